@@ -1,0 +1,23 @@
+# A source folder as a library that can include only itself and the folders that it USES.
+#
+# Each folder is given an include path of its own, which holds nothing but a link to it. So an
+# include that runs the wrong way does not compile.
+function(add_folder target path)
+  cmake_parse_arguments(FOLDER "" "" "USES;LINKS;ONLY" ${ARGN})
+  get_filename_component(path ${path} ABSOLUTE)
+  get_filename_component(name ${path} NAME)
+  if(FOLDER_ONLY)
+    list(TRANSFORM FOLDER_ONLY PREPEND ${path}/ OUTPUT_VARIABLE sources)
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${path}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "(/main|_test|_fuzz)\\.cpp$")
+  endif()
+
+  set(view ${CMAKE_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${path} ${view}/${name} SYMBOLIC)
+
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} PUBLIC ${view})
+  target_link_libraries(${target} PUBLIC ${FOLDER_USES} PRIVATE ${FOLDER_LINKS})
+endfunction()

@@ -1,0 +1,133 @@
+#include "agent/agent.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/files.h"
+#include "agent/scrub.h"
+#include "base/environment.h"
+#include "renew/wall_clock.h"
+
+namespace unclone::agent {
+
+Result<void> Agent::serve() {
+  sigset_t children{};
+  ::sigaddset(&children, SIGCHLD);
+  ::pthread_sigmask(SIG_BLOCK, &children, nullptr);
+  const Fd child_events(::signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!child_events) return fail_errno("watch for ended children");
+  for (;;) turn(child_events);
+}
+
+void Agent::turn(const Fd& child_events) {
+  std::vector<pollfd> fds = {port_.interest(), {silent_ ? -1 : child_events.get(), POLLIN, 0}};
+  int timeout = silent_ ? -1 : processes_.watch(fds);
+  if (!port_.has_host() && (timeout < 0 || timeout > Port::kRetryMs)) timeout = Port::kRetryMs;
+  ::poll(fds.data(), fds.size(), timeout);
+
+  if (!silent_) processes_.take_output(std::span(fds).subspan(2));
+  if (signalfd_siginfo event{};
+      fds[1].revents != 0 && ::read(child_events.get(), &event, sizeof event) > 0) {
+    processes_.reap();
+  }
+  if (fds[0].revents != 0 || !port_.has_host()) port_.receive();
+  while (std::optional<wire::Frame> frame = port_.next_call()) dispatch(*frame);
+  if (!silent_) processes_.advance(port_);
+  port_.flush();
+}
+
+void Agent::dispatch(wire::Frame& frame) {
+  using namespace wire;  // NOLINT(*-using-namespace)
+  silent_ = false;
+  if (!dispatch_among<Hello, Quiesce, Renewal, Claim, Scrub, StartProcess, ReadOutput, WriteInput,
+                      ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink>(frame)) {
+    port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
+  }
+  if (frame.kind == Kind::renew) wipe(frame.payload);
+}
+
+template <class... Requests>
+bool Agent::dispatch_among(const wire::Frame& frame) {
+  const auto take_as = [&]<class Request>(const Result<Request>& request) {
+    if (request) {
+      take(frame.call, *request);
+    } else {
+      port_.reply(frame.call, request);
+    }
+    return true;
+  };
+  return ((frame.kind == Requests::kKind && take_as(wire::decode<Requests>(frame.payload))) || ...);
+}
+
+template <class Request>
+void Agent::take(Call call, const Request& request) {
+  if constexpr (requires { perform(request); }) {
+    port_.reply(call, perform(request));
+  } else {
+    port_.reply(call, answer(request));
+  }
+}
+
+void Agent::take(Call call, const wire::ReadOutput& request) {
+  const auto queued =
+      processes_.find(request.process).map([&](Process* found) { found->read(call, request); });
+  if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
+}
+
+void Agent::take(Call call, const wire::WriteInput& request) {
+  const auto queued =
+      processes_.find(request.process).map([&](Process* found) { found->write(call, request); });
+  if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
+}
+
+Result<wire::Welcome> Agent::answer(const wire::Hello& request) {
+  processes_.forget_callers();
+  port_.start_over(request.nonce);
+  return wire::Welcome{wire::kProtocolVersion};
+}
+
+Result<wire::Done> Agent::answer(const wire::Quiesce& request) {
+  const renew::Census census = TRY(
+      request.freeze ? workload_.freeze(Milliseconds(request.timeout_ms)) : renew::take_census());
+  plan_ = renew::Plan::prepare(census);
+  plan_fits_ = true;
+  silent_ = true;
+  return {};
+}
+
+Result<wire::Renewed> Agent::answer(const wire::Renewal& request) {
+  if (!std::exchange(plan_fits_, false)) plan_ = renew::Plan::prepare(TRY(renew::take_census()));
+  return plan_.run(request);
+}
+
+Result<wire::Done> Agent::answer(const wire::Claim& request) {
+  if (request.wall_clock) TRY(renew::set_wall_clock(*request.wall_clock));
+  environment_ = overlay(std::move(environment_), request.environment);
+  plan_fits_ = false;
+  if (workload_.frozen()) TRY(workload_.thaw());
+  return {};
+}
+
+Result<wire::Done> Agent::answer(const wire::Scrub& /*request*/) {
+  TRY(workload_.kill_all(30s));
+  plan_ = {};  // An open file keeps its blocks on the disk, even once it is removed.
+  TRY(scrub_disk());
+  return {};
+}
+
+Result<wire::ProcessInfo> Agent::answer(const wire::StartProcess& request) {
+  return processes_.start(workload_, request, environment_);
+}
+
+Result<wire::ProcessList> Agent::answer(const wire::ListProcesses& /*request*/) {
+  return processes_.list();
+}
+
+Result<wire::Done> Agent::answer(const wire::Detach& request) {
+  TRY(processes_.find(request.process))->detach(request.reader, port_);
+  return {};
+}
+
+}  // namespace unclone::agent

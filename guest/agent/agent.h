@@ -1,0 +1,52 @@
+// The agent's one loop: it waits for the host and the workload, and answers calls.
+#pragma once
+
+#include "agent/port.h"
+#include "agent/process_table.h"
+#include "agent/workload.h"
+#include "renew/plan.h"
+
+namespace unclone::agent {
+
+class Agent {
+ public:
+  Agent(Port port, Workload workload) : port_(std::move(port)), workload_(std::move(workload)) {}
+
+  /// Returns only if it cannot go on.
+  Result<void> serve();
+
+ private:
+  using Call = std::uint32_t;
+
+  void turn(const Fd& child_events);
+  void dispatch(wire::Frame& frame);
+  template <class... Requests>
+  bool dispatch_among(const wire::Frame& frame);
+  template <class Request>
+  void take(Call call, const Request& request);
+
+  // Answered later, when the process is ready.
+  void take(Call call, const wire::ReadOutput& request);
+  void take(Call call, const wire::WriteInput& request);
+
+  Result<wire::Welcome> answer(const wire::Hello& request);
+  Result<wire::Done> answer(const wire::Quiesce& request);
+  Result<wire::Renewed> answer(const wire::Renewal& request);
+  Result<wire::Done> answer(const wire::Claim& request);
+  Result<wire::Done> answer(const wire::Scrub& request);
+  Result<wire::ProcessInfo> answer(const wire::StartProcess& request);
+  Result<wire::ProcessList> answer(const wire::ListProcesses& request);
+  Result<wire::Done> answer(const wire::Detach& request);
+
+  Port port_;
+  Workload workload_;
+  ProcessTable processes_;
+  std::vector<std::string> environment_;
+  renew::Plan plan_;
+  /// A plan fits the guest only as long as the workload has not run since it was prepared.
+  bool plan_fits_ = false;
+  /// From a Quiesce to the next call, so that a capture finds nothing in the channel.
+  bool silent_ = false;
+};
+
+}  // namespace unclone::agent

@@ -1,0 +1,19 @@
+// From the initramfs to a usable system.
+#pragma once
+
+#include "base/result.h"
+
+namespace unclone::agent {
+
+Result<void> mount_kernel_folders();
+
+/// Loads the initramfs's modules in the order of their names.
+Result<void> load_modules();
+
+/// Makes the root an overlay: the first disk is written to, and the others are read-only layers,
+/// lowest first. With no disks, the initramfs stays the root.
+Result<void> enter_root();
+
+Result<void> tune_kernel();
+
+}  // namespace unclone::agent

@@ -1,0 +1,31 @@
+// The agent: PID 1 of every guest.
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "agent/agent.h"
+#include "agent/boot.h"
+
+namespace unclone::agent {
+namespace {
+
+Result<void> live() {
+  if (::getpid() != 1) return fail(Fault::invalid, "this program runs only as a guest's init");
+  TRY(mount_kernel_folders());
+  TRY(load_modules());
+  Port port = TRY(Port::open());
+  Workload workload = TRY(Workload::create());
+  TRY(enter_root());
+  TRY(tune_kernel());
+  return Agent(std::move(port), std::move(workload)).serve();
+}
+
+}  // namespace
+}  // namespace unclone::agent
+
+int main() {  // NOLINT(bugprone-exception-escape): the kernel's panic is the report
+  // Once init returns the kernel panics, and the host reports the console's last lines.
+  const unclone::Result<void> ended = unclone::agent::live();
+  if (!ended) fmt::print(stderr, "unclone-agent: {}\n", ended.error().message);
+  return 1;
+}

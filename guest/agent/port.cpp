@@ -1,0 +1,60 @@
+#include "agent/port.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/deadline.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "wire/lifecycle.h"
+
+namespace unclone::agent {
+
+Result<Port> Port::open() {
+  const Path ports = "/sys/class/virtio-ports";
+  // The port and its name arrive in messages from the device, a moment after its driver starts.
+  for (const Deadline deadline = 30s; !deadline.passed(); ::poll(nullptr, 0, 2)) {
+    for (const std::string& port : TRY(list_folder(ports))) {
+      if (trim(read_file(ports / port / "name").value_or("")) != wire::kPortName) continue;
+      return Port(TRY(Fd::open("/dev/" + port, O_RDWR | O_NONBLOCK)));
+    }
+  }
+  return fail(Fault::not_found, "the machine has no port named {}", wire::kPortName);
+}
+
+pollfd Port::interest() const {
+  const auto events = static_cast<short>(POLLIN | (queue_.empty() ? 0 : POLLOUT));
+  return {has_host_ ? device_.get() : -1, events, 0};
+}
+
+void Port::receive() {
+  // The driver hands over a page at a time. Take a frame's worth, then let other work have a turn.
+  for (std::size_t taken = 0; taken < wire::kMaxPayload;) {
+    const ssize_t got = ::read(device_.get(), inbox_.data(), inbox_.size());
+    has_host_ = got != 0;
+    if (got <= 0) return;
+    const std::span<char> bytes(inbox_.data(), got);
+    reader_.feed({bytes.data(), bytes.size()});
+    wipe(bytes);
+    taken += got;
+  }
+}
+
+std::optional<wire::Frame> Port::next_call() {
+  for (;;) {
+    // An error is what a host that died left behind. There is nobody to tell.
+    if (auto frame = reader_.next()) return *std::move(frame);
+  }
+}
+
+void Port::flush() {
+  std::size_t sent = 0;
+  while (sent < queue_.size()) {
+    const ssize_t written = ::write(device_.get(), &queue_[sent], queue_.size() - sent);
+    if (written <= 0) break;
+    sent += written;
+  }
+  queue_.erase(0, sent);
+}
+
+}  // namespace unclone::agent

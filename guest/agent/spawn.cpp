@@ -1,0 +1,114 @@
+#include "agent/spawn.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "agent/account.h"
+#include "base/environment.h"
+
+namespace unclone::agent {
+namespace {
+
+struct Execution {
+  Account account;
+  Path directory;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  std::array<Fd, 3> streams;
+};
+
+[[noreturn]] void give_up(int status, const std::string& subject) {
+  const std::string cause =
+      status == 127 ? "command not found" : std::generic_category().message(errno);
+  best_effort(Fd(STDERR_FILENO).write_all(fmt::format("unclone: {}: {}\n", subject, cause)));
+  ::_exit(status);
+}
+
+[[noreturn]] void execute(Execution& execution) {
+  const Account& account = execution.account;
+  const sigset_t none{};
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  ::setsid();
+  int number = 0;
+  for (const Fd& stream : execution.streams) ::dup2(stream.get(), number++);
+  if (account.uid != 0) {
+    // So that the user can open /dev/stdout and its like again.
+    for (const int stream : {0, 1, 2}) {
+      if (::lseek(stream, 0, SEEK_CUR) < 0 && ::fchown(stream, account.uid, account.gid) != 0) {
+        give_up(126, account.name);
+      }
+    }
+  }
+  if (::setgroups(account.groups.size(), account.groups.data()) != 0 ||
+      ::setgid(account.gid) != 0 || ::setuid(account.uid) != 0) {
+    give_up(126, account.name);
+  }
+  if (::chdir(execution.directory.c_str()) != 0) give_up(126, execution.directory);
+  std::vector<char*> environment = to_pointers(execution.environment);
+  environ = environment.data();  // execvp searches the PATH of this.
+  const std::vector<char*> arguments = to_pointers(execution.arguments);
+  ::execvp(arguments.front(), arguments.data());
+  give_up(errno == ENOENT ? 127 : 126, execution.arguments.front());
+}
+
+Result<Path> choose_directory(const Account& account, const std::string& wanted) {
+  const Path path = Path(account.home) / wanted;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return path;
+  if (wanted.empty()) return "/";
+  return fail(Fault::invalid, "the sandbox has no folder {}", path);
+}
+
+std::vector<std::string> login_environment(const Account& account) {
+  return {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+          "HOME=" + account.home,
+          "USER=" + account.name,
+          "LOGNAME=" + account.name,
+          "SHELL=" + account.shell,
+          "LANG=C.UTF-8"};
+}
+
+Result<void> connect_pipes(bool with_input, Execution& execution, Spawned& spawned) {
+  Pipe in;
+  if (with_input) {
+    in = TRY(Pipe::create());
+    set_nonblocking(in.write_end);
+  } else {
+    in.read_end = TRY(Fd::open("/dev/null", O_RDONLY));
+  }
+  Pipe out = TRY(Pipe::create());
+  Pipe err = TRY(Pipe::create());
+  set_nonblocking(out.read_end);
+  set_nonblocking(err.read_end);
+  execution.streams = {std::move(in.read_end), std::move(out.write_end), std::move(err.write_end)};
+  spawned.in = std::move(in.write_end);
+  spawned.out = std::move(out.read_end);
+  spawned.err = std::move(err.read_end);
+  return {};
+}
+
+}  // namespace
+
+Result<Spawned> spawn(const Workload& workload, const wire::StartProcess& request,
+                      std::span<const std::string> sandbox_environment) {
+  if (request.arguments.empty()) return fail(Fault::invalid, "the command is empty");
+  Execution execution;
+  execution.account = TRY(Account::find(request.user));
+  execution.directory = TRY(choose_directory(execution.account, request.directory));
+  execution.arguments = request.arguments;
+  execution.environment = overlay(
+      overlay(login_environment(execution.account), sandbox_environment), request.environment);
+  Spawned spawned;
+  spawned.user = execution.account.name;
+  TRY(connect_pipes(request.input, execution, spawned));
+  spawned.pid = TRY(workload.fork());
+  if (spawned.pid == 0) execute(execution);
+  return spawned;
+}
+
+}  // namespace unclone::agent

@@ -1,0 +1,81 @@
+#include "probes/machine.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace unclone::probes {
+namespace {
+
+Result<std::string> line_of(const Path& path) {
+  return std::string(trim(TRY(read_file(path))));
+}
+
+Result<std::string> read_urandom() {
+  std::string bytes(16, '\0');
+  bytes.resize(TRY(TRY(Fd::open("/dev/urandom", O_RDONLY)).read_at(0, bytes)));
+  return to_hex(bytes);
+}
+
+/// Both copies must be renewed, so a difference between them is a failure.
+Result<std::string> read_machine_id() {
+  std::string id = TRY(line_of("/etc/machine-id"));
+  if (id == TRY(line_of("/var/lib/dbus/machine-id"))) return id;
+  return fail(Fault::guest, "systemd's and D-Bus's machine IDs differ");
+}
+
+Result<std::string> read_hostname() {
+  utsname names{};
+  if (::uname(&names) != 0) return fail_errno("read the host name");
+  return std::data(names.nodename);
+}
+
+Result<std::string> read_next_pid() {
+  const pid_t pid = ::fork();
+  if (pid == 0) ::_exit(0);
+  if (pid < 0) return fail_errno("fork");
+  ::waitpid(pid, nullptr, 0);
+  return std::to_string(pid);
+}
+
+Result<std::string> read_kernel_address() {
+  std::ifstream symbols("/proc/kallsyms");
+  for (std::string line; std::getline(symbols, line);) {
+    if (line.starts_with("ffffffff")) return line.substr(0, line.find(' '));
+  }
+  return fail(Fault::denied, "/proc/kallsyms shows no address");
+}
+
+using Text = Result<std::string>;
+
+// The generator is read first: a fork, among others, makes the kernel draw from it too.
+constexpr std::array kReadings = {
+    Reading{"getrandom", [] { return Text(to_hex(random_bytes(16))); }},
+    Reading{"urandom", read_urandom},
+    Reading{"kernel_uuid", [] { return line_of("/proc/sys/kernel/random/uuid"); }},
+    Reading{"boot_id", [] { return line_of("/proc/sys/kernel/random/boot_id"); }},
+    Reading{"machine_id", read_machine_id},
+    Reading{"hostname", read_hostname},
+    Reading{"next_pid", read_next_pid},
+    Reading{"aslr", [] { return Text(fmt::format("{:x}", ::getauxval(AT_SYSINFO_EHDR))); }},
+    Reading{"kaslr", read_kernel_address},
+    Reading{"existing_pids", [] { return Text(std::to_string(::getpid())); }},
+};
+
+}  // namespace
+
+std::span<const Reading> machine_readings() {
+  return kReadings;
+}
+
+}  // namespace unclone::probes

@@ -1,0 +1,34 @@
+#include "renew/plan.h"
+
+#include <array>
+
+namespace unclone::renew {
+namespace {
+
+// The generator comes first, as later steps may make the kernel draw from it. The generation comes
+// last: a program that sees it change may rely on all the others.
+constexpr std::array kSteps = {
+    &kKernelGenerator, &kWallClock, &kMachineId,   &kBootId,     &kHostname,
+    &kSshHostKeys,     &kNextPid,   &kFastOpenKey, &kGeneration,
+};
+
+}  // namespace
+
+Plan Plan::prepare(const Census& census) {
+  Plan plan;
+  for (const Step* step : kSteps) plan.actions_.emplace_back(step, step->prepare(census));
+  return plan;
+}
+
+Result<wire::Renewed> Plan::run(const Renewal& renewal) const {
+  wire::Renewed renewed;
+  renewed.steps.reserve(actions_.size());
+  for (const auto& [step, action] : actions_) {
+    if (!step->wanted(renewal)) continue;
+    TRY(about(step->name, action.and_then([&](const Action& act) { return act(renewal); })));
+    renewed.steps.emplace_back(step->name);
+  }
+  return renewed;
+}
+
+}  // namespace unclone::renew

@@ -1,0 +1,32 @@
+// A program in a guest that answers each line of its input with a line of readings.
+#pragma once
+
+#include "audit/probe.h"
+#include "sandbox/guest.h"
+#include "wire/processes.h"
+
+namespace unclone::audit {
+
+/// A value, so that each clone of the guest can go on from where the conversation was captured.
+class ProbeProgram {
+ public:
+  /// Starts it, and waits for its first line: by then it has drawn from every generator.
+  /// If it cannot run, the cause becomes the answer of each of `probes`.
+  static ProbeProgram start(const sandbox::Guest& guest, std::vector<std::string> arguments,
+                            std::vector<std::string> probes);
+
+  /// If the program fails, every probe of its own gets the error.
+  Readings ask(const sandbox::Guest& guest, std::string request);
+
+ private:
+  Result<std::string> read_line(const sandbox::Guest& guest);
+
+  std::vector<std::string> probes_;
+  Result<std::uint32_t> process_;
+  wire::Cursor cursor_;
+};
+
+/// From "name=value", separated by tabs. A value that starts with '!' is an error.
+Readings parse_readings(std::string_view line);
+
+}  // namespace unclone::audit

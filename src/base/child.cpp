@@ -1,0 +1,143 @@
+#include "base/child.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/environment.h"
+#include "base/io_thread.h"
+#include "base/text.h"
+#include "base/wait.h"
+
+namespace unclone {
+namespace {
+
+/// All that the child needs, made beforehand: between vfork and exec it may not allocate.
+struct Launch {
+  const Command& command;
+  Path program;
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  /// Our side is a copy above every number that the child is to have, so none is overwritten.
+  std::vector<std::pair<int, Fd>> descriptors;
+  pid_t parent = ::getpid();
+  volatile int error_number = 0;
+};
+
+[[noreturn]] void become(Launch& launch) {
+  struct sigaction by_default{};
+  for (int number = 1; number < NSIG; ++number) ::sigaction(number, &by_default, nullptr);
+  const sigset_t none{};
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  ::setsid();
+  ::prctl(PR_SET_PDEATHSIG, launch.command.orphan_signal);
+  bool ready = ::getppid() == launch.parent;
+  ::close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
+  for (const auto& [number, ours] : launch.descriptors) {
+    ready = ready && ::dup2(ours.get(), number) >= 0;
+  }
+  const Path& directory = launch.command.directory;
+  if (ready && (directory.empty() || ::chdir(directory.c_str()) == 0)) {
+    ::execve(launch.program.c_str(), launch.arguments.data(), launch.environment.data());
+  }
+  launch.error_number = errno;
+  ::_exit(127);
+}
+
+pid_t start(Launch& launch) {
+  // Unlike fork, vfork costs nothing for the memory images that this process has mapped.
+  const pid_t pid = ::vfork();   // NOLINT(*vfork)
+  if (pid == 0) become(launch);  // NOLINT(*Vfork)
+  if (pid < 0) launch.error_number = errno;
+  return pid;
+}
+
+Result<std::vector<std::pair<int, Fd>>> stage_descriptors(std::map<int, int> wanted) {
+  const Fd null = TRY(Fd::open("/dev/null", O_RDWR));
+  for (const int standard : {0, 1, 2}) wanted.try_emplace(standard, null.get());
+  std::vector<std::pair<int, Fd>> staged;
+  for (const auto& [number, ours] : wanted) {
+    Fd copy(::fcntl(ours, F_DUPFD_CLOEXEC, wanted.rbegin()->first + 1));
+    if (!copy) return fail_errno("copy a descriptor");
+    staged.emplace_back(number, std::move(copy));
+  }
+  return staged;
+}
+
+}  // namespace
+
+Result<Child> Child::spawn(const Command& command) {
+  const std::string& name = command.arguments.front();
+  const std::optional<Path> program = find_program(name);
+  if (!program) return fail(Fault::internal, "{} is not installed; run 'unclone doctor'", name);
+
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = overlay(own_environment(), command.environment);
+  Launch launch{command, *program, to_pointers(arguments), to_pointers(environment),
+                TRY(stage_descriptors(command.descriptors))};
+  // The orphan signal is sent when the *thread* that forked ends, so use one that never does.
+  pid_t pid = -1;
+  run_on_io_thread([&] { pid = start(launch); });
+  if (pid < 0) return system_failure(launch.error_number, "start " + name);
+
+  Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  if (pidfd && launch.error_number == 0) return Child(pid, std::move(pidfd));
+  const int error_number = pidfd ? launch.error_number : errno;
+  ::kill(pid, SIGKILL);
+  ::waitpid(pid, nullptr, 0);
+  return system_failure(error_number, "start " + name);
+}
+
+Child::~Child() {
+  if (pidfd_) stop(0ms);
+}
+
+Result<int> Child::wait(Deadline deadline) {
+  if (status_) return *status_;
+  TRY(wait_readable(pidfd_, deadline, fmt::format("process {} to end", pid_)));
+  return reap();
+}
+
+void Child::stop(Milliseconds grace) {
+  if (status_) return;
+  // Until the process is reaped its number cannot be reused, so it safely names the group.
+  if (grace > 0ms) {
+    ::kill(-pid_, SIGTERM);
+    const Deadline deadline = grace;
+    pollfd ended{pidfd_.get(), POLLIN, 0};
+    while (::poll(&ended, 1, deadline.poll_timeout()) < 0 && errno == EINTR) {
+    }
+  }
+  ::kill(-pid_, SIGKILL);
+  reap();
+}
+
+int Child::reap() {
+  int status = 0;
+  while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status_.emplace(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+std::optional<Path> find_program(std::string_view name) {
+  const auto runs = [](const Path& path) {
+    std::error_code ignored;
+    return ::access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, ignored);
+  };
+  std::error_code ignored;
+  if (name.find('/') != std::string_view::npos) {
+    return runs(name) ? std::optional(std::filesystem::absolute(name, ignored)) : std::nullopt;
+  }
+  const std::string folders = variable("PATH").value_or("/usr/bin:/bin") + ":/usr/sbin:/sbin";
+  for (const std::string_view folder : split(folders, ':')) {
+    if (runs(Path(folder) / name)) return std::filesystem::absolute(Path(folder) / name, ignored);
+  }
+  return std::nullopt;
+}
+
+}  // namespace unclone

@@ -1,0 +1,58 @@
+// A process that this one started. It gets an argument vector, never a shell line.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/deadline.h"
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace unclone {
+
+struct Command {
+  std::vector<std::string> arguments;
+  /// "NAME=value" entries, laid over this process's environment.
+  std::vector<std::string> environment;
+  /// The child's descriptor numbers, and ours that they copy. 0, 1 and 2 default to /dev/null.
+  std::map<int, int> descriptors;
+  Path directory;
+  /// The child gets this signal if we die, even by SIGKILL. With 0 it lives on.
+  int orphan_signal = 9;
+};
+
+/// Owns a process in a session of its own, and kills it when dropped.
+class Child {
+ public:
+  static Result<Child> spawn(const Command& command);
+
+  Child(Child&&) noexcept = default;
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+  /// Readable once the process has ended.
+  const Fd& exit_event() const { return pidfd_; }
+
+  /// The exit status, or 128 plus the signal that ended the process.
+  Result<int> wait(Deadline deadline);
+  /// Asks the process and its group to end, and kills them once `grace` is over.
+  void stop(Milliseconds grace);
+
+ private:
+  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+  int reap();
+
+  pid_t pid_;
+  Fd pidfd_;
+  std::optional<int> status_;
+};
+
+/// Looks on PATH, and in the sbin folders that an ordinary user's PATH leaves out.
+std::optional<Path> find_program(std::string_view name);
+
+}  // namespace unclone

@@ -1,0 +1,26 @@
+// Sizes and durations as people write them.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace unclone {
+
+inline constexpr std::uint64_t kKiB = 1024;
+inline constexpr std::uint64_t kMiB = 1024 * kKiB;
+inline constexpr std::uint64_t kGiB = 1024 * kMiB;
+inline constexpr std::uint64_t kPageSize = 4 * kKiB;
+
+/// Reads "512MiB", "1.5 GiB" or "2g". Every unit is a power of 1024, and one is required.
+Result<std::uint64_t> parse_size(std::string_view text);
+/// Reads "250ms", "30s", "5m", "2h" or "7d". A bare number is seconds.
+Result<std::chrono::milliseconds> parse_duration(std::string_view text);
+
+std::string format_size(std::uint64_t bytes);
+std::string format_duration(std::chrono::milliseconds duration);
+
+}  // namespace unclone

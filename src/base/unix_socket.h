@@ -1,0 +1,13 @@
+// Unix stream sockets, at paths of any length.
+#pragma once
+
+#include "base/fd.h"
+
+namespace unclone {
+
+/// Replaces whatever is at `path`.
+Result<Fd> listen_unix(const Path& path);
+/// The socket is non-blocking.
+Result<Fd> connect_unix(const Path& path);
+
+}  // namespace unclone

@@ -1,0 +1,60 @@
+#include "base/work_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/wait.h"
+
+namespace unclone {
+namespace {
+
+Result<Fd> take_lock(Fd file, Deadline deadline, Sharing sharing = Sharing::exclusive) {
+  while (::flock(file.get(), (sharing == Sharing::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return fail_errno("lock {}", file.name());
+    if (deadline.passed()) return fail(Fault::timeout, "another process holds {}", file.name());
+    TRY(back_off(5ms));
+  }
+  return file;
+}
+
+Result<Fd> lock_folder(const Path& path, Deadline deadline) {
+  return take_lock(TRY(Fd::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)), deadline);
+}
+
+}  // namespace
+
+Result<WorkFolder> WorkFolder::create(const Path& parent) {
+  TRY(make_folders(parent));
+  // Keeps another sweep from seeing the new folder before it is locked.
+  const Fd turn = TRY(take_lock(TRY(Fd::open(parent, O_RDONLY | O_DIRECTORY)), 120s));
+  for (const std::string& name : TRY(list_folder(parent))) {
+    if (const auto abandoned = lock_folder(parent / name, 0s)) {
+      best_effort(remove_tree(parent / name));
+    }
+  }
+  const Path path = parent / to_hex(random_bytes(8));
+  TRY(make_folders(path));
+  Fd held = TRY(lock_folder(path, 0s));
+  return WorkFolder(path, std::move(held));
+}
+
+WorkFolder::~WorkFolder() {
+  if (lock_) best_effort(remove_tree(path_));
+}
+
+Result<Fd> WorkFolder::make_nameless_file() const {
+  const Path path = path_ / to_hex(random_bytes(8));
+  Fd file = TRY(Fd::open(path, O_RDWR | O_CREAT | O_EXCL));
+  TRY(remove_tree(path));
+  return file;
+}
+
+Result<Fd> lock_file(const Path& path, Deadline deadline, Sharing sharing) {
+  TRY(make_folders(path.parent_path()));
+  return take_lock(TRY(Fd::open(path, O_RDWR | O_CREAT)), deadline, sharing);
+}
+
+}  // namespace unclone

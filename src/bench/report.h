@@ -1,0 +1,53 @@
+// What a benchmark run measured. A target is always a ratio of two figures from the same run.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "base/deadline.h"
+
+namespace unclone::bench {
+
+struct Figure {
+  std::string name;
+  std::string unit;
+  std::vector<double> samples;
+
+  /// By nearest rank, so with fewer than 100 samples the 99th is the largest.
+  double percentile(double rank) const;
+  double median() const { return percentile(50); }
+};
+
+struct Ratio {
+  std::string name;
+  double value = 0;
+  /// The most that the ratio should be, or with `at_least` the least.
+  double target = 0;
+  bool at_least = false;
+
+  bool met() const { return at_least ? value >= target : value <= target; }
+};
+
+class Report {
+ public:
+  explicit Report(std::string setting) : setting_(std::move(setting)) {}
+
+  void record(const std::string& figure, std::string_view unit, double sample);
+  void record(const std::string& figure, Clock::duration sample);
+  /// Adds the ratio of two figures' medians.
+  void compare(std::string name, const std::string& figure, const std::string& baseline,
+               double target, bool at_least = false);
+
+  std::string to_table() const;
+  std::string to_json() const;
+
+ private:
+  Figure& find(const std::string& name);
+
+  std::string setting_;
+  std::deque<Figure> figures_;
+  std::vector<Ratio> ratios_;
+};
+
+}  // namespace unclone::bench

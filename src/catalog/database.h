@@ -1,0 +1,71 @@
+// A SQL database. The catalog's statements keep to what SQLite and PostgreSQL have in common.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/result.h"
+
+namespace unclone::catalog {
+
+struct Blob {
+  std::string bytes;
+};
+
+using Value = std::variant<std::monostate, std::int64_t, std::string, Blob>;
+
+template <class T>
+Value nullable(const std::optional<T>& value) {
+  return value ? Value(*value) : Value();
+}
+
+/// Gives out its columns from left to right.
+class Row {
+ public:
+  explicit Row(std::vector<Value> values) : values_(std::move(values)) {}
+
+  std::optional<std::int64_t> number_or_null();
+  std::int64_t number() { return number_or_null().value_or(0); }
+  /// Text or a blob. Null is empty.
+  std::string text();
+
+ private:
+  std::vector<Value> values_;
+  std::size_t next_ = 0;
+};
+
+/// Any thread may use it.
+class Database {
+ public:
+  Database() = default;
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  virtual ~Database() = default;
+
+  /// Runs one statement, whose parameters are $1, $2 and so on. Outside a transaction, a change is
+  /// durable when this returns.
+  virtual Result<std::vector<Row>> run(std::string_view sql,
+                                       const std::vector<Value>& parameters) = 0;
+
+  /// All that `work` does on this thread happens at one instant, or not at all if it fails.
+  /// A transaction inside another is part of it.
+  virtual Result<void> transact(const std::function<Result<void>()>& work) = 0;
+
+  Result<void> change(std::string_view sql, const std::vector<Value>& parameters = {});
+
+  /// Turns each row into a record.
+  template <class Record>
+  Result<std::vector<Record>> select(Result<Record> (*read)(Row&), std::string_view sql,
+                                     const std::vector<Value>& parameters = {}) {
+    std::vector<Record> records;
+    for (Row& row : TRY(run(sql, parameters))) records.push_back(TRY(read(row)));
+    return records;
+  }
+};
+
+}  // namespace unclone::catalog

@@ -1,0 +1,36 @@
+// The templates that have been built.
+#pragma once
+
+#include "catalog/database.h"
+#include "image/recipe.h"
+
+namespace unclone::catalog {
+
+/// The tenant of whoever runs Unclone on the host.
+inline constexpr const char* kOwner = "owner";
+
+/// Stored: fields may only be appended.
+struct TemplateContent {
+  image::Recipe recipe;
+  /// The digests of its read-only disks, lowest first.
+  std::vector<std::string> layers;
+};
+
+struct Template {
+  std::string tenant;
+  /// Names this build of the template. Building it again gives another.
+  std::string build;
+  std::int64_t created = 0;
+  TemplateContent content;
+
+  const std::string& name() const { return content.recipe.name; }
+};
+
+/// Replaces any template of the same tenant and name.
+Result<void> put_template(Database& database, const Template& built);
+Result<std::optional<Template>> find_template(Database& database, const std::string& tenant,
+                                              const std::string& name);
+Result<std::vector<Template>> all_templates(Database& database);
+Result<void> remove_template(Database& database, const Template& built);
+
+}  // namespace unclone::catalog

@@ -1,0 +1,132 @@
+#include "cli/checkup.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/terminal.h"
+#include "image/apt.h"
+#include "image/base_root.h"
+#include "image/kernel.h"
+#include "sandbox/accelerator.h"
+#include "vmm/qemu/qemu.h"
+
+namespace unclone::cli {
+namespace {
+
+using sandbox::Settings;
+
+Check check_qemu() {
+  const auto qemu = vmm::qemu::open(vmm::Accelerator::tcg);
+  if (qemu) return {"qemu", Health::ok, (*qemu)->describe() + " is available"};
+  const std::string& cause = qemu.error().message;
+  return {"qemu", Health::missing, cause.substr(0, cause.find(';')),
+          "sudo apt-get install qemu-system-x86"};
+}
+
+Check check_kvm(const Settings& settings) {
+  const Health without =
+      settings.accelerator == vmm::Accelerator::kvm ? Health::missing : Health::weak;
+  if (settings.accelerator == vmm::Accelerator::tcg) {
+    return {"kvm", Health::weak, "not used, as the accelerator is set to tcg",
+            "unset UNCLONE_ACCEL"};
+  }
+  if (const Result<Fd> device = Fd::open("/dev/kvm", O_RDWR); !device) {
+    const bool denied = device.error().fault == Fault::denied;
+    return {
+        "kvm", without, device.error().message + "; guests run in software emulation",
+        denied ? "sudo usermod -aG kvm $USER" : "sudo modprobe kvm_intel || sudo modprobe kvm_amd"};
+  }
+  if (!image::Cache(settings.cache).has(image::kernel_name())) {
+    return {"kvm", Health::weak, "/dev/kvm opens, but no kernel has been tried on it",
+            "unclone run base -- true"};
+  }
+  const auto obstacle = sandbox::find_kvm_obstacle(settings, show_progress);
+  if (obstacle && !*obstacle) return {"kvm", Health::ok, "a kernel boots on it"};
+  return {"kvm", without,
+          (obstacle ? obstacle->value_or("") : obstacle.error().message) +
+              "; guests run in software emulation",
+          fmt::format("rm -r {}/kvm-*   # to try again", settings.cache)};
+}
+
+Check check_tools() {
+  std::vector<std::pair<std::string, std::string>> tools = {{"mmdebstrap", "mmdebstrap"},
+                                                            {"mkfs.erofs", "erofs-utils"},
+                                                            {"mke2fs", "e2fsprogs"},
+                                                            {"apt-get", "apt"},
+                                                            {"dpkg-deb", "dpkg"},
+                                                            {"tar", "tar"},
+                                                            {"xz", "xz-utils"}};
+  if (::geteuid() != 0)
+    tools.insert(tools.end(), {{"fakeroot", "fakeroot"}, {"newuidmap", "uidmap"}});
+  std::vector<std::string> packages;
+  for (const auto& [program, package] : tools) {
+    if (!find_program(program)) packages.push_back(package);
+  }
+  if (!path_exists(image::kDebianKeyring)) packages.emplace_back("debian-archive-keyring");
+  if (packages.empty()) return {"tools", Health::ok, "all that builds images is installed"};
+  return {"tools", Health::missing, "building images needs " + join(packages, ", "),
+          "sudo apt-get install " + join(packages, " ")};
+}
+
+Check check_kernel() {
+  utsname names{};
+  ::uname(&names);
+  const std::string release = std::data(names.release);
+  std::vector<std::string_view> parts = split(release, '.');
+  parts.resize(2);
+  const std::pair version(parse_number<int>(parts[0]).value_or(0),
+                          parse_number<int>(parts[1]).value_or(0));
+  if (version < std::pair(5, 11)) {
+    return {"kernel", Health::missing, "Linux " + release + " is older than 5.11",
+            "install a newer kernel"};
+  }
+  const int scope =
+      parse_number<int>(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("")))
+          .value_or(0);
+  if (scope > (::geteuid() == 0 ? 2 : 1)) {
+    return {"kernel", Health::missing,
+            "Yama forbids reading a guest's memory, which a capture does",
+            "sudo sysctl kernel.yama.ptrace_scope=1"};
+  }
+  return {"kernel", Health::ok, "Linux " + release};
+}
+
+Check check_folder(const std::string& id, const Path& folder, const char* variable) {
+  constexpr std::uint64_t kEnough = 2 * kGiB;
+  Path existing = folder;
+  while (!path_exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
+  const std::string fix = fmt::format("export {}=ANOTHER-FOLDER", variable);
+  std::error_code error;
+  const std::uint64_t free = std::filesystem::space(existing, error).available;
+  if (error || !std::filesystem::is_directory(existing, error) ||
+      ::access(existing.c_str(), W_OK) != 0) {
+    return {id, Health::missing, fmt::format("cannot write to {}", folder), fix};
+  }
+  const std::string detail = fmt::format("{} has {} free", folder, format_size(free));
+  return free < kEnough ? Check{id, Health::weak, detail, fix} : Check{id, Health::ok, detail};
+}
+
+Check check_base(const Settings& settings) {
+  if (image::Cache(settings.cache).has(image::base_root_name()))
+    return {"base", Health::ok, "its image is built"};
+  return {"base", Health::weak, "its image will be built on first use", "unclone run base -- true"};
+}
+
+}  // namespace
+
+std::vector<Check> check_host(const Settings& settings) {
+  return {check_qemu(),
+          check_kvm(settings),
+          check_kernel(),
+          check_tools(),
+          check_folder("home", settings.home, "UNCLONE_HOME"),
+          check_folder("cache", settings.cache, "UNCLONE_CACHE"),
+          check_base(settings)};
+}
+
+}  // namespace unclone::cli

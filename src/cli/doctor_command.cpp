@@ -1,0 +1,46 @@
+// unclone doctor
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/table.h"
+#include "cli/checkup.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+namespace unclone::cli {
+namespace {
+
+struct DoctorArguments {
+  bool json = false;
+};
+
+Result<int> run_doctor(const DoctorArguments& arguments) {
+  constexpr std::array<const char*, 3> kHealthNames = {"ok", "weak", "missing"};
+  nlohmann::json json;
+  Table table;
+  int status = kSuccess;
+  for (const Check& check : check_host(TRY(sandbox::Settings::from_environment()))) {
+    const char* const health = kHealthNames.at(static_cast<std::size_t>(check.health));
+    json.push_back({{"id", check.id}, {"status", health}, {"detail", check.detail}});
+    table.push_back({check.id, health, check.detail});
+    if (check.health == Health::missing) status = kFinding;
+    if (check.fix.empty()) continue;
+    json.back()["fix"] = check.fix;
+    table.push_back({"", "", "fix: " + check.fix});
+  }
+  TRY(print(arguments.json
+                ? json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n'
+                : format_table(table)));
+  return status;
+}
+
+}  // namespace
+
+void declare_doctor(const Subcommand& unclone) {
+  const Subcommand command =
+      unclone.add("doctor", "Show what this host can do, and how to mend what it lacks", "doctor");
+  command.flag("--json", command.runs(run_doctor).json, "Print JSON");
+}
+
+}  // namespace unclone::cli

@@ -1,0 +1,41 @@
+// The unclone program.
+#include <csignal>
+
+#include "base/wait.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+namespace unclone::cli {
+namespace {
+
+void declare_all(const Subcommand& unclone) {
+  for (const auto declare :
+       {declare_audit, declare_run, declare_template, declare_doctor, declare_bench}) {
+    declare(unclone);
+  }
+}
+
+int exit_status(const Error& error) {
+  if (stop_signal() != 0) {
+    complain("interrupted");
+    return 128 + stop_signal();
+  }
+  if (error.fault == Fault::interrupted) return 128 + SIGPIPE;
+  complain(error.message);
+  return error.fault == Fault::invalid || error.fault == Fault::not_found ? kWrongCall : kFailure;
+}
+
+}  // namespace
+}  // namespace unclone::cli
+
+int main(int argc, char** argv) {
+  namespace cli = unclone::cli;
+  try {
+    unclone::catch_stop_signals();
+    const unclone::Result<int> status = cli::run_command_line(argc, argv, cli::declare_all);
+    return status ? *status : cli::exit_status(status.error());
+  } catch (const std::exception& surprise) {
+    cli::complain(surprise.what());
+    return cli::kFailure;
+  }
+}

@@ -1,0 +1,80 @@
+#include "cli/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "base/text.h"
+#include "base/wait.h"
+
+namespace unclone::cli {
+namespace {
+
+struct StatusLine {
+  static StatusLine& get() {
+    static StatusLine line;
+    return line;
+  }
+
+  void clear() {
+    if (std::exchange(shown, false)) best_effort(write_to(STDERR_FILENO, "\r\033[K"));
+  }
+
+  std::mutex mutex;
+  bool shown = false;
+  Clock::time_point last_printed = Clock::now();
+};
+
+}  // namespace
+
+Result<void> write_to(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EPIPE) {
+      return fail(Fault::interrupted, "the output was closed");
+    } else if (errno != EINTR && errno != EAGAIN) {
+      return fail_errno("write the output");
+    }
+    pollfd writable{descriptor, POLLOUT, 0};
+    if (!bytes.empty()) TRY(wait_for_any({&writable, 1}, Deadline::never(), "the output"));
+  }
+  return {};
+}
+
+Result<void> print(std::string_view text) {
+  StatusLine& line = StatusLine::get();
+  const std::scoped_lock lock(line.mutex);
+  line.clear();
+  return write_to(STDOUT_FILENO, text);
+}
+
+void complain(std::string_view message) {
+  show_progress(Tell::step, message);
+}
+
+void show_progress(Tell kind, std::string_view text) {
+  StatusLine& line = StatusLine::get();
+  const std::scoped_lock lock(line.mutex);
+  const std::string safe = printable(text);
+  winsize size{};
+  const bool terminal = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 10;
+  std::string output;
+  if (kind == Tell::step) {
+    output = fmt::format("unclone: {}\n", safe);
+  } else if (terminal) {
+    output = fmt::format("  {:.{}}", safe, size.ws_col - 4);
+  } else if (time_since(line.last_printed) >= 10s) {
+    output = fmt::format("  {:.120}\n", safe);
+  } else {
+    return;
+  }
+  line.clear();
+  line.shown = !output.ends_with('\n');
+  line.last_printed = Clock::now();
+  best_effort(write_to(STDERR_FILENO, output));
+}
+
+}  // namespace unclone::cli

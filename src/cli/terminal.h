@@ -1,0 +1,20 @@
+// Results go to standard output, and progress and errors to standard error.
+#pragma once
+
+#include <string_view>
+
+#include "base/progress.h"
+#include "base/result.h"
+
+namespace unclone::cli {
+
+/// Writes all of `bytes` to one of this process's own descriptors.
+Result<void> write_to(int descriptor, std::string_view bytes);
+/// Clears the progress line first.
+Result<void> print(std::string_view text);
+void complain(std::string_view message);
+
+/// On a terminal details replace each other on one line. Elsewhere one is shown every few seconds.
+void show_progress(Tell kind, std::string_view text);
+
+}  // namespace unclone::cli

@@ -1,0 +1,133 @@
+#include "image/apt.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/tool.h"
+
+namespace unclone::image {
+namespace {
+
+/// apt's configuration has no escape for a quote.
+Result<std::string> setting(std::string_view name, const Path& path) {
+  if (path.native().find_first_of("\"\n") != std::string::npos) {
+    return fail(Fault::invalid, "apt cannot work in {}: the name has a quote or a line break",
+                path);
+  }
+  return fmt::format("{} \"{}\";\n", name, path);
+}
+
+/// The address goes into the image. apt finds a mirror's password in the host's auth.conf.
+std::string without_password(std::string_view address) {
+  const std::size_t host = address.find("//") + 2;
+  const std::size_t at = address.substr(0, address.find('/', host)).rfind('@');
+  if (at == std::string_view::npos) return std::string(address);
+  return std::string(address.substr(0, host)).append(address.substr(at + 1));
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> sources_on_host_mirrors() {
+  const std::string targets =
+      TRY(run_tool({.arguments = {"apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI)",
+                                  "Origin: Debian", "Identifier: Packages"}},
+                   60s));
+  std::string archive;
+  std::string security;
+  for (const std::string_view line : split(targets, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (words.size() != 2) continue;
+    if (words[0] == "Debian" && archive.empty()) archive = without_password(words[1]);
+    if (words[0] == "Debian-Security" && security.empty()) security = without_password(words[1]);
+  }
+  if (archive.empty()) return {};
+  std::vector sources = {fmt::format("deb {} {} main", archive, kSuite),
+                         fmt::format("deb {} {}-updates main", archive, kSuite)};
+  if (!security.empty())
+    sources.push_back(fmt::format("deb {} {}-security main", security, kSuite));
+  return sources;
+}
+
+Result<std::string> host_download_settings() {
+  const std::string all = TRY(run_tool({.arguments = {"apt-config", "dump", "--no-empty"}}, 60s));
+  std::string settings =
+      "Dir::Etc::netrc \"/etc/apt/auth.conf\";\n"
+      "Dir::Etc::netrcparts \"/etc/apt/auth.conf.d\";\n"
+      "Acquire::Retries \"3\";\n"
+      "Acquire::Languages \"none\";\n";
+  for (const std::string_view line : split(all, '\n')) {
+    const std::string lower = to_lower(line);
+    for (const char* prefix :
+         {"acquire::http", "acquire::ftp", "acquire::force", "acquire::retries"}) {
+      if (lower.starts_with(prefix)) settings.append(line).append("\n");
+    }
+  }
+  return settings;
+}
+
+Result<Apt> Apt::open(const Path& folder, std::string_view sources, std::string_view installed,
+                      Progress progress) {
+  for (const char* part : {"etc/apt/apt.conf.d", "etc/apt/preferences.d", "etc/apt/sources.list.d",
+                           "var/lib/apt/lists/partial", "archives/partial"}) {
+    TRY(make_folders(folder / part));
+  }
+  TRY(write_file(folder / "etc/apt/sources.list", sources));
+  TRY(write_file(folder / "status", installed));
+  std::string settings = TRY(host_download_settings());
+  settings += TRY(setting("Dir", folder));
+  settings += TRY(setting("Dir::Cache", folder));
+  settings += TRY(setting("Dir::State::status", folder / "status"));
+  settings += TRY(setting("Dir::Etc::trusted", kDebianKeyring));
+  settings +=
+      "APT::Architecture \"amd64\";\n"
+      "APT::Architectures \"amd64\";\n"
+      "APT::Install-Recommends \"false\";\n"
+      "APT::Sandbox::User \"root\";\n"  // apt's own user cannot enter our private folder.
+      "APT::Update::Error-Mode \"any\";\n";
+  TRY(write_file(folder / "apt.conf", settings));
+  Apt apt(folder, std::move(progress));
+  TRY(apt.run({"apt-get", "update"}));
+  return apt;
+}
+
+Result<std::vector<Path>> Apt::download_with_dependencies(
+    std::span<const std::string> packages) const {
+  std::vector<std::string> arguments = {"apt-get",
+                                        "install",
+                                        "--yes",
+                                        "--download-only",
+                                        "--no-remove",
+                                        "-o",
+                                        "APT::Cmd::Pattern-Only=true",
+                                        "--"};
+  arguments.insert(arguments.end(), packages.begin(), packages.end());
+  TRY(run(std::move(arguments)));
+  return downloaded();
+}
+
+Result<Path> Apt::download_target_of(const std::string& meta_package) const {
+  const std::string relations = TRY(run({"apt-cache", "depends", meta_package}));
+  for (const std::string_view line : split(relations, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (words.size() != 2 || words[0] != "Depends:") continue;
+    TRY(run({"apt-get", "download", std::string(words[1])}));
+    if (const std::vector<Path> files = TRY(downloaded()); files.size() == 1) return files.front();
+  }
+  return fail(Fault::internal, "the mirror has no package for {}", meta_package);
+}
+
+Result<std::string> Apt::run(std::vector<std::string> arguments) const {
+  return run_tool({.arguments = std::move(arguments),
+                   .environment = {"APT_CONFIG=" + (folder_ / "apt.conf").string()},
+                   .directory = folder_ / "archives"},
+                  1h, [&](std::string_view line) { progress_(Tell::detail, line); });
+}
+
+Result<std::vector<Path>> Apt::downloaded() const {
+  std::vector<Path> files;
+  for (const std::string& name : TRY(list_folder(folder_ / "archives"))) {
+    if (name.ends_with(".deb")) files.push_back(folder_ / "archives" / name);
+  }
+  return files;
+}
+
+}  // namespace unclone::image

@@ -1,0 +1,20 @@
+// The lowest layer of every template: Debian, with the tools that the template `base` promises.
+#pragma once
+
+#include "image/cache.h"
+
+namespace unclone::image {
+
+struct BaseRoot {
+  /// An EROFS file system.
+  Path image;
+  std::string digest;
+  /// The sources.list that it was made from.
+  std::string sources;
+};
+
+/// The name in the cache. It changes with what goes into the image.
+std::string base_root_name();
+Result<BaseRoot> get_base_root(const Cache& cache, const Progress& progress);
+
+}  // namespace unclone::image

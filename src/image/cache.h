@@ -1,0 +1,27 @@
+// The folder of things built from public packages. It holds nothing secret, and may be deleted.
+#pragma once
+
+#include <functional>
+
+#include "base/progress.h"
+#include "base/work_folder.h"
+
+namespace unclone::image {
+
+class Cache {
+ public:
+  explicit Cache(Path folder) : folder_(std::move(folder)) {}
+
+  /// Fills the folder `entry`. `work` is for whatever else it needs.
+  using Builder = std::function<Result<void>(const Path& entry, const WorkFolder& work)>;
+
+  /// The folder for `name`, built first if it is missing. It appears whole or not at all, and of
+  /// several processes that want it, one builds and the others wait.
+  Result<Path> get(const std::string& name, const Progress& progress, const Builder& build) const;
+  bool has(const std::string& name) const;
+
+ private:
+  Path folder_;
+};
+
+}  // namespace unclone::image

@@ -1,0 +1,17 @@
+// A guest's writable disk.
+#pragma once
+
+#include <cstdint>
+
+#include "base/result.h"
+
+namespace unclone::image {
+
+/// An empty ext4 file system. Every clone copies its used blocks, so it has as few as can be.
+Result<void> make_blank_disk(const Path& path, std::uint64_t size);
+
+/// Makes a read-only layer from the flushed disk of a build. Blocks that are not in use are left
+/// out, so what the build deleted is gone.
+Result<void> make_layer(const Path& disk, const Path& layer);
+
+}  // namespace unclone::image

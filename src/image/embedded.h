@@ -1,0 +1,13 @@
+// The programs for guests, which are built into this one so that it is all that a host needs.
+#pragma once
+
+#include <string_view>
+
+namespace unclone::embedded {
+
+std::string_view agent();
+std::string_view native_probes();
+std::string_view python_probes();
+std::string_view node_probes();
+
+}  // namespace unclone::embedded

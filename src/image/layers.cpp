@@ -1,0 +1,46 @@
+#include "image/layers.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/sparse.h"
+
+namespace unclone::image {
+
+Result<void> Layers::add(const Path& file, const std::string& digest, const WorkFolder& work) {
+  if (path_exists(folder_ / digest)) return {};
+  TRY(make_folders(folder_));
+  const Path copy = work / digest;
+  if (::link(file.c_str(), copy.c_str()) != 0) {
+    const Fd from = TRY(Fd::open(file, O_RDONLY));
+    TRY(copy_sparse(from, TRY(Fd::open(copy, O_WRONLY | O_CREAT))));
+  }
+  return publish(copy, folder_ / digest);
+}
+
+Result<Path> Layers::verified(const std::string& digest) {
+  const Path path = folder_ / digest;
+  if (const std::scoped_lock lock(mutex_); verified_.contains(digest)) return path;
+  if (!path_exists(path)) return fail(Fault::damaged, "the disk layer {} is missing", path);
+  if (TRY(digest_sparse_file(TRY(Fd::open(path, O_RDONLY)))) != digest) {
+    return fail(Fault::damaged, "the disk layer {} fails its check", path);
+  }
+  const std::scoped_lock lock(mutex_);
+  verified_.insert(digest);
+  return path;
+}
+
+Result<void> Layers::keep_only(const std::set<std::string>& digests) {
+  if (!path_exists(folder_)) return {};
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& digest : TRY(list_folder(folder_))) {
+    if (digests.contains(digest)) continue;
+    verified_.erase(digest);
+    TRY(remove_tree(folder_ / digest));
+  }
+  return {};
+}
+
+}  // namespace unclone::image

@@ -1,0 +1,51 @@
+// A template file: what goes into the image, and what runs when the snapshot is taken.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/units.h"
+#include "vmm/vmm.h"
+
+namespace unclone::image {
+
+inline constexpr std::string_view kBaseTemplate = "base";
+
+struct Copy {
+  /// Absolute, on the host.
+  std::string from;
+  std::string to;
+};
+
+struct Start {
+  std::string command;
+  std::string user;
+  std::string directory;
+};
+
+/// Stored in the catalog: fields may only be appended.
+struct Recipe {
+  std::string name;
+  std::string from = std::string(kBaseTemplate);
+  vmm::Size size = {1, 512 * kMiB};
+  std::uint64_t disk = 8 * kGiB;
+  std::vector<std::string> environment;
+  std::vector<std::string> packages;
+  std::vector<Copy> copies;
+  std::vector<std::string> steps;
+  std::vector<Start> starts;
+  std::string ready;
+  std::uint64_t ready_timeout_ms = 120'000;
+};
+
+Recipe base_recipe();
+
+/// A mistake is reported as "FILE:LINE: cause". Files to copy are found from the file's folder.
+Result<Recipe> read_recipe(const Path& file);
+Result<Recipe> parse_recipe(std::string_view text, const Path& file);
+
+Result<void> check_size(vmm::Size size);
+
+}  // namespace unclone::image

@@ -1,0 +1,35 @@
+#include "sandbox/boot.h"
+
+#include "image/disk.h"
+#include "image/initramfs.h"
+#include "sandbox/renewal.h"
+#include "sandbox/warm_up.h"
+
+namespace unclone::sandbox {
+
+Result<Guest> boot(Host& host, const catalog::TemplateContent& content) {
+  const image::Recipe& recipe = content.recipe;
+  const catalog::Blueprint blueprint{recipe.size, content.layers, host.vmm->compatibility()};
+  const vmm::Machine machine = TRY(host.machine_for(blueprint));
+  const image::Kernel kernel = TRY(image::get_kernel(host.cache, host.progress));
+  WorkFolder folder = TRY(host.make_work_folder());
+  const vmm::Boot files{kernel.image, folder / "initramfs"};
+  TRY(image::write_initramfs(kernel, files.initramfs));
+  TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk));
+
+  std::unique_ptr<vmm::Vm> vm = TRY(host.vmm->boot(folder, machine, files));
+  Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), blueprint));
+  TRY(guest.explain(
+      about("the guest did not boot", guest.channel->wait_for_agent(host.settings.boot_timeout))));
+  TRY(guest.explain(renew(guest, SandboxId::random(), kCallTimeout)));
+  TRY(guest.explain(claim(guest, recipe.environment, kCallTimeout)));
+  return guest;
+}
+
+Result<Guest> boot_warm(Host& host, const catalog::TemplateContent& content) {
+  Guest guest = TRY(boot(host, content));
+  TRY(guest.explain(warm_up(guest, content.recipe, host.progress)));
+  return guest;
+}
+
+}  // namespace unclone::sandbox

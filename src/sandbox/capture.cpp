@@ -1,0 +1,47 @@
+#include "sandbox/capture.h"
+
+#include <fcntl.h>
+
+#include "sandbox/renewal.h"
+
+namespace unclone::sandbox {
+namespace {
+
+Result<Snapshot> read_paused(const Guest& guest) {
+  Snapshot snapshot;
+  snapshot.manifest = {SnapshotId::random(), guest.blueprint,
+                       guest.memory ? guest.memory->id : MemoryId(), guest.generation};
+  snapshot.memory = guest.memory;
+  snapshot.devices = TRY(guest.vm->save_devices());
+  snapshot.patch = TRY(guest.vm->changed_pages());
+  snapshot.disk = TRY(guest.folder.make_nameless_file());
+  TRY(copy_sparse(TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY)), snapshot.disk));
+  return snapshot;
+}
+
+Result<Snapshot> quiesce_and_read(const Host& host, const Guest& guest, Workload workload) {
+  const Milliseconds timeout = host.settings.freeze_timeout;
+  TRY(guest.call(
+      wire::Quiesce{workload == Workload::frozen, static_cast<std::uint32_t>(timeout.count())},
+      2 * timeout));
+  TRY(guest.vm->pause());
+  Result<Snapshot> snapshot = read_paused(guest);
+  TRY(guest.vm->resume());
+  if (snapshot && !snapshot->memory) TRY(flatten(*snapshot));
+  return snapshot;
+}
+
+}  // namespace
+
+Result<Snapshot> capture(const Host& host, Guest& guest, Workload workload) {
+  Result<Snapshot> snapshot = quiesce_and_read(host, guest, workload);
+  if (!snapshot) best_effort(carry_on(host, guest));
+  return guest.explain(about("the capture failed", std::move(snapshot)));
+}
+
+Result<void> carry_on(const Host& host, Guest& guest) {
+  TRY(renew(guest, std::nullopt, host.settings.renewal_timeout));
+  return claim(guest, {}, host.settings.renewal_timeout);
+}
+
+}  // namespace unclone::sandbox

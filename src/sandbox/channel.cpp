@@ -1,0 +1,168 @@
+#include "sandbox/channel.h"
+
+#include <sys/eventfd.h>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/wait.h"
+#include "wire/processes.h"
+
+namespace unclone::sandbox {
+namespace {
+
+constexpr std::size_t kMostPendingCalls = 4096;
+constexpr std::size_t kLongestAgentMessage = 1024;
+
+/// The guest chooses neither how long an error is nor what it does to a terminal, and cannot make
+/// it pass for one of the host's own.
+Error read_agent_error(std::string_view payload) {
+  Error error = wire::decode<Error>(payload).value_or(Error{Fault::guest, "a malformed error"});
+  error.message = printable(std::string_view(error.message).substr(0, kLongestAgentMessage));
+  switch (error.fault) {
+    case Fault::invalid:
+    case Fault::not_found:
+    case Fault::conflict:
+    case Fault::denied:
+    case Fault::no_space:
+      return error;
+    default:
+      return {Fault::guest, std::move(error.message)};
+  }
+}
+
+}  // namespace
+
+Channel::Channel(Fd stream) : nonce_(random_bytes(16)) {
+  link_.emplace(std::move(stream), [this](std::string_view bytes) {
+    const Result<void> received = receive(bytes);
+    if (!received) end(received.error());
+    return received.has_value();
+  });
+  post(wire::Hello{nonce_}, [this](const Result<wire::Welcome>& welcome) {
+    if (welcome && welcome->version > wire::kProtocolVersion) {
+      end({Fault::conflict, "the guest's agent is from a newer Unclone; upgrade this one"});
+    }
+  });
+}
+
+Channel::~Channel() {
+  end({Fault::guest, "the VM was stopped"});
+  link_.reset();
+}
+
+Result<void> Channel::wait_for_agent(Deadline deadline) {
+  TRY(call(wire::ListProcesses{}, deadline));
+  return {};
+}
+
+void Channel::release() {
+  const std::scoped_lock lock(mutex_);
+  if (!held_ || ended_) return;
+  for (std::string& bytes : *held_) link_->send(std::move(bytes));
+  held_.reset();
+}
+
+Result<std::string> Channel::exchange(wire::Kind kind, std::string payload, Deadline deadline) {
+  struct Slot {
+    Fd filled{::eventfd(0, EFD_CLOEXEC)};
+    std::mutex mutex;
+    Result<std::string> reply;
+  };
+  const auto slot = std::make_shared<Slot>();
+  if (!slot->filled) return fail_errno("wait for the guest");
+  send(kind, std::move(payload), [slot](Result<std::string> reply) {
+    const std::scoped_lock lock(slot->mutex);
+    slot->reply = std::move(reply);
+    ::eventfd_write(slot->filled.get(), 1);
+  });
+  TRY(wait_readable(slot->filled, deadline, "the guest's agent"));
+  const std::scoped_lock lock(slot->mutex);
+  return std::move(slot->reply);
+}
+
+void Channel::send(wire::Kind kind, std::string payload, Completion done) {
+  wire::Frame frame{kind, 0, std::move(payload)};
+  const Result<void> queued = enqueue(frame, done);
+  wipe(frame.payload);
+  if (!queued) done(Failure(queued.error()));
+}
+
+Result<void> Channel::enqueue(wire::Frame& frame, Completion& done) {
+  if (frame.payload.size() > wire::kMaxPayload) {
+    return fail(Fault::invalid, "the request is larger than {}", format_size(wire::kMaxPayload));
+  }
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return Failure(*ended_);
+  if (pending_.size() >= kMostPendingCalls) {
+    return fail(Fault::guest, "the guest has left {} calls unanswered", pending_.size());
+  }
+  while (pending_.contains(++last_call_)) {
+  }
+  frame.call = last_call_;
+  pending_.emplace(frame.call, std::move(done));
+
+  if (frame.kind == wire::Kind::quiesce && !held_) held_.emplace();
+  const bool passes = frame.kind == wire::Kind::quiesce || frame.kind == wire::Kind::renew ||
+                      frame.kind == wire::Kind::claim;
+  if (held_ && !passes) {
+    held_->push_back(wire::to_bytes(frame));
+  } else {
+    link_->send(wire::to_bytes(frame));
+  }
+  return {};
+}
+
+Result<void> Channel::receive(std::string_view bytes) {
+  if (bytes.empty()) return fail(Fault::guest, "the guest has stopped");
+  if (before_nonce_) {
+    TRY(skip_to_nonce(bytes));
+  } else {
+    reader_.feed(bytes);
+  }
+  for (;;) {
+    std::optional<wire::Frame> frame = TRY(about("the guest broke the protocol", reader_.next()));
+    if (!frame) return {};
+    TRY(complete(*std::move(frame)));
+  }
+}
+
+Result<void> Channel::skip_to_nonce(std::string_view bytes) {
+  std::string& window = *before_nonce_;
+  window += bytes;
+  if (const std::size_t at = window.find(nonce_); at != std::string::npos) {
+    reader_.feed(std::string_view(window).substr(at + nonce_.size()));
+    before_nonce_.reset();
+    return {};
+  }
+  window.erase(0, window.size() - std::min(window.size(), nonce_.size()));
+  skipped_ += bytes.size();
+  if (skipped_ > 64 * kMiB) return fail(Fault::guest, "the guest does not answer the greeting");
+  return {};
+}
+
+Result<void> Channel::complete(wire::Frame frame) {
+  std::unique_lock lock(mutex_);
+  const bool answer = frame.kind == wire::Kind::reply || frame.kind == wire::Kind::failure;
+  if (!answer || !pending_.contains(frame.call)) {
+    return fail(Fault::guest, "the guest broke the protocol: an answer to no call");
+  }
+  const Completion done = std::move(pending_.extract(frame.call).mapped());
+  lock.unlock();
+  if (frame.kind == wire::Kind::reply) {
+    done(std::move(frame.payload));
+  } else {
+    done(Failure(read_agent_error(frame.payload)));
+  }
+  return {};
+}
+
+void Channel::end(const Error& cause) {
+  std::unique_lock lock(mutex_);
+  if (!ended_) ended_ = cause;
+  const std::map<std::uint32_t, Completion> pending = std::exchange(pending_, {});
+  lock.unlock();
+  for (const auto& [call, done] : pending) done(Failure(cause));
+}
+
+}  // namespace unclone::sandbox

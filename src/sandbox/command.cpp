@@ -1,0 +1,56 @@
+#include "sandbox/command.h"
+
+namespace unclone::sandbox {
+namespace {
+
+constexpr std::uint64_t kOnlyReader = 1;
+
+}  // namespace
+
+Result<wire::Exit> follow(const Guest& guest, std::uint32_t process, Deadline deadline,
+                          const OutputSink& sink) {
+  for (wire::Cursor cursor; !deadline.passed();) {
+    const wire::Output output =
+        TRY(guest.call(wire::ReadOutput{process, kOnlyReader, cursor}, deadline));
+    TRY(sink(output));
+    cursor = output.next;
+    if (!output.exit) continue;
+    guest.channel->post(wire::Detach{process, kOnlyReader}, best_effort<wire::Done>);
+    return *output.exit;
+  }
+  return fail(Fault::timeout, "timed out waiting for a command");
+}
+
+Result<wire::Exit> run_command(const Guest& guest, wire::StartProcess command, Deadline deadline,
+                               const OutputSink& sink) {
+  command.reader = kOnlyReader;
+  return follow(guest, TRY(guest.call(command, deadline)).id, deadline, sink);
+}
+
+wire::StartProcess shell_command(std::string script) {
+  return {.arguments = {"/bin/sh", "-c", std::move(script)}};
+}
+
+OutputSink Transcript::sink() {
+  return [this](const wire::Output& output) {
+    text += output.out + output.err;
+    text.erase(0, text.size() - std::min(text.size(), kKept));
+    return Result<void>();
+  };
+}
+
+Result<void> require_success(const wire::Exit& exit, const Transcript& transcript) {
+  if (exit.status == 0) return {};
+  return fail(Fault::failed, "exited with status {}{}", exit.status,
+              quote_tail(transcript.text, 20));
+}
+
+Result<std::string> run_script(const Guest& guest, std::string script, Deadline deadline) {
+  Transcript transcript;
+  const wire::Exit exit =
+      TRY(run_command(guest, shell_command(std::move(script)), deadline, transcript.sink()));
+  TRY(require_success(exit, transcript));
+  return std::move(transcript.text);
+}
+
+}  // namespace unclone::sandbox

@@ -1,0 +1,34 @@
+// What one host offers to sandboxes: its VMM, its images, its store and its catalog.
+#pragma once
+
+#include <memory>
+
+#include "base/progress.h"
+#include "catalog/database.h"
+#include "image/cache.h"
+#include "image/layers.h"
+#include "sandbox/settings.h"
+#include "sandbox/shelf.h"
+#include "vmm/vmm.h"
+
+namespace unclone::sandbox {
+
+/// Several processes may have the same home open.
+struct Host {
+  static Result<std::unique_ptr<Host>> open(Settings settings, Progress progress);
+
+  /// A folder for a VM, or for other work in progress.
+  Result<WorkFolder> make_work_folder() const;
+  /// The machine of a blueprint, with its layers verified.
+  Result<vmm::Machine> machine_for(const catalog::Blueprint& blueprint);
+
+  const Settings settings;
+  const Progress progress;
+  const image::Cache cache;
+  std::unique_ptr<vmm::Vmm> vmm;
+  const std::unique_ptr<catalog::Database> database;
+  image::Layers layers;
+  Shelf shelf;
+};
+
+}  // namespace unclone::sandbox

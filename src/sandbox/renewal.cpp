@@ -1,0 +1,62 @@
+#include "sandbox/renewal.h"
+
+#include "base/random.h"
+#include "sandbox/host_keys.h"
+
+namespace unclone::sandbox {
+namespace {
+
+Result<wire::Identity> make_identity(const SandboxId& id) {
+  std::string machine_id = to_uuid(random_bytes(16));
+  std::erase(machine_id, '-');
+  std::vector<wire::HostKey> keys = TRY(make_host_keys());
+  return wire::Identity{.machine_id = std::move(machine_id),
+                        .boot_id = to_uuid(random_bytes(16)),
+                        .hostname = "sb-" + id.digits(),
+                        .host_keys = std::move(keys),
+                        .pid_choice = static_cast<std::uint32_t>(random_number())};
+}
+
+/// Four groups of eight hex digits, as net.ipv4.tcp_fastopen_key takes it.
+Secret make_fast_open_key() {
+  std::string key = to_hex(Secret::random(18).reveal());
+  for (const std::size_t dash : {8, 17, 26}) key[dash] = '-';
+  key.back() = '\n';
+  return Secret::take(key);
+}
+
+}  // namespace
+
+Result<RenewalReport> renew(Guest& guest, const std::optional<SandboxId>& new_identity,
+                            Milliseconds timeout) {
+  constexpr std::size_t kMostSteps = 64;
+  const Clock::time_point start = Clock::now();
+  wire::Renewal renewal;
+  renewal.entropy = Secret::random(32);
+  if (new_identity) renewal.identity = TRY(make_identity(*new_identity));
+  renewal.fast_open_key = make_fast_open_key();
+  renewal.generation = {to_hex(random_bytes(16)), ++guest.generation};
+  renewal.wall_clock = wall_clock_now();
+  wire::Renewed renewed = TRY(about("renewal failed", guest.call(renewal, timeout)));
+  renewed.steps.resize(std::min(renewed.steps.size(), kMostSteps));
+  for (std::string& step : renewed.steps) step = printable(step.substr(0, 64));
+  return RenewalReport{std::move(renewed.steps), time_since(start)};
+}
+
+Result<void> claim(const Guest& guest, std::vector<std::string> environment, Milliseconds timeout) {
+  // The guest's clock is behind by at most the time that the exchange took. On a busy host that
+  // can be long, and another try usually does better.
+  constexpr Milliseconds kCloseEnough = 50ms;
+  constexpr int kTries = 4;
+  wire::Claim request{.environment = std::move(environment)};
+  for (int tries = 0; tries < kTries; ++tries) {
+    const Clock::time_point start = Clock::now();
+    request.wall_clock = wall_clock_now();
+    TRY(about("cannot thaw the workload", guest.call(request, timeout)));
+    if (time_since(start) <= kCloseEnough) break;
+  }
+  guest.channel->release();
+  return {};
+}
+
+}  // namespace unclone::sandbox

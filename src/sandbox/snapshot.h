@@ -1,0 +1,32 @@
+// Memory, device state and disk from one instant, ready to be restored.
+#pragma once
+
+#include <memory>
+
+#include "base/pages.h"
+#include "catalog/manifest.h"
+#include "vmm/verified_image.h"
+
+namespace unclone::sandbox {
+
+struct MemoryImage {
+  MemoryId id;
+  vmm::VerifiedImage image;
+};
+
+/// The memory is an image that many snapshots share, and the pages in which this one differs from
+/// it. Those are always all the differences, so the cost of a restore has no chain to grow with.
+struct Snapshot {
+  catalog::Manifest manifest;
+  std::shared_ptr<const MemoryImage> memory;
+  Pages patch;
+  std::string devices;
+  /// A file without a name.
+  Fd disk;
+};
+
+/// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and
+/// from then on its clones share those pages too.
+Result<void> flatten(Snapshot& snapshot);
+
+}  // namespace unclone::sandbox

@@ -1,0 +1,124 @@
+#include "sandbox/templates.h"
+
+#include "base/digest.h"
+#include "base/environment.h"
+#include "image/base_root.h"
+#include "image/embedded.h"
+#include "sandbox/boot.h"
+#include "sandbox/capture.h"
+#include "sandbox/layer_build.h"
+#include "sandbox/restore.h"
+#include "sandbox/sweep.h"
+#include "wire/codec.h"
+
+namespace unclone::sandbox {
+namespace {
+
+using catalog::SnapshotRecord;
+using catalog::Template;
+
+constexpr std::size_t kMostLayers = 16;
+
+/// Tells apart the bakes of one build. A new agent makes a new bake, so that new sandboxes have it.
+std::string bake_name(const Host& host, vmm::Size size) {
+  static const std::string kAgent = Digest().add(embedded::agent()).finish();
+  return fmt::format("{} cpus, {} MiB, {}, agent {:.12}", size.cpus, size.memory / kMiB,
+                     host.vmm->compatibility(), kAgent);
+}
+
+Result<SnapshotRecord> bake(Host& host, const Template& built) {
+  host.progress(Tell::step, fmt::format("baking {}: booting and warming up", built.name()));
+  const Snapshot snapshot = TRY(
+      boot_warm(host, built.content).and_then([&](Guest&& guest) { return capture(host, guest); }));
+  TRY(about("its snapshot does not restore", restore(host, snapshot)));
+  TRY(host.shelf.save(snapshot));
+  return SnapshotRecord{built.tenant, built.build, bake_name(host, built.content.recipe.size),
+                        wall_clock_ms(), snapshot.manifest};
+}
+
+/// Whatever `work` stored and did not put in the catalog is removed after it.
+template <class Work>
+auto without_litter(Host& host, const Work& work) {
+  auto outcome = hold_off_sweeps(host).and_then([&](const Fd& /*hold*/) { return work(); });
+  best_effort(sweep(host));
+  return outcome;
+}
+
+Result<Template> get_base(Host& host) {
+  const image::Recipe recipe = image::base_recipe();
+  const auto current = [&](const std::optional<Template>& built) {
+    return built && built->build == image::base_root_name();
+  };
+  std::optional<Template> known =
+      TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
+  if (current(known)) return *std::move(known);
+  const image::BaseRoot root = TRY(image::get_base_root(host.cache, host.progress));
+  const Fd hold = TRY(hold_off_sweeps(host));
+  TRY(host.layers.add(root.image, root.digest, TRY(host.make_work_folder())));
+  Template base{catalog::kOwner, image::base_root_name(), wall_clock_ms(), {recipe, {root.digest}}};
+  TRY(catalog::put_template(*host.database, base));
+  return base;
+}
+
+Result<Template> build_and_record(Host& host, const std::string& tenant, image::Recipe recipe) {
+  const Template parent = TRY(get_template(host, tenant, recipe.from));
+  recipe.environment = overlay(parent.content.recipe.environment, recipe.environment);
+  Template built{tenant, to_hex(random_bytes(8)), wall_clock_ms(), {recipe, parent.content.layers}};
+  if (!recipe.packages.empty() || !recipe.copies.empty() || !recipe.steps.empty()) {
+    if (built.content.layers.size() == kMostLayers) {
+      return fail(Fault::invalid, "'{}' has {} layers, which is the limit", recipe.from,
+                  kMostLayers);
+    }
+    built.content.layers.push_back(TRY(build_layer(host, built.content)));
+  }
+  const SnapshotRecord snapshot = TRY(bake(host, built));
+  TRY(host.database->transact([&]() -> Result<void> {
+    TRY(catalog::put_template(*host.database, built));
+    return catalog::add_snapshot(*host.database, snapshot);
+  }));
+  return built;
+}
+
+}  // namespace
+
+Result<Template> build_template(Host& host, const std::string& tenant, image::Recipe recipe) {
+  const std::string subject = "template " + recipe.name;
+  return about(subject,
+               without_litter(host, [&] { return build_and_record(host, tenant, recipe); }));
+}
+
+Result<Template> get_template(Host& host, const std::string& tenant, const std::string& name) {
+  if (name == image::kBaseTemplate) return get_base(host);
+  std::optional<Template> built = TRY(catalog::find_template(*host.database, tenant, name));
+  if (built) return *std::move(built);
+  return fail(Fault::not_found,
+              "there is no template '{}'; 'unclone template ls' shows those there are",
+              printable(name.substr(0, 80)));
+}
+
+Result<SnapshotRecord> get_bake(Host& host, const Template& built) {
+  const std::string name = bake_name(host, built.content.recipe.size);
+  const auto find = [&] { return catalog::find_bake(*host.database, built.build, name); };
+  if (std::optional<SnapshotRecord> found = TRY(find())) return *std::move(found);
+  const std::string lock_name =
+      Digest().add_field(built.build).add_field(name).finish().substr(0, 2);
+  const Fd turn = TRY(lock_file(host.settings.home / "locks" / ("bake-" + lock_name), 2h));
+  if (std::optional<SnapshotRecord> found = TRY(find())) return *std::move(found);
+  return about("template " + built.name(), without_litter(host, [&]() -> Result<SnapshotRecord> {
+                 SnapshotRecord snapshot = TRY(bake(host, built));
+                 TRY(catalog::add_snapshot(*host.database, snapshot));
+                 return snapshot;
+               }));
+}
+
+Result<Snapshot> load_template(Host& host, const std::string& tenant, const std::string& name) {
+  const SnapshotRecord baked = TRY(get_bake(host, TRY(get_template(host, tenant, name))));
+  Result<Snapshot> snapshot = host.shelf.load(baked.manifest.id);
+  if (!snapshot && snapshot.error().fault == Fault::damaged) {
+    snapshot.error().message +=
+        fmt::format("; run 'unclone template rm {}' and build it again", name);
+  }
+  return snapshot;
+}
+
+}  // namespace unclone::sandbox

@@ -1,0 +1,84 @@
+#include "sandbox/warm_up.h"
+
+#include "base/units.h"
+#include "base/wait.h"
+#include "sandbox/command.h"
+#include "sandbox/transfer.h"
+
+namespace unclone::sandbox {
+namespace {
+
+constexpr Milliseconds kBetweenChecks = 200ms;
+
+/// The commands that were started, by the agent's number for them.
+using Started = std::map<std::uint32_t, std::string>;
+
+Result<void> check_none_failed(const Guest& guest, const Started& started) {
+  if (started.empty()) return {};
+  for (const wire::ProcessInfo& process : TRY(guest.call(wire::ListProcesses{})).processes) {
+    if (!started.contains(process.id) || !process.exit || process.exit->status == 0) continue;
+    Transcript transcript;
+    const wire::Exit exit = TRY(follow(guest, process.id, kCallTimeout, transcript.sink()));
+    return about(fmt::format("the start command `{}`", printable(started.at(process.id))),
+                 require_success(exit, transcript));
+  }
+  return {};
+}
+
+Result<void> wait_until_ready(const Guest& guest, const image::Recipe& recipe,
+                              const Started& started) {
+  const Milliseconds timeout(recipe.ready_timeout_ms);
+  const Deadline deadline = timeout;
+  for (;;) {
+    wire::StartProcess check = shell_command(recipe.ready);
+    check.timeout_ms = std::max(deadline.left(), 1ms).count();
+    Transcript transcript;
+    const wire::Exit exit =
+        TRY(run_command(guest, check, deadline.left() + kCallTimeout, transcript.sink()));
+    TRY(check_none_failed(guest, started));
+    if (exit.status == 0) return {};
+    if (deadline.left() < 2 * kBetweenChecks) {
+      return fail(Fault::timeout, "not ready after {}: `{}` {}{}", format_duration(timeout),
+                  printable(recipe.ready),
+                  exit.timed_out ? "did not end" : fmt::format("exits with status {}", exit.status),
+                  quote_tail(transcript.text, 10));
+    }
+    TRY(back_off(kBetweenChecks));
+  }
+}
+
+Result<std::chrono::microseconds> workload_cpu_time(const Guest& guest) {
+  const std::string statistics = TRY(get_bytes(guest, "/sys/fs/cgroup/cpu.stat", kMiB));
+  std::vector<std::string_view> usage =
+      split(std::string_view(statistics).substr(0, statistics.find('\n')), ' ');
+  usage.resize(2);
+  return std::chrono::microseconds(parse_number<std::uint32_t>(usage[1]).value_or(0));
+}
+
+/// A process that is never idle is no error: it is captured as it is.
+Result<void> wait_until_idle(const Guest& guest, const Started& started) {
+  std::chrono::microseconds before = TRY(workload_cpu_time(guest));
+  for (const Deadline deadline = 10s; !deadline.passed();) {
+    TRY(back_off(kBetweenChecks));
+    const std::chrono::microseconds now = TRY(workload_cpu_time(guest));
+    if (now - std::exchange(before, now) < kBetweenChecks / 20) break;
+  }
+  return check_none_failed(guest, started);
+}
+
+}  // namespace
+
+Result<void> warm_up(const Guest& guest, const image::Recipe& recipe, const Progress& progress) {
+  Started started;
+  for (const image::Start& start : recipe.starts) {
+    progress(Tell::step, "starting: " + start.command);
+    wire::StartProcess command = shell_command(start.command);
+    command.user = start.user;
+    command.directory = start.directory;
+    started.emplace(TRY(guest.call(command)).id, start.command);
+  }
+  if (!recipe.ready.empty()) return wait_until_ready(guest, recipe, started);
+  return started.empty() ? Result<void>() : wait_until_idle(guest, started);
+}
+
+}  // namespace unclone::sandbox

@@ -1,0 +1,14 @@
+// Bringing a booted guest to the state that its template's snapshot is to hold.
+#pragma once
+
+#include "base/progress.h"
+#include "image/recipe.h"
+#include "sandbox/guest.h"
+
+namespace unclone::sandbox {
+
+/// Starts the recipe's processes, and waits until its `ready` command succeeds or, without one,
+/// until they are idle. A process may exit with 0, as a daemon does; any other status is an error.
+Result<void> warm_up(const Guest& guest, const image::Recipe& recipe, const Progress& progress);
+
+}  // namespace unclone::sandbox

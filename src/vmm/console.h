@@ -1,0 +1,25 @@
+// The latest output of a guest's console and of its VMM. A guest may flood it, so it is bounded.
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <string>
+
+#include "base/link.h"
+
+namespace unclone::vmm {
+
+class Console {
+ public:
+  static constexpr std::size_t kKept = std::size_t{64} << 10;
+
+  void follow(Fd source);
+  std::string text();
+
+ private:
+  std::mutex mutex_;
+  std::string text_;
+  std::list<Link> sources_;
+};
+
+}  // namespace unclone::vmm

@@ -1,0 +1,102 @@
+#include "vmm/page_map.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/units.h"
+
+namespace unclone::vmm {
+namespace {
+
+// PAGEMAP_SCAN's interface, which Debian 12's kernel headers predate.
+struct ScanRegion {
+  std::uint64_t start;
+  std::uint64_t end;
+  std::uint64_t categories;
+};
+
+struct ScanRequest {
+  std::uint64_t size = sizeof(ScanRequest);
+  std::uint64_t flags = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t walk_end = 0;
+  ScanRegion* regions = nullptr;
+  std::uint64_t region_count = 0;
+  std::uint64_t max_pages = 0;
+  std::uint64_t inverted = 0;
+  std::uint64_t all_of = 0;
+  std::uint64_t any_of = 0;
+  std::uint64_t returned = 0;
+};
+
+constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanRequest);
+constexpr std::uint64_t kScanFile = 1 << 2;
+constexpr std::uint64_t kScanPresent = 1 << 3;
+constexpr std::uint64_t kScanSwapped = 1 << 4;
+
+constexpr std::uint64_t kEntryFile = std::uint64_t{1} << 61;
+constexpr std::uint64_t kEntrySwapped = std::uint64_t{1} << 62;
+constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
+
+void append_run(std::vector<Extent>& runs, Extent run) {
+  if (!runs.empty() && runs.back().end() >= run.offset) {
+    runs.back().length = std::max(runs.back().end(), run.end()) - runs.back().offset;
+  } else {
+    runs.push_back(run);
+  }
+}
+
+}  // namespace
+
+Result<PageMap> PageMap::open(pid_t pid) {
+  return PageMap(TRY(Fd::open(fmt::format("/proc/{}/pagemap", pid), O_RDONLY)));
+}
+
+Result<std::vector<Extent>> PageMap::private_pages(Extent mapping) const {
+  Result<std::vector<Extent>> scanned = scan(mapping);
+  return scanned ? std::move(scanned) : walk(mapping);
+}
+
+Result<std::vector<Extent>> PageMap::scan(Extent mapping) const {
+  std::vector<Extent> runs;
+  std::vector<ScanRegion> regions(512);
+  ScanRequest request{.start = mapping.offset,
+                      .end = mapping.end(),
+                      .regions = regions.data(),
+                      .region_count = regions.size(),
+                      .inverted = kScanFile,
+                      .all_of = kScanFile,
+                      .any_of = kScanPresent | kScanSwapped};
+  for (; request.start < request.end; request.start = request.walk_end) {
+    const int count = ::ioctl(file_.get(), kPagemapScan, &request);
+    if (count < 0) return fail_errno("scan the page map");
+    for (const ScanRegion& region : std::span(regions).first(count)) {
+      append_run(runs, {region.start - mapping.offset, region.end - region.start});
+    }
+  }
+  return runs;
+}
+
+Result<std::vector<Extent>> PageMap::walk(Extent mapping) const {
+  std::vector<Extent> runs;
+  std::vector<std::uint64_t> entries(8192);
+  for (std::uint64_t at = 0; at < mapping.length;) {
+    entries.resize(std::min<std::uint64_t>(entries.size(), (mapping.length - at) / kPageSize));
+    const std::span raw(reinterpret_cast<char*>(entries.data()),
+                        entries.size() * sizeof entries[0]);
+    const std::uint64_t first_page = (mapping.offset + at) / kPageSize;
+    if (TRY(file_.read_at(first_page * sizeof entries[0], raw)) != raw.size()) {
+      return fail(Fault::guest, "the VMM has ended");
+    }
+    for (const std::uint64_t entry : entries) {
+      if ((entry & (kEntryPresent | kEntrySwapped)) != 0 && (entry & kEntryFile) == 0) {
+        append_run(runs, {at, kPageSize});
+      }
+      at += kPageSize;
+    }
+  }
+  return runs;
+}
+
+}  // namespace unclone::vmm

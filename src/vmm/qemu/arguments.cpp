@@ -1,0 +1,88 @@
+#include "vmm/qemu/arguments.h"
+
+#include "wire/lifecycle.h"
+
+namespace unclone::vmm::qemu {
+namespace {
+
+class Arguments {
+ public:
+  template <class... Args>
+  void add(const char* option, fmt::format_string<Args...> value, Args&&... args) {
+    list.emplace_back(option);
+    list.push_back(fmt::format(value, std::forward<Args>(args)...));
+  }
+
+  std::vector<std::string> list = {"-nodefaults", "-no-user-config", "-no-reboot"};
+};
+
+/// In QEMU's options a comma ends a value, unless it is doubled.
+std::string escaped(const Path& path) {
+  std::string text;
+  for (const char letter : path.native()) text.append(letter == ',' ? 2 : 1, letter);
+  return text;
+}
+
+void add_processor(Arguments& arguments, Accelerator accelerator) {
+  if (accelerator == Accelerator::kvm) {
+    arguments.add("-accel", "kvm");
+    arguments.add("-cpu", "host");
+  } else {
+    arguments.add("-accel", "tcg,tb-size=128");
+    // Five-level paging and "rep movsb" are fast on silicon and slow in the emulator.
+    arguments.add("-cpu", "max,la57=off,erms=off,fsrm=off");
+  }
+}
+
+void add_disk(Arguments& arguments, std::size_t number, const Path& file, bool read_only) {
+  // A running sandbox does not outlive its host, so a flush would buy nothing.
+  arguments.add(
+      "-blockdev",
+      "driver=file,node-name=disk{},filename={},read-only={},locking=off,cache.no-flush=on", number,
+      escaped(file), read_only ? "on" : "off");
+  arguments.add("-device", "virtio-blk-pci,drive=disk{},num-queues=1,discard=off,write-zeroes=off",
+                number);
+}
+
+void add_socket(Arguments& arguments, std::string_view name, int listener) {
+  arguments.add("-chardev", "socket,id={},fd={},server=on,wait=off", name, listener);
+}
+
+}  // namespace
+
+std::vector<std::string> machine_arguments(Accelerator accelerator, const Machine& machine,
+                                           std::string_view generation_id) {
+  Arguments arguments;
+  arguments.add("-display", "none");
+  arguments.add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny");
+  arguments.add(
+      "-machine",
+      "{},memory-backend=memory,sata=off,smbus=off,smm=off,i8042=off,vmport=off,suppress-vmdesc=on",
+      kBoard);
+  add_processor(arguments, accelerator);
+  arguments.add("-smp", "{}", machine.size.cpus);
+  arguments.add("-object",
+                "memory-backend-file,id=memory,size={},mem-path=/proc/self/fd/{},share=off,"
+                "dump=off,merge=off",
+                machine.size.memory, int{kMemoryFile});
+  // The stream that holds devices alone has no configuration section.
+  arguments.add("-global", "migration.send-configuration=off");
+
+  add_socket(arguments, "qmp", kQmpListener);
+  arguments.add("-mon", "chardev=qmp,mode=control");
+  add_socket(arguments, "console", kConsoleListener);
+  arguments.add("-serial", "chardev:console");
+  add_socket(arguments, "agent", kAgentListener);
+  arguments.add("-device", "virtio-serial-pci,max_ports=2");
+  arguments.add("-device", "virtserialport,chardev=agent,name={}", wire::kPortName);
+
+  arguments.add("-device", "vmgenid,guid={}", generation_id);
+  arguments.add("-device", "virtio-rng-pci");
+  if (!machine.layers.empty()) add_disk(arguments, 0, kDiskFile, false);
+  for (std::size_t number = 1; const Path& layer : machine.layers) {
+    add_disk(arguments, number++, layer, true);
+  }
+  return std::move(arguments.list);
+}
+
+}  // namespace unclone::vmm::qemu

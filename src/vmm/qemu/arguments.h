@@ -1,0 +1,29 @@
+// QEMU's command line. Its devices are part of every snapshot's format: a snapshot loads only into
+// the same set, so a device may be added only for machines that say that they have it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "vmm/vmm.h"
+
+namespace unclone::vmm::qemu {
+
+/// Later versions of QEMU emulate this version of the board exactly.
+inline constexpr std::string_view kBoard = "pc-q35-7.2";
+
+/// The descriptors that QEMU inherits.
+enum Descriptor : std::uint8_t {
+  kQmpListener = 3,
+  kAgentListener,
+  kConsoleListener,
+  kMemoryFile,
+  kDevicesIn,
+  kDevicesOut,
+  kFolderLock,
+};
+
+std::vector<std::string> machine_arguments(Accelerator accelerator, const Machine& machine,
+                                           std::string_view generation_id);
+
+}  // namespace unclone::vmm::qemu

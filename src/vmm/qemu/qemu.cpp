@@ -1,0 +1,102 @@
+#include "vmm/qemu/qemu.h"
+
+#include <fcntl.h>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "base/tool.h"
+#include "vmm/kernel_arguments.h"
+#include "vmm/processor.h"
+#include "vmm/qemu/arguments.h"
+#include "vmm/qemu/qemu_vm.h"
+#include "wire/codec.h"
+
+namespace unclone::vmm::qemu {
+namespace {
+
+std::string new_generation_id() {
+  return to_uuid(random_bytes(16));
+}
+
+class Qemu final : public Vmm {
+ public:
+  Qemu(Path program, std::string version, Accelerator accelerator)
+      : program_(std::move(program)), version_(std::move(version)), accelerator_(accelerator) {}
+
+  std::string describe() const override {
+    return fmt::format("QEMU {}, {}", version_,
+                       accelerator_ == Accelerator::kvm ? "KVM" : "software emulation");
+  }
+
+  std::string compatibility() const override {
+    return fmt::format("qemu {} {}", kBoard,
+                       accelerator_ == Accelerator::kvm ? "kvm on " + host_processor() : "tcg");
+  }
+
+  Result<std::unique_ptr<Vm>> boot(const WorkFolder& folder, const Machine& machine,
+                                   const Boot& boot) const override {
+    return launch(folder, machine, new_generation_id(),
+                  TRY(VerifiedImage::blank(machine.size.memory)),
+                  {"-kernel", boot.kernel, "-initrd", boot.initramfs, "-append",
+                   kernel_arguments(accelerator_)});
+  }
+
+  Result<std::unique_ptr<Vm>> restore(const WorkFolder& folder, const Machine& machine,
+                                      const Restore& restore) const override {
+    const SavedDevices saved = TRY(wire::decode<SavedDevices>(restore.devices));
+    if (saved.generation_id.find_first_not_of("0123456789abcdef-") != std::string::npos) {
+      return fail(Fault::damaged, "the snapshot's generation ID is not a UUID");
+    }
+    const std::string id = restore.new_generation_id ? new_generation_id() : saved.generation_id;
+    std::unique_ptr<QemuVm> vm =
+        TRY(launch(folder, machine, id, restore.image, {"-incoming", "defer"}));
+    TRY(vm->load(restore.patch, saved.stream));
+    return vm;
+  }
+
+ private:
+  Result<std::unique_ptr<QemuVm>> launch(const WorkFolder& folder, const Machine& machine,
+                                         std::string_view generation_id, const VerifiedImage& image,
+                                         std::initializer_list<std::string> more) const {
+    std::vector<std::string> arguments = machine_arguments(accelerator_, machine, generation_id);
+    arguments.insert(arguments.begin(), program_);
+    arguments.insert(arguments.end(), more);
+    return QemuVm::launch(folder, std::move(arguments), image);
+  }
+
+  Path program_;
+  std::string version_;
+  Accelerator accelerator_;
+};
+
+/// From "QEMU emulator version 7.2.0 (...)".
+Result<std::string> ask_version(const Path& program) {
+  const std::string banner = TRY(run_tool({.arguments = {program, "--version"}}, 30s));
+  std::vector<std::string_view> words = split(banner, ' ');
+  words.resize(4);
+  const std::string_view version = words[3].substr(0, words[3].find_first_not_of("0123456789."));
+  std::vector<std::string_view> parts = split(version, '.');
+  parts.resize(2);
+  const auto number = [&](std::size_t at) { return parse_number<int>(parts[at]).value_or(0); };
+  if (std::pair(number(0), number(1)) < std::pair(7, 2)) {
+    return fail(Fault::internal, "{} is not QEMU 7.2 or later; it says:{}", program,
+                quote_tail(banner, 2));
+  }
+  return std::string(version);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Vmm>> open(Accelerator accelerator) {
+  const std::optional<Path> program = find_program(kProgram);
+  if (!program) {
+    return fail(Fault::internal,
+                "QEMU is not installed: there is no {} on PATH; run 'sudo apt-get install "
+                "qemu-system-x86'",
+                kProgram);
+  }
+  if (accelerator == Accelerator::kvm) TRY(Fd::open("/dev/kvm", O_RDWR));
+  return std::make_unique<Qemu>(*program, TRY(ask_version(*program)), accelerator);
+}
+
+}  // namespace unclone::vmm::qemu

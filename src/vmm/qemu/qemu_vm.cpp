@@ -1,0 +1,125 @@
+#include "vmm/qemu/qemu_vm.h"
+
+#include <fcntl.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/unix_socket.h"
+#include "vmm/guest_memory.h"
+#include "vmm/qemu/arguments.h"
+#include "wire/codec.h"
+
+namespace unclone::vmm::qemu {
+namespace {
+
+constexpr const char* kQmpSocket = "qmp.sock";
+constexpr const char* kAgentSocket = "agent.sock";
+constexpr const char* kConsoleSocket = "console.sock";
+
+Result<Child> spawn_qemu(const WorkFolder& folder, std::vector<std::string> arguments,
+                         const VerifiedImage& image, const Fd& messages) {
+  // We make the sockets, so there is no moment at which connecting is too early. Our copies close
+  // on return: if QEMU dies, its peers must hear of it.
+  const Fd qmp = TRY(listen_unix(folder / kQmpSocket));
+  const Fd agent = TRY(listen_unix(folder / kAgentSocket));
+  const Fd console = TRY(listen_unix(folder / kConsoleSocket));
+  const Fd devices = TRY(make_memory_file("unclone-devices", 0));
+  return Child::spawn({.arguments = std::move(arguments),
+                       .descriptors = {{1, messages.get()},
+                                       {2, messages.get()},
+                                       {kQmpListener, qmp.get()},
+                                       {kAgentListener, agent.get()},
+                                       {kConsoleListener, console.get()},
+                                       {kMemoryFile, image.file().get()},
+                                       {kDevicesIn, devices.get()},
+                                       {kDevicesOut, devices.get()},
+                                       {kFolderLock, folder.lock().get()}},
+                       .directory = folder.path()});
+}
+
+}  // namespace
+
+Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
+                                               std::vector<std::string> arguments,
+                                               const VerifiedImage& image) {
+  Pipe messages = TRY(Pipe::create());
+  Child process = TRY(spawn_qemu(folder, std::move(arguments), image, messages.write_end));
+  std::unique_ptr<QemuVm> vm(new QemuVm(folder.path(), std::move(process)));
+  vm->console_.follow(std::move(messages.read_end));
+  TRY(vm->explained(about("cannot start the VM", vm->connect())));
+  return vm;
+}
+
+Result<void> QemuVm::connect() {
+  console_.follow(TRY(connect_unix(folder_ / kConsoleSocket)));
+  first_connection_ = TRY(connect_unix(folder_ / kAgentSocket));
+  qmp_ = TRY(Qmp::connect(TRY(connect_unix(folder_ / kQmpSocket))));
+  return {};
+}
+
+Result<void> QemuVm::load(const Pages& patch, std::string_view device_stream) {
+  const auto steps = [&]() -> Result<void> {
+    // Devices read their queues from the guest's memory as they load, so the patch goes first.
+    if (!patch.extents().empty()) TRY(TRY(GuestMemory::find(process_.pid())).write(patch));
+    const Fd devices = TRY(open_devices_file());
+    TRY(devices.write_at(0, device_stream));
+    TRY(qmp_->execute("migrate-incoming", {{"uri", fmt::format("fd:{}", int{kDevicesIn})}}));
+    TRY(qmp_->wait_for_event("RESUME"));
+    return devices.resize(0);
+  };
+  return explained(about("cannot restore the VM", steps()));
+}
+
+Result<Fd> QemuVm::dial() {
+  if (first_connection_) return std::move(first_connection_);
+  return connect_unix(folder_ / kAgentSocket);
+}
+
+Result<void> QemuVm::pause() {
+  TRY(qmp_->execute("stop"));
+  return {};
+}
+
+Result<void> QemuVm::resume() {
+  TRY(qmp_->execute("cont"));
+  return {};
+}
+
+Result<std::string> QemuVm::save_devices() {
+  // Despite its name this needs no Xen. With "live" it would take the disks away from the VM.
+  TRY(qmp_->execute(
+      "xen-save-devices-state",
+      {{"filename", fmt::format("/proc/self/fd/{}", int{kDevicesOut})}, {"live", false}}));
+  const Fd file = TRY(open_devices_file());
+  SavedDevices saved{.stream = TRY(file.read_all(64 * kMiB))};
+  TRY(file.resize(0));
+  const nlohmann::json generation = TRY(qmp_->execute("query-vm-generation-id"));
+  if (!generation.contains("guid") || !generation["guid"].is_string()) {
+    return fail(Fault::guest, "QEMU gave no generation ID");
+  }
+  saved.generation_id = generation["guid"];
+  return wire::encode(saved);
+}
+
+Result<Pages> QemuVm::changed_pages() {
+  return TRY(GuestMemory::find(process_.pid())).read_changed();
+}
+
+Result<std::uint64_t> QemuVm::private_memory() const {
+  return anonymous_memory(process_.pid());
+}
+
+Result<Fd> QemuVm::open_devices_file() const {
+  return Fd::open(fmt::format("/proc/{}/fd/{}", process_.pid(), int{kDevicesOut}), O_RDWR);
+}
+
+Result<void> QemuVm::explained(Result<void> result) {
+  if (!result && result.error().fault != Fault::interrupted) {
+    result.error().message += quote_tail(console(), 8);
+  }
+  return result;
+}
+
+}  // namespace unclone::vmm::qemu

@@ -1,0 +1,52 @@
+// One QEMU process.
+#pragma once
+
+#include <optional>
+
+#include "base/child.h"
+#include "vmm/console.h"
+#include "vmm/qemu/qmp.h"
+#include "vmm/vmm.h"
+
+namespace unclone::vmm::qemu {
+
+/// What Vm::save_devices returns.
+struct SavedDevices {
+  std::string generation_id;
+  std::string stream;
+};
+
+class QemuVm final : public Vm {
+ public:
+  static Result<std::unique_ptr<QemuVm>> launch(const WorkFolder& folder,
+                                                std::vector<std::string> arguments,
+                                                const VerifiedImage& image);
+
+  /// Completes a launch with "-incoming defer", and starts the guest.
+  Result<void> load(const Pages& patch, std::string_view device_stream);
+
+  Result<Fd> dial() override;
+  Result<void> pause() override;
+  Result<void> resume() override;
+  Result<std::string> save_devices() override;
+  Result<Pages> changed_pages() override;
+  Result<std::uint64_t> private_memory() const override;
+  std::string console() override { return console_.text(); }
+
+ private:
+  QemuVm(Path folder, Child process) : folder_(std::move(folder)), process_(std::move(process)) {}
+
+  Result<void> connect();
+  Result<Fd> open_devices_file() const;
+  /// Adds QEMU's own last words to an error.
+  Result<void> explained(Result<void> result);
+
+  Path folder_;
+  Console console_;
+  Child process_;
+  std::optional<Qmp> qmp_;
+  /// Made before the guest runs, so that its port never sees the host missing.
+  Fd first_connection_;
+};
+
+}  // namespace unclone::vmm::qemu

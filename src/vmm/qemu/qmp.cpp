@@ -1,0 +1,80 @@
+#include "vmm/qemu/qmp.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/wait.h"
+
+namespace unclone::vmm::qemu {
+namespace {
+
+using nlohmann::json;
+
+constexpr Milliseconds kQmpPatience = 60s;
+constexpr std::size_t kLongestMessage = std::size_t{16} << 10;
+constexpr std::size_t kMostEvents = 64;
+
+}  // namespace
+
+Result<Qmp> Qmp::connect(Fd socket) {
+  Qmp qmp(std::move(socket));
+  TRY(qmp.execute("qmp_capabilities"));
+  return qmp;
+}
+
+Result<json> Qmp::execute(std::string_view command) {
+  return execute(command, json::object());
+}
+
+Result<json> Qmp::execute(std::string_view command, const json& arguments) {
+  const Deadline deadline = kQmpPatience;
+  const json id = ++last_command_;
+  const std::string line = json{{"execute", command}, {"arguments", arguments}, {"id", id}}.dump();
+  events_.clear();
+  if (::send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL) != std::ssize(line)) {
+    return fail(Fault::guest, "QEMU has stopped");
+  }
+  for (;;) {
+    json message = TRY(next_message(deadline));
+    if (message["id"] != id) continue;
+    if (message.contains("return")) return std::move(message["return"]);
+    const json& error = message["error"];
+    const json cause = error.is_object() ? error.value("desc", json()) : json();
+    return fail(Fault::internal, "QEMU refused '{}': {}", command,
+                printable(cause.is_string() ? cause.get<std::string>() : "no reason given"));
+  }
+}
+
+Result<void> Qmp::wait_for_event(std::string_view name) {
+  const Deadline deadline = kQmpPatience;
+  while (std::ranges::count(events_, name) == 0) TRY(next_message(deadline));
+  return {};
+}
+
+Result<json> Qmp::next_message(Deadline deadline) {
+  std::size_t end = 0;
+  while ((end = received_.find('\n')) == std::string::npos) {
+    if (received_.size() > kLongestMessage) return fail(Fault::guest, "QEMU's reply is too long");
+    if (deadline.passed()) return fail(Fault::timeout, "timed out waiting for QEMU");
+    TRY(wait_readable(socket_, deadline, "QEMU"));
+    std::array<char, 4096> buffer{};
+    const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+    if (got <= 0) return fail(Fault::guest, "QEMU has stopped");
+    received_.append(buffer.data(), got);
+  }
+  json message = json::parse(std::string_view(received_).substr(0, end), nullptr, false);
+  received_.erase(0, end + 1);
+  if (!message.is_object()) return fail(Fault::guest, "QEMU's reply is not a JSON object");
+  if (const json& event = message["event"]; event.is_string()) {
+    if (events_.size() == kMostEvents) events_.erase(events_.begin());
+    events_.push_back(event);
+  }
+  return message;
+}
+
+}  // namespace unclone::vmm::qemu

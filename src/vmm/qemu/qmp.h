@@ -1,0 +1,33 @@
+// QEMU's machine protocol. QEMU is as hostile as its guest can make it, so replies are bounded.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "base/deadline.h"
+#include "base/fd.h"
+
+namespace unclone::vmm::qemu {
+
+class Qmp {
+ public:
+  static Result<Qmp> connect(Fd socket);
+
+  Result<nlohmann::json> execute(std::string_view command);
+  Result<nlohmann::json> execute(std::string_view command, const nlohmann::json& arguments);
+  /// Also returns if the event came during the last command.
+  Result<void> wait_for_event(std::string_view name);
+
+ private:
+  explicit Qmp(Fd socket) : socket_(std::move(socket)) {}
+  Result<nlohmann::json> next_message(Deadline deadline);
+
+  Fd socket_;
+  std::string received_;
+  std::vector<std::string> events_;
+  std::uint64_t last_command_ = 0;
+};
+
+}  // namespace unclone::vmm::qemu

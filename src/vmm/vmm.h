@@ -1,0 +1,97 @@
+// What Unclone needs from a virtual machine monitor. Nothing outside this folder knows which it
+// has.
+//
+// Each VM has a folder of its own, and whatever the VMM records about its disk and sockets is
+// relative to it. The guest's memory is always a private mapping of a memory file, so the pages
+// that it changed can be found and read from outside, with no help from the VMM.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/deadline.h"
+#include "base/pages.h"
+#include "base/work_folder.h"
+#include "vmm/verified_image.h"
+
+namespace unclone::vmm {
+
+/// The guest's writable disk, in the VM's folder. It is the first disk that the guest sees.
+inline constexpr const char* kDiskFile = "disk";
+
+enum class Accelerator : std::uint8_t { kvm, tcg };
+
+struct Size {
+  std::uint32_t cpus = 1;
+  std::uint64_t memory = 0;
+
+  bool operator==(const Size&) const = default;
+};
+
+struct Machine {
+  Size size;
+  /// Read-only disks, lowest layer first. With none, the machine has no writable disk either.
+  std::vector<Path> layers;
+};
+
+struct Boot {
+  Path kernel;
+  Path initramfs;
+};
+
+struct Restore {
+  const VerifiedImage& image;
+  /// Laid over the image before anything looks at the guest's memory.
+  const Pages& patch;
+  /// From Vm::save_devices. It includes the address at which the agent listens.
+  std::string_view devices;
+  /// Whether vmgenid changes, which tells the guest's kernel that it was restored.
+  bool new_generation_id = true;
+};
+
+/// A running VM. Dropping it kills the VMM. One thread at a time may control it.
+class Vm {
+ public:
+  Vm() = default;
+  Vm(const Vm&) = delete;
+  Vm& operator=(const Vm&) = delete;
+  virtual ~Vm() = default;
+
+  /// A new connection to the agent.
+  virtual Result<Fd> dial() = 0;
+
+  /// When this returns, the disk file holds every write that the guest saw complete.
+  virtual Result<void> pause() = 0;
+  virtual Result<void> resume() = 0;
+  /// The state of a paused VM apart from its memory and disks. Only the same back end can read it.
+  virtual Result<std::string> save_devices() = 0;
+  /// The pages of a paused VM that may differ from the image it was started on.
+  virtual Result<Pages> changed_pages() = 0;
+
+  /// The host memory that this VM shares with no other, the VMM's own included. Any thread may ask.
+  virtual Result<std::uint64_t> private_memory() const = 0;
+  /// The latest that the guest's console and the VMM have printed. Any thread may ask.
+  virtual std::string console() = 0;
+};
+
+class Vmm {
+ public:
+  Vmm() = default;
+  Vmm(const Vmm&) = delete;
+  Vmm& operator=(const Vmm&) = delete;
+  virtual ~Vmm() = default;
+
+  /// For people: "QEMU 7.2.0, software emulation".
+  virtual std::string describe() const = 0;
+  /// A snapshot can be restored only where this is the same as where it was captured.
+  virtual std::string compatibility() const = 0;
+
+  virtual Result<std::unique_ptr<Vm>> boot(const WorkFolder& folder, const Machine& machine,
+                                           const Boot& boot) const = 0;
+  /// The VM is running when this returns.
+  virtual Result<std::unique_ptr<Vm>> restore(const WorkFolder& folder, const Machine& machine,
+                                              const Restore& restore) const = 0;
+};
+
+}  // namespace unclone::vmm

@@ -1,0 +1,65 @@
+// How messages lie in the byte stream between host and agent.
+//
+//   0xC5, kind (1 byte), call (4), length (4), payload, 0x5C        numbers are little-endian
+//
+// Zero bytes between frames are skipped. A host that died in mid-frame leaves the agent waiting
+// for the rest, so its successor first sends a frame's worth of zeros: they complete the torn
+// frame with a wrong last byte, and the agent drops it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace unclone::wire {
+
+inline constexpr std::size_t kMaxPayload = std::size_t{1} << 20;
+inline constexpr std::size_t kFrameOverhead = 11;
+
+/// What a frame holds. Old agents live on in snapshots, so a number is never given a new meaning.
+enum class Kind : std::uint8_t {
+  reply = 1,
+  failure = 2,
+  hello = 3,
+  quiesce = 4,
+  renew = 5,
+  claim = 6,
+  scrub = 7,
+  start_process = 8,
+  read_output = 9,
+  write_input = 10,
+  detach = 11,
+  write_file = 12,
+  read_file = 13,
+  make_folder = 14,
+  make_link = 15,
+  list_processes = 16,
+};
+
+struct Frame {
+  Kind kind = Kind::reply;
+  /// Chosen by the host, and repeated in the reply.
+  std::uint32_t call = 0;
+  std::string payload;
+};
+
+std::string to_bytes(const Frame& frame);
+
+/// Cuts a stream from an untrusted peer into frames.
+class FrameReader {
+ public:
+  void feed(std::string_view bytes);
+
+  /// The next whole frame, if there is one. An error skips the bytes at fault, so reading can go
+  /// on.
+  Result<std::optional<Frame>> next();
+
+ private:
+  std::string buffer_;
+  std::size_t consumed_ = 0;
+};
+
+}  // namespace unclone::wire

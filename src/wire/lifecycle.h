@@ -1,0 +1,118 @@
+// The calls that take a guest through capture and restore.
+//
+// The host calls and the agent answers; the agent never speaks first. Each request names its frame
+// kind and its reply. A failure is answered with an Error.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/secret.h"
+#include "wire/frame.h"
+
+namespace unclone::wire {
+
+/// Raised whenever an agent learns a call or a field. A host speaks every version up to its own.
+inline constexpr std::uint32_t kProtocolVersion = 1;
+
+/// The name of the virtio-serial port.
+inline constexpr std::string_view kPortName = "unclone.agent";
+
+struct Done {};
+
+struct Welcome {
+  std::uint32_t version = 0;
+};
+
+/// Starts a conversation. The agent forgets every call and reader of the one before.
+/// It answers with the nonce itself, outside any frame, and then a Welcome: the host drops all
+/// that comes before the nonce.
+struct Hello {
+  static constexpr Kind kKind = Kind::hello;
+  using Reply = Welcome;
+
+  std::string nonce;
+};
+
+/// Readies the guest for a capture. After its reply the agent is silent until it is called again.
+struct Quiesce {
+  static constexpr Kind kKind = Kind::quiesce;
+  using Reply = Done;
+
+  /// False only for the controls of the audit and the benchmark, which capture a running workload.
+  bool freeze = true;
+  std::uint32_t timeout_ms = 0;
+};
+
+struct HostKey {
+  /// "ed25519" or "ecdsa", as in the key's file name.
+  std::string type;
+  Secret private_key;
+  std::string public_key;
+};
+
+inline constexpr std::array<std::string_view, 2> kHostKeyTypes = {"ed25519", "ecdsa"};
+
+struct Identity {
+  std::string machine_id;
+  std::string boot_id;
+  std::string hostname;
+  std::vector<HostKey> host_keys;
+  /// Random; the agent fits it to the guest's range of PIDs.
+  std::uint32_t pid_choice = 0;
+};
+
+struct Generation {
+  /// 128 random bits, in hex.
+  std::string value;
+  std::uint64_t counter = 0;
+};
+
+struct Renewed {
+  /// The names of the steps that ran.
+  std::vector<std::string> steps;
+};
+
+/// Makes a restored guest a machine of its own. What is absent stays as it was captured.
+struct Renewal {
+  static constexpr Kind kKind = Kind::renew;
+  using Reply = Renewed;
+
+  std::optional<Secret> entropy;
+  /// Nanoseconds since 1970, when the host sent this.
+  std::optional<std::int64_t> wall_clock;
+  std::optional<Identity> identity;
+  std::optional<Secret> fast_open_key;
+  std::optional<Generation> generation;
+};
+
+/// Hands the guest to its user: the workload thaws.
+struct Claim {
+  static constexpr Kind kKind = Kind::claim;
+  using Reply = Done;
+
+  /// A renewal is the first thing a restored guest hears, and it hears it slowly. This later
+  /// reading arrives sooner after it was taken.
+  std::optional<std::int64_t> wall_clock;
+  /// "NAME=value" entries that every later command gets.
+  std::vector<std::string> environment;
+};
+
+/// Ends a build: kills the workload, removes kPerMachineFiles and flushes the disk.
+struct Scrub {
+  static constexpr Kind kKind = Kind::scrub;
+  using Reply = Done;
+};
+
+/// Shell patterns for the files that no image may hold, because all its users would share them.
+inline constexpr std::array<std::string_view, 8> kPerMachineFiles = {
+    "/var/lib/systemd/random-seed", "/var/lib/systemd/credential.secret",
+    "/var/lib/urandom/random-seed", "/var/lib/random-seed",
+    "/etc/ssh/ssh_host_*key*",      "/etc/machine-id",
+    "/var/lib/dbus/machine-id",     "/etc/hostname",
+};
+
+}  // namespace unclone::wire
