@@ -106,7 +106,7 @@ Result<wire::Done> Agent::answer(const wire::Claim& request) {
   if (request.wall_clock) TRY(renew::set_wall_clock(*request.wall_clock));
   environment_ = overlay(std::move(environment_), request.environment);
   plan_fits_ = false;
-  if (workload_.frozen()) TRY(workload_.thaw());
+  if (request.thaw && workload_.frozen()) TRY(workload_.thaw());
   return {};
 }
 

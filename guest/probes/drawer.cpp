@@ -9,23 +9,23 @@ namespace unclone::probes {
 void Drawer::start(std::string_view tag) {
   tag.copy(counter_.tag.data(), counter_.tag.size());
   total_ = 0;
-  thread_ = std::jthread([this] { draw_until_stopped(); });
-  while (std::atomic_ref(counter_.begun) < 2) std::this_thread::yield();
+  for (std::jthread& thread : threads_) thread = std::jthread([this] { draw_until_stopped(); });
+  while (std::atomic_ref(counter_.begun) < kAround) std::this_thread::yield();
 }
 
 void Drawer::draw_until_stopped() {
   const std::atomic_ref begun(counter_.begun);
   Clock::time_point now = Clock::now();
-  while (total_ == 0 || begun < total_) {
-    Draw& draw = draws_.at(begun++ % kKept);
-    draw = {random_number(), now};
+  for (std::uint64_t number = begun; total_ == 0 || number < total_; number = begun) {
+    if (!begun.compare_exchange_weak(number, number + 1)) continue;
+    draws_.at(number % kKept) = {random_number(), now};
     for (const auto next = now + kPace; total_ == 0 && now < next;) now = Clock::now();
   }
 }
 
 void Drawer::stop_at(std::uint64_t total) {
   total_ = std::max<std::uint64_t>(total, 1);
-  if (thread_.joinable()) thread_.join();
+  threads_ = {};
 }
 
 Result<void> Drawer::check_kept(std::uint64_t first, std::uint64_t count) const {
@@ -43,9 +43,9 @@ Result<std::string> Drawer::values(std::uint64_t first, std::uint64_t count) con
 }
 
 Result<std::string> Drawer::clock_around(std::uint64_t first) const {
-  TRY(check_kept(first - 2, 4));
-  const Clock::time_point before = draws_.at((first - 2) % kKept).time;
-  const Clock::time_point after = draws_.at((first + 1) % kKept).time;
+  TRY(check_kept(first - kAround, 2 * kAround));
+  const Clock::time_point before = draws_.at((first - kAround) % kKept).time;
+  const Clock::time_point after = draws_.at((first + kAround - 1) % kKept).time;
   return fmt::format("{}ns+{}s", before.time_since_epoch().count(), (after - before) / 5s * 5);
 }
 

@@ -1,4 +1,4 @@
-// A thread that draws from getrandom without rest, and remembers its latest draws.
+// Threads that draw from getrandom without rest, and remember the latest draws.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ namespace unclone::probes {
 
 class Drawer {
  public:
-  /// Draws every kPace. It spins in between, so it runs the moment that it is allowed to.
+  /// Each thread draws every kPace and spins in between, so it runs the moment that it may.
   void start(std::string_view tag);
   static constexpr auto kPace = 250us;
 
@@ -32,6 +32,8 @@ class Drawer {
     std::uint64_t value = 0;
     Clock::time_point time;
   };
+  /// Draws that are this far from the capture were not in flight at it.
+  static constexpr std::uint64_t kAround = 8;
   static constexpr std::uint64_t kKept = std::uint64_t{1} << 17;
 
   void draw_until_stopped();
@@ -40,7 +42,9 @@ class Drawer {
   wire::DrawCounter counter_;
   std::array<Draw, kKept> draws_{};
   std::atomic<std::uint64_t> total_ = 0;
-  std::jthread thread_;
+  /// With one thread on one CPU, the kernel's reseed often gets to run first, and hides the window
+  /// that any busier workload has.
+  std::array<std::jthread, 3> threads_;
 };
 
 }  // namespace unclone::probes

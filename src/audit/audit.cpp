@@ -7,6 +7,7 @@
 #include "audit/subject.h"
 #include "base/parallel.h"
 #include "base/wait.h"
+#include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 
 namespace unclone::audit {
@@ -29,6 +30,7 @@ Result<std::vector<Readings>> examine_clones(sandbox::Host& host, const Subject&
 }  // namespace
 
 Result<Report> run(sandbox::Host& host, const Options& options) {
+  const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const sandbox::Snapshot origin =
       TRY(sandbox::load_template(host, catalog::kOwner, options.template_name));
   host.progress(Tell::step, "starting the probes, and capturing them");

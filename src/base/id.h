@@ -19,9 +19,7 @@ struct Id {
   static Id random() { return {std::string(Kind::kPrefix) + to_hex(random_bytes(kDigits / 2))}; }
 
   static Result<Id> parse(std::string_view text) {
-    const std::size_t prefix = Kind::kPrefix.size();
-    if (text.starts_with(Kind::kPrefix) && text.size() == prefix + kDigits &&
-        text.find_first_not_of("0123456789abcdef", prefix) == std::string_view::npos) {
+    if (text.starts_with(Kind::kPrefix) && is_hex(text.substr(Kind::kPrefix.size()), kDigits)) {
       return Id{std::string(text)};
     }
     return fail(Fault::not_found, "there is no {} '{}'", Kind::kNoun,

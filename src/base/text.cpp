@@ -33,6 +33,11 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
+bool is_hex(std::string_view text, std::size_t digits) {
+  return text.size() == digits &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {
@@ -71,9 +76,9 @@ std::string printable(std::string_view text) {
   std::string safe;
   unsigned char previous = 0;
   for (const unsigned char byte : text) {
+    if (byte == '\r') continue;
     const bool c1_control = previous == 0xc2 && byte >= 0x80 && byte < 0xa0;
     previous = byte;
-    if (byte == '\r') continue;
     if (c1_control) safe.pop_back();
     const bool c0_control = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f;
     safe += c0_control || c1_control ? '?' : static_cast<char>(byte);

@@ -11,6 +11,8 @@
 namespace unclone {
 
 std::string to_hex(std::string_view bytes);
+/// Whether `text` is exactly that many lower-case hex digits.
+bool is_hex(std::string_view text, std::size_t digits);
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 

@@ -31,6 +31,7 @@ Result<WorkFolder> WorkFolder::create(const Path& parent) {
   // Keeps another sweep from seeing the new folder before it is locked.
   const Fd turn = TRY(take_lock(TRY(Fd::open(parent, O_RDONLY | O_DIRECTORY)), 120s));
   for (const std::string& name : TRY(list_folder(parent))) {
+    if (!is_hex(name, 16)) continue;  // Not ours: the home may be a folder that had other uses.
     if (const auto abandoned = lock_folder(parent / name, 0s)) {
       best_effort(remove_tree(parent / name));
     }

@@ -8,6 +8,7 @@
 #include "sandbox/capture.h"
 #include "sandbox/command.h"
 #include "sandbox/restore.h"
+#include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 #include "vmm/processor.h"
 
@@ -79,6 +80,7 @@ Result<void> measure_restores(Host& host, const Captures& captures, std::size_t 
 }  // namespace
 
 Result<Report> run(Host& host, const Options& options) {
+  const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const catalog::Template built =
       TRY(sandbox::get_template(host, catalog::kOwner, options.template_name));
   // What is done once for a host is no part of a boot.

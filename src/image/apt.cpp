@@ -42,8 +42,10 @@ Result<std::vector<std::string>> sources_on_host_mirrors() {
   if (archive.empty()) return {};
   std::vector sources = {fmt::format("deb {} {} main", archive, kSuite),
                          fmt::format("deb {} {}-updates main", archive, kSuite)};
-  if (!security.empty())
-    sources.push_back(fmt::format("deb {} {}-security main", security, kSuite));
+  // The kernel is only there. A mirror that has it keeps it beside the archive.
+  if (security.empty())
+    security = archive.substr(0, archive.find_last_not_of('/') + 1) + "-security";
+  sources.push_back(fmt::format("deb {} {}-security main", security, kSuite));
   return sources;
 }
 

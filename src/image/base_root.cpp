@@ -20,7 +20,7 @@ std::vector<std::string> bootstrap_arguments() {
       "--architectures=amd64",
       "--format=tar",
       std::string("--keyring=") + kDebianKeyring,
-      "--include=bash,ca-certificates,curl,git,iproute2,less,netbase,nodejs,openssh-client,"
+      "--include=bash,ca-certificates,curl,git,iproute2,less,mount,netbase,nodejs,openssh-client,"
       "openssh-server,openssl,procps,python3,python3-numpy,python3-venv,python-is-python3,sudo",
       "--dpkgopt=force-unsafe-io",
       "--dpkgopt=path-exclude=/usr/share/man/*",
@@ -41,12 +41,20 @@ std::vector<std::string> bootstrap_arguments() {
 Result<void> bootstrap(const WorkFolder& work, const Progress& progress) {
   Command command{.arguments = bootstrap_arguments(), .directory = work.path()};
   TRY(write_file(work / "apt.conf", TRY(host_download_settings())));
-  command.arguments.insert(command.arguments.end(), {"--aptopt=./apt.conf", kSuite, "root.tar"});
+  command.arguments.insert(
+      command.arguments.end(),
+      {"--setup-hook=upload apt.conf /etc/apt/apt.conf.d/99mmdebstrap", kSuite, "root.tar"});
   // Given none, mmdebstrap uses Debian's own.
   for (std::string& line : TRY(sources_on_host_mirrors()))
     command.arguments.push_back(std::move(line));
   // Without root it works under other user IDs, which cannot enter our folder.
   if (::geteuid() == 0) command.environment = {"TMPDIR=" + work.path().string()};
+  // As root it mounts parts of the host in there. Even if it is killed, we must never see those
+  // mounts, or removing the folder would reach through them.
+  if (::geteuid() == 0 && run_tool({.arguments = {"unshare", "--mount", "true"}}, 60s)) {
+    command.arguments.insert(command.arguments.begin(), {"unshare", "--mount"});
+  }
+  command.descriptors[3] = work.lock().get();
   TRY(run_tool(command, 2h, [&](std::string_view line) { progress(Tell::detail, line); }));
   return {};
 }

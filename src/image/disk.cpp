@@ -20,7 +20,11 @@ Result<void> make_blank_disk(const Path& path, std::uint64_t size) {
 }
 
 Result<void> make_layer(const Path& disk, const Path& layer) {
-  TRY(run_tool({.arguments = {"e2image", "-r", "-a", disk, layer}}, 1h));
+  // The guest wrote this file system, so its sizes cannot be trusted.
+  TRY(run_tool(
+      {.arguments = {"prlimit", "--as=2147483648", find_program("e2image").value_or("e2image"),
+                     "-r", "-a", disk, layer}},
+      1h));
   return {};
 }
 

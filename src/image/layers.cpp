@@ -6,11 +6,12 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/sparse.h"
+#include "base/text.h"
 
 namespace unclone::image {
 
 Result<void> Layers::add(const Path& file, const std::string& digest, const WorkFolder& work) {
-  if (path_exists(folder_ / digest)) return {};
+  if (has(digest)) return {};
   TRY(make_folders(folder_));
   const Path copy = work / digest;
   if (::link(file.c_str(), copy.c_str()) != 0) {
@@ -20,12 +21,19 @@ Result<void> Layers::add(const Path& file, const std::string& digest, const Work
   return publish(copy, folder_ / digest);
 }
 
+bool Layers::has(const std::string& digest) const {
+  return path_exists(folder_ / digest);
+}
+
 Result<Path> Layers::verified(const std::string& digest) {
   const Path path = folder_ / digest;
   if (const std::scoped_lock lock(mutex_); verified_.contains(digest)) return path;
   if (!path_exists(path)) return fail(Fault::damaged, "the disk layer {} is missing", path);
   if (TRY(digest_sparse_file(TRY(Fd::open(path, O_RDONLY)))) != digest) {
-    return fail(Fault::damaged, "the disk layer {} fails its check", path);
+    return fail(
+        Fault::damaged,
+        "the disk layer {} fails its check; delete it and the cache, and build its template again",
+        path);
   }
   const std::scoped_lock lock(mutex_);
   verified_.insert(digest);
@@ -36,7 +44,7 @@ Result<void> Layers::keep_only(const std::set<std::string>& digests) {
   if (!path_exists(folder_)) return {};
   const std::scoped_lock lock(mutex_);
   for (const std::string& digest : TRY(list_folder(folder_))) {
-    if (digests.contains(digest)) continue;
+    if (digests.contains(digest) || !is_hex(digest, 64)) continue;
     verified_.erase(digest);
     TRY(remove_tree(folder_ / digest));
   }

@@ -18,6 +18,7 @@ class Layers {
 
   /// Keeps `file` under `digest`, as a hard link if it can.
   Result<void> add(const Path& file, const std::string& digest, const WorkFolder& work);
+  bool has(const std::string& digest) const;
   /// The layer's file. Its content is checked the first time that this process asks.
   Result<Path> verified(const std::string& digest);
   Result<void> keep_only(const std::set<std::string>& digests);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/wait.h"
 #include "sandbox/renewal.h"
 
 namespace unclone::sandbox {
@@ -24,6 +25,9 @@ Result<Snapshot> quiesce_and_read(const Host& host, const Guest& guest, Workload
   TRY(guest.call(
       wire::Quiesce{workload == Workload::frozen, static_cast<std::uint32_t>(timeout.count())},
       2 * timeout));
+  // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just
+  // answered.
+  if (workload == Workload::running) TRY(back_off(100ms));
   TRY(guest.vm->pause());
   Result<Snapshot> snapshot = read_paused(guest);
   TRY(guest.vm->resume());

@@ -12,6 +12,17 @@ namespace unclone::sandbox {
 /// How long an agent gets for a call that involves no waiting of its own.
 inline constexpr Milliseconds kCallTimeout = 60s;
 
+/// For the calls that Unclone makes on its own account: if the agent objects to one, the fault is
+/// the guest's and not the caller's.
+template <class T>
+Result<T> blame_guest(std::string_view subject, Result<T> result) {
+  if (!result && result.error().fault != Fault::timeout &&
+      result.error().fault != Fault::interrupted) {
+    result.error().fault = Fault::guest;
+  }
+  return about(subject, std::move(result));
+}
+
 struct Guest {
   /// Dials the agent.
   static Result<Guest> connect(WorkFolder folder, std::unique_ptr<vmm::Vm> vm,

@@ -37,7 +37,7 @@ Result<RenewalReport> renew(Guest& guest, const std::optional<SandboxId>& new_id
   renewal.fast_open_key = make_fast_open_key();
   renewal.generation = {to_hex(random_bytes(16)), ++guest.generation};
   renewal.wall_clock = wall_clock_now();
-  wire::Renewed renewed = TRY(about("renewal failed", guest.call(renewal, timeout)));
+  wire::Renewed renewed = TRY(blame_guest("renewal failed", guest.call(renewal, timeout)));
   renewed.steps.resize(std::min(renewed.steps.size(), kMostSteps));
   for (std::string& step : renewed.steps) step = printable(step.substr(0, 64));
   return RenewalReport{std::move(renewed.steps), time_since(start)};
@@ -48,13 +48,14 @@ Result<void> claim(const Guest& guest, std::vector<std::string> environment, Mil
   // can be long, and another try usually does better.
   constexpr Milliseconds kCloseEnough = 50ms;
   constexpr int kTries = 4;
-  wire::Claim request{.environment = std::move(environment)};
   for (int tries = 0; tries < kTries; ++tries) {
     const Clock::time_point start = Clock::now();
-    request.wall_clock = wall_clock_now();
-    TRY(about("cannot thaw the workload", guest.call(request, timeout)));
+    TRY(blame_guest("cannot set the clock",
+                    guest.call(wire::Claim{wall_clock_now(), {}, false}, timeout)));
     if (time_since(start) <= kCloseEnough) break;
   }
+  TRY(blame_guest("cannot thaw the workload",
+                  guest.call(wire::Claim{std::nullopt, std::move(environment)}, timeout)));
   guest.channel->release();
   return {};
 }

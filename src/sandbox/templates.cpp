@@ -6,6 +6,7 @@
 #include "image/embedded.h"
 #include "sandbox/boot.h"
 #include "sandbox/capture.h"
+#include "sandbox/command.h"
 #include "sandbox/layer_build.h"
 #include "sandbox/restore.h"
 #include "sandbox/sweep.h"
@@ -26,10 +27,18 @@ std::string bake_name(const Host& host, vmm::Size size) {
                      host.vmm->compatibility(), kAgent);
 }
 
+Result<Snapshot> capture_warm(Host& host, const Template& built) {
+  Guest guest = TRY(boot_warm(host, built.content));
+  // The warm processes may have saved seeds. Renewal sees to the other files of one machine.
+  for (const std::string_view path : wire::kPerMachineFiles) {
+    if (path.ends_with("seed")) TRY(run_script(guest, fmt::format("rm -f {}", path)));
+  }
+  return capture(host, guest);
+}
+
 Result<SnapshotRecord> bake(Host& host, const Template& built) {
   host.progress(Tell::step, fmt::format("baking {}: booting and warming up", built.name()));
-  const Snapshot snapshot = TRY(
-      boot_warm(host, built.content).and_then([&](Guest&& guest) { return capture(host, guest); }));
+  const Snapshot snapshot = TRY(capture_warm(host, built));
   TRY(about("its snapshot does not restore", restore(host, snapshot)));
   TRY(host.shelf.save(snapshot));
   return SnapshotRecord{built.tenant, built.build, bake_name(host, built.content.recipe.size),
@@ -47,7 +56,8 @@ auto without_litter(Host& host, const Work& work) {
 Result<Template> get_base(Host& host) {
   const image::Recipe recipe = image::base_recipe();
   const auto current = [&](const std::optional<Template>& built) {
-    return built && built->build == image::base_root_name();
+    return built && built->build.starts_with(image::base_root_name()) &&
+           host.layers.has(built->content.layers.at(0));
   };
   std::optional<Template> known =
       TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
@@ -55,7 +65,10 @@ Result<Template> get_base(Host& host) {
   const image::BaseRoot root = TRY(image::get_base_root(host.cache, host.progress));
   const Fd hold = TRY(hold_off_sweeps(host));
   TRY(host.layers.add(root.image, root.digest, TRY(host.make_work_folder())));
-  Template base{catalog::kOwner, image::base_root_name(), wall_clock_ms(), {recipe, {root.digest}}};
+  Template base{catalog::kOwner,
+                image::base_root_name() + '-' + root.digest,
+                wall_clock_ms(),
+                {recipe, {root.digest}}};
   TRY(catalog::put_template(*host.database, base));
   return base;
 }

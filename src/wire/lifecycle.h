@@ -99,6 +99,8 @@ struct Claim {
   std::optional<std::int64_t> wall_clock;
   /// "NAME=value" entries that every later command gets.
   std::vector<std::string> environment;
+  /// False to do the rest, and leave the workload frozen.
+  bool thaw = true;
 };
 
 /// Ends a build: kills the workload, removes kPerMachineFiles and flushes the disk.

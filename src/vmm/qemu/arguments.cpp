@@ -40,7 +40,10 @@ void add_disk(Arguments& arguments, std::size_t number, const Path& file, bool r
       "-blockdev",
       "driver=file,node-name=disk{},filename={},read-only={},locking=off,cache.no-flush=on", number,
       escaped(file), read_only ? "on" : "off");
-  arguments.add("-device", "virtio-blk-pci,drive=disk{},num-queues=1,discard=off,write-zeroes=off",
+  // Left to itself, QEMU would silently pause the VM when the host's disk is full.
+  arguments.add("-device",
+                "virtio-blk-pci,drive=disk{},num-queues=1,discard=off,write-zeroes=off,"
+                "werror=report,rerror=report",
                 number);
 }
 
