@@ -1,0 +1,49 @@
+"""Runs clang-tidy on every translation unit of a unity build, a few at a time."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def units_to_check(build: Path) -> list[dict[str, str]]:
+    """The build's compile commands, without generated files or what is compiled twice."""
+    units = []
+    for unit in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(unit["file"])
+        if "embedded" in source.parts or {"guest_base.dir", "guest_wire.dir"} & set(source.parts):
+            continue
+        if source.name.startswith("unity_"):
+            # The static analyzer looks into included sources only if the file has such a name.
+            renamed = source.with_name("UnifiedSource-" + source.name)
+            renamed.write_text(source.read_text())
+            unit["command"] = unit["command"].replace(str(source), str(renamed))
+            unit["file"] = str(renamed)
+        units.append(unit)
+    return units
+
+
+def main(build: Path, only: list[str]) -> int:
+    units = [u for u in units_to_check(build) if not only or any(n in u["file"] for n in only)]
+    database = build / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(units))
+    # The analyzer's shallow mode: the deep one spends its time inside the libraries' templates.
+    shallow = [f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang")]
+    command = ["clang-tidy-19", "--quiet", f"-p={database}", *shallow, "--extra-arg=mode=shallow"]
+
+    def check(unit: dict[str, str]) -> bool:
+        done = subprocess.run([*command, unit["file"]], capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            print(done.stdout or done.stderr, flush=True)
+        return done.returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(check, units))
+    return 0 if passed and all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

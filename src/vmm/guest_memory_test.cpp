@@ -1,0 +1,56 @@
+#include "vmm/guest_memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "support/testing.h"
+#include "vmm/page_map.h"
+#include "vmm/verified_image.h"
+
+namespace unclone::vmm {
+namespace {
+
+/// This process plays the VMM.
+class Mapped : public testing::Test {
+ protected:
+  void TearDown() override { ::munmap(memory_.data(), memory_.size()); }
+
+  VerifiedImage image_ = must(
+      VerifiedImage::assemble(16 * kMiB, [](const PieceSink& sink) { return sink(0, "shared"); }));
+  std::span<char> memory_{static_cast<char*>(::mmap(nullptr, 16 * kMiB, PROT_READ | PROT_WRITE,
+                                                    MAP_PRIVATE, image_.file().get(), 0)),
+                          16 * kMiB};
+};
+
+TEST_F(Mapped, TheImageCannotBeChanged) {
+  EXPECT_FALSE(image_.file().write_at(0, "x"));
+  EXPECT_FALSE(image_.file().resize(0));
+}
+
+TEST_F(Mapped, OnlyWrittenPagesCountAsChangedByEitherMethod) {
+  EXPECT_EQ(memory_[0], 's');
+  std::vector<Extent> written;
+  for (std::uint64_t page = 2; page < 4000; page += 3) {
+    memory_[page * kPageSize] = 'w';
+    written.push_back({page * kPageSize, kPageSize});
+  }
+  const Pages changed = must(must(GuestMemory::find(::getpid())).read_changed());
+  EXPECT_EQ(changed.extents(), written);
+  EXPECT_EQ(std::ranges::count(changed.bytes(), 'w'), written.size());
+  const Extent mapping{reinterpret_cast<std::uintptr_t>(memory_.data()), memory_.size()};
+  EXPECT_EQ(must(must(PageMap::open(::getpid())).walk(mapping)), written);
+}
+
+TEST_F(Mapped, APatchReachesTheMappingAndNotTheImage) {
+  Pages patch = must(Pages::allocate({{0, kPageSize}}));
+  patch.bytes()[0] = 'p';
+  must(must(GuestMemory::find(::getpid())).write(patch));
+  EXPECT_EQ(memory_[0], 'p');
+  EXPECT_EQ(must(image_.file().read_all(kGiB)).substr(0, 6), "shared");
+  EXPECT_FALSE(
+      must(GuestMemory::find(::getpid())).write(must(Pages::allocate({{16 * kMiB, kPageSize}}))));
+}
+
+}  // namespace
+}  // namespace unclone::vmm

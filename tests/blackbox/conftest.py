@@ -1,0 +1,38 @@
+"""Black-box tests: they run build/unclone as a user would, on real VMs."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import Unclone
+
+
+@pytest.fixture(scope="session")
+def baked_home(tmp_path_factory):
+    """A home in which `base` is baked. Tests copy it, and never use it themselves."""
+    unclone = Unclone(tmp_path_factory.mktemp("baked") / "home")
+    unclone("run", "base", "--", "true", timeout=1800)
+    unclone.close()
+    return unclone.home
+
+
+def copy_of(baked_home, folder):
+    home = folder / "home"
+    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers"))
+    subprocess.run(["cp", "-al", baked_home / "layers", home], check=True)
+    unclone = Unclone(home)
+    yield unclone
+    unclone.close()
+    shutil.rmtree(home)
+
+
+@pytest.fixture(scope="module")
+def unclone(baked_home, tmp_path_factory):
+    """A home that the tests of one file share."""
+    yield from copy_of(baked_home, tmp_path_factory.mktemp("shared"))
+
+
+@pytest.fixture
+def own_unclone(baked_home, tmp_path):
+    """A home for a test that damages or reconfigures it."""
+    yield from copy_of(baked_home, tmp_path)

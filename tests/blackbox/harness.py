@@ -1,0 +1,101 @@
+"""Running the program under test, and looking at what it leaves on the host."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("UNCLONE_TEST_PROGRAM", ROOT / "build" / "unclone"))
+
+
+def eventually(condition, what, timeout=60):
+    """Returns the first true value of `condition`, for things that announce no event."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.05)
+    return value
+
+
+def data_of(path):
+    """The content of a sparse file, without its holes."""
+    pieces = []
+    with path.open("rb") as file, contextlib.suppress(OSError):
+        end = 0
+        while True:
+            start = os.lseek(file.fileno(), end, os.SEEK_DATA)
+            end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+            pieces.append(os.pread(file.fileno(), end - start, start))
+    return b"".join(pieces)
+
+
+class Unclone:
+    """The command line, on a home of its own."""
+
+    def __init__(self, home):
+        self.home = home
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("UNCLONE_")}
+        self.env = inherited | {"UNCLONE_HOME": str(home), "UNCLONE_ACCEL": "tcg"}
+        if cache := os.environ.get("UNCLONE_CACHE"):
+            self.env["UNCLONE_CACHE"] = cache
+
+    def start(self, *arguments, env=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [PROGRAM, *map(str, arguments)]
+        return subprocess.Popen(command, env=self.env | (env or {}), **(pipes | options))
+
+    def attempt(self, *arguments, stdin=b"", timeout=300, **options):
+        with self.start(*arguments, stdin=subprocess.PIPE, **options) as process:
+            try:
+                out, err = process.communicate(stdin, timeout)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err.decode())
+
+    def __call__(self, *arguments, **options):
+        """Requires success, and returns the output."""
+        done = self.attempt(*arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode().strip()
+
+    def fails(self, status, *arguments, **options):
+        """Requires that exit status, and returns the message."""
+        done = self.attempt(*arguments, **options)
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def recipe(self, text):
+        path = self.home.parent / "template.toml"
+        path.write_text(text)
+        return path
+
+    def vms(self):
+        """The PIDs of the VMMs that work in this home."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                inside = (process / "cwd").readlink().is_relative_to(self.home)
+                if inside and "qemu" in (process / "comm").read_text():
+                    found.append(int(process.name))
+        return found
+
+    def leftovers(self):
+        """VMs, mounts, and files of work in progress."""
+        files = [*self.home.glob("work/*"), *self.home.glob("store/work/*")]
+        mounts = Path("/proc/mounts").read_text().splitlines()
+        return [*self.vms(), *files, *(line for line in mounts if f"{self.home}/" in line)]
+
+    def stored(self):
+        return {*self.home.glob("store/objects/*"), *self.home.glob("layers/*")}
+
+    def close(self):
+        for pid in self.vms():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)

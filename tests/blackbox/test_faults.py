@@ -1,0 +1,102 @@
+"""Each fault ends in a clear message, and leaves nothing behind."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from harness import eventually
+
+PANIC = "echo c > /proc/sysrq-trigger"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        (f'ready = "{PANIC}"', "Kernel panic - not syncing: sysrq triggered crash"),
+        ('ready = "echo no; false"\nready_timeout = 2', "not ready after 2s: `echo no; false`"),
+        ('ready = "sleep 600"\nready_timeout = 1', "`sleep 600` did not end"),
+        ('[[start]]\ncommand = "nosuch"', "`nosuch`: exited with status 127"),
+        ('packages = ["no-such-package"]', "Unable to locate package no-such-package"),
+        (
+            'ready = "rm /etc/machine-id; mkdir /etc/machine-id"',
+            "renewal failed: machine_id: cannot open /etc/machine-id: Is a directory",
+        ),
+    ],
+    ids=["panic", "never ready", "ready hangs", "start fails", "no package", "renewal fails"],
+)
+def test_a_bake_that_fails_says_why(unclone, recipe, expected):
+    before = unclone.stored()
+    assert expected in unclone.fails(
+        125, "template", "build", unclone.recipe(f'name = "t"\n{recipe}')
+    )
+    assert unclone.leftovers() == []
+    assert unclone.stored() == before
+    unclone.fails(2, "run", "t", "--", "true")
+
+
+def test_a_panic_under_a_command_shows_the_console(unclone):
+    assert "Kernel panic" in unclone.fails(125, "run", "base", "--", "sh", "-c", PANIC)
+    eventually(lambda: not unclone.leftovers(), "the sandbox is gone")
+
+
+def test_a_sandbox_whose_renewal_times_out_is_not_handed_out(own_unclone):
+    env = {"UNCLONE_RENEWAL_TIMEOUT": "1ms"}
+    done = own_unclone.attempt("run", "base", "--", "echo", "ran", env=env)
+    assert (done.returncode, done.stdout) == (125, b"")
+    assert "renewal failed: timed out" in done.stderr
+    assert own_unclone.leftovers() == []
+
+
+def test_a_missing_qemu_is_named_with_its_package(own_unclone):
+    env = {"PATH": str(own_unclone.home)}
+    fix = "apt-get install qemu-system-x86"
+    assert fix in own_unclone.fails(125, "run", "base", "--", "true", env=env)
+    doctor = own_unclone.attempt("doctor", "--json", env=env)
+    [qemu] = [check for check in json.loads(doctor.stdout) if check["id"] == "qemu"]
+    assert (doctor.returncode, qemu["status"], qemu["fix"]) == (1, "missing", "sudo " + fix)
+
+
+def test_the_doctor_finds_nothing_missing_here(unclone):
+    assert "missing" not in {check["status"] for check in unclone.json("doctor")}
+
+
+def test_a_damaged_snapshot_fails_before_a_vm_sees_it(own_unclone):
+    [memory] = own_unclone.home.glob("store/objects/mi_*")
+    with memory.open("r+b") as file:
+        file.seek(memory.stat().st_size // 2)
+        file.write(b"damage")
+    assert "of its memory fails its check" in own_unclone.fails(125, "run", "base", "--", "true")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
+@pytest.mark.parametrize("job", ["audit", "build"])
+def test_a_stopped_job_leaves_nothing(unclone, job, stop):
+    before = unclone.stored()
+    recipe = unclone.recipe('name = "t"\nrun = ["sleep 600"]')
+    with unclone.start(
+        *(["audit"] if job == "audit" else ["template", "build", recipe])
+    ) as process:
+        eventually(unclone.vms, "a VM runs")
+        process.send_signal(stop)
+        message = process.communicate(timeout=30)[1].decode()
+    if stop == signal.SIGINT:
+        assert (process.returncode, message.splitlines()[-1]) == (130, "unclone: interrupted")
+    else:
+        eventually(lambda: not unclone.vms(), "its VMs have died with it")
+        unclone("run", "base", "--", "true")  # The next command sweeps its folders.
+    assert unclone.leftovers() == []
+    assert unclone.stored() == before
+
+
+def test_a_full_disk_leaves_no_half_written_snapshot(own_unclone):
+    store = own_unclone.home / "store"
+    mount = ["mount", "-t", "tmpfs", "-o", "size=10m", "tmpfs", store]
+    if subprocess.run(mount, capture_output=True, check=False).returncode != 0:
+        pytest.skip("a small file system can be mounted only by root")
+    try:
+        recipe = own_unclone.recipe('name = "t"')
+        assert "No space left on device" in own_unclone.fails(125, "template", "build", recipe)
+        assert [*store.glob("objects/*"), *store.glob("work/*"), *own_unclone.vms()] == []
+    finally:
+        subprocess.run(["umount", store], check=True)

@@ -1,0 +1,101 @@
+import pytest
+from harness import data_of
+
+SERVER = """
+name = "server"
+cpus = 2
+memory = "384MiB"
+env = { GREETING = "hello" }
+packages = ["jq"]
+copy = { "site" = "/srv/site" }
+run = [
+  "echo built > /srv/site/built",
+  "echo 10.9.8.7 kept.example >> /etc/hosts",
+  "mkdir -p /var/lib/systemd /var/lib/urandom",
+  "echo CANARY-$((6 * 7)) | tee /var/lib/systemd/random-seed > /var/lib/urandom/random-seed; sync",
+  "rm /etc/machine-id; echo CANARY-$((6 * 7)) | tee /etc/machine-id > /etc/ssh/ssh_host_rsa_key",
+]
+ready = "curl -sf localhost:8000 && ssh-keyscan -p 23 localhost"
+
+[[start]]
+command = "python3 -m http.server 8000"
+user = "user"
+directory = "/srv/site"
+on_clone = "keep"
+
+[[start]]
+command = '''
+ssh-keygen -q -t rsa -b 1024 -N "" -f /etc/ssh/ssh_host_rsa_key
+echo warm > /var/lib/urandom/random-seed
+/usr/sbin/sshd -p 22 && /usr/sbin/sshd -r -p 23'''
+"""
+
+
+@pytest.fixture(scope="module")
+def server(unclone):
+    site = unclone.home.parent / "site"
+    site.mkdir()
+    (site / "tool").write_text("#!/bin/sh\necho tool ran\n")
+    (site / "tool").chmod(0o755)
+    (site / "link").symlink_to("tool")
+    name = unclone("template", "build", unclone.recipe(SERVER))
+    return lambda script: unclone("run", name, "--", "bash", "-ec", script)
+
+
+def test_a_clone_has_the_packages_files_and_warm_processes(server):
+    script = "jq -n 6*7; /srv/site/link; curl -s localhost:8000/built; echo $GREETING; nproc"
+    assert server(script).splitlines() == ["42", "tool ran", "built", "hello", "2"]
+
+
+def test_the_users_own_hosts_lines_are_kept(server):
+    assert (
+        server("grep -c 127.0.1.1 /etc/hosts; grep kept /etc/hosts") == "1\n10.9.8.7 kept.example"
+    )
+
+
+def test_seeds_keys_and_ids_are_not_in_the_image(server, unclone, baked_home):
+    assert server("ls /var/lib/urandom; ls /var/lib/systemd | grep seed || true") == ""
+    [layer] = [
+        path
+        for path in unclone.home.glob("layers/*")
+        if not (baked_home / "layers" / path.name).exists()
+    ]
+    content = data_of(layer)
+    assert b"tool ran" in content
+    assert b"CANARY-42" not in content
+    assert b"OPENSSH PRIVATE KEY" not in content
+
+
+@pytest.mark.parametrize("port", [22, 23], ids=["rereads its keys", "holds its keys"])
+def test_a_running_sshd_presents_each_clones_own_keys(server, port):
+    script = f"""
+        for try in $(seq 50); do ssh-keyscan -p {port} localhost >/tmp/keys 2>/dev/null && break; done
+        cut -d' ' -f2,3 /tmp/keys | sort | tee /tmp/shown
+        cat /etc/ssh/*.pub | sort | cmp - /tmp/shown"""
+    first, second = (set(server(script).splitlines()) for _ in range(2))
+    assert len(first) == len(second) == 2
+    assert not first & second
+
+
+def test_a_template_can_start_from_another(server, unclone):
+    recipe = 'name = "child"\nfrom = "server"\nrun = ["rm /srv/site/built"]'
+    unclone("template", "build", unclone.recipe(recipe))
+    assert (
+        unclone("run", "child", "--", "sh", "-c", "ls /srv/site; echo $GREETING")
+        == "link\ntool\nhello"
+    )
+
+
+def test_a_failed_rebuild_keeps_the_template(server, unclone):
+    before = unclone.stored()
+    recipe = unclone.recipe('name = "server"\nrun = ["echo the cause; exit 3"]')
+    message = unclone.fails(125, "template", "build", recipe)
+    assert "exited with status 3\n  | the cause" in message
+    assert unclone.stored() == before
+    assert server("cat /srv/site/built") == "built"
+
+
+def test_a_mistake_is_reported_before_any_vm_starts(unclone):
+    message = unclone.fails(2, "template", "build", unclone.recipe('name = "a"\nmemroy = "1GiB"'))
+    assert message.endswith("template.toml:2: unknown key 'memroy'; did you mean 'memory'?\n")
+    assert message.count("\n") == 1

@@ -1,0 +1,12 @@
+#include "support/testing.h"
+
+#include <unistd.h>
+
+namespace unclone {
+
+WorkFolder test_folder() {
+  return must(
+      WorkFolder::create(Path(testing::TempDir()) / fmt::format("unclone-tests-{}", ::getuid())));
+}
+
+}  // namespace unclone
