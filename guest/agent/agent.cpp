@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "agent/files.h"
+#include "agent/folders.h"
 #include "agent/scrub.h"
 #include "base/environment.h"
 #include "renew/wall_clock.h"
@@ -24,6 +25,7 @@ Result<void> Agent::serve() {
 void Agent::turn(const Fd& child_events) {
   std::vector<pollfd> fds = {port_.interest(), {silent_ ? -1 : child_events.get(), POLLIN, 0}};
   int timeout = silent_ ? -1 : processes_.watch(fds);
+  if (!silent_) watches_.watch(fds);
   if (!port_.has_host() && (timeout < 0 || timeout > Port::kRetryMs)) timeout = Port::kRetryMs;
   ::poll(fds.data(), fds.size(), timeout);
 
@@ -34,7 +36,10 @@ void Agent::turn(const Fd& child_events) {
   }
   if (fds[0].revents != 0 || !port_.has_host()) port_.receive();
   while (std::optional<wire::Frame> frame = port_.next_call()) dispatch(*frame);
-  if (!silent_) processes_.advance(port_);
+  if (!silent_) {
+    processes_.advance(port_);
+    watches_.advance(port_);
+  }
   port_.flush();
 }
 
@@ -42,7 +47,9 @@ void Agent::dispatch(wire::Frame& frame) {
   using namespace wire;  // NOLINT(*-using-namespace)
   silent_ = false;
   if (!dispatch_among<Hello, Quiesce, Renewal, Claim, Scrub, StartProcess, ReadOutput, WriteInput,
-                      ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink>(frame)) {
+                      ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink, Signal,
+                      Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch, ReadWatch,
+                      StopWatch>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
   if (frame.kind == Kind::renew) wipe(frame.payload);
@@ -82,8 +89,13 @@ void Agent::take(Call call, const wire::WriteInput& request) {
   if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
 }
 
+void Agent::take(Call call, const wire::ReadWatch& request) {
+  watches_.read(call, request.watch, port_);
+}
+
 Result<wire::Welcome> Agent::answer(const wire::Hello& request) {
   processes_.forget_callers();
+  watches_ = {};
   port_.start_over(request.nonce);
   return wire::Welcome{wire::kProtocolVersion};
 }
@@ -127,6 +139,26 @@ Result<wire::ProcessList> Agent::answer(const wire::ListProcesses& /*request*/) 
 
 Result<wire::Done> Agent::answer(const wire::Detach& request) {
   TRY(processes_.find(request.process))->detach(request.reader, port_);
+  if (request.forget) processes_.forget_if_finished(request.process);
+  return {};
+}
+
+Result<wire::Done> Agent::answer(const wire::Signal& request) {
+  TRY(TRY(processes_.find(request.process))->signal(request.number));
+  return {};
+}
+
+Result<wire::Done> Agent::answer(const wire::Resize& request) {
+  TRY(TRY(processes_.find(request.process))->resize(request.size));
+  return {};
+}
+
+Result<wire::WatchId> Agent::answer(const wire::StartWatch& request) {
+  return watches_.start(request);
+}
+
+Result<wire::Done> Agent::answer(const wire::StopWatch& request) {
+  watches_.stop(request.watch, port_);
   return {};
 }
 

@@ -3,6 +3,7 @@
 
 #include "agent/port.h"
 #include "agent/process_table.h"
+#include "agent/watch_table.h"
 #include "agent/workload.h"
 #include "renew/plan.h"
 
@@ -25,9 +26,10 @@ class Agent {
   template <class Request>
   void take(Call call, const Request& request);
 
-  // Answered later, when the process is ready.
+  // Answered later, when the process or the watch is ready.
   void take(Call call, const wire::ReadOutput& request);
   void take(Call call, const wire::WriteInput& request);
+  void take(Call call, const wire::ReadWatch& request);
 
   Result<wire::Welcome> answer(const wire::Hello& request);
   Result<wire::Done> answer(const wire::Quiesce& request);
@@ -37,10 +39,15 @@ class Agent {
   Result<wire::ProcessInfo> answer(const wire::StartProcess& request);
   Result<wire::ProcessList> answer(const wire::ListProcesses& request);
   Result<wire::Done> answer(const wire::Detach& request);
+  Result<wire::Done> answer(const wire::Signal& request);
+  Result<wire::Done> answer(const wire::Resize& request);
+  Result<wire::WatchId> answer(const wire::StartWatch& request);
+  Result<wire::Done> answer(const wire::StopWatch& request);
 
   Port port_;
   Workload workload_;
   ProcessTable processes_;
+  WatchTable watches_;
   std::vector<std::string> environment_;
   renew::Plan plan_;
   /// A plan fits the guest only as long as the workload has not run since it was prepared.

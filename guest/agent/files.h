@@ -1,4 +1,4 @@
-// The calls of wire/files.h.
+// The calls of wire/files.h that make, write and read files.
 #pragma once
 
 #include "base/result.h"

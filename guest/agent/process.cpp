@@ -1,5 +1,6 @@
 #include "agent/process.h"
 
+#include <sys/ttydefaults.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,10 +11,11 @@ namespace {
 
 /// Short enough that the list of all processes fits one frame.
 std::vector<std::string> abridged(const std::vector<std::string>& arguments) {
+  constexpr std::size_t kMostShown = 32;
   std::size_t room = 512;
   std::vector<std::string> kept;
   for (const std::string& argument : arguments) {
-    if (room == 0) break;
+    if (room == 0 || kept.size() == kMostShown) break;
     kept.push_back(argument.substr(0, room));
     room -= std::min(room, argument.size() + 1);
   }
@@ -26,7 +28,8 @@ Process::Process(std::uint32_t id, const wire::StartProcess& request, Spawned sp
     : info_{id, spawned.pid, abridged(request.arguments), std::move(spawned.user), std::nullopt},
       input_(std::move(spawned.in)),
       out_(std::move(spawned.out)),
-      err_(std::move(spawned.err)) {
+      err_(std::move(spawned.err)),
+      on_terminal_(request.terminal.has_value()) {
   if (request.timeout_ms != 0) time_limit_ = Milliseconds(request.timeout_ms);
   if (request.reader != 0) readers_[request.reader] = {};
 }
@@ -38,6 +41,9 @@ void Process::read(std::uint32_t call, const wire::ReadOutput& request) {
 }
 
 void Process::write(std::uint32_t call, wire::WriteInput request) {
+  // A terminal has no end of file but the key for it, which first finishes a line that was begun.
+  if (!request.data.empty()) in_mid_line_ = !request.data.ends_with('\n');
+  if (request.close && on_terminal_ && input_) request.data.append(in_mid_line_ ? 2 : 1, CEOF);
   writes_.push_back({call, std::move(request)});
 }
 
@@ -55,9 +61,11 @@ void Process::forget_callers() {
   writes_.clear();
 }
 
-void Process::signal(int number) const {
+Result<void> Process::signal(int number) const {
+  if (info_.exit) return fail(Fault::conflict, "process {} has ended", info_.id);
   // A process so new that it has no group yet can only be named itself.
-  if (!info_.exit && ::kill(-info_.pid, number) != 0) ::kill(info_.pid, number);
+  if (::kill(-info_.pid, number) == 0 || ::kill(info_.pid, number) == 0) return {};
+  return fail_errno("signal process {}", info_.id);
 }
 
 void Process::note_exit(int wait_status) {
@@ -93,7 +101,7 @@ void Process::advance(Port& port) {
   if (time_limit_ && time_limit_->passed()) {
     time_limit_.reset();
     timed_out_ = true;
-    signal(SIGKILL);
+    best_effort(signal(SIGKILL));
   }
   feed_input(port);
   for (auto& [id, reader] : readers_) {

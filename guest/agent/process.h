@@ -32,7 +32,8 @@ class Process {
   void detach(std::uint64_t reader, Port& port);
   void forget_callers();
 
-  void signal(int number) const;
+  Result<void> signal(int number) const;
+  Result<void> resize(wire::Terminal size) const { return resize_terminal(out_.source(), size); }
   void note_exit(int wait_status);
 
   /// Appends the kStreams entries to poll, and later acts on what poll said of them.
@@ -61,6 +62,8 @@ class Process {
   Backlog out_;
   Backlog err_;
   std::optional<Deadline> time_limit_;
+  bool on_terminal_;
+  bool in_mid_line_ = false;
   bool timed_out_ = false;
   std::map<std::uint64_t, Reader> readers_;
   std::deque<Write> writes_;

@@ -45,6 +45,10 @@ void ProcessTable::forget_callers() {
   for (auto& [id, process] : processes_) process.forget_callers();
 }
 
+void ProcessTable::forget_if_finished(std::uint32_t id) {
+  if (processes_.at(id).finished()) processes_.erase(id);
+}
+
 int ProcessTable::watch(std::vector<pollfd>& fds) const {
   int timeout = -1;
   for (const auto& [id, process] : processes_) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ struct Execution {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   std::array<Fd, 3> streams;
+  bool on_terminal = false;
 };
 
 [[noreturn]] void give_up(int status, const std::string& subject) {
@@ -36,6 +38,7 @@ struct Execution {
   ::setsid();
   int number = 0;
   for (const Fd& stream : execution.streams) ::dup2(stream.get(), number++);
+  if (execution.on_terminal) ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   if (account.uid != 0) {
     // So that the user can open /dev/stdout and its like again.
     for (const int stream : {0, 1, 2}) {
@@ -92,7 +95,28 @@ Result<void> connect_pipes(bool with_input, Execution& execution, Spawned& spawn
   return {};
 }
 
+Result<void> connect_terminal(wire::Terminal size, Execution& execution, Spawned& spawned) {
+  spawned.out = TRY(Fd::open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
+  const int master = spawned.out.get();
+  TRY(resize_terminal(spawned.out, size));
+  ::unlockpt(master);
+  spawned.in = Fd(::fcntl(master, F_DUPFD_CLOEXEC, 0));
+  for (Fd& stream : execution.streams) {
+    stream = Fd(::ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    if (!stream || !spawned.in) return fail_errno("open a terminal");
+  }
+  execution.on_terminal = true;
+  execution.environment = overlay({"TERM=xterm-256color"}, execution.environment);
+  return {};
+}
+
 }  // namespace
+
+Result<void> resize_terminal(const Fd& terminal, wire::Terminal size) {
+  const winsize window{size.rows, size.columns, 0, 0};
+  if (::ioctl(terminal.get(), TIOCSWINSZ, &window) == 0) return {};
+  return fail(Fault::conflict, "the process has no terminal");
+}
 
 Result<Spawned> spawn(const Workload& workload, const wire::StartProcess& request,
                       std::span<const std::string> sandbox_environment) {
@@ -105,7 +129,8 @@ Result<Spawned> spawn(const Workload& workload, const wire::StartProcess& reques
       overlay(login_environment(execution.account), sandbox_environment), request.environment);
   Spawned spawned;
   spawned.user = execution.account.name;
-  TRY(connect_pipes(request.input, execution, spawned));
+  TRY(request.terminal ? connect_terminal(*request.terminal, execution, spawned)
+                       : connect_pipes(request.input, execution, spawned));
   spawned.pid = TRY(workload.fork());
   if (spawned.pid == 0) execute(execution);
   return spawned;

@@ -22,4 +22,6 @@ struct Spawned {
 Result<Spawned> spawn(const Workload& workload, const wire::StartProcess& request,
                       std::span<const std::string> sandbox_environment);
 
+Result<void> resize_terminal(const Fd& terminal, wire::Terminal size);
+
 }  // namespace unclone::agent

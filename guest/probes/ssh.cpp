@@ -40,7 +40,8 @@ Result<std::string> fetch_ssh_host_key(std::uint16_t port) {
   constexpr std::size_t kKeySize = 32;
   const Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0) {
+  if (!socket ||
+      ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0) {
     return fail_errno("connect to sshd");
   }
   TRY(socket.write_all(opening()));

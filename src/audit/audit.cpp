@@ -36,7 +36,8 @@ Result<Report> run(sandbox::Host& host, const Options& options) {
   host.progress(Tell::step, "starting the probes, and capturing them");
   const Subject subject = TRY(Subject::prepare(host, origin));
 
-  Report report{options.template_name, host.vmm->describe(), options.clones, {}};
+  const std::string backend = TRY(host.vmm.get())->describe();
+  Report report{options.template_name, backend, options.clones, {}};
   // Last mode first. OpenSSL reseeds when the clock says that seven minutes have passed, so a mode
   // that sets the clock would look better than it is if it ran late in a slow audit.
   for (const Mode* const mode : std::views::reverse(options.modes)) {

@@ -22,7 +22,7 @@ Result<Guest> reseed_after_resume(Host& host, const Snapshot& snapshot) {
   Guest guest = TRY(sandbox::revive(host, snapshot, true));
   TRY(guest.channel->wait_for_agent(sandbox::kCallTimeout));
   TRY(guest.call(wire::Renewal{.entropy = Secret::random(32), .wall_clock = wall_clock_now()}));
-  TRY(sandbox::claim(guest, {}, sandbox::kCallTimeout));
+  TRY(sandbox::claim(guest, {}));
   return guest;
 }
 

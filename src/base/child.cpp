@@ -1,6 +1,8 @@
 #include "base/child.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -29,6 +31,30 @@ struct Launch {
   volatile int error_number = 0;
 };
 
+bool install_filter(const std::string& filter) {
+  if (filter.empty()) return true;
+  const sock_fprog program{static_cast<unsigned short>(filter.size() / sizeof(sock_filter)),
+                           // NOLINTNEXTLINE(*-const-cast): the kernel only reads it
+                           reinterpret_cast<sock_filter*>(const_cast<char*>(filter.data()))};
+  return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+Fd pin(pid_t pid) {
+  return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+}
+
+bool signal_pinned(const Fd& pidfd, int number) {
+  return ::syscall(SYS_pidfd_send_signal, pidfd.get(), number, nullptr, 0) == 0;
+}
+
+/// Not cut short by a stop signal: this is the clean-up that one leads to.
+void wait_for_end(const Fd& pidfd, Deadline deadline) {
+  pollfd ended{pidfd.get(), POLLIN, 0};
+  while (::poll(&ended, 1, deadline.poll_timeout()) < 0 && errno == EINTR) {
+  }
+}
+
 [[noreturn]] void become(Launch& launch) {
   struct sigaction by_default{};
   for (int number = 1; number < NSIG; ++number) ::sigaction(number, &by_default, nullptr);
@@ -36,7 +62,9 @@ struct Launch {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
   ::setsid();
   ::prctl(PR_SET_PDEATHSIG, launch.command.orphan_signal);
-  bool ready = ::getppid() == launch.parent;
+  // Yama lets only ancestors read a process's memory, and its next owner will not be one.
+  if (launch.command.orphan_signal == 0) ::prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  bool ready = ::getppid() == launch.parent && install_filter(launch.command.seccomp_filter);
   ::close_range(0, ~0U, CLOSE_RANGE_CLOEXEC);
   for (const auto& [number, ours] : launch.descriptors) {
     ready = ready && ::dup2(ours.get(), number) >= 0;
@@ -51,7 +79,7 @@ struct Launch {
 
 pid_t start(Launch& launch) {
   // Unlike fork, vfork costs nothing for the memory images that this process has mapped.
-  const pid_t pid = ::vfork();   // NOLINT(*vfork)
+  const pid_t pid = ::vfork();   // NOLINT(*vfork,*unsafe-functions,cert-msc*)
   if (pid == 0) become(launch);  // NOLINT(*Vfork)
   if (pid < 0) launch.error_number = errno;
   return pid;
@@ -85,12 +113,20 @@ Result<Child> Child::spawn(const Command& command) {
   run_on_io_thread([&] { pid = start(launch); });
   if (pid < 0) return system_failure(launch.error_number, "start " + name);
 
-  Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  Fd pidfd = pin(pid);
   if (pidfd && launch.error_number == 0) return Child(pid, std::move(pidfd));
   const int error_number = pidfd ? launch.error_number : errno;
   ::kill(pid, SIGKILL);
   ::waitpid(pid, nullptr, 0);
   return system_failure(error_number, "start " + name);
+}
+
+std::optional<Child> Child::adopt(pid_t pid, const std::function<bool()>& is_it) {
+  Fd pidfd = pin(pid);
+  if (!pidfd || !is_it() || !signal_pinned(pidfd, 0)) return std::nullopt;
+  Child child(pid, std::move(pidfd));
+  child.adopted_ = true;
+  return child;
 }
 
 Child::~Child() {
@@ -105,13 +141,14 @@ Result<int> Child::wait(Deadline deadline) {
 
 void Child::stop(Milliseconds grace) {
   if (status_) return;
+  if (adopted_) {
+    signal_pinned(pidfd_, SIGKILL);
+    return wait_for_end(pidfd_, 60s);
+  }
   // Until the process is reaped its number cannot be reused, so it safely names the group.
   if (grace > 0ms) {
     ::kill(-pid_, SIGTERM);
-    const Deadline deadline = grace;
-    pollfd ended{pidfd_.get(), POLLIN, 0};
-    while (::poll(&ended, 1, deadline.poll_timeout()) < 0 && errno == EINTR) {
-    }
+    wait_for_end(pidfd_, grace);
   }
   ::kill(-pid_, SIGKILL);
   reap();

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,12 +24,18 @@ struct Command {
   Path directory;
   /// The child gets this signal if we die, even by SIGKILL. With 0 it lives on.
   int orphan_signal = 9;
+  /// A compiled seccomp filter for the child, or nothing.
+  std::string seccomp_filter;
 };
 
 /// Owns a process in a session of its own, and kills it when dropped.
 class Child {
  public:
   static Result<Child> spawn(const Command& command);
+
+  /// Takes over a process that an earlier owner left running. `is_it` is asked once the process is
+  /// pinned, so a PID that has been reused cannot pass.
+  static std::optional<Child> adopt(pid_t pid, const std::function<bool()>& is_it);
 
   Child(Child&&) noexcept = default;
   Child& operator=(Child&&) = delete;
@@ -42,6 +49,8 @@ class Child {
   Result<int> wait(Deadline deadline);
   /// Asks the process and its group to end, and kills them once `grace` is over.
   void stop(Milliseconds grace);
+  /// Lets the process run on without an owner.
+  void release() { pidfd_ = Fd(); }
 
  private:
   Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
@@ -49,6 +58,7 @@ class Child {
 
   pid_t pid_;
   Fd pidfd_;
+  bool adopted_ = false;
   std::optional<int> status_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
 #include "base/bytes.h"
 #include "base/sparse.h"
@@ -36,6 +38,19 @@ std::string Digest::finish() {
   std::string value(32, '\0');
   must_succeed(EVP_DigestFinal_ex(context_.get(), as_writable(value), nullptr));
   return to_hex(value);
+}
+
+std::string keyed_digest(std::string_view key, std::string_view bytes) {
+  std::string value(32, '\0');
+  must_succeed(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), as_unsigned(bytes),
+                    bytes.size(), as_writable(value), nullptr) != nullptr
+                   ? 1
+                   : 0);
+  return to_hex(value);
+}
+
+bool same_secret(std::string_view left, std::string_view right) {
+  return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 Result<std::string> digest_sparse_file(const Fd& file) {

@@ -8,8 +8,8 @@
 
 namespace unclone {
 
-Fd::~Fd() {
-  if (number_ >= 0) ::close(number_);
+void Fd::close(int number) {
+  if (number >= 0) ::close(number);
 }
 
 Result<Fd> Fd::open(const Path& path, int flags, mode_t mode) {

@@ -18,10 +18,10 @@ class Fd {
   explicit Fd(int number) : number_(number) {}
   Fd(Fd&& other) noexcept : number_(other.release()) {}
   Fd& operator=(Fd&& other) noexcept {
-    const Fd previous(std::exchange(number_, other.release()));
+    close(std::exchange(number_, other.release()));
     return *this;
   }
-  ~Fd();
+  ~Fd() { close(number_); }
 
   /// Opens `path`. The descriptor is always close-on-exec.
   static Result<Fd> open(const Path& path, int flags, mode_t mode = 0600);
@@ -46,6 +46,8 @@ class Fd {
   Result<std::string> read_all(std::size_t limit) const;
 
  private:
+  static void close(int number);
+
   int number_ = -1;
 };
 

@@ -22,8 +22,11 @@ struct Id {
     if (text.starts_with(Kind::kPrefix) && is_hex(text.substr(Kind::kPrefix.size()), kDigits)) {
       return Id{std::string(text)};
     }
-    return fail(Fault::not_found, "there is no {} '{}'", Kind::kNoun,
-                printable(text.substr(0, 80)));
+    return Id{printable(text.substr(0, 80))}.missing();
+  }
+
+  Failure missing() const {
+    return fail(Fault::not_found, "there is no {} '{}'", Kind::kNoun, text);
   }
 
   std::string digits() const { return text.substr(Kind::kPrefix.size()); }

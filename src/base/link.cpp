@@ -92,7 +92,7 @@ Link::Link(Fd stream, Receiver receiver) {
   asio::post(io_context(), [stream = stream_] { stream->listen(); });
 }
 
-Link::~Link() {
+Link::~Link() {  // NOLINT(bugprone-exception-escape): only for want of memory
   run_on_io_thread([this] { stream_->close(); });
 }
 

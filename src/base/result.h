@@ -24,17 +24,25 @@ using Path = std::filesystem::path;
 
 /// What went wrong, as far as a caller can act on it. The agent sends these numbers: only append.
 enum class Fault : std::uint8_t {
-  internal,     ///< Unclone or its host failed.
-  invalid,      ///< The caller's input is wrong.
-  not_found,    ///< The thing named does not exist.
-  conflict,     ///< The thing named is in the wrong state, or exists already.
-  denied,       ///< The caller may not do this.
-  timeout,      ///< A deadline passed.
-  interrupted,  ///< The process was told to stop.
-  guest,        ///< The guest died, or broke the protocol.
-  damaged,      ///< Stored data fails its check.
-  no_space,     ///< A disk is full.
-  failed,       ///< A user's own command failed.
+  internal,      ///< Unclone or its host failed.
+  invalid,       ///< The caller's input is wrong.
+  not_found,     ///< The thing named does not exist.
+  conflict,      ///< The thing named is in the wrong state, or exists already.
+  denied,        ///< The caller may not do this.
+  timeout,       ///< A deadline passed.
+  interrupted,   ///< The process was told to stop.
+  guest,         ///< The guest died, or broke the protocol.
+  damaged,       ///< Stored data fails its check.
+  no_space,      ///< A disk is full.
+  failed,        ///< A user's own command failed.
+  refused,       ///< A snapshot's policy forbids it.
+  no_memory,     ///< The host has no room for another sandbox.
+  over_quota,    ///< The tenant has no room for it.
+  busy,          ///< Too much is under way; a later try may succeed.
+  not_baked,     ///< The template needs a bake, and the caller chose not to wait for one.
+  too_large,     ///< A request is past a limit of size.
+  anonymous,     ///< The caller gave no valid key.
+  wrong_method,  ///< A route exists, but not for this HTTP method.
 };
 
 struct Error {

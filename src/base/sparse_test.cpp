@@ -15,6 +15,7 @@ TEST(Sparse, ACopyHasTheSameBytesAndDigest) {
     const Fd to = must(make_memory_file("to", 0));
     for (const auto& [place, bytes] : writes) must(from.write_at(std::uint64_t{place} * 7, bytes));
     must(copy_sparse(from, to));
+    ::lseek(from.get(), 0, SEEK_SET);
     RC_ASSERT(must(to.read_all(kMiB)) == must(from.read_all(kMiB)));
     RC_ASSERT(must(digest_sparse_file(to)) == must(digest_sparse_file(from)));
   });

@@ -92,7 +92,7 @@ Result<TomlTable> TomlTable::parse(std::string_view text, const Path& file) {
   }
 }
 
-Result<void> TomlTable::allow_only(std::initializer_list<std::string_view> keys) const {
+Result<void> TomlTable::allow_only(const std::vector<std::string_view>& keys) const {
   std::set<std::string> seen;
   for (const auto& [name, value] : node_->table) {
     const std::string key = to_lower(name.str());
@@ -171,11 +171,7 @@ Result<void> TomlTable::read(std::string_view key, std::string& value) const {
 
 Result<void> TomlTable::read_number(std::string_view key, std::uint32_t& value, std::uint32_t least,
                                     std::uint32_t most) const {
-  return read(key, value, [&](std::string_view text) -> Result<std::uint32_t> {
-    const std::optional<std::uint32_t> number = parse_number<std::uint32_t>(trim(text));
-    if (number && *number >= least && *number <= most) return *number;
-    return fail(Fault::invalid, "give a whole number from {} to {}", least, most);
-  });
+  return read(key, value, [&](std::string_view text) { return parse_count(text, least, most); });
 }
 
 }  // namespace unclone

@@ -25,7 +25,7 @@ class TomlTable {
   static Result<TomlTable> parse(std::string_view text, const Path& file);
 
   /// Refuses any other key, and suggests the nearest. Letter case does not matter in these keys.
-  Result<void> allow_only(std::initializer_list<std::string_view> keys) const;
+  Result<void> allow_only(const std::vector<std::string_view>& keys) const;
   Result<void> require(std::string_view key) const;
 
   /// A number or a truth value is passed on as its text.

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <optional>
 #include <span>
 
@@ -56,6 +57,18 @@ Result<std::chrono::milliseconds> parse_duration(std::string_view text) {
               printable(text));
 }
 
+Result<bool> parse_truth(std::string_view text) {
+  const std::string word = to_lower(trim(text));
+  if (word == "true" || word == "false") return word == "true";
+  return fail(Fault::invalid, "give true or false");
+}
+
+Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least, std::uint32_t most) {
+  const std::optional<std::uint32_t> number = parse_number<std::uint32_t>(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  return fail(Fault::invalid, "give a whole number from {} to {}", least, most);
+}
+
 std::string format_size(std::uint64_t bytes) {
   const auto in = [bytes](std::uint64_t unit) {
     return std::round(10 * static_cast<double>(bytes) / static_cast<double>(unit)) / 10;
@@ -64,6 +77,15 @@ std::string format_size(std::uint64_t bytes) {
   if (bytes >= kMiB) return fmt::format("{:g}MiB", in(kMiB));
   if (bytes >= kKiB) return fmt::format("{:g}KiB", in(kKiB));
   return fmt::format("{}B", bytes);
+}
+
+std::string format_time(std::int64_t milliseconds) {
+  const std::time_t seconds = milliseconds / 1000;
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  const std::size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
+  return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);
 }
 
 std::string format_duration(std::chrono::milliseconds duration) {

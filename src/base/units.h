@@ -1,4 +1,4 @@
-// Sizes and durations as people write them.
+// Sizes, durations and other values as people write them.
 #pragma once
 
 #include <chrono>
@@ -19,8 +19,13 @@ inline constexpr std::uint64_t kPageSize = 4 * kKiB;
 Result<std::uint64_t> parse_size(std::string_view text);
 /// Reads "250ms", "30s", "5m", "2h" or "7d". A bare number is seconds.
 Result<std::chrono::milliseconds> parse_duration(std::string_view text);
+/// Reads "true" or "false".
+Result<bool> parse_truth(std::string_view text);
+Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least, std::uint32_t most);
 
 std::string format_size(std::uint64_t bytes);
+/// Milliseconds since 1970, as RFC 3339 in UTC.
+std::string format_time(std::int64_t milliseconds);
 std::string format_duration(std::chrono::milliseconds duration);
 
 }  // namespace unclone

@@ -42,6 +42,11 @@ Result<WorkFolder> WorkFolder::create(const Path& parent) {
   return WorkFolder(path, std::move(held));
 }
 
+Result<WorkFolder> WorkFolder::adopt(const Path& path) {
+  Fd folder = TRY(Fd::open(path, O_RDONLY | O_DIRECTORY));
+  return WorkFolder(path, std::move(folder));
+}
+
 WorkFolder::~WorkFolder() {
   if (lock_) best_effort(remove_tree(path_));
 }

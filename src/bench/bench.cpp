@@ -1,101 +1,27 @@
 #include "bench/bench.h"
 
-#include <list>
 #include <thread>
 
-#include "base/wait.h"
-#include "sandbox/boot.h"
-#include "sandbox/capture.h"
-#include "sandbox/command.h"
-#include "sandbox/restore.h"
+#include "bench/restores.h"
+#include "bench/service.h"
 #include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 #include "vmm/processor.h"
 
 namespace unclone::bench {
-namespace {
 
-using sandbox::Guest;
-using sandbox::Host;
-using sandbox::Snapshot;
-
-/// One warm guest, captured as other stacks would and as Unclone does.
-struct Captures {
-  Snapshot running;
-  Snapshot frozen;
-};
-
-/// Records the time from calling `start` to the first output of a command in its guest.
-template <class Start>
-Result<Guest> time_first_output(Report& report, const std::string& figure, const Start& start) {
-  const Clock::time_point begun = Clock::now();
-  Guest guest = TRY(start());
-  std::optional<Clock::duration> took;
-  TRY(sandbox::run_command(guest, {.arguments = {"/bin/echo", "ready"}}, sandbox::kCallTimeout,
-                           [&](const wire::Output& output) {
-                             if (!took && !output.out.empty()) took = Clock::now() - begun;
-                             return Result<void>();
-                           }));
-  if (!took) return fail(Fault::guest, "the first command printed nothing");
-  report.record(figure, *took);
-  return guest;
-}
-
-Result<Captures> measure_boots(Host& host, const catalog::Template& built, std::size_t boots,
-                               Report& report) {
-  for (std::size_t boot = 1;; ++boot) {
-    host.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
-    Guest guest = TRY(time_first_output(report, "cold_boot",
-                                        [&] { return sandbox::boot_warm(host, built.content); }));
-    if (boot < boots) continue;
-    Captures captures;
-    captures.running = TRY(sandbox::capture(host, guest, sandbox::Workload::running));
-    captures.frozen = TRY(sandbox::capture(host, guest));
-    return captures;
-  }
-}
-
-Result<void> measure_restores(Host& host, const Captures& captures, std::size_t rounds,
-                              Report& report) {
-  constexpr std::size_t kIdleClones = 5;
-  const auto bare = [&] { return sandbox::revive(host, captures.running, false); };
-  const auto safe = [&]() -> Result<Guest> {
-    return TRY(sandbox::restore(host, captures.frozen)).guest;
-  };
-  std::list<std::pair<std::string, Guest>> idle;
-  host.progress(Tell::step, fmt::format("{} bare and {} safe restores, in turns", rounds, rounds));
-  for (std::size_t round = 1; round <= rounds; ++round) {
-    host.progress(Tell::detail, fmt::format("round {} of {}", round, rounds));
-    idle.emplace_back("bare_memory", TRY(time_first_output(report, "bare_restore", bare)));
-    idle.emplace_back("safe_memory", TRY(time_first_output(report, "safe_restore", safe)));
-    if (round + kIdleClones <= rounds) idle.clear();
-  }
-  TRY(back_off(3s));  // "Idle" means this long after the last command.
-  for (const auto& [figure, guest] : idle) {
-    report.record(figure, "MiB", static_cast<double>(TRY(guest.vm->private_memory())) / kMiB);
-  }
-  return {};
-}
-
-}  // namespace
-
-Result<Report> run(Host& host, const Options& options) {
+Result<Report> run(sandbox::Host& host, const Options& options) {
   const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const catalog::Template built =
       TRY(sandbox::get_template(host, catalog::kOwner, options.template_name));
   // What is done once for a host is no part of a boot.
-  TRY(sandbox::get_bake(host, built));
-  TRY(host.machine_for(
-      {built.content.recipe.size, built.content.layers, host.vmm->compatibility()}));
+  TRY(host.machine_for(TRY(sandbox::get_bake(host, built)).manifest.blueprint));
 
-  Report report(fmt::format("Template {} on {}; {} cores of {}", built.name(), host.vmm->describe(),
+  const std::string backend = TRY(host.vmm.get())->describe();
+  Report report(fmt::format("Template {} on {}; {} cores of {}", built.name(), backend,
                             std::thread::hardware_concurrency(), vmm::host_processor()));
-  const Captures captures =
-      TRY(measure_boots(host, built, std::max<std::size_t>(options.rounds / 10, 1), report));
-  TRY(measure_restores(host, captures, options.rounds, report));
-  report.compare("create_vs_bare", "safe_restore", "bare_restore", 1.25);
-  report.compare("create_vs_boot", "safe_restore", "cold_boot", 0.05);
-  report.compare("memory_vs_bare", "safe_memory", "bare_memory", 1.1);
+  TRY(measure_restores(host, built, options.rounds, report));
+  if (!options.restores_only) TRY(measure_service(host, built, options.rounds, report));
   return report;
 }
 

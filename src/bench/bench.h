@@ -8,8 +8,10 @@ namespace unclone::bench {
 
 struct Options {
   std::string template_name;
-  /// Samples of each quick figure. Slow ones, such as boots, get a tenth as many.
+  /// Samples of each quick figure. Forks get a third as many, and boots a tenth.
   std::size_t rounds = 30;
+  /// Leaves out the pool, forks and admission.
+  bool restores_only = false;
 };
 
 Result<Report> run(sandbox::Host& host, const Options& options);

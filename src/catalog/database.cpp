@@ -19,4 +19,10 @@ Result<void> Database::change(std::string_view sql, const std::vector<Value>& pa
   return {};
 }
 
+Result<std::vector<std::string>> Database::texts(std::string_view sql,
+                                                 const std::vector<Value>& parameters) {
+  return select<std::string>([](Row& row) { return Result<std::string>(row.text()); }, sql,
+                             parameters);
+}
+
 }  // namespace unclone::catalog

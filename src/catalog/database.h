@@ -24,6 +24,10 @@ Value nullable(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
+inline Value truth(bool value) {
+  return std::int64_t{value ? 1 : 0};
+}
+
 /// Gives out its columns from left to right.
 class Row {
  public:
@@ -66,6 +70,18 @@ class Database {
     for (Row& row : TRY(run(sql, parameters))) records.push_back(TRY(read(row)));
     return records;
   }
+
+  template <class Record>
+  Result<std::optional<Record>> select_one(Result<Record> (*read)(Row&), std::string_view sql,
+                                           const std::vector<Value>& parameters) {
+    std::vector<Record> records = TRY(select(read, sql, parameters));
+    if (records.empty()) return std::nullopt;
+    return std::move(records.front());
+  }
+
+  /// The first column of each row.
+  Result<std::vector<std::string>> texts(std::string_view sql,
+                                         const std::vector<Value>& parameters);
 };
 
 }  // namespace unclone::catalog

@@ -16,16 +16,66 @@ constexpr std::array<std::string_view, 1> kMigrations = {R"(
     build TEXT NOT NULL,
     created BIGINT NOT NULL,
     content BYTEA NOT NULL,
+    is_public BIGINT NOT NULL,
+    pool BIGINT NOT NULL,
     PRIMARY KEY (tenant, name));
 
   CREATE TABLE snapshots (
     id TEXT PRIMARY KEY,
     tenant TEXT NOT NULL,
-    bake TEXT NOT NULL,
+    occasion TEXT NOT NULL,
+    template TEXT NOT NULL,
     build TEXT NOT NULL,
+    bake TEXT NOT NULL,
+    parent TEXT NOT NULL,
+    source TEXT NOT NULL,
     created BIGINT NOT NULL,
+    stored BIGINT NOT NULL,
+    max_live BIGINT,
+    max_restores BIGINT,
+    copyable BIGINT NOT NULL,
+    restores BIGINT NOT NULL,
     manifest BYTEA NOT NULL);
-  CREATE INDEX snapshots_by_bake ON snapshots (build, bake)
+  CREATE INDEX snapshots_by_bake ON snapshots (build, bake);
+  CREATE INDEX snapshots_by_stored ON snapshots (stored, occasion, tenant);
+
+  CREATE TABLE sandboxes (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    state TEXT NOT NULL,
+    template TEXT NOT NULL,
+    snapshot TEXT NOT NULL REFERENCES snapshots (id),
+    parked_in TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT,
+    idempotency_key TEXT,
+    memory BIGINT NOT NULL,
+    degraded BIGINT NOT NULL,
+    details BYTEA NOT NULL,
+    UNIQUE (tenant, idempotency_key));
+  CREATE INDEX sandboxes_by_age ON sandboxes (created, id);
+  CREATE INDEX sandboxes_by_tenant ON sandboxes (tenant, created, id);
+  CREATE INDEX sandboxes_by_snapshot ON sandboxes (snapshot);
+  CREATE INDEX sandboxes_by_expiry ON sandboxes (expires);
+
+  CREATE TABLE labels (
+    sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (sandbox, name));
+  CREATE INDEX labels_by_value ON labels (name, value);
+
+  CREATE TABLE places (
+    sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    snapshot TEXT NOT NULL REFERENCES snapshots (id) ON DELETE CASCADE,
+    PRIMARY KEY (sandbox, snapshot));
+  CREATE INDEX places_by_snapshot ON places (snapshot);
+
+  CREATE TABLE api_keys (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    digest TEXT NOT NULL UNIQUE)
 )"};
 
 }  // namespace

@@ -5,11 +5,26 @@
 namespace unclone::catalog {
 namespace {
 
-constexpr const char* kSelectSnapshots =
-    "SELECT tenant, build, bake, created, manifest FROM snapshots ";
+std::string select_snapshots(std::string_view rest) {
+  return fmt::format(
+      "SELECT tenant, occasion, template, build, bake, parent, source, created, stored, "
+      "max_live, max_restores, copyable, restores, manifest FROM snapshots {}",
+      rest);
+}
 
 Result<SnapshotRecord> read_snapshot(Row& row) {
-  SnapshotRecord snapshot{row.text(), row.text(), row.text(), row.number(), {}};
+  SnapshotRecord snapshot;
+  snapshot.tenant = row.text();
+  snapshot.occasion = TRY(parse_choice<Occasion>(row.text()));
+  snapshot.template_name = row.text();
+  snapshot.build = row.text();
+  snapshot.bake = row.text();
+  snapshot.parent = {row.text()};
+  snapshot.source = {row.text()};
+  snapshot.created = row.number();
+  snapshot.stored = row.number() != 0;
+  snapshot.policy = {row.number_or_null(), row.number_or_null(), row.number() != 0};
+  snapshot.restores = row.number();
   snapshot.manifest = TRY(wire::decode<Manifest>(row.text()));
   return snapshot;
 }
@@ -17,26 +32,63 @@ Result<SnapshotRecord> read_snapshot(Row& row) {
 }  // namespace
 
 Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
-  return database.change("INSERT INTO snapshots VALUES ($1, $2, $3, $4, $5, $6)",
-                         {snapshot.manifest.id.text, snapshot.tenant, snapshot.bake, snapshot.build,
-                          snapshot.created, Blob{wire::encode(snapshot.manifest)}});
+  const Policy& policy = snapshot.policy;
+  return database.change(
+      "INSERT INTO snapshots VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 0, "
+      "$14)",
+      {snapshot.id().text, snapshot.tenant, name_of(snapshot.occasion), snapshot.template_name,
+       snapshot.build, snapshot.bake, snapshot.parent.text, snapshot.source.text, snapshot.created,
+       truth(snapshot.stored), nullable(policy.max_live), nullable(policy.max_restores),
+       truth(policy.copyable), Blob{wire::encode(snapshot.manifest)}});
+}
+
+Result<SnapshotRecord> get_snapshot(Database& database, const SnapshotId& id) {
+  auto found =
+      TRY(database.select_one(read_snapshot, select_snapshots("WHERE id = $1"), {id.text}));
+  if (!found) return id.missing();
+  return *std::move(found);
 }
 
 Result<std::optional<SnapshotRecord>> find_bake(Database& database, const std::string& build,
                                                 const std::string& bake) {
-  std::vector<SnapshotRecord> found = TRY(database.select(
-      read_snapshot, std::string(kSelectSnapshots) + "WHERE build = $1 AND bake = $2",
-      {build, bake}));
-  if (found.empty()) return std::nullopt;
-  return std::move(found.front());
+  return database.select_one(read_snapshot,
+                             select_snapshots("WHERE build = $1 AND bake = $2 AND stored = 1"),
+                             {build, bake});
+}
+
+Result<std::vector<SnapshotRecord>> all_bakes(Database& database, const std::string& build) {
+  return database.select(
+      read_snapshot, select_snapshots("WHERE build = $1 AND stored = 1 ORDER BY created"), {build});
+}
+
+Result<std::size_t> count_checkpoints(Database& database, const std::string& tenant) {
+  return TRY(database.run("SELECT COUNT(*) FROM snapshots WHERE stored = 1 AND occasion = "
+                          "'checkpoint' AND tenant = $1",
+                          {tenant}))
+      .at(0)
+      .number();
 }
 
 Result<std::vector<SnapshotRecord>> all_snapshots(Database& database) {
-  return database.select(read_snapshot, kSelectSnapshots);
+  return database.select(read_snapshot, select_snapshots("ORDER BY created, id"));
 }
 
-Result<void> drop_outdated_bakes(Database& database) {
-  return database.change("DELETE FROM snapshots WHERE build NOT IN (SELECT build FROM templates)");
+Result<void> retire_snapshot(Database& database, const SnapshotId& id) {
+  return database.change("UPDATE snapshots SET stored = 0 WHERE id = $1", {id.text});
+}
+
+Result<void> prune_snapshots(Database& database) {
+  return database.transact([&]() -> Result<void> {
+    TRY(
+        database.change("UPDATE snapshots SET stored = 0 WHERE stored = 1 AND ("
+                        "(occasion = 'template' AND build NOT IN (SELECT build FROM templates)) OR "
+                        "(occasion = 'park' AND id NOT IN (SELECT parked_in FROM sandboxes)))"));
+    return database.change(
+        "WITH RECURSIVE needed (id) AS (SELECT id FROM snapshots WHERE stored = 1 UNION SELECT "
+        "snapshot FROM sandboxes "
+        "UNION SELECT parent FROM snapshots JOIN needed USING (id)) "
+        "DELETE FROM snapshots WHERE stored = 0 AND id NOT IN (SELECT id FROM needed)");
+  });
 }
 
 }  // namespace unclone::catalog

@@ -1,25 +1,60 @@
-// The snapshots that are stored.
+// Snapshots: those that are stored, and those that are remembered only as somebody's ancestor.
 #pragma once
 
+#include <array>
+
+#include "base/choice.h"
 #include "catalog/database.h"
 #include "catalog/manifest.h"
 
 namespace unclone::catalog {
 
+enum class Occasion : std::uint8_t { bake, fork, checkpoint, park };
+constexpr std::array<std::string_view, 4> names_of(Occasion /*any*/) {
+  return {"template", "fork", "checkpoint", "park"};
+}
+
+/// Who may run on from a snapshot. An empty limit is none.
+struct Policy {
+  std::optional<std::int64_t> max_live;
+  std::optional<std::int64_t> max_restores;
+  /// Whether its descendants may be copied further.
+  bool copyable = true;
+};
+
 struct SnapshotRecord {
   std::string tenant;
-  /// The template's build, and which of its bakes this is.
+  Occasion occasion = Occasion::bake;
+  std::string template_name;
+  /// For a bake: the template's build, and which of its bakes this is.
   std::string build;
   std::string bake;
+  /// For the others: the snapshot that the sandbox was running on from, and that sandbox.
+  SnapshotId parent;
+  SandboxId source;
   std::int64_t created = 0;
+  bool stored = true;
+  Policy policy;
+  std::int64_t restores = 0;
   Manifest manifest;
+
+  const SnapshotId& id() const { return manifest.id; }
 };
 
 Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot);
+Result<SnapshotRecord> get_snapshot(Database& database, const SnapshotId& id);
 Result<std::optional<SnapshotRecord>> find_bake(Database& database, const std::string& build,
                                                 const std::string& bake);
+/// Oldest first.
+Result<std::vector<SnapshotRecord>> all_bakes(Database& database, const std::string& build);
+Result<std::size_t> count_checkpoints(Database& database, const std::string& tenant);
+/// Oldest first.
 Result<std::vector<SnapshotRecord>> all_snapshots(Database& database);
-/// Forgets the bakes of builds that are no template's any more.
-Result<void> drop_outdated_bakes(Database& database);
+
+/// From now on it cannot be restored, and a sweep may remove its data.
+Result<void> retire_snapshot(Database& database, const SnapshotId& id);
+/// Retires the bakes of replaced builds and the parks that nothing is parked in. Forgets the
+/// retired snapshots that are nobody's ancestor.
+Result<void> prune_snapshots(Database& database);
 
 }  // namespace unclone::catalog

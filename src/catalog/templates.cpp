@@ -5,11 +5,13 @@
 namespace unclone::catalog {
 namespace {
 
-constexpr const char* kSelectTemplates = "SELECT tenant, build, created, content FROM templates ";
+constexpr const char* kSelectTemplates =
+    "SELECT tenant, build, created, content, pool FROM templates ";
 
 Result<Template> read_template(Row& row) {
   Template built{row.text(), row.text(), row.number(), {}};
   built.content = TRY(wire::decode<TemplateContent>(row.text()));
+  built.pool = row.number();
   return built;
 }
 
@@ -17,22 +19,32 @@ Result<Template> read_template(Row& row) {
 
 Result<void> put_template(Database& database, const Template& built) {
   return database.change(
-      "INSERT INTO templates VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant, name) "
-      "DO UPDATE SET build = $3, created = $4, content = $5",
-      {built.tenant, built.name(), built.build, built.created, Blob{wire::encode(built.content)}});
+      "INSERT INTO templates VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (tenant, name) "
+      "DO UPDATE SET build = $3, created = $4, content = $5, is_public = $6, pool = $7",
+      {built.tenant, built.name(), built.build, built.created, Blob{wire::encode(built.content)},
+       truth(built.content.recipe.is_public), built.pool});
 }
 
 Result<std::optional<Template>> find_template(Database& database, const std::string& tenant,
                                               const std::string& name) {
-  std::vector<Template> found = TRY(database.select(
-      read_template, std::string(kSelectTemplates) + "WHERE tenant = $1 AND name = $2",
-      {tenant, name}));
-  if (found.empty()) return std::nullopt;
-  return std::move(found.front());
+  return database.select_one(
+      read_template,
+      std::string(kSelectTemplates) +
+          "WHERE name = $2 AND (tenant = $1 OR is_public = 1) ORDER BY tenant <> $1, created",
+      {tenant, name});
 }
 
 Result<std::vector<Template>> all_templates(Database& database) {
   return database.select(read_template, std::string(kSelectTemplates) + "ORDER BY name, tenant");
+}
+
+Result<std::vector<Template>> pooled_templates(Database& database) {
+  return database.select(read_template, std::string(kSelectTemplates) + "WHERE pool > 0");
+}
+
+Result<void> set_pool(Database& database, const Template& built, std::int64_t size) {
+  return database.change("UPDATE templates SET pool = $3 WHERE tenant = $1 AND name = $2",
+                         {built.tenant, built.name(), size});
 }
 
 Result<void> remove_template(Database& database, const Template& built) {

@@ -7,7 +7,7 @@
 namespace unclone::catalog {
 
 /// The tenant of whoever runs Unclone on the host.
-inline constexpr const char* kOwner = "owner";
+inline constexpr const char* kOwner = "default";
 
 /// Stored: fields may only be appended.
 struct TemplateContent {
@@ -22,15 +22,20 @@ struct Template {
   std::string build;
   std::int64_t created = 0;
   TemplateContent content;
+  /// How many clones the daemon keeps ready.
+  std::int64_t pool = 0;
 
   const std::string& name() const { return content.recipe.name; }
 };
 
 /// Replaces any template of the same tenant and name.
 Result<void> put_template(Database& database, const Template& built);
+/// The tenant's own template of that name, or else a public one.
 Result<std::optional<Template>> find_template(Database& database, const std::string& tenant,
                                               const std::string& name);
 Result<std::vector<Template>> all_templates(Database& database);
+Result<std::vector<Template>> pooled_templates(Database& database);
+Result<void> set_pool(Database& database, const Template& built, std::int64_t size);
 Result<void> remove_template(Database& database, const Template& built);
 
 }  // namespace unclone::catalog

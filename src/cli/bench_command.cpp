@@ -26,6 +26,8 @@ void declare_bench(const Subcommand& unclone) {
   BenchArguments& arguments = command.runs(run_bench);
   command.number("--rounds", arguments.options.rounds, 1, 10'000, "Samples of each figure");
   command.text("--template", arguments.options.template_name, "The template to measure");
+  command.flag("--restores-only", arguments.options.restores_only,
+               "Leave out the pool, forks and admission");
   command.flag("--json", arguments.json, "Print JSON");
 }
 

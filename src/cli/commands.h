@@ -6,8 +6,12 @@
 namespace unclone::cli {
 
 void declare_audit(const Subcommand& unclone);
-void declare_run(const Subcommand& unclone);
+void declare_processes(const Subcommand& unclone);
+void declare_sandboxes(const Subcommand& unclone);
+void declare_copy(const Subcommand& unclone);
 void declare_template(const Subcommand& unclone);
+void declare_snapshot(const Subcommand& unclone);
+void declare_daemon(const Subcommand& unclone);
 void declare_doctor(const Subcommand& unclone);
 void declare_bench(const Subcommand& unclone);
 

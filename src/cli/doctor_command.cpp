@@ -7,6 +7,7 @@
 #include "cli/checkup.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "service/config.h"
 
 namespace unclone::cli {
 namespace {
@@ -20,7 +21,7 @@ Result<int> run_doctor(const DoctorArguments& arguments) {
   nlohmann::json json;
   Table table;
   int status = kSuccess;
-  for (const Check& check : check_host(TRY(sandbox::Settings::from_environment()))) {
+  for (const Check& check : check_host(TRY(service::Config::load()).host)) {
     const char* const health = kHealthNames.at(static_cast<std::size_t>(check.health));
     json.push_back({{"id", check.id}, {"status", health}, {"detail", check.detail}});
     table.push_back({check.id, health, check.detail});

@@ -1,6 +1,7 @@
 // The unclone program.
 #include <csignal>
 
+#include "api/errors.h"
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -10,7 +11,8 @@ namespace {
 
 void declare_all(const Subcommand& unclone) {
   for (const auto declare :
-       {declare_audit, declare_run, declare_template, declare_doctor, declare_bench}) {
+       {declare_audit, declare_processes, declare_sandboxes, declare_copy, declare_template,
+        declare_snapshot, declare_daemon, declare_doctor, declare_bench}) {
     declare(unclone);
   }
 }
@@ -22,7 +24,9 @@ int exit_status(const Error& error) {
   }
   if (error.fault == Fault::interrupted) return 128 + SIGPIPE;
   complain(error.message);
-  return error.fault == Fault::invalid || error.fault == Fault::not_found ? kWrongCall : kFailure;
+  const unsigned status = api::form_of(error.fault).status;
+  const bool wrong_call = status < 500 && status != 429 && error.fault != Fault::failed;
+  return wrong_call ? kWrongCall : kFailure;
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ void Subcommand::number(const std::string& name, std::size_t& value, std::size_t
 
 void Subcommand::list(const std::string& name, std::vector<std::string>& values,
                       const std::string& help) const {
-  // Taken from the raw words: CLI11's own conversion gives "[a,b]" and "{}" meanings of its own.
+  // Taken from the raw words: CLI11's own conversion gives "{}" a meaning of its own.
   CLI::Option* const option = app_->add_option(
       name,
       [&values](const CLI::results_t& words) {
@@ -66,7 +66,7 @@ void Subcommand::list(const std::string& name, std::vector<std::string>& values,
       },
       help);
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->type_name("TEXT");
-  if (option->get_positional()) option->expected(1, 1 << 20)->required();
+  if (option->get_positional()) option->expected(1, 1 << 20)->allow_extra_args()->required();
 }
 
 void Subcommand::command_line(std::vector<std::string>& words) const {

@@ -16,8 +16,8 @@ namespace unclone::image {
 namespace {
 
 constexpr const char* kKernelPackage = "linux-image-6.12-cloud-amd64";
-constexpr std::array<std::string_view, 4> kModules = {"virtio_blk", "virtio_rng", "erofs",
-                                                      "overlay"};
+constexpr std::array<std::string_view, 5> kModules = {"virtio_balloon", "virtio_blk", "virtio_rng",
+                                                      "erofs", "overlay"};
 
 /// Writes modules into a folder, each after those that it depends on.
 class ModuleCollector {
@@ -30,7 +30,7 @@ class ModuleCollector {
     }
   }
 
-  Result<void> add(std::string_view module) {  // NOLINT(misc-no-recursion)
+  Result<void> add(std::string_view module) {
     const std::string name = canonical(module);
     // One that has no file is built in.
     if (!files_.contains(name) || !seen_.insert(name).second) return {};

@@ -26,18 +26,26 @@ bool Layers::has(const std::string& digest) const {
 }
 
 Result<Path> Layers::verified(const std::string& digest) {
-  const Path path = folder_ / digest;
-  if (const std::scoped_lock lock(mutex_); verified_.contains(digest)) return path;
-  if (!path_exists(path)) return fail(Fault::damaged, "the disk layer {} is missing", path);
-  if (TRY(digest_sparse_file(TRY(Fd::open(path, O_RDONLY)))) != digest) {
-    return fail(
-        Fault::damaged,
-        "the disk layer {} fails its check; delete it and the cache, and build its template again",
-        path);
-  }
+  const auto known = [&] {
+    const std::scoped_lock lock(mutex_);
+    return verified_.contains(digest);
+  };
+  if (known()) return folder_ / digest;
+  const std::scoped_lock one_reader(checking_);
+  if (!known()) TRY(check(digest));
   const std::scoped_lock lock(mutex_);
   verified_.insert(digest);
-  return path;
+  return folder_ / digest;
+}
+
+Result<void> Layers::check(const std::string& digest) const {
+  const Path path = folder_ / digest;
+  if (!has(digest)) return fail(Fault::damaged, "the disk layer {} is missing", path);
+  if (TRY(digest_sparse_file(TRY(Fd::open(path, O_RDONLY)))) == digest) return {};
+  return fail(
+      Fault::damaged,
+      "the disk layer {} fails its check; delete it and the cache, and build its template again",
+      path);
 }
 
 Result<void> Layers::keep_only(const std::set<std::string>& digests) {

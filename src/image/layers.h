@@ -21,10 +21,13 @@ class Layers {
   bool has(const std::string& digest) const;
   /// The layer's file. Its content is checked the first time that this process asks.
   Result<Path> verified(const std::string& digest);
+  /// Checks it now.
+  Result<void> check(const std::string& digest) const;
   Result<void> keep_only(const std::set<std::string>& digests);
 
  private:
   Path folder_;
+  std::mutex checking_;
   std::mutex mutex_;
   std::set<std::string> verified_;
 };

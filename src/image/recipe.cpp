@@ -66,7 +66,7 @@ Result<Copy> parse_copy(std::string_view from, std::string_view to, const Path& 
 
 Result<void> check_on_clone(std::string_view choice) {
   if (to_lower(choice) == "keep") return {};
-  return fail(Fault::invalid, "only \"keep\" is supported, not \"{}\"", printable(choice));
+  return fail(Fault::invalid, "only 'keep' is supported, not '{}'", printable(choice));
 }
 
 Result<Start> read_start(const TomlTable& table) {
@@ -117,7 +117,8 @@ Recipe base_recipe() {
   // Running both once leaves their files in the page cache that every clone shares.
   return {.name = std::string(kBaseTemplate),
           .from = {},
-          .ready = "python3 -c 'import numpy' && node -e 0"};
+          .ready = "python3 -c 'import numpy' && node -e 0",
+          .is_public = true};
 }
 
 Result<Recipe> read_recipe(const Path& file) {
@@ -127,10 +128,12 @@ Result<Recipe> read_recipe(const Path& file) {
 Result<Recipe> parse_recipe(std::string_view text, const Path& file) {
   const TomlTable table = TRY(TomlTable::parse(text, file));
   TRY(table.allow_only({"name", "from", "cpus", "memory", "disk", "env", "packages", "copy", "run",
-                        "start", "ready", "ready_timeout"}));
+                        "start", "ready", "ready_timeout", "public", "pool"}));
   TRY(table.require("name"));
   Recipe recipe;
   TRY(table.read("name", recipe.name, parse_own_name));
+  TRY(table.read("public", recipe.is_public, parse_truth));
+  TRY(table.read_number("pool", recipe.pool, 0, kLargestPool));
   TRY(read_machine(table, recipe));
   TRY(read_image(table, file.parent_path(), recipe));
   TRY(read_processes(table, recipe));

@@ -13,6 +13,8 @@ namespace unclone::image {
 
 inline constexpr std::string_view kBaseTemplate = "base";
 
+inline constexpr std::uint32_t kLargestPool = 1000;
+
 struct Copy {
   /// Absolute, on the host.
   std::string from;
@@ -38,6 +40,10 @@ struct Recipe {
   std::vector<Start> starts;
   std::string ready;
   std::uint64_t ready_timeout_ms = 120'000;
+  /// Every tenant may use the template.
+  bool is_public = false;
+  /// How many clones the daemon keeps ready.
+  std::uint32_t pool = 0;
 };
 
 Recipe base_recipe();

@@ -37,8 +37,6 @@ Result<void> try_kvm(const vmm::Vmm& vmm, const image::Cache& cache, const Progr
                         : cause.substr(0, cause.find('\n')));
 }
 
-}  // namespace
-
 Result<std::unique_ptr<vmm::Vmm>> choose_vmm(const Settings& settings, const Progress& progress) {
   if (settings.accelerator) return vmm::qemu::open(*settings.accelerator);
   std::unique_ptr<vmm::Vmm> emulator = TRY(vmm::qemu::open(vmm::Accelerator::tcg));
@@ -47,6 +45,14 @@ Result<std::unique_ptr<vmm::Vmm>> choose_vmm(const Settings& settings, const Pro
   progress(Tell::step,
            fmt::format("using software emulation, as KVM does not work here ({})", *obstacle));
   return emulator;
+}
+
+}  // namespace
+
+Result<const vmm::Vmm*> ChosenVmm::get() {
+  const std::scoped_lock lock(mutex_);
+  if (!vmm_) vmm_ = TRY(choose_vmm(settings_, progress_));
+  return vmm_.get();
 }
 
 Result<std::optional<std::string>> find_kvm_obstacle(const Settings& settings,

@@ -5,13 +5,28 @@
 // the VMM changes.
 #pragma once
 
+#include <mutex>
+
 #include "base/progress.h"
 #include "sandbox/settings.h"
 
 namespace unclone::sandbox {
 
-/// Says so if it falls back to emulation.
-Result<std::unique_ptr<vmm::Vmm>> choose_vmm(const Settings& settings, const Progress& progress);
+/// The host's VMM. It is chosen when it is first needed, as that can take a download and a boot.
+class ChosenVmm {
+ public:
+  ChosenVmm(Settings settings, Progress progress)
+      : settings_(std::move(settings)), progress_(std::move(progress)) {}
+
+  /// Says so if it falls back to emulation.
+  Result<const vmm::Vmm*> get();
+
+ private:
+  const Settings settings_;
+  const Progress progress_;
+  std::mutex mutex_;
+  std::unique_ptr<vmm::Vmm> vmm_;
+};
 
 /// Why KVM cannot be used here, or nothing if it can. Builds the guest kernel if it must.
 Result<std::optional<std::string>> find_kvm_obstacle(const Settings& settings,

@@ -9,7 +9,8 @@ namespace unclone::sandbox {
 
 Result<Guest> boot(Host& host, const catalog::TemplateContent& content) {
   const image::Recipe& recipe = content.recipe;
-  const catalog::Blueprint blueprint{recipe.size, content.layers, host.vmm->compatibility()};
+  const vmm::Vmm& backend = *TRY(host.vmm.get());
+  const catalog::Blueprint blueprint{recipe.size, content.layers, backend.compatibility()};
   const vmm::Machine machine = TRY(host.machine_for(blueprint));
   const image::Kernel kernel = TRY(image::get_kernel(host.cache, host.progress));
   WorkFolder folder = TRY(host.make_work_folder());
@@ -17,12 +18,12 @@ Result<Guest> boot(Host& host, const catalog::TemplateContent& content) {
   TRY(image::write_initramfs(kernel, files.initramfs));
   TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk));
 
-  std::unique_ptr<vmm::Vm> vm = TRY(host.vmm->boot(folder, machine, files));
+  std::unique_ptr<vmm::Vm> vm = TRY(backend.boot(folder, machine, files));
   Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), blueprint));
   TRY(guest.explain(
       about("the guest did not boot", guest.channel->wait_for_agent(host.settings.boot_timeout))));
   TRY(guest.explain(renew(guest, SandboxId::random(), kCallTimeout)));
-  TRY(guest.explain(claim(guest, recipe.environment, kCallTimeout)));
+  TRY(guest.explain(claim(guest, recipe.environment)));
   return guest;
 }
 

@@ -28,9 +28,11 @@ Result<Snapshot> quiesce_and_read(const Host& host, const Guest& guest, Workload
   // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just
   // answered.
   if (workload == Workload::running) TRY(back_off(100ms));
+  const Clock::time_point start = Clock::now();
   TRY(guest.vm->pause());
   Result<Snapshot> snapshot = read_paused(guest);
   TRY(guest.vm->resume());
+  if (snapshot) snapshot->pause = Clock::now() - start;
   if (snapshot && !snapshot->memory) TRY(flatten(*snapshot));
   return snapshot;
 }
@@ -39,13 +41,25 @@ Result<Snapshot> quiesce_and_read(const Host& host, const Guest& guest, Workload
 
 Result<Snapshot> capture(const Host& host, Guest& guest, Workload workload) {
   Result<Snapshot> snapshot = quiesce_and_read(host, guest, workload);
-  if (!snapshot) best_effort(carry_on(host, guest));
+  if (!snapshot) abandon_capture(guest);
   return guest.explain(about("the capture failed", std::move(snapshot)));
 }
 
-Result<void> carry_on(const Host& host, Guest& guest) {
-  TRY(renew(guest, std::nullopt, host.settings.renewal_timeout));
-  return claim(guest, {}, host.settings.renewal_timeout);
+Result<catalog::RenewalRecord> carry_on(const Host& host, Guest& guest) {
+  const auto steps = [&]() -> Result<catalog::RenewalRecord> {
+    catalog::RenewalRecord renewal = TRY(renew(guest, std::nullopt, host.settings.renewal_timeout));
+    TRY(claim(guest, {}));
+    return renewal;
+  };
+  Result<catalog::RenewalRecord> renewal = steps();
+  if (!renewal) abandon_capture(guest);
+  return guest.explain(std::move(renewal));
+}
+
+void abandon_capture(const Guest& guest) {
+  best_effort(guest.vm->resume());
+  guest.channel->post(wire::Claim{wall_clock_now()}, best_effort<wire::Done>);
+  guest.channel->release();
 }
 
 }  // namespace unclone::sandbox

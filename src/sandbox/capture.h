@@ -1,6 +1,7 @@
 // The one way in which a snapshot is taken.
 #pragma once
 
+#include "catalog/sandboxes.h"
 #include "sandbox/guest.h"
 #include "sandbox/host.h"
 
@@ -12,11 +13,16 @@ enum class Workload : std::uint8_t {
   running,
 };
 
-/// Leaves the workload frozen: the caller either drops the guest or lets it `carry_on`.
-/// After a failure it has already carried on, if it can.
+/// Leaves the workload frozen. The caller drops the guest, or calls one of the two below.
+/// After a failure the workload runs again.
 Result<Snapshot> capture(const Host& host, Guest& guest, Workload workload = Workload::frozen);
 
 /// A guest that runs on after a capture is a descendant like any other, so it is renewed too.
-Result<void> carry_on(const Host& host, Guest& guest);
+/// If that fails it runs on all the same, and the caller must drop the snapshot.
+Result<catalog::RenewalRecord> carry_on(const Host& host, Guest& guest);
+
+/// Lets the workload run after a capture whose snapshot is dropped. With no second descendant there
+/// is nothing to renew. Does not wait: the agent may be the reason for the failure.
+void abandon_capture(const Guest& guest);
 
 }  // namespace unclone::sandbox

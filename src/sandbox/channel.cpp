@@ -12,6 +12,9 @@ namespace unclone::sandbox {
 namespace {
 
 constexpr std::size_t kMostPendingCalls = 4096;
+// Together well short of the backlog at which the link gives the guest up.
+constexpr std::size_t kMostPendingBytes = 24 * kMiB;
+constexpr std::size_t kSmallCall = 4 * kKiB;
 constexpr std::size_t kLongestAgentMessage = 1024;
 
 /// The guest chooses neither how long an error is nor what it does to a terminal, and cannot make
@@ -33,12 +36,13 @@ Error read_agent_error(std::string_view payload) {
 
 }  // namespace
 
-Channel::Channel(Fd stream) : nonce_(random_bytes(16)) {
-  link_.emplace(std::move(stream), [this](std::string_view bytes) {
+Channel::Channel(Fd stream, Past past) : nonce_(random_bytes(16)) {
+  link_ = std::make_unique<Link>(std::move(stream), [this](std::string_view bytes) {
     const Result<void> received = receive(bytes);
     if (!received) end(received.error());
     return received.has_value();
   });
+  if (past == Past::torn) link_->send(std::string(wire::kMaxPayload + wire::kFrameOverhead, '\0'));
   post(wire::Hello{nonce_}, [this](const Result<wire::Welcome>& welcome) {
     if (welcome && welcome->version > wire::kProtocolVersion) {
       end({Fault::conflict, "the guest's agent is from a newer Unclone; upgrade this one"});
@@ -47,8 +51,17 @@ Channel::Channel(Fd stream) : nonce_(random_bytes(16)) {
 }
 
 Channel::~Channel() {
-  end({Fault::guest, "the VM was stopped"});
+  close({Fault::guest, "the VM was stopped"});
+}
+
+void Channel::close(const Error& cause) {
+  end(cause);
   link_.reset();
+}
+
+std::optional<Error> Channel::ended() {
+  const std::scoped_lock lock(mutex_);
+  return ended_;
 }
 
 Result<void> Channel::wait_for_agent(Deadline deadline) {
@@ -97,10 +110,16 @@ Result<void> Channel::enqueue(wire::Frame& frame, Completion& done) {
   if (pending_.size() >= kMostPendingCalls) {
     return fail(Fault::guest, "the guest has left {} calls unanswered", pending_.size());
   }
+  if (frame.payload.size() > kSmallCall &&
+      pending_bytes_ + frame.payload.size() > kMostPendingBytes) {
+    return fail(Fault::busy, "{} of data are already on their way to the sandbox",
+                format_size(pending_bytes_));
+  }
+  pending_bytes_ += frame.payload.size();
   while (pending_.contains(++last_call_)) {
   }
   frame.call = last_call_;
-  pending_.emplace(frame.call, std::move(done));
+  pending_.emplace(frame.call, Pending{std::move(done), frame.payload.size()});
 
   if (frame.kind == wire::Kind::quiesce && !held_) held_.emplace();
   const bool passes = frame.kind == wire::Kind::quiesce || frame.kind == wire::Kind::renew ||
@@ -147,7 +166,8 @@ Result<void> Channel::complete(wire::Frame frame) {
   if (!answer || !pending_.contains(frame.call)) {
     return fail(Fault::guest, "the guest broke the protocol: an answer to no call");
   }
-  const Completion done = std::move(pending_.extract(frame.call).mapped());
+  const auto [done, bytes] = std::move(pending_.extract(frame.call).mapped());
+  pending_bytes_ -= bytes;
   lock.unlock();
   if (frame.kind == wire::Kind::reply) {
     done(std::move(frame.payload));
@@ -160,9 +180,9 @@ Result<void> Channel::complete(wire::Frame frame) {
 void Channel::end(const Error& cause) {
   std::unique_lock lock(mutex_);
   if (!ended_) ended_ = cause;
-  const std::map<std::uint32_t, Completion> pending = std::exchange(pending_, {});
+  const std::map<std::uint32_t, Pending> pending = std::exchange(pending_, {});
   lock.unlock();
-  for (const auto& [call, done] : pending) done(Failure(cause));
+  for (const auto& [number, call] : pending) call.done(Failure(cause));
 }
 
 }  // namespace unclone::sandbox

@@ -19,8 +19,11 @@ namespace unclone::sandbox {
 /// Any thread may make calls, and any number may be under way.
 class Channel {
  public:
+  /// Whether an earlier host may have died in the middle of a frame.
+  enum class Past : std::uint8_t { clean, torn };
+
   /// Greets the agent without waiting for it, so the first call costs no extra round trip.
-  explicit Channel(Fd stream);
+  explicit Channel(Fd stream, Past past = Past::clean);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -34,7 +37,9 @@ class Channel {
   template <class Request>
   void post(const Request& request, std::function<void(Result<typename Request::Reply>)> done) {
     send(Request::kKind, wire::encode(request),
-         [done = std::move(done)](Result<std::string> reply) { done(decode<Request>(reply)); });
+         [done = std::move(done)](const Result<std::string>& reply) {
+           done(decode<Request>(reply));
+         });
   }
 
   /// Waits until the agent has answered the greeting.
@@ -44,13 +49,24 @@ class Channel {
   /// nothing in the channel. This lets them go.
   void release();
 
+  /// Fails every call, present and future, with `cause`. The first cause is the one that counts.
+  void close(const Error& cause);
+  /// Why the conversation is over, if it is.
+  std::optional<Error> ended();
+
  private:
   using Completion = std::function<void(Result<std::string>)>;
+  struct Pending {
+    Completion done;
+    std::size_t bytes;
+  };
+  /// An element can be one byte on the wire and a hundred in memory.
+  static constexpr std::size_t kMostElements = 40'000;
 
   template <class Request>
   static Result<typename Request::Reply> decode(const Result<std::string>& payload) {
     if (!payload) return Failure(payload.error());
-    auto reply = wire::decode<typename Request::Reply>(*payload);
+    auto reply = wire::decode<typename Request::Reply>(*payload, kMostElements);
     if (!reply) return fail(Fault::guest, "the guest's agent sent a malformed reply");
     return reply;
   }
@@ -71,10 +87,11 @@ class Channel {
 
   std::mutex mutex_;
   std::uint32_t last_call_ = 0;
-  std::map<std::uint32_t, Completion> pending_;
+  std::map<std::uint32_t, Pending> pending_;
+  std::size_t pending_bytes_ = 0;
   std::optional<std::vector<std::string>> held_;
   std::optional<Error> ended_;
-  std::optional<Link> link_;
+  std::unique_ptr<Link> link_;
 };
 
 }  // namespace unclone::sandbox

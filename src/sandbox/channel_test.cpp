@@ -75,6 +75,21 @@ TEST_F(HostileAgent, ItsErrorsAreShortAndCannotPassForTheHosts) {
   EXPECT_EQ(result.error().message, std::string(1024, '?'));
 }
 
+TEST_F(HostileAgent, CannotMakeAFewBytesIntoAHugeList) {
+  auto listed =
+      std::async(std::launch::async, [this] { return channel_->call(wire::Renewal{}, 30s); });
+  say(wire::to_bytes({wire::Kind::reply, hear().call,
+                      wire::encode(wire::Renewed{std::vector<std::string>(50'000)})}));
+  EXPECT_THAT(complaint(listed.get()), HasSubstr("malformed reply"));
+}
+
+TEST_F(HostileAgent, DataThatItDoesNotTakeIsRefusedAndTheChannelLives) {
+  const wire::WriteFile large{.data = std::string(500'000, 'x')};
+  for (int call = 0; call < 200; ++call) channel_->post(large, best_effort<wire::Done>);
+  EXPECT_THAT(complaint(channel_->call(large, 30s)), HasSubstr("already on their way"));
+  EXPECT_FALSE(channel_->ended());
+}
+
 TEST_F(HostileAgent, SilenceEndsAtTheDeadline) {
   EXPECT_THAT(complaint(channel_->call(wire::ReadFile{}, 10ms)), HasSubstr("timed out"));
 }

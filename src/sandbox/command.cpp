@@ -15,7 +15,7 @@ Result<wire::Exit> follow(const Guest& guest, std::uint32_t process, Deadline de
     TRY(sink(output));
     cursor = output.next;
     if (!output.exit) continue;
-    guest.channel->post(wire::Detach{process, kOnlyReader}, best_effort<wire::Done>);
+    guest.channel->post(wire::Detach{process, kOnlyReader, true}, best_effort<wire::Done>);
     return *output.exit;
   }
   return fail(Fault::timeout, "timed out waiting for a command");

@@ -23,13 +23,20 @@ Result<T> blame_guest(std::string_view subject, Result<T> result) {
   return about(subject, std::move(result));
 }
 
-struct Guest {
+/// The console's last lines, or those up to a panic, whose cause matters more than its stack.
+/// It is empty or begins with a line break, to follow a message.
+std::string console_excerpt(std::string_view console);
+
+class Guest {
+ public:
   /// Dials the agent.
   static Result<Guest> connect(WorkFolder folder, std::unique_ptr<vmm::Vm> vm,
-                               catalog::Blueprint blueprint) {
-    auto channel = std::make_unique<Channel>(TRY(vm->dial()));
-    return Guest{std::move(folder), std::move(vm), std::move(channel), std::move(blueprint)};
-  }
+                               catalog::Blueprint blueprint,
+                               Channel::Past past = Channel::Past::clean);
+
+  Guest(Guest&&) noexcept = default;
+  Guest& operator=(Guest&&) = delete;
+  ~Guest();
 
   template <class Request>
   Result<typename Request::Reply> call(const Request& request,
@@ -40,28 +47,24 @@ struct Guest {
   /// Adds the console's last lines to an error that they may explain.
   template <class T>
   Result<T> explain(Result<T> result) const {
-    if (result ||
-        (result.error().fault != Fault::guest && result.error().fault != Fault::timeout)) {
-      return result;
+    if (!result &&
+        (result.error().fault == Fault::guest || result.error().fault == Fault::timeout)) {
+      result.error().message += console_excerpt(vm->console());
     }
-    const std::string lines = console_excerpt(vm->console());
-    if (!lines.empty()) result.error().message += "\nthe guest's console ended with:" + lines;
     return result;
-  }
-
-  /// The console's last lines, or those up to a panic: its cause matters more than its stack.
-  static std::string console_excerpt(std::string_view console) {
-    const std::size_t panic = console.rfind("Kernel panic");
-    return quote_tail(console.substr(0, console.find('\n', panic)), 10);
   }
 
   WorkFolder folder;
   std::unique_ptr<vmm::Vm> vm;
-  std::unique_ptr<Channel> channel;
+  /// Others may hold it longer: their calls fail once the guest is gone.
+  std::shared_ptr<Channel> channel;
   catalog::Blueprint blueprint;
   /// What its memory is mapped from. Null for a guest that was booted.
   std::shared_ptr<const MemoryImage> memory;
   std::uint64_t generation = 0;
+
+ private:
+  explicit Guest(WorkFolder own_folder) : folder(std::move(own_folder)) {}
 };
 
 }  // namespace unclone::sandbox

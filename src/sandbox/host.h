@@ -7,7 +7,7 @@
 #include "catalog/database.h"
 #include "image/cache.h"
 #include "image/layers.h"
-#include "sandbox/settings.h"
+#include "sandbox/accelerator.h"
 #include "sandbox/shelf.h"
 #include "vmm/vmm.h"
 
@@ -15,9 +15,11 @@ namespace unclone::sandbox {
 
 /// Several processes may have the same home open.
 struct Host {
-  static Result<std::unique_ptr<Host>> open(Settings settings, Progress progress);
+  static Result<std::unique_ptr<Host>> open(const Settings& settings, const Progress& progress);
 
-  /// A folder for a VM, or for other work in progress.
+  /// Holds the folders of the VMs that outlive their owner, and no others.
+  Path vms_folder() const { return settings.home / "vms"; }
+  /// A folder for any other VM, or for work in progress.
   Result<WorkFolder> make_work_folder() const;
   /// The machine of a blueprint, with its layers verified.
   Result<vmm::Machine> machine_for(const catalog::Blueprint& blueprint);
@@ -25,7 +27,7 @@ struct Host {
   const Settings settings;
   const Progress progress;
   const image::Cache cache;
-  std::unique_ptr<vmm::Vmm> vmm;
+  ChosenVmm vmm;
   const std::unique_ptr<catalog::Database> database;
   image::Layers layers;
   Shelf shelf;

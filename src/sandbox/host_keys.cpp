@@ -8,6 +8,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 
+#include "base/base64.h"
 #include "base/bytes.h"
 
 namespace unclone::sandbox {
@@ -38,9 +39,7 @@ class SshBytes {
 };
 
 Secret base64(std::string_view bytes) {
-  std::string text((4 * ((bytes.size() + 2) / 3)) + 1, '\0');
-  text.resize(
-      EVP_EncodeBlock(as_writable(text), as_unsigned(bytes), static_cast<int>(bytes.size())));
+  std::string text = to_base64(bytes);
   return Secret::take(text);
 }
 

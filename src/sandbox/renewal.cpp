@@ -27,8 +27,8 @@ Secret make_fast_open_key() {
 
 }  // namespace
 
-Result<RenewalReport> renew(Guest& guest, const std::optional<SandboxId>& new_identity,
-                            Milliseconds timeout) {
+Result<catalog::RenewalRecord> renew(Guest& guest, const std::optional<SandboxId>& new_identity,
+                                     Milliseconds timeout) {
   constexpr std::size_t kMostSteps = 64;
   const Clock::time_point start = Clock::now();
   wire::Renewal renewal;
@@ -40,10 +40,11 @@ Result<RenewalReport> renew(Guest& guest, const std::optional<SandboxId>& new_id
   wire::Renewed renewed = TRY(blame_guest("renewal failed", guest.call(renewal, timeout)));
   renewed.steps.resize(std::min(renewed.steps.size(), kMostSteps));
   for (std::string& step : renewed.steps) step = printable(step.substr(0, 64));
-  return RenewalReport{std::move(renewed.steps), time_since(start)};
+  return catalog::RenewalRecord{
+      wall_clock_ms(), time_since(start).count(), guest.generation, std::move(renewed.steps), {}};
 }
 
-Result<void> claim(const Guest& guest, std::vector<std::string> environment, Milliseconds timeout) {
+Result<void> settle_clock(const Guest& guest, Deadline deadline) {
   // The guest's clock is behind by at most the time that the exchange took. On a busy host that
   // can be long, and another try usually does better.
   constexpr Milliseconds kCloseEnough = 50ms;
@@ -51,13 +52,22 @@ Result<void> claim(const Guest& guest, std::vector<std::string> environment, Mil
   for (int tries = 0; tries < kTries; ++tries) {
     const Clock::time_point start = Clock::now();
     TRY(blame_guest("cannot set the clock",
-                    guest.call(wire::Claim{wall_clock_now(), {}, false}, timeout)));
+                    guest.call(wire::Claim{wall_clock_now(), {}, false}, deadline)));
     if (time_since(start) <= kCloseEnough) break;
   }
+  return {};
+}
+
+Result<void> thaw(const Guest& guest, std::vector<std::string> environment) {
   TRY(blame_guest("cannot thaw the workload",
-                  guest.call(wire::Claim{std::nullopt, std::move(environment)}, timeout)));
+                  guest.call(wire::Claim{std::nullopt, std::move(environment)}, kClaimTimeout)));
   guest.channel->release();
   return {};
+}
+
+Result<void> claim(const Guest& guest, std::vector<std::string> environment) {
+  TRY(settle_clock(guest));
+  return thaw(guest, std::move(environment));
 }
 
 }  // namespace unclone::sandbox

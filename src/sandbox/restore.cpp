@@ -5,30 +5,57 @@
 namespace unclone::sandbox {
 namespace {
 
-Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const RestoreOptions& options) {
-  const Milliseconds timeout = host.settings.renewal_timeout;
-  Guest guest = TRY(revive(host, snapshot, options.signal_vmgenid));
-  RenewalReport renewal = TRY(guest.explain(renew(guest, options.new_identity, timeout)));
-  TRY(guest.explain(claim(guest, options.environment, timeout)));
-  return Restored{std::move(guest), std::move(renewal)};
+Result<catalog::RenewalRecord> renew_and_tell(const Host& host, Guest& guest,
+                                              const RestoreOptions& options,
+                                              bool tolerate_failure) {
+  guest.generation = std::max(guest.generation, options.generation);
+  if (options.identical)
+    return catalog::RenewalRecord{.time = wall_clock_ms(), .generation = guest.generation};
+  Result<catalog::RenewalRecord> renewal =
+      renew(guest, options.new_identity, host.settings.renewal_timeout);
+  if (!renewal && renewal.error().fault == Fault::interrupted) return renewal;
+  const catalog::RenewalRecord record =
+      renewal ? *renewal
+              : catalog::RenewalRecord{
+                    wall_clock_ms(), 0, guest.generation, {}, renewal.error().message};
+  if (options.on_renewal) options.on_renewal(record);
+  return tolerate_failure ? record : guest.explain(renewal);
+}
+
+Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const RestoreOptions& options,
+                              bool tolerate_failure) {
+  Restored restored{TRY(revive(host, snapshot, options.signal_vmgenid && !options.identical,
+                               options.outlives_owner))};
+  restored.renewal = TRY(renew_and_tell(host, restored.guest, options, tolerate_failure));
+  if (options.unclaimed) return restored;
+  if (options.before_claim) TRY(options.before_claim(restored));
+  if (!options.identical) TRY(restored.guest.explain(settle_clock(restored.guest)));
+  TRY(restored.guest.explain(thaw(restored.guest, options.environment)));
+  return restored;
 }
 
 }  // namespace
 
 Result<Restored> restore(Host& host, const Snapshot& snapshot, const RestoreOptions& options) {
-  Result<Restored> first = restore_once(host, snapshot, options);
+  Result<Restored> first = restore_once(host, snapshot, options, false);
   if (first || first.error().fault == Fault::interrupted) return first;
-  return restore_once(host, snapshot, options);
+  return restore_once(host, snapshot, options,
+                      host.settings.tolerate_failed_renewal && !options.unclaimed);
 }
 
-Result<Guest> revive(Host& host, const Snapshot& snapshot, bool signal_vmgenid) {
+Result<Guest> revive(Host& host, const Snapshot& snapshot, bool signal_vmgenid,
+                     bool outlives_owner) {
   const catalog::Manifest& manifest = snapshot.manifest;
-  const vmm::Machine machine =
+  vmm::Machine machine =
       TRY(about(fmt::format("snapshot {}", manifest.id), host.machine_for(manifest.blueprint)));
-  WorkFolder folder = TRY(host.make_work_folder());
+  machine.outlives_owner = outlives_owner;
+  WorkFolder folder =
+      TRY(outlives_owner ? WorkFolder::create(host.vms_folder()) : host.make_work_folder());
   TRY(copy_sparse(snapshot.disk, TRY(Fd::open(folder / vmm::kDiskFile, O_WRONLY | O_CREAT))));
-  std::unique_ptr<vmm::Vm> vm = TRY(host.vmm->restore(
-      folder, machine, {snapshot.memory->image, snapshot.patch, snapshot.devices, signal_vmgenid}));
+  std::unique_ptr<vmm::Vm> vm = TRY(
+      TRY(host.vmm.get())
+          ->restore(folder, machine,
+                    {snapshot.memory->image, snapshot.patch, snapshot.devices, signal_vmgenid}));
   Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), manifest.blueprint));
   guest.memory = snapshot.memory;
   guest.generation = manifest.generation;

@@ -7,17 +7,29 @@
 
 namespace unclone::sandbox {
 
+struct Restored {
+  Guest guest;
+  catalog::RenewalRecord renewal;
+};
+
 struct RestoreOptions {
   /// The machine that the guest becomes. Empty to keep the identity that was captured.
   std::optional<SandboxId> new_identity = SandboxId::random();
-  std::vector<std::string> environment;
+  /// No renewal at all, not even of the clock.
+  bool identical = false;
   /// Renewal does not depend on vmgenid. The audit turns it off to show that.
   bool signal_vmgenid = true;
-};
+  bool outlives_owner = false;
+  /// The generation counter goes on from this, if the snapshot's is lower.
+  std::uint64_t generation = 0;
+  std::vector<std::string> environment;
+  /// Leaves the workload frozen, for a later `claim`.
+  bool unclaimed = false;
 
-struct Restored {
-  Guest guest;
-  RenewalReport renewal;
+  /// Hears of every renewal, failed ones too.
+  std::function<void(const catalog::RenewalRecord&)> on_renewal;
+  /// The last moment at which no instruction of the workload has run.
+  std::function<Result<void>(const Restored&)> before_claim;
 };
 
 /// A guest whose renewal fails or times out is destroyed, and the restore is tried once more.
@@ -25,6 +37,7 @@ Result<Restored> restore(Host& host, const Snapshot& snapshot, const RestoreOpti
 
 /// The VM alone, exactly as it was captured: a clone in every respect. Apart from `restore`, only
 /// the controls of the audit and the benchmark use it.
-Result<Guest> revive(Host& host, const Snapshot& snapshot, bool signal_vmgenid);
+Result<Guest> revive(Host& host, const Snapshot& snapshot, bool signal_vmgenid,
+                     bool outlives_owner = false);
 
 }  // namespace unclone::sandbox

@@ -10,9 +10,6 @@
 namespace unclone::sandbox {
 
 struct Settings {
-  /// From the UNCLONE_* variables, with defaults for those that are unset.
-  static Result<Settings> from_environment();
-
   /// All state. Only its owner may enter it.
   Path home;
   /// What was built from public packages.
@@ -22,6 +19,8 @@ struct Settings {
   Milliseconds renewal_timeout = 20s;
   Milliseconds freeze_timeout = 10s;
   Milliseconds boot_timeout = 180s;
+  /// Hands out a sandbox whose renewal failed twice, marked as degraded, instead of destroying it.
+  bool tolerate_failed_renewal = false;
 };
 
 }  // namespace unclone::sandbox

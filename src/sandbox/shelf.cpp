@@ -59,10 +59,10 @@ Result<Fd> read_disk(const ObjectReader& reader, const Path& work) {
 
 Result<void> Shelf::save(const Snapshot& snapshot) {
   const MemoryImage& memory = *snapshot.memory;
+  share(snapshot.memory);
   {
     const std::shared_ptr<Slot> slot = slot_for(memory.id);
     const std::scoped_lock lock(slot->loading);
-    slot->image = snapshot.memory;
     if (!store_.has(memory.id.text)) {
       TRY(store_.put(memory.id.text, "", [&](ObjectWriter& writer) {
         return write_sparse_part(writer, "memory", memory.image.file());
@@ -97,14 +97,36 @@ Result<Snapshot> Shelf::read(const SnapshotId& id) {
 Result<std::shared_ptr<const MemoryImage>> Shelf::load_memory(const MemoryId& id) {
   const std::shared_ptr<Slot> slot = slot_for(id);
   const std::scoped_lock lock(slot->loading);
-  if (std::shared_ptr<const MemoryImage> in_use = slot->image.lock()) return in_use;
+  if (const std::scoped_lock counting(mutex_); auto in_use = slot->image.lock()) return in_use;
   const ObjectReader reader = TRY(store_.get(id.text));
   const store::Part& part = *TRY(reader.part("memory"));
   vmm::VerifiedImage image = TRY(vmm::VerifiedImage::assemble(
       part.size, [&](const PieceSink& sink) { return reader.read(part, sink); }));
-  auto loaded = std::make_shared<const MemoryImage>(MemoryImage{id, std::move(image)});
-  slot->image = loaded;
-  return loaded;
+  return share(std::make_shared<const MemoryImage>(MemoryImage{id, std::move(image)}));
+}
+
+Result<void> Shelf::verify(const catalog::Manifest& manifest) const {
+  for (const std::string& name : {manifest.id.text, manifest.memory.text})
+    TRY(TRY(store_.get(name)).verify());
+  return {};
+}
+
+std::shared_ptr<const MemoryImage> Shelf::share(std::shared_ptr<const MemoryImage> image) {
+  const std::shared_ptr<Slot> slot = slot_for(image->id);
+  const std::scoped_lock lock(mutex_);
+  if (std::shared_ptr<const MemoryImage> in_use = slot->image.lock()) return in_use;
+  slot->image = image;
+  return image;
+}
+
+std::uint64_t Shelf::resident_images() {
+  const std::scoped_lock lock(mutex_);
+  std::uint64_t total = 0;
+  for (const auto& [id, slot] : slots_) {
+    if (const std::shared_ptr<const MemoryImage> memory = slot->image.lock())
+      total += memory->image.resident();
+  }
+  return total;
 }
 
 std::shared_ptr<Shelf::Slot> Shelf::slot_for(const MemoryId& id) {

@@ -20,12 +20,23 @@ class Shelf {
   /// Checks every byte. A memory image that is already in use is shared, and not read again.
   Result<Snapshot> load(const SnapshotId& id);
 
+  /// Reads and checks a stored snapshot and its memory image, and keeps nothing.
+  Result<void> verify(const catalog::Manifest& manifest) const;
+  /// Makes known an image that came by another way. If one of that ID is in use, it is returned.
+  std::shared_ptr<const MemoryImage> share(std::shared_ptr<const MemoryImage> image);
+  /// The host memory of all the images that are in use.
+  std::uint64_t resident_images();
+
+  Secret derive_key(std::string_view purpose) const { return store_.derive_key(purpose); }
+
   /// Removes every object that is not named.
   Result<void> keep_only(const std::set<std::string>& names) const;
 
  private:
   struct Slot {
+    /// Held while the image is read or written, which must not delay those who only count it.
     std::mutex loading;
+    /// Guarded by mutex_.
     std::weak_ptr<const MemoryImage> image;
   };
 

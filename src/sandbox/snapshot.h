@@ -23,6 +23,8 @@ struct Snapshot {
   std::string devices;
   /// A file without a name.
   Fd disk;
+  /// How long the VM stood still for it. Not stored.
+  Clock::duration pause{};
 };
 
 /// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and

@@ -6,32 +6,38 @@
 namespace unclone::sandbox {
 namespace {
 
-Path sweep_lock(const Host& host) {
-  return host.settings.home / "locks" / "sweep";
+/// A sweep waits at the gate, and those who come later wait behind it. Otherwise stores that
+/// overlap would hold it off for ever.
+Result<Fd> lock_store(const Host& host, Deadline deadline, Sharing sharing) {
+  const Path locks = host.settings.home / "locks";
+  const Fd gate = TRY(lock_file(locks / "sweep-gate", deadline));
+  return lock_file(locks / "sweep", deadline, sharing);
 }
 
 }  // namespace
 
 Result<Fd> hold_off_sweeps(const Host& host) {
-  return lock_file(sweep_lock(host), 10min, Sharing::shared);
+  return lock_store(host, 10min, Sharing::shared);
 }
 
-Result<void> sweep(Host& host, Deadline deadline) {
-  const Result<Fd> alone = lock_file(sweep_lock(host), deadline);
-  if (!alone) return {};
+Result<bool> sweep(Host& host, Deadline deadline) {
+  const Result<Fd> alone = lock_store(host, deadline, Sharing::exclusive);
+  if (!alone) return false;
   std::set<std::string> objects;
   std::set<std::string> layers;
-  TRY(catalog::drop_outdated_bakes(*host.database));
+  TRY(catalog::prune_snapshots(*host.database));
   for (const catalog::Template& built : TRY(catalog::all_templates(*host.database))) {
     layers.insert(built.content.layers.begin(), built.content.layers.end());
   }
   for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(*host.database))) {
     const catalog::Manifest& manifest = snapshot.manifest;
-    objects.insert({manifest.id.text, manifest.memory.text});
+    if (snapshot.stored) objects.insert({manifest.id.text, manifest.memory.text});
+    // Even a retired snapshot may have a descendant that runs on these.
     layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
   }
   TRY(host.shelf.keep_only(objects));
-  return host.layers.keep_only(layers);
+  TRY(host.layers.keep_only(layers));
+  return true;
 }
 
 }  // namespace unclone::sandbox

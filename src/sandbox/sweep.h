@@ -9,7 +9,7 @@ namespace unclone::sandbox {
 /// process or another.
 Result<Fd> hold_off_sweeps(const Host& host);
 
-/// Does nothing if sweeps are still held off at the deadline: the next one will catch up.
-Result<void> sweep(Host& host, Deadline deadline = 0s);
+/// Returns false, having done nothing, if sweeps are still held off at the deadline.
+Result<bool> sweep(Host& host, Deadline deadline = 0s);
 
 }  // namespace unclone::sandbox

@@ -20,11 +20,20 @@ using catalog::Template;
 
 constexpr std::size_t kMostLayers = 16;
 
-/// Tells apart the bakes of one build. A new agent makes a new bake, so that new sandboxes have it.
-std::string bake_name(const Host& host, vmm::Size size) {
-  static const std::string kAgent = Digest().add(embedded::agent()).finish();
-  return fmt::format("{} cpus, {} MiB, {}, agent {:.12}", size.cpus, size.memory / kMiB,
-                     host.vmm->compatibility(), kAgent);
+constexpr std::size_t kMostBakes = 16;
+
+/// A new agent makes a new bake, so that new sandboxes have it.
+std::string agent_name() {
+  static const std::string kName =
+      fmt::format("agent {:.12}", Digest().add(embedded::agent()).finish());
+  return kName;
+}
+
+/// Tells apart the bakes of one build.
+Result<std::string> bake_name(Host& host, vmm::Size size) {
+  const std::string compatibility = TRY(host.vmm.get())->compatibility();
+  return fmt::format("{} cpus, {} MiB, {}, {}", size.cpus, size.memory / kMiB, compatibility,
+                     agent_name());
 }
 
 Result<Snapshot> capture_warm(Host& host, const Template& built) {
@@ -41,8 +50,31 @@ Result<SnapshotRecord> bake(Host& host, const Template& built) {
   const Snapshot snapshot = TRY(capture_warm(host, built));
   TRY(about("its snapshot does not restore", restore(host, snapshot)));
   TRY(host.shelf.save(snapshot));
-  return SnapshotRecord{built.tenant, built.build, bake_name(host, built.content.recipe.size),
-                        wall_clock_ms(), snapshot.manifest};
+  const std::string name = TRY(bake_name(host, built.content.recipe.size));
+  return SnapshotRecord{.tenant = built.tenant,
+                        .template_name = built.name(),
+                        .build = built.build,
+                        .bake = name,
+                        .created = wall_clock_ms(),
+                        .manifest = snapshot.manifest};
+}
+
+/// Before a new bake: retires those of other agents, and the oldest sizes past the limit.
+/// The template's own size is never among those.
+Result<void> retire_surplus_bakes(const Host& host, const Template& built) {
+  const vmm::Size own = TRY(catalog::find_template(*host.database, built.tenant, built.name()))
+                            .value_or(built)
+                            .content.recipe.size;
+  const std::vector<SnapshotRecord> bakes = TRY(catalog::all_bakes(*host.database, built.build));
+  std::size_t left = bakes.size();
+  for (const SnapshotRecord& old : bakes) {
+    if (old.bake.ends_with(agent_name()) &&
+        (left < kMostBakes || old.manifest.blueprint.size == own))
+      continue;
+    TRY(catalog::retire_snapshot(*host.database, old.id()));
+    --left;
+  }
+  return {};
 }
 
 /// Whatever `work` stored and did not put in the catalog is removed after it.
@@ -53,15 +85,17 @@ auto without_litter(Host& host, const Work& work) {
   return outcome;
 }
 
+bool is_current_base(const Host& host, const Template& built) {
+  return built.build.starts_with(image::base_root_name()) &&
+         host.layers.has(built.content.layers.at(0));
+}
+
 Result<Template> get_base(Host& host) {
   const image::Recipe recipe = image::base_recipe();
-  const auto current = [&](const std::optional<Template>& built) {
-    return built && built->build.starts_with(image::base_root_name()) &&
-           host.layers.has(built->content.layers.at(0));
-  };
   std::optional<Template> known =
       TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
-  if (current(known)) return *std::move(known);
+  if (known && is_current_base(host, *known)) return *std::move(known);
+  TRY(host.vmm.get());  // A missing VMM should be heard of before a long download.
   const image::BaseRoot root = TRY(image::get_base_root(host.cache, host.progress));
   const Fd hold = TRY(hold_off_sweeps(host));
   TRY(host.layers.add(root.image, root.digest, TRY(host.make_work_folder())));
@@ -69,6 +103,7 @@ Result<Template> get_base(Host& host) {
                 image::base_root_name() + '-' + root.digest,
                 wall_clock_ms(),
                 {recipe, {root.digest}}};
+  if (known) base.pool = known->pool;
   TRY(catalog::put_template(*host.database, base));
   return base;
 }
@@ -76,7 +111,11 @@ Result<Template> get_base(Host& host) {
 Result<Template> build_and_record(Host& host, const std::string& tenant, image::Recipe recipe) {
   const Template parent = TRY(get_template(host, tenant, recipe.from));
   recipe.environment = overlay(parent.content.recipe.environment, recipe.environment);
-  Template built{tenant, to_hex(random_bytes(8)), wall_clock_ms(), {recipe, parent.content.layers}};
+  Template built{tenant,
+                 to_hex(random_bytes(8)),
+                 wall_clock_ms(),
+                 {recipe, parent.content.layers},
+                 recipe.pool};
   if (!recipe.packages.empty() || !recipe.copies.empty() || !recipe.steps.empty()) {
     if (built.content.layers.size() == kMostLayers) {
       return fail(Fault::invalid, "'{}' has {} layers, which is the limit", recipe.from,
@@ -100,6 +139,12 @@ Result<Template> build_template(Host& host, const std::string& tenant, image::Re
                without_litter(host, [&] { return build_and_record(host, tenant, recipe); }));
 }
 
+Result<bool> base_is_built(const Host& host) {
+  const std::optional<Template> known = TRY(
+      catalog::find_template(*host.database, catalog::kOwner, std::string(image::kBaseTemplate)));
+  return known && is_current_base(host, *known);
+}
+
 Result<Template> get_template(Host& host, const std::string& tenant, const std::string& name) {
   if (name == image::kBaseTemplate) return get_base(host);
   std::optional<Template> built = TRY(catalog::find_template(*host.database, tenant, name));
@@ -109,14 +154,19 @@ Result<Template> get_template(Host& host, const std::string& tenant, const std::
               printable(name.substr(0, 80)));
 }
 
+Result<std::optional<SnapshotRecord>> find_bake(Host& host, const Template& built) {
+  return catalog::find_bake(*host.database, built.build,
+                            TRY(bake_name(host, built.content.recipe.size)));
+}
+
 Result<SnapshotRecord> get_bake(Host& host, const Template& built) {
-  const std::string name = bake_name(host, built.content.recipe.size);
-  const auto find = [&] { return catalog::find_bake(*host.database, built.build, name); };
-  if (std::optional<SnapshotRecord> found = TRY(find())) return *std::move(found);
+  if (std::optional<SnapshotRecord> found = TRY(find_bake(host, built))) return *std::move(found);
+  const std::string name = TRY(bake_name(host, built.content.recipe.size));
   const std::string lock_name =
       Digest().add_field(built.build).add_field(name).finish().substr(0, 2);
   const Fd turn = TRY(lock_file(host.settings.home / "locks" / ("bake-" + lock_name), 2h));
-  if (std::optional<SnapshotRecord> found = TRY(find())) return *std::move(found);
+  if (std::optional<SnapshotRecord> found = TRY(find_bake(host, built))) return *std::move(found);
+  TRY(retire_surplus_bakes(host, built));
   return about("template " + built.name(), without_litter(host, [&]() -> Result<SnapshotRecord> {
                  SnapshotRecord snapshot = TRY(bake(host, built));
                  TRY(catalog::add_snapshot(*host.database, snapshot));

@@ -30,7 +30,6 @@ Result<void> put_file(const Guest& guest, const Path& from, const Path& to, mode
   });
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the longest path bounds the depth
 Result<void> put_entry(const Guest& guest, const Path& from, const Path& to,
                        decltype(::stat) examine) {
   struct stat status{};

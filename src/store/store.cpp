@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/work_folder.h"
 
@@ -42,6 +43,11 @@ Result<void> Store::put(const std::string& name, std::string description,
 
 Result<ObjectReader> Store::get(const std::string& name) const {
   return ObjectReader::open(path_of(name), name, master_key_);
+}
+
+Secret Store::derive_key(std::string_view purpose) const {
+  std::string key = keyed_digest(master_key_.reveal(), purpose);
+  return Secret::take(key);
 }
 
 bool Store::has(const std::string& name) const {

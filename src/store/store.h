@@ -18,6 +18,9 @@ class Store {
                    const std::function<Result<void>(ObjectWriter&)>& fill) const;
   Result<ObjectReader> get(const std::string& name) const;
 
+  /// A key for another purpose, which lasts as long as the master key.
+  Secret derive_key(std::string_view purpose) const;
+
   bool has(const std::string& name) const;
   Result<std::vector<std::string>> names() const;
   Result<void> remove(const std::string& name) const;

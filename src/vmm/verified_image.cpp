@@ -26,6 +26,14 @@ Result<VerifiedImage> VerifiedImage::blank(std::uint64_t size) {
   return assemble(size, [](const PieceSink&) { return Result<void>(); });
 }
 
+Result<VerifiedImage> VerifiedImage::from_sealed(Fd file) {
+  const int seals = ::fcntl(file.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & kAllSeals) != kAllSeals)
+    return fail(Fault::damaged, "the memory image is not sealed");
+  const std::uint64_t size = TRY(file.size());
+  return VerifiedImage(std::move(file), size);
+}
+
 std::uint64_t VerifiedImage::resident() const {
   struct stat status{};
   return ::fstat(file_.get(), &status) == 0 ? status.st_blocks * S_BLKSIZE : size_;

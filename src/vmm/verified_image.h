@@ -19,6 +19,8 @@ class VerifiedImage {
 
   static Result<VerifiedImage> assemble(std::uint64_t size, const Source& source);
   static Result<VerifiedImage> blank(std::uint64_t size);
+  /// An image that an earlier process assembled. Its seals show that it has not changed since.
+  static Result<VerifiedImage> from_sealed(Fd file);
 
   const Fd& file() const { return file_; }
   std::uint64_t size() const { return size_; }

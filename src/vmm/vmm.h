@@ -33,6 +33,8 @@ struct Machine {
   Size size;
   /// Read-only disks, lowest layer first. With none, the machine has no writable disk either.
   std::vector<Path> layers;
+  /// The VM runs on if this process dies, for a later one to adopt.
+  bool outlives_owner = false;
 };
 
 struct Boot {
@@ -57,6 +59,11 @@ class Vm {
   Vm(const Vm&) = delete;
   Vm& operator=(const Vm&) = delete;
   virtual ~Vm() = default;
+
+  /// Takes control of an orphan.
+  virtual Result<void> reconnect() = 0;
+  /// The image that its memory is mapped from, taken from the VMM itself.
+  virtual Result<VerifiedImage> image() const = 0;
 
   /// A new connection to the agent.
   virtual Result<Fd> dial() = 0;
@@ -93,5 +100,15 @@ class Vmm {
   virtual Result<std::unique_ptr<Vm>> restore(const WorkFolder& folder, const Machine& machine,
                                               const Restore& restore) const = 0;
 };
+
+/// A VM that an earlier process left running.
+struct Orphan {
+  Path folder;
+  /// It cannot be controlled before `reconnect` has succeeded. Dropping it kills it either way.
+  std::unique_ptr<Vm> vm;
+};
+
+/// The VMs of any back end that work in the folders under `parent`.
+std::vector<Orphan> find_orphans(const Path& parent);
 
 }  // namespace unclone::vmm

@@ -69,7 +69,9 @@ class Encoder {
 /// Each `get` returns false if the input is malformed.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+  /// `elements_left` is shared by all the lists in the input, and counted down.
+  Decoder(std::string_view bytes, std::size_t& elements_left)
+      : rest_(bytes), elements_left_(&elements_left) {}
 
   bool at_end() const { return rest_.empty(); }
 
@@ -106,8 +108,9 @@ class Decoder {
   template <class T>
   bool get(std::vector<T>& list) {
     std::size_t count = 0;
-    // An element takes at least a byte, so the input's size bounds what a count can allocate.
-    if (!get(count) || count > rest_.size()) return false;
+    // An element takes at least a byte.
+    if (!get(count) || count > std::min(rest_.size(), *elements_left_)) return false;
+    *elements_left_ -= count;
     list.clear();
     while (list.size() < count) {
       if (!get(list.emplace_back())) return false;
@@ -119,7 +122,7 @@ class Decoder {
   bool get(T& value) {
     std::string_view body;
     if (!get(body)) return false;
-    Decoder fields(body);
+    Decoder fields(body, *elements_left_);
     bool well_formed = true;
     boost::pfr::for_each_field(value, [&](auto& field) {
       well_formed = well_formed && (fields.at_end() || fields.get(field));
@@ -131,6 +134,7 @@ class Decoder {
   bool get_varint(std::uint64_t& number);
 
   std::string_view rest_;
+  std::size_t* elements_left_;
 };
 
 template <class T>
@@ -141,9 +145,9 @@ std::string encode(const T& value) {
 }
 
 template <class T>
-Result<T> decode(std::string_view bytes) {
+Result<T> decode(std::string_view bytes, std::size_t most_elements = SIZE_MAX) {
   T value{};
-  Decoder decoder(bytes);
+  Decoder decoder(bytes, most_elements);
   if (!decoder.get(value) || !decoder.at_end()) return fail(Fault::damaged, "malformed data");
   return value;
 }

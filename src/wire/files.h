@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "wire/lifecycle.h"
 
@@ -58,6 +59,98 @@ struct MakeLink {
 
   Place place;
   std::string target;
+};
+
+struct FileInfo {
+  std::string name;
+  /// With the type's bits, as in st_mode.
+  std::uint32_t mode = 0;
+  std::uint64_t size = 0;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::int64_t modified_ms = 0;
+  std::string link_target;
+};
+
+/// Describes a link itself, unless the path ends in '/'.
+struct StatFile {
+  static constexpr Kind kKind = Kind::stat_file;
+  using Reply = FileInfo;
+
+  Place place;
+};
+
+struct FolderPage {
+  std::vector<FileInfo> entries;
+  bool more = false;
+};
+
+/// The entries whose names sort after `after`, up to `limit` and to what fits a frame.
+struct ListFolder {
+  static constexpr Kind kKind = Kind::list_folder;
+  using Reply = FolderPage;
+
+  Place place;
+  std::string after;
+  std::uint32_t limit = 0;
+};
+
+struct MoveFile {
+  static constexpr Kind kKind = Kind::move_file;
+  using Reply = Done;
+
+  Place place;
+  std::string to;
+  /// The file is new content for `to`: a link there is followed, and the old file's owner stays.
+  bool as_content = false;
+  /// With `as_content`; otherwise the old file's mode stays too.
+  std::optional<std::uint32_t> mode;
+};
+
+struct RemoveFile {
+  static constexpr Kind kKind = Kind::remove_file;
+  using Reply = Done;
+
+  Place place;
+  bool recursive = false;
+};
+
+struct WatchId {
+  std::uint32_t number = 0;
+};
+
+struct StartWatch {
+  static constexpr Kind kKind = Kind::start_watch;
+  using Reply = WatchId;
+
+  Place place;
+  bool recursive = false;
+};
+
+enum class ChangeKind : std::uint8_t { created, written, removed, renamed, attributes, overflow };
+
+struct Change {
+  ChangeKind kind = ChangeKind::overflow;
+  std::string path;
+};
+
+struct Changes {
+  std::vector<Change> changes;
+};
+
+/// Answered when something has changed.
+struct ReadWatch {
+  static constexpr Kind kKind = Kind::read_watch;
+  using Reply = Changes;
+
+  WatchId watch;
+};
+
+struct StopWatch {
+  static constexpr Kind kKind = Kind::stop_watch;
+  using Reply = Done;
+
+  WatchId watch;
 };
 
 }  // namespace unclone::wire

@@ -37,6 +37,15 @@ enum class Kind : std::uint8_t {
   make_folder = 14,
   make_link = 15,
   list_processes = 16,
+  signal = 17,
+  resize = 18,
+  stat_file = 19,
+  list_folder = 20,
+  move_file = 21,
+  remove_file = 22,
+  start_watch = 23,
+  read_watch = 24,
+  stop_watch = 25,
 };
 
 struct Frame {

@@ -32,6 +32,11 @@ struct ProcessInfo {
   std::optional<Exit> exit;
 };
 
+struct Terminal {
+  std::uint16_t rows = 24;
+  std::uint16_t columns = 80;
+};
+
 struct StartProcess {
   static constexpr Kind kKind = Kind::start_process;
   using Reply = ProcessInfo;
@@ -48,6 +53,8 @@ struct StartProcess {
   bool input = false;
   /// A reader that is attached from the first byte, or 0.
   std::uint64_t reader = 0;
+  /// All three streams are one terminal, whose output counts as standard output.
+  std::optional<Terminal> terminal;
 };
 
 struct ProcessList {
@@ -102,6 +109,25 @@ struct Detach {
 
   std::uint32_t process = 0;
   std::uint64_t reader = 0;
+  /// If the process has ended, it is no longer listed.
+  bool forget = false;
+};
+
+/// Goes to the process's whole group.
+struct Signal {
+  static constexpr Kind kKind = Kind::signal;
+  using Reply = Done;
+
+  std::uint32_t process = 0;
+  std::int32_t number = 0;
+};
+
+struct Resize {
+  static constexpr Kind kKind = Kind::resize;
+  using Reply = Done;
+
+  std::uint32_t process = 0;
+  Terminal size;
 };
 
 }  // namespace unclone::wire

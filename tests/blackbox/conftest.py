@@ -11,14 +11,17 @@ from harness import Unclone
 def baked_home(tmp_path_factory):
     """A home in which `base` is baked. Tests copy it, and never use it themselves."""
     unclone = Unclone(tmp_path_factory.mktemp("baked") / "home")
-    unclone("run", "base", "--", "true", timeout=1800)
-    unclone.close()
+    try:
+        unclone("run", "base", "--", "true", timeout=1800)
+        unclone("shutdown")
+    finally:
+        unclone.close()
     return unclone.home
 
 
 def copy_of(baked_home, folder):
     home = folder / "home"
-    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers"))
+    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers", "daemon.log"))
     subprocess.run(["cp", "-al", baked_home / "layers", home], check=True)
     unclone = Unclone(home)
     yield unclone
@@ -33,6 +36,19 @@ def unclone(baked_home, tmp_path_factory):
 
 
 @pytest.fixture
-def own_unclone(baked_home, tmp_path):
+def own_unclone(baked_home, tmp_path_factory):
     """A home for a test that damages or reconfigures it."""
-    yield from copy_of(baked_home, tmp_path)
+    yield from copy_of(baked_home, tmp_path_factory.mktemp("own"))
+
+
+@pytest.fixture
+def api(unclone):
+    """The owner's client of the shared home. Its sandboxes are removed after each test."""
+    client = unclone.api()
+    yield client
+    client.remove_all()
+
+
+@pytest.fixture
+def box(api):
+    return api.create()

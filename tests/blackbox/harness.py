@@ -4,9 +4,15 @@ import contextlib
 import json
 import os
 import signal
+import socket
+import struct
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
+
+from api import Api
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("UNCLONE_TEST_PROGRAM", ROOT / "build" / "unclone"))
@@ -33,6 +39,26 @@ def data_of(path):
     return b"".join(pieces)
 
 
+def memory_of(pid, field):
+    """A field of /proc/PID/status, in MiB."""
+    [line] = [
+        x for x in Path(f"/proc/{pid}/status").read_text().splitlines() if x.startswith(field)
+    ]
+    return int(line.split()[1]) / 1024
+
+
+@contextlib.contextmanager
+def small_disk(folder, size):
+    folder.mkdir(exist_ok=True)
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True, check=False).returncode != 0:
+        pytest.skip("a small file system can be mounted only by root")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
 class Unclone:
     """The command line, on a home of its own."""
 
@@ -48,13 +74,15 @@ class Unclone:
         command = [PROGRAM, *map(str, arguments)]
         return subprocess.Popen(command, env=self.env | (env or {}), **(pipes | options))
 
-    def attempt(self, *arguments, stdin=b"", timeout=300, **options):
+    def attempt(self, *arguments, stdin=b"", timeout=300, binary=False, **options):
         with self.start(*arguments, stdin=subprocess.PIPE, **options) as process:
             try:
                 out, err = process.communicate(stdin, timeout)
             finally:
                 process.kill()
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err.decode())
+        return subprocess.CompletedProcess(
+            arguments, process.returncode, out, err if binary else err.decode()
+        )
 
     def __call__(self, *arguments, **options):
         """Requires success, and returns the output."""
@@ -88,14 +116,46 @@ class Unclone:
 
     def leftovers(self):
         """VMs, mounts, and files of work in progress."""
-        files = [*self.home.glob("work/*"), *self.home.glob("store/work/*")]
+        files = [
+            *self.home.glob("work/*"),
+            *self.home.glob("vms/*"),
+            *self.home.glob("store/work/*"),
+        ]
         mounts = Path("/proc/mounts").read_text().splitlines()
         return [*self.vms(), *files, *(line for line in mounts if f"{self.home}/" in line)]
 
     def stored(self):
         return {*self.home.glob("store/objects/*"), *self.home.glob("layers/*")}
 
+    def api(self, **settings):
+        """The owner's client. With settings, the daemon is started anew with them."""
+        if settings:
+            self("shutdown")
+            (self.home / "config.toml").write_text(
+                "".join(f"{k} = {v!r}\n" for k, v in settings.items())
+            )
+        self("ls")
+        return Api(self.home)
+
+    def daemon(self):
+        """Its PID, or None."""
+        with socket.socket(socket.AF_UNIX) as peer, contextlib.suppress(OSError):
+            peer.connect(str(self.home / "unclone.sock"))
+            return struct.unpack("iii", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[
+                0
+            ]
+        return None
+
+    def kill_daemon(self):
+        if pid := self.daemon():
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda: not self.daemon(), "the daemon is dead")
+
+    def log(self):
+        return [json.loads(line) for line in (self.home / "daemon.log").read_text().splitlines()]
+
     def close(self):
+        self.kill_daemon()
         for pid in self.vms():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

@@ -2,10 +2,9 @@
 
 import json
 import signal
-import subprocess
 
 import pytest
-from harness import eventually
+from harness import eventually, small_disk
 
 PANIC = "echo c > /proc/sysrq-trigger"
 
@@ -91,12 +90,13 @@ def test_a_stopped_job_leaves_nothing(unclone, job, stop):
 
 def test_a_full_disk_leaves_no_half_written_snapshot(own_unclone):
     store = own_unclone.home / "store"
-    mount = ["mount", "-t", "tmpfs", "-o", "size=10m", "tmpfs", store]
-    if subprocess.run(mount, capture_output=True, check=False).returncode != 0:
-        pytest.skip("a small file system can be mounted only by root")
-    try:
+    with small_disk(store, "10m"):
         recipe = own_unclone.recipe('name = "t"')
         assert "No space left on device" in own_unclone.fails(125, "template", "build", recipe)
         assert [*store.glob("objects/*"), *store.glob("work/*"), *own_unclone.vms()] == []
-    finally:
-        subprocess.run(["umount", store], check=True)
+
+
+def test_a_full_disk_under_a_guest_is_an_error_in_it_and_no_hang(own_unclone):
+    with small_disk(own_unclone.home / "vms", "20m"):
+        fill = ["dd", "if=/dev/urandom", "of=/srv/a", "bs=1M", "count=40", "conv=fsync"]
+        assert "error" in own_unclone.fails(1, "run", "base", "--", *fill, timeout=120)

@@ -69,7 +69,7 @@ def test_seeds_keys_and_ids_are_not_in_the_image(server, unclone, baked_home):
 @pytest.mark.parametrize("port", [22, 23], ids=["rereads its keys", "holds its keys"])
 def test_a_running_sshd_presents_each_clones_own_keys(server, port):
     script = f"""
-        for try in $(seq 50); do ssh-keyscan -p {port} localhost >/tmp/keys 2>/dev/null && break; done
+        for try in $(seq 50); do ssh-keyscan -p {port} localhost >/tmp/keys && break; done
         cut -d' ' -f2,3 /tmp/keys | sort | tee /tmp/shown
         cat /etc/ssh/*.pub | sort | cmp - /tmp/shown"""
     first, second = (set(server(script).splitlines()) for _ in range(2))

@@ -81,6 +81,7 @@ std::vector<std::string> machine_arguments(Accelerator accelerator, const Machin
 
   arguments.add("-device", "vmgenid,guid={}", generation_id);
   arguments.add("-device", "virtio-rng-pci");
+  arguments.add("-device", "virtio-balloon-pci,free-page-reporting=on");
   if (!machine.layers.empty()) add_disk(arguments, 0, kDiskFile, false);
   for (std::size_t number = 1; const Path& layer : machine.layers) {
     add_disk(arguments, number++, layer, true);

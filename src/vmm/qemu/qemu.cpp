@@ -61,7 +61,7 @@ class Qemu final : public Vmm {
     std::vector<std::string> arguments = machine_arguments(accelerator_, machine, generation_id);
     arguments.insert(arguments.begin(), program_);
     arguments.insert(arguments.end(), more);
-    return QemuVm::launch(folder, std::move(arguments), image);
+    return QemuVm::launch(folder, std::move(arguments), image, machine.outlives_owner);
   }
 
   Path program_;

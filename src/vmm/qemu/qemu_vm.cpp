@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <csignal>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -9,6 +11,7 @@
 #include "base/unix_socket.h"
 #include "vmm/guest_memory.h"
 #include "vmm/qemu/arguments.h"
+#include "vmm/qemu/hole_punch_filter.h"
 #include "wire/codec.h"
 
 namespace unclone::vmm::qemu {
@@ -19,13 +22,14 @@ constexpr const char* kAgentSocket = "agent.sock";
 constexpr const char* kConsoleSocket = "console.sock";
 
 Result<Child> spawn_qemu(const WorkFolder& folder, std::vector<std::string> arguments,
-                         const VerifiedImage& image, const Fd& messages) {
+                         const VerifiedImage& image, const Fd& messages, bool outlives_owner) {
   // We make the sockets, so there is no moment at which connecting is too early. Our copies close
   // on return: if QEMU dies, its peers must hear of it.
   const Fd qmp = TRY(listen_unix(folder / kQmpSocket));
   const Fd agent = TRY(listen_unix(folder / kAgentSocket));
   const Fd console = TRY(listen_unix(folder / kConsoleSocket));
   const Fd devices = TRY(make_memory_file("unclone-devices", 0));
+  std::string filter = TRY(make_hole_punch_filter());
   return Child::spawn({.arguments = std::move(arguments),
                        .descriptors = {{1, messages.get()},
                                        {2, messages.get()},
@@ -36,23 +40,42 @@ Result<Child> spawn_qemu(const WorkFolder& folder, std::vector<std::string> argu
                                        {kDevicesIn, devices.get()},
                                        {kDevicesOut, devices.get()},
                                        {kFolderLock, folder.lock().get()}},
-                       .directory = folder.path()});
+                       .directory = folder.path(),
+                       .orphan_signal = outlives_owner ? 0 : SIGKILL,
+                       .seccomp_filter = std::move(filter)});
 }
 
 }  // namespace
 
 Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
                                                std::vector<std::string> arguments,
-                                               const VerifiedImage& image) {
+                                               const VerifiedImage& image, bool outlives_owner) {
   Pipe messages = TRY(Pipe::create());
-  Child process = TRY(spawn_qemu(folder, std::move(arguments), image, messages.write_end));
+  Child process =
+      TRY(spawn_qemu(folder, std::move(arguments), image, messages.write_end, outlives_owner));
   std::unique_ptr<QemuVm> vm(new QemuVm(folder.path(), std::move(process)));
   vm->console_.follow(std::move(messages.read_end));
-  TRY(vm->explained(about("cannot start the VM", vm->connect())));
+  TRY(vm->explained(about("cannot start the VM", vm->reconnect())));
   return vm;
 }
 
-Result<void> QemuVm::connect() {
+std::unique_ptr<QemuVm> QemuVm::adopt(pid_t pid, const Path& folder) {
+  const Path process = fmt::format("/proc/{}", pid);
+  std::optional<Child> child = Child::adopt(pid, [&] {
+    std::error_code ignored;
+    const Path memory =
+        std::filesystem::read_symlink(process / "fd" / std::to_string(kMemoryFile), ignored);
+    return memory.native().starts_with(std::string("/memfd:") + kMemoryFileName) &&
+           std::filesystem::read_symlink(process / "cwd", ignored) == folder;
+  });
+  return std::unique_ptr<QemuVm>(child ? new QemuVm(folder, *std::move(child)) : nullptr);
+}
+
+Result<VerifiedImage> QemuVm::image() const {
+  return VerifiedImage::from_sealed(TRY(open_inherited(kMemoryFile, O_RDWR)));
+}
+
+Result<void> QemuVm::reconnect() {
   console_.follow(TRY(connect_unix(folder_ / kConsoleSocket)));
   first_connection_ = TRY(connect_unix(folder_ / kAgentSocket));
   qmp_ = TRY(Qmp::connect(TRY(connect_unix(folder_ / kQmpSocket))));
@@ -63,7 +86,7 @@ Result<void> QemuVm::load(const Pages& patch, std::string_view device_stream) {
   const auto steps = [&]() -> Result<void> {
     // Devices read their queues from the guest's memory as they load, so the patch goes first.
     if (!patch.extents().empty()) TRY(TRY(GuestMemory::find(process_.pid())).write(patch));
-    const Fd devices = TRY(open_devices_file());
+    const Fd devices = TRY(open_inherited(kDevicesOut, O_RDWR));
     TRY(devices.write_at(0, device_stream));
     TRY(qmp_->execute("migrate-incoming", {{"uri", fmt::format("fd:{}", int{kDevicesIn})}}));
     TRY(qmp_->wait_for_event("RESUME"));
@@ -92,7 +115,7 @@ Result<std::string> QemuVm::save_devices() {
   TRY(qmp_->execute(
       "xen-save-devices-state",
       {{"filename", fmt::format("/proc/self/fd/{}", int{kDevicesOut})}, {"live", false}}));
-  const Fd file = TRY(open_devices_file());
+  const Fd file = TRY(open_inherited(kDevicesOut, O_RDWR));
   SavedDevices saved{.stream = TRY(file.read_all(64 * kMiB))};
   TRY(file.resize(0));
   const nlohmann::json generation = TRY(qmp_->execute("query-vm-generation-id"));
@@ -111,8 +134,8 @@ Result<std::uint64_t> QemuVm::private_memory() const {
   return anonymous_memory(process_.pid());
 }
 
-Result<Fd> QemuVm::open_devices_file() const {
-  return Fd::open(fmt::format("/proc/{}/fd/{}", process_.pid(), int{kDevicesOut}), O_RDWR);
+Result<Fd> QemuVm::open_inherited(int descriptor, int flags) const {
+  return Fd::open(fmt::format("/proc/{}/fd/{}", process_.pid(), descriptor), flags);
 }
 
 Result<void> QemuVm::explained(Result<void> result) {

@@ -20,11 +20,15 @@ class QemuVm final : public Vm {
  public:
   static Result<std::unique_ptr<QemuVm>> launch(const WorkFolder& folder,
                                                 std::vector<std::string> arguments,
-                                                const VerifiedImage& image);
+                                                const VerifiedImage& image, bool outlives_owner);
+  /// Null unless the process is a QEMU of ours that works in `folder`.
+  static std::unique_ptr<QemuVm> adopt(pid_t pid, const Path& folder);
 
   /// Completes a launch with "-incoming defer", and starts the guest.
   Result<void> load(const Pages& patch, std::string_view device_stream);
 
+  Result<void> reconnect() override;
+  Result<VerifiedImage> image() const override;
   Result<Fd> dial() override;
   Result<void> pause() override;
   Result<void> resume() override;
@@ -36,8 +40,7 @@ class QemuVm final : public Vm {
  private:
   QemuVm(Path folder, Child process) : folder_(std::move(folder)), process_(std::move(process)) {}
 
-  Result<void> connect();
-  Result<Fd> open_devices_file() const;
+  Result<Fd> open_inherited(int descriptor, int flags) const;
   /// Adds QEMU's own last words to an error.
   Result<void> explained(Result<void> result);
 

@@ -41,7 +41,7 @@ Result<json> Qmp::execute(std::string_view command, const json& arguments) {
   }
   for (;;) {
     json message = TRY(next_message(deadline));
-    if (message["id"] != id) continue;
+    if (message["id"] != id) continue;  // An event, or a late answer to an earlier owner.
     if (message.contains("return")) return std::move(message["return"]);
     const json& error = message["error"];
     const json cause = error.is_object() ? error.value("desc", json()) : json();

@@ -8,6 +8,7 @@
 
 #include "base/deadline.h"
 #include "base/fd.h"
+#include "base/random.h"
 
 namespace unclone::vmm::qemu {
 
@@ -27,7 +28,7 @@ class Qmp {
   Fd socket_;
   std::string received_;
   std::vector<std::string> events_;
-  std::uint64_t last_command_ = 0;
+  std::uint64_t last_command_ = random_number() >> 16;
 };
 
 }  // namespace unclone::vmm::qemu

@@ -1,0 +1,110 @@
+#include "agent/folders.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/place.h"
+#include "base/file.h"
+#include "wire/processes.h"
+
+namespace unclone::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+Result<wire::FileInfo> describe(const Path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return fail_errno("examine {}", path);
+  std::error_code ignored;
+  return wire::FileInfo{(path.has_filename() ? path : path.parent_path()).filename(),
+                        status.st_mode,
+                        static_cast<std::uint64_t>(status.st_size),
+                        status.st_uid,
+                        status.st_gid,
+                        (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000),
+                        S_ISLNK(status.st_mode) ? fs::read_symlink(path, ignored) : ""};
+}
+
+Result<void> move_entry(const Path& from, const Path& to) {
+  if (::rename(from.c_str(), to.c_str()) == 0) return {};
+  if (errno == EINVAL) return fail(Fault::invalid, "cannot move {} into itself", from);
+  if (errno != EXDEV) return fail_errno("move {} to {}", from, to);
+  std::error_code error;
+  if (fs::is_directory(to, error)) return fail(Fault::conflict, "{} is a folder that exists", to);
+  fs::copy(from, to,
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks |
+               fs::copy_options::overwrite_existing,
+           error);
+  if (error) return system_failure(error.value(), fmt::format("move {} to {}", from, to));
+  return remove_tree(from);
+}
+
+Result<void> replace_content(const Path& from, const Path& name, std::optional<mode_t> mode) {
+  std::error_code error;
+  const Path to = fs::weakly_canonical(name, error);
+  if (error) return system_failure(error.value(), fmt::format("write {}", name));
+  if (struct stat old{}; ::stat(to.c_str(), &old) == 0) {
+    if (!S_ISREG(old.st_mode)) return fail(Fault::invalid, "{} is not a plain file", name);
+    // A rename would need only the folder's permission.
+    if (::faccessat(AT_FDCWD, to.c_str(), W_OK, AT_EACCESS) != 0)
+      return fail_errno("write {}", name);
+    std::ignore = ::chown(from.c_str(), old.st_uid, old.st_gid);
+    mode = mode.value_or(old.st_mode & ALLPERMS);
+  }
+  if (::chmod(from.c_str(), mode.value_or(0644)) != 0)
+    return fail_errno("set the mode of {}", name);
+  return move_entry(from, to);
+}
+
+}  // namespace
+
+Result<wire::FileInfo> perform(const wire::StatFile& request) {
+  return at_place(request.place, describe);
+}
+
+Result<wire::FolderPage> perform(const wire::ListFolder& request) {
+  return at_place(request.place, [&](const Path& path) -> Result<wire::FolderPage> {
+    constexpr std::size_t kFixedFields = 64;
+    const std::vector<std::string> names = TRY(list_folder(path));
+    wire::FolderPage page;
+    std::size_t bytes = 0;
+    auto name = std::ranges::upper_bound(names, request.after);
+    for (; name != names.end() && page.entries.size() < request.limit && bytes < wire::kMaxData;
+         ++name) {
+      Result<wire::FileInfo> info = describe(path / *name);
+      if (!info && info.error().fault == Fault::not_found) continue;  // It was removed meanwhile.
+      page.entries.push_back(TRY(std::move(info)));
+      bytes += kFixedFields + name->size() + page.entries.back().link_target.size();
+    }
+    page.more = name != names.end();
+    return page;
+  });
+}
+
+Result<wire::Done> perform(const wire::MoveFile& request) {
+  const Path to = TRY(at_place({request.to, request.place.user},
+                               [](const Path& path) { return Result<Path>(path); }));
+  return at_place(request.place, [&](const Path& from) -> Result<wire::Done> {
+    TRY(describe(from));
+    TRY(make_folders(to.parent_path(), 0755));
+    TRY(request.as_content ? replace_content(from, to, request.mode) : move_entry(from, to));
+    return {};
+  });
+}
+
+Result<wire::Done> perform(const wire::RemoveFile& request) {
+  return at_place(request.place, [&](const Path& path) -> Result<wire::Done> {
+    TRY(describe(path));
+    if (request.recursive) {
+      TRY(remove_tree(path));
+    } else if (::remove(path.c_str()) != 0) {
+      return fail_errno("remove {}", path);
+    }
+    return {};
+  });
+}
+
+}  // namespace unclone::agent

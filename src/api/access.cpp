@@ -1,0 +1,39 @@
+#include "api/access.h"
+
+#include "base/digest.h"
+#include "catalog/keys.h"
+#include "catalog/templates.h"
+
+namespace unclone::api {
+namespace {
+
+std::optional<std::string_view> credential_of(const http::Request& request) {
+  if (const auto key = request.headers.find("x-api-key"); key != request.headers.end())
+    return trim(key->second);
+  const auto header = request.headers.find("authorization");
+  if (header == request.headers.end()) return std::nullopt;
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view value = header->second;
+  return to_lower(value).starts_with(kScheme) ? trim(value.substr(kScheme.size())) : "";
+}
+
+}  // namespace
+
+Result<Caller> identify(service::Service& service, const http::Request& request) {
+  const std::optional<std::string_view> credential = credential_of(request);
+  if (!credential && request.from_owner) return Caller{Rank::owner, catalog::kOwner, {}};
+  if (!credential) return fail(Fault::anonymous, "send an API key as 'Authorization: Bearer KEY'");
+  if (const Result<SandboxId> id = SandboxId::parse(credential->substr(0, credential->find('.')))) {
+    if (same_secret(*credential, access_token(service, *id))) return Caller{Rank::sandbox, {}, *id};
+  } else if (const auto key = TRY(catalog::find_key(service.database(), *credential))) {
+    return Caller{Rank::tenant, key->tenant, {}};
+  }
+  return fail(Fault::anonymous, "the API key or access token is not valid");
+}
+
+std::string access_token(const service::Service& service, const SandboxId& id) {
+  return id.text + '.' +
+         keyed_digest(service.host->shelf.derive_key("access tokens").reveal(), id.text);
+}
+
+}  // namespace unclone::api

@@ -1,0 +1,45 @@
+// The requests of one client, one after the other.
+#pragma once
+
+#include "api/http/message.h"
+#include "api/http/request_parser.h"
+#include "api/http/transport.h"
+#include "base/tasks.h"
+
+namespace unclone::http {
+
+/// A client that is slow only ever waits for itself: nothing here blocks the server's thread.
+class Connection {
+ public:
+  Connection(std::shared_ptr<Transport> transport, const Application& application, Tasks& handlers,
+             bool from_owner)
+      : transport_(std::move(transport)),
+        application_(&application),
+        handlers_(&handlers),
+        from_owner_(from_owner) {}
+
+  asio::awaitable<void> serve();
+
+ private:
+  using Handler = std::function<Response(const Request&)>;
+
+  /// Returns whether the connection can take another request.
+  asio::awaitable<bool> serve_one();
+  asio::awaitable<Result<void>> read_head();
+  asio::awaitable<Result<void>> read_body(std::string* body, Deadline deadline);
+  asio::awaitable<Result<Response>> produce();
+  asio::awaitable<Result<Response>> run_handler(const Handler* handler);
+  asio::awaitable<Result<void>> upload(std::shared_ptr<Sink> sink);
+  asio::awaitable<void> stream(std::shared_ptr<Source> source);
+
+  std::shared_ptr<Transport> transport_;
+  const Application* application_;
+  Tasks* handlers_;
+  bool from_owner_;
+  std::string input_;
+  std::unique_ptr<RequestParser> parser_;
+  std::shared_ptr<Request> request_;
+  bool continued_ = false;
+};
+
+}  // namespace unclone::http

@@ -1,0 +1,87 @@
+// Requests and responses, with no trace of the HTTP library, which is slow to compile.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/deadline.h"
+#include "base/result.h"
+
+namespace unclone::http {
+
+struct Request {
+  std::string method;
+  /// Decoded.
+  std::vector<std::string> path;
+  std::multimap<std::string, std::string, std::less<>> query;
+  /// The names are in lower case.
+  std::map<std::string, std::string, std::less<>> headers;
+  std::string body;
+  /// It came over the Unix socket, from the user that the daemon runs as or from root.
+  bool from_owner = false;
+};
+
+/// Fills in the path and query from a request's target.
+Result<void> parse_target(std::string_view target, Request& request);
+
+/// A body that is made piece by piece, and only as fast as the client takes it.
+/// It is dropped as soon as the client has gone.
+class Source {
+ public:
+  /// An empty optional is the end. An error cuts the connection, so that the body cannot pass for
+  /// whole.
+  using Piece = Result<std::optional<std::string>>;
+  using Deliver = std::function<void(Piece)>;
+
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// Must not block. `deliver` may be called later, on any thread.
+  virtual void next(Deliver deliver) = 0;
+  virtual Deadline patience() const { return Deadline::never(); }
+};
+
+/// Takes a request's body piece by piece.
+class Sink {
+ public:
+  using Taken = std::function<void(Result<void>)>;
+
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  /// Must not block. The next piece is read only once `taken` has been called, on any thread.
+  virtual void write(std::string piece, bool last, Taken taken) = 0;
+};
+
+struct Response {
+  unsigned status = 204;
+  std::map<std::string, std::string> headers;
+  std::string body;
+  std::shared_ptr<Source> source;
+  /// The request's body goes here first, and this response is sent if all of it was taken.
+  std::shared_ptr<Sink> sink;
+};
+
+struct Application {
+  /// Whether the request's body is for a Sink. Otherwise it is read whole, up to kLargestBody.
+  std::function<bool(const Request&)> streams_body;
+  // These two run on a thread of their own, so they may block.
+  /// Sees the head before a long body is read, so that strangers cannot fill our memory.
+  std::function<Response(const Request&)> vet;
+  std::function<Response(const Request&)> handle;
+  std::function<Response(const Error&)> refuse;
+  /// Hears of every response.
+  std::function<void(const Request&, unsigned status, Clock::duration took)> note;
+};
+
+inline constexpr std::size_t kLargestBody = std::size_t{1} << 20;
+
+}  // namespace unclone::http

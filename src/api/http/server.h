@@ -1,0 +1,32 @@
+// The HTTP server. One thread moves all bytes; handlers get threads of their own.
+#pragma once
+
+#include "api/http/message.h"
+
+namespace unclone::http {
+
+class Server {
+ public:
+  /// From here on SIGINT, SIGTERM and SIGHUP stop the server, and interrupt nothing else.
+  explicit Server(Application application);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  Result<void> listen_on_socket(const Path& path);
+  /// `address` is PORT or :PORT for loopback, or HOST:PORT. Returns the URL that it serves.
+  /// With an empty `certificate` there is no TLS.
+  Result<std::string> listen_on_tcp(std::string_view address, const Path& certificate,
+                                    const Path& key);
+
+  /// Returns after a stop, once the handlers under way have ended or had `grace`.
+  void run(Milliseconds grace);
+  /// Any thread may call this.
+  void stop();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace unclone::http

@@ -1,0 +1,99 @@
+#include "api/http/transport.h"
+
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/write.hpp>
+
+namespace unclone::http {
+
+using boost::system::error_code;
+
+Transport::Transport(Socket socket, asio::ssl::context* tls)
+    : socket_(std::move(socket)), watchdog_(socket_.get_executor()) {
+  if (tls != nullptr) tls_ = std::make_unique<asio::ssl::stream<Socket&>>(socket_, *tls);
+}
+
+asio::awaitable<bool> Transport::handshake(Deadline deadline) {
+  if (!tls_) co_return true;
+  error_code error;
+  close_at(deadline);
+  co_await tls_->async_handshake(asio::ssl::stream_base::server,
+                                 asio::redirect_error(asio::use_awaitable, error));
+  watchdog_.cancel();
+  co_return !error;
+}
+
+asio::awaitable<bool> Transport::read(std::string* buffer, Deadline deadline) {
+  constexpr std::size_t kPiece = std::size_t{64} << 10;
+  const std::size_t before = buffer->size();
+  buffer->resize(before + kPiece);
+  const asio::mutable_buffer room(&(*buffer)[before], kPiece);
+  error_code error;
+  auto token = asio::redirect_error(asio::use_awaitable, error);
+  std::size_t got = 0;
+  close_at(deadline);
+  if (tls_) {
+    got = co_await tls_->async_read_some(room, token);
+  } else {
+    got = co_await socket_.async_read_some(room, token);
+  }
+  watchdog_.cancel();
+  buffer->resize(before + got);
+  co_return !error;
+}
+
+asio::awaitable<bool> Transport::write(std::string bytes, Deadline deadline) {
+  error_code error;
+  auto token = asio::redirect_error(asio::use_awaitable, error);
+  close_at(deadline);
+  if (tls_) {
+    co_await asio::async_write(*tls_, asio::buffer(bytes), token);
+  } else {
+    co_await asio::async_write(socket_, asio::buffer(bytes), token);
+  }
+  watchdog_.cancel();
+  co_return !error;
+}
+
+asio::awaitable<void> Transport::finish() {
+  const Deadline deadline = 2s;
+  error_code ignored;
+  if (tls_) {
+    close_at(deadline);
+    co_await tls_->async_shutdown(asio::redirect_error(asio::use_awaitable, ignored));
+    tls_.reset();
+  }
+  std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
+  std::string discarded;
+  for (bool open = true; open && !deadline.passed(); discarded.clear())
+    open = co_await read(&discarded, deadline);
+  close();
+}
+
+void Transport::watch_peer(std::function<void()> gone) {
+  socket_.async_wait(Socket::wait_read, [self = shared_from_this(),
+                                         gone = std::move(gone)](error_code error) {
+    char byte = 0;
+    // Readiness may be left over from the request, which has been read since.
+    if (!error && ::recv(self->socket_.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+        errno == EAGAIN) {
+      return self->watch_peer(gone);
+    }
+    gone();
+  });
+}
+
+void Transport::close() {
+  error_code ignored;
+  std::ignore = socket_.close(ignored);
+  watchdog_.cancel();
+}
+
+void Transport::close_at(Deadline deadline) {
+  watchdog_.expires_at(deadline.end());
+  watchdog_.async_wait([self = shared_from_this()](error_code cancelled) {
+    if (!cancelled) self->close();
+  });
+}
+
+}  // namespace unclone::http

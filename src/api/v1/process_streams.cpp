@@ -1,0 +1,105 @@
+#include "api/v1/process_streams.h"
+
+#include "base/base64.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+using service::Resident;
+
+Json exit_json(const wire::Exit& exit) {
+  return {{"status", exit.status},
+          {"signal", exit.signal != 0 ? Json(exit.signal) : Json()},
+          {"timed_out", exit.timed_out}};
+}
+
+std::string output_lines(const wire::Output& output) {
+  std::string lines;
+  const auto add = [&](std::string_view type, const std::string& data, std::uint64_t end) {
+    if (data.empty()) return;
+    // Base64 needs no escaping, and this is the API's hottest path.
+    lines += fmt::format(R"({{"type":"{}","offset":{},"data":"{}"}})"
+                         "\n",
+                         type, end - data.size(), to_base64(data));
+  };
+  add("stdout", output.out, output.next.out);
+  add("stderr", output.err, output.next.err);
+  if (output.exit) lines += to_text({{"type", "exit"}, {"exit", exit_json(*output.exit)}});
+  return lines;
+}
+
+class OutputSource final : public http::Source {
+ public:
+  OutputSource(std::shared_ptr<Resident> resident, const wire::ProcessInfo& process,
+               const wire::ReadOutput& first)
+      : resident_(std::move(resident)),
+        opening_(to_text({{"type", "start"}, {"process", process_json(process)}})),
+        position_(std::make_shared<Position>(Position{first})),
+        detach_{first.process, first.reader} {}
+
+  ~OutputSource() override { resident_->post(detach_, best_effort<wire::Done>); }
+
+  void next(Deliver deliver) override {
+    if (!opening_.empty()) return deliver(std::exchange(opening_, {}));
+    if (position_->ended) return deliver(std::nullopt);
+    resident_->post(position_->read,
+                    [position = position_, deliver](const Result<wire::Output>& output) {
+                      position->ended = !output || output->exit;
+                      if (output) position->read.from = output->next;
+                      deliver(output ? output_lines(*output) : error_line(output.error()));
+                    });
+  }
+
+ private:
+  /// Shared with the call under way, which may outlast the source.
+  struct Position {
+    wire::ReadOutput read;
+    bool ended = false;
+  };
+
+  std::shared_ptr<Resident> resident_;
+  std::string opening_;
+  std::shared_ptr<Position> position_;
+  wire::Detach detach_;
+};
+
+class InputSink final : public http::Sink {
+ public:
+  InputSink(std::shared_ptr<Resident> resident, std::uint32_t process, bool close_at_end)
+      : resident_(std::move(resident)), process_(process), close_at_end_(close_at_end) {}
+
+  void write(std::string piece, bool last, Taken taken) override {
+    resident_->post(
+        wire::WriteInput{process_, std::move(piece), last && close_at_end_},
+        [taken](const Result<wire::Done>& done) { taken(done.map([](wire::Done) {})); });
+  }
+
+ private:
+  std::shared_ptr<Resident> resident_;
+  std::uint32_t process_;
+  bool close_at_end_;
+};
+
+}  // namespace
+
+Json process_json(const wire::ProcessInfo& process) {
+  return {{"id", process.id},
+          {"pid", process.pid},
+          {"command", process.arguments},
+          {"user", process.user},
+          {"exit", process.exit ? exit_json(*process.exit) : Json()}};
+}
+
+std::shared_ptr<http::Source> stream_output(std::shared_ptr<Resident> resident,
+                                            const wire::ProcessInfo& process, std::uint64_t reader,
+                                            wire::Cursor from) {
+  return std::make_shared<OutputSource>(std::move(resident), process,
+                                        wire::ReadOutput{process.id, reader, from});
+}
+
+std::shared_ptr<http::Sink> stream_input(std::shared_ptr<Resident> resident, std::uint32_t process,
+                                         bool close_at_end) {
+  return std::make_shared<InputSink>(std::move(resident), process, close_at_end);
+}
+
+}  // namespace unclone::api::v1

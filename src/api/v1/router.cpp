@@ -1,0 +1,129 @@
+#include "api/v1/router.h"
+
+#include "api/errors.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+struct Match {
+  const Route* route = nullptr;
+  std::vector<std::string> slots;
+};
+
+std::optional<Match> match_path(const Route& route, std::span<const std::string> path) {
+  const std::vector<std::string_view> pattern = split(route.pattern, '/');
+  if (path.size() != pattern.size() + 1 || path.front() != "v1") return std::nullopt;
+  Match match{&route, {}};
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at].starts_with('{')) {
+      match.slots.push_back(path[at + 1]);
+    } else if (pattern[at] != path[at + 1]) {
+      return std::nullopt;
+    }
+  }
+  return match;
+}
+
+Result<Match> find_route(const http::Request& request) {
+  static const std::vector<const Route*> kRoutes = all_routes();
+  // Prometheus looks there unless it is told otherwise.
+  static const std::vector<std::string> kMetrics = {"v1", "metrics"};
+  const bool plain_metrics = request.path.size() == 1 && request.path[0] == "metrics";
+  std::vector<std::string> methods;
+  for (const Route* const route : kRoutes) {
+    std::optional<Match> match = match_path(*route, plain_metrics ? kMetrics : request.path);
+    if (match && route->method == request.method) return *std::move(match);
+    if (match) methods.emplace_back(route->method);
+  }
+  if (!methods.empty())
+    return fail(Fault::wrong_method, "this route takes {}", join(methods, ", "));
+  return fail(Fault::not_found, "there is no such route; /v1/openapi.json lists those there are");
+}
+
+Result<void> check_shape(const Route& route, const http::Request& request) {
+  const std::vector<std::string_view> known = split(route.parameters, ' ');
+  for (const auto& [name, value] : request.query) {
+    TRY(check_known("parameter", name, known));
+    if (name != "label" && request.query.count(name) > 1)
+      return fail(Fault::invalid, "the parameter '{}' is given twice", name);
+  }
+  if (route.body == Route::Body::none) TRY(Fields::parse(request.body, {}));
+  return {};
+}
+
+Result<Response> dispatch(service::Service& service, const http::Request& request,
+                          const std::function<void()>& stop_daemon) {
+  Match match = TRY(find_route(request));
+  const Route& route = *match.route;
+  const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
+  if (caller.rank < route.least) {
+    return fail(Fault::denied, "{}",
+                route.least == Rank::owner
+                    ? "only the host's owner may do this, on the daemon's Unix socket"
+                    : "this needs an API key; an access token works only inside its sandbox");
+  }
+  TRY(check_shape(route, request));
+  return route.handle({service, request, caller, std::move(match.slots), stop_daemon});
+}
+
+Response error_response(const Error& error) {
+  Response response = json_response({{"error", error_json(error)}}, form_of(error.fault).status);
+  if (response.status == 429)
+    response.headers["Retry-After"] = error.fault == Fault::busy ? "1" : "5";
+  if (response.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+/// The route's pattern and not the path, in which a client may have put anything.
+void log_request(const Log& log, const http::Request& request, unsigned status,
+                 Clock::duration took) {
+  const Result<Match> match = find_route(request);
+  Json fields = {
+      {"route",
+       match ? fmt::format("{} /v1{}", match->route->method, match->route->pattern) : "unknown"},
+      {"status", status},
+      {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
+  if (match && !match->slots.empty() && SandboxId::parse(match->slots[0]))
+    fields["sandbox"] = match->slots[0];
+  log.write(status >= 500 ? Level::warning : Level::info, "request", fields);
+}
+
+}  // namespace
+
+std::vector<const Route*> all_routes() {
+  std::vector<const Route*> routes;
+  for (const auto group :
+       {sandbox_routes, process_routes, file_routes, snapshot_routes, host_routes}) {
+    for (const Route& route : group()) routes.push_back(&route);
+  }
+  return routes;
+}
+
+http::Application make_application(service::Service& service, const Log& log,
+                                   std::function<void()> stop_daemon) {
+  return {
+      .streams_body =
+          [](const http::Request& request) {
+            const Result<Match> match = find_route(request);
+            return match && match->route->body == Route::Body::stream;
+          },
+      .vet =
+          [&service](const http::Request& request) {
+            const Result<Caller> caller = identify(service, request);
+            return caller ? Response() : error_response(caller.error());
+          },
+      .handle =
+          [&service, stop = std::move(stop_daemon)](const http::Request& request) {
+            Result<Response> response = dispatch(service, request, stop);
+            return response ? *std::move(response) : error_response(response.error());
+          },
+      .refuse = error_response,
+      .note =
+          [&](const http::Request& request, unsigned status, Clock::duration took) {
+            service.metrics.count_request(status);
+            log_request(log, request, status, took);
+          },
+  };
+}
+
+}  // namespace unclone::api::v1

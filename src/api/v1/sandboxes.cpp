@@ -1,0 +1,203 @@
+// The routes of a sandbox's life.
+#include <array>
+
+#include "api/v1/views.h"
+#include "base/digest.h"
+#include "service/create.h"
+#include "service/ending.h"
+#include "service/fork.h"
+#include "service/preserve.h"
+#include "service/revert.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+Result<Response> sandbox_response(const Call& call, const Result<catalog::SandboxRecord>& sandbox,
+                                  unsigned status = 200) {
+  return json_response(TRY(full_sandbox_json(call, TRY(sandbox))), status);
+}
+
+Result<service::Wishes> read_wishes(const Fields& body) {
+  constexpr std::size_t kLongestLabel = 256;
+  service::Wishes wishes;
+  wishes.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(wishes.identity);
+  wishes.environment = TRY(body.environment("env"));
+  wishes.ttl = TRY(body.seconds("ttl_seconds"));
+  wishes.on_expiry = TRY(body.choice<catalog::OnExpiry>("on_expiry"));
+  for (auto& [name, value] : TRY(body.pairs("labels", service::kMostLabels))) {
+    if (name.empty() || name.find_first_of(std::string_view("=\0", 2)) != std::string::npos ||
+        std::max(name.size(), value.size()) > kLongestLabel) {
+      return fail(Fault::invalid,
+                  "a label has a name without '=', and a name and value of up to {} bytes",
+                  kLongestLabel);
+    }
+    wishes.labels.push_back({std::move(name), std::move(value)});
+  }
+  return wishes;
+}
+
+Result<void> read_idempotency_key(const Call& call, const Fields& body,
+                                  service::CreateRequest& request) {
+  const auto header = call.request.headers.find("idempotency-key");
+  if (header == call.request.headers.end()) return {};
+  if (header->second.empty() || header->second.size() > 256)
+    return fail(Fault::invalid, "an Idempotency-Key has from 1 to 256 bytes");
+  request.idempotency_key = header->second;
+  // Keyed, as the body may hold a guessable secret.
+  request.request_digest =
+      keyed_digest(call.service.host->shelf.derive_key("requests").reveal(), body.canonical());
+  return {};
+}
+
+Result<Response> create_sandbox(const Call& call) {
+  const Fields body = TRY(call.body({"template", "snapshot", "identity", "env", "labels",
+                                     "ttl_seconds", "on_expiry", "cpus", "memory_mib"}));
+  service::CreateRequest request{.tenant = call.caller.tenant};
+  const std::optional<std::string> name = TRY(body.text("template"));
+  const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
+  if (name.has_value() == snapshot.has_value())
+    return fail(Fault::invalid, "give either template or snapshot");
+  request.template_name = name.value_or("");
+  if (snapshot) {
+    const catalog::SnapshotRecord origin = TRY(visible_snapshot(call, *snapshot));
+    request.snapshot = origin.id();
+    if (origin.occasion != catalog::Occasion::bake) request.tenant = origin.tenant;
+  }
+  request.cpus = TRY(body.number("cpus", 1, 64));
+  if (const auto mebibytes = TRY(body.number("memory_mib", 128, 262'144)))
+    request.memory = *mebibytes * kMiB;
+  request.wait_for_bake = !TRY(call.flag("only_if_baked"));
+  request.wishes = TRY(read_wishes(body));
+  TRY(read_idempotency_key(call, body, request));
+  return sandbox_response(call, service::create(call.service, request), 201);
+}
+
+Result<catalog::SandboxFilter> read_filter(const Call& call) {
+  catalog::SandboxFilter filter{.tenant = call.caller.scope(),
+                                .template_name = call.query("template")};
+  if (const auto state = call.query("state"))
+    filter.state = TRY(about("state", parse_choice<catalog::State>(*state)));
+  for (const auto& [name, label] : call.request.query) {
+    if (name != "label") continue;
+    const std::size_t equals = label.find('=');
+    if (equals == std::string::npos || filter.labels.size() == service::kMostLabels) {
+      return fail(Fault::invalid, "label must be NAME=VALUE, at most {} times",
+                  service::kMostLabels);
+    }
+    filter.labels.push_back({label.substr(0, equals), label.substr(equals + 1)});
+  }
+  if (const auto after = call.query("after")) {
+    const std::size_t dot = after->find('.');
+    const auto created = parse_number<std::int64_t>(after->substr(0, dot));
+    if (!created || dot == std::string::npos)
+      return fail(Fault::invalid, "after must be the 'next' of an earlier page");
+    filter.after = {*created, after->substr(dot + 1)};
+  }
+  filter.limit = static_cast<std::int64_t>(TRY(call.number("limit", 1, 1000)).value_or(100));
+  return filter;
+}
+
+Result<Response> list_sandboxes(const Call& call) {
+  catalog::SandboxFilter filter = TRY(read_filter(call));
+  const std::int64_t limit = filter.limit++;
+  std::vector<catalog::SandboxRecord> page =
+      TRY(catalog::list_sandboxes(call.service.database(), filter));
+  Json json = {{"items", Json::array()}, {"next", nullptr}};
+  if (std::ssize(page) > limit) {
+    page.pop_back();
+    json["next"] = fmt::format("{}.{}", page.back().created, page.back().id);
+  }
+  for (const catalog::SandboxRecord& sandbox : page)
+    json["items"].push_back(sandbox_json(call, sandbox));
+  return json_response(json);
+}
+
+Result<Response> inspect_sandbox(const Call& call) {
+  return sandbox_response(call, call.sandbox());
+}
+
+Result<Response> remove_sandbox(const Call& call) {
+  TRY(service::remove(call.service, TRY(call.sandbox()).id));
+  return Response();
+}
+
+Result<Response> read_console(const Call& call) {
+  return Response{
+      200,
+      {{"Content-Type", "text/plain; charset=utf-8"}, {"X-Content-Type-Options", "nosniff"}},
+      printable(call.service.roster.console(TRY(call.sandbox()).id))};
+}
+
+Result<Response> set_ttl(const Call& call) {
+  const SandboxId id = TRY(call.sandbox()).id;
+  const Fields body = TRY(call.body({"ttl_seconds", "on_expiry"}));
+  const std::optional<Milliseconds> ttl = TRY(body.seconds("ttl_seconds"));
+  if (!ttl && !body.is_null("ttl_seconds"))
+    return fail(Fault::invalid, "give ttl_seconds, or null for no limit");
+  return sandbox_response(call, service::set_ttl(call.service, id, ttl,
+                                                 TRY(body.choice<catalog::OnExpiry>("on_expiry"))));
+}
+
+Result<Response> fork_sandbox(const Call& call) {
+  const SandboxId id = TRY(call.sandbox()).id;
+  const Fields body =
+      TRY(call.body({"count", "identity", "env", "labels", "ttl_seconds", "on_expiry"}));
+  const std::int64_t count = TRY(body.number("count", 1, service::kLargestFork)).value_or(1);
+  Json children = Json::array();
+  for (const catalog::SandboxRecord& child :
+       TRY(service::fork(call.service, id, count, TRY(read_wishes(body))))) {
+    children.push_back(TRY(full_sandbox_json(call, child)));
+  }
+  return json_response({{"items", children}}, 201);
+}
+
+Result<Response> park_sandbox(const Call& call) {
+  return sandbox_response(call, service::park(call.service, TRY(call.sandbox()).id));
+}
+
+Result<Response> resume_sandbox(const Call& call) {
+  return sandbox_response(call, service::resume(call.service, TRY(call.sandbox()).id));
+}
+
+Result<Response> checkpoint_sandbox(const Call& call) {
+  const SandboxId id = TRY(call.sandbox()).id;
+  const Fields body = TRY(call.body({"max_live", "max_restores", "copyable"}));
+  catalog::Policy policy;
+  policy.max_live = TRY(body.number("max_live", 1, 1'000'000'000)).value_or(1);
+  policy.max_restores = TRY(body.number("max_restores", 1, 1'000'000'000));
+  policy.copyable = TRY(body.flag("copyable")).value_or(true);
+  return json_response(TRY(snapshot_json(call, TRY(service::checkpoint(call.service, id, policy)))),
+                       201);
+}
+
+Result<Response> roll_back_sandbox(const Call& call) {
+  const SandboxId id = TRY(call.sandbox()).id;
+  const std::optional<std::string> snapshot = TRY(TRY(call.body({"snapshot"})).text("snapshot"));
+  if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
+  return sandbox_response(
+      call, service::rollback(call.service, id, TRY(visible_snapshot(call, *snapshot)).id()));
+}
+
+constexpr std::array kSandboxRoutes = {
+    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "only_if_baked", Route::Body::json},
+    Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
+    Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},
+    Route{"DELETE", "/sandboxes/{id}", Rank::tenant, remove_sandbox},
+    Route{"GET", "/sandboxes/{id}/logs", Rank::sandbox, read_console},
+    Route{"POST", "/sandboxes/{id}/ttl", Rank::tenant, set_ttl, "", Route::Body::json},
+    Route{"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", Route::Body::json},
+    Route{"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox},
+    Route{"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox},
+    Route{"POST", "/sandboxes/{id}/checkpoint", Rank::tenant, checkpoint_sandbox, "",
+          Route::Body::json},
+    Route{"POST", "/sandboxes/{id}/rollback", Rank::tenant, roll_back_sandbox, "",
+          Route::Body::json},
+};
+
+}  // namespace
+
+std::span<const Route> sandbox_routes() {
+  return kSandboxRoutes;
+}
+
+}  // namespace unclone::api::v1

@@ -1,0 +1,122 @@
+#include "api/v1/views.h"
+
+#include <set>
+
+#include "catalog/places.h"
+#include "catalog/templates.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+using catalog::SandboxRecord;
+using catalog::SnapshotRecord;
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json number_or_null(std::optional<std::int64_t> number) {
+  return number ? Json(*number) : Json();
+}
+
+Json ancestor_json(const SnapshotRecord& snapshot) {
+  return {{"id", snapshot.id().text},
+          {"kind", name_of(snapshot.occasion)},
+          {"source", text_or_null(snapshot.source.text)}};
+}
+
+Result<std::set<std::string>> public_builds(const Call& call) {
+  std::set<std::string> builds;
+  for (const catalog::Template& built : TRY(catalog::all_templates(call.service.database()))) {
+    if (built.content.recipe.is_public) builds.insert(built.build);
+  }
+  return builds;
+}
+
+}  // namespace
+
+Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
+  const catalog::SandboxDetails& details = sandbox.details;
+  const catalog::RenewalRecord& renewal = details.renewal;
+  Json labels = Json::object();
+  for (const catalog::Label& label : details.labels) labels[label.name] = label.value;
+  const std::shared_ptr<service::Resident> resident = call.service.roster.find(sandbox.id);
+  return {{"id", sandbox.id.text},
+          {"state", name_of(sandbox.state)},
+          {"reason", text_or_null(details.reason)},
+          {"tenant", sandbox.tenant},
+          {"template", sandbox.template_name},
+          {"snapshot", sandbox.snapshot.text},
+          {"forked_from", text_or_null(details.forked_from.text)},
+          {"identity", name_of(details.identity)},
+          {"cpus", details.size.cpus},
+          {"memory_mib", details.size.memory / kMiB},
+          {"private_memory_bytes", resident ? resident->measure() : 0},
+          {"labels", labels},
+          {"created_at", format_time(sandbox.created)},
+          {"expires_at", sandbox.expires ? Json(format_time(*sandbox.expires)) : Json()},
+          {"on_expiry", name_of(details.on_expiry)},
+          {"degraded", !renewal.failure.empty()},
+          {"renewal",
+           {{"time", format_time(renewal.time)},
+            {"generation", renewal.generation},
+            {"steps", renewal.steps},
+            {"took_ms", renewal.took_ms},
+            {"failure", text_or_null(renewal.failure)}}}};
+}
+
+Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
+  constexpr std::size_t kMostAncestors = 256;
+  Json json = sandbox_json(call, sandbox);
+  json["access_token"] = access_token(call.service, sandbox.id);
+  Json& lineage = json["lineage"] = Json::array();
+  for (SnapshotId id = sandbox.snapshot; !id.text.empty() && lineage.size() < kMostAncestors;) {
+    const SnapshotRecord snapshot = TRY(catalog::get_snapshot(call.service.database(), id));
+    lineage.push_back(ancestor_json(snapshot));
+    id = snapshot.parent;
+  }
+  return json;
+}
+
+Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
+  const catalog::Policy& policy = snapshot.policy;
+  // Of a public template's descendants, a tenant sees only its own.
+  const std::vector<std::string> holders =
+      TRY(catalog::place_holders(call.service.database(), snapshot.id(), call.caller.scope()));
+  const bool shared =
+      snapshot.occasion == catalog::Occasion::bake && call.caller.rank != Rank::owner;
+  Json json = ancestor_json(snapshot);
+  json.update({{"parent", text_or_null(snapshot.parent.text)},
+               {"tenant", snapshot.tenant},
+               {"template", snapshot.template_name},
+               {"cpus", snapshot.manifest.blueprint.size.cpus},
+               {"memory_mib", snapshot.manifest.blueprint.size.memory / kMiB},
+               {"created_at", format_time(snapshot.created)},
+               {"stored", snapshot.stored},
+               {"policy",
+                {{"max_live", number_or_null(policy.max_live)},
+                 {"max_restores", number_or_null(policy.max_restores)},
+                 {"copyable", policy.copyable}}},
+               {"restores", shared ? Json() : Json(snapshot.restores)},
+               {"descendants", holders}});
+  return json;
+}
+
+Result<std::vector<SnapshotRecord>> visible_snapshots(const Call& call) {
+  const std::set<std::string> open = TRY(public_builds(call));
+  std::vector<SnapshotRecord> snapshots = TRY(catalog::all_snapshots(call.service.database()));
+  std::erase_if(snapshots, [&](const SnapshotRecord& one) {
+    return !call.caller.sees(one.tenant) && !open.contains(one.build);
+  });
+  return snapshots;
+}
+
+Result<SnapshotRecord> visible_snapshot(const Call& call, std::string_view id) {
+  SnapshotRecord snapshot =
+      TRY(catalog::get_snapshot(call.service.database(), TRY(SnapshotId::parse(id))));
+  if (call.caller.sees(snapshot.tenant) || TRY(public_builds(call)).contains(snapshot.build))
+    return snapshot;
+  return snapshot.id().missing();
+}
+
+}  // namespace unclone::api::v1

@@ -1,0 +1,18 @@
+// The catalog's records, as the API shows them.
+#pragma once
+
+#include "api/v1/call.h"
+#include "catalog/snapshots.h"
+
+namespace unclone::api::v1 {
+
+Json sandbox_json(const Call& call, const catalog::SandboxRecord& sandbox);
+/// With its access token, and the snapshots that it descends from, nearest first.
+Result<Json> full_sandbox_json(const Call& call, const catalog::SandboxRecord& sandbox);
+Result<Json> snapshot_json(const Call& call, const catalog::SnapshotRecord& snapshot);
+
+/// The caller's own snapshots, and the bakes of public templates.
+Result<std::vector<catalog::SnapshotRecord>> visible_snapshots(const Call& call);
+Result<catalog::SnapshotRecord> visible_snapshot(const Call& call, std::string_view id);
+
+}  // namespace unclone::api::v1

@@ -1,0 +1,19 @@
+// The moment that a user waits for: the first output of the first command.
+#pragma once
+
+#include "sandbox/command.h"
+
+namespace unclone::bench {
+
+inline Result<Clock::time_point> first_output(const sandbox::Guest& guest) {
+  std::optional<Clock::time_point> when;
+  TRY(sandbox::run_command(guest, {.arguments = {"/bin/echo", "ready"}}, sandbox::kCallTimeout,
+                           [&](const wire::Output& output) {
+                             if (!when && !output.out.empty()) when = Clock::now();
+                             return Result<void>();
+                           }));
+  if (!when) return fail(Fault::guest, "the first command printed nothing");
+  return *when;
+}
+
+}  // namespace unclone::bench

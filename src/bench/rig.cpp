@@ -1,0 +1,39 @@
+#include "bench/rig.h"
+
+#include "sandbox/templates.h"
+#include "service/ending.h"
+
+namespace unclone::bench {
+
+Result<std::unique_ptr<Rig>> Rig::open(sandbox::Host& host, const catalog::Template& built,
+                                       const WorkFolder& folder, std::uint64_t memory_limit) {
+  service::Config config{.host = host.settings, .memory_limit = memory_limit};
+  config.host.home = folder.path();
+  std::unique_ptr<sandbox::Host> own = TRY(sandbox::Host::open(config.host, host.progress));
+  for (const std::string& digest : built.content.layers) {
+    TRY(own->layers.add(TRY(host.layers.verified(digest)), digest, TRY(own->make_work_folder())));
+  }
+  TRY(catalog::put_template(*own->database, built));
+  TRY(sandbox::get_bake(*own, built));
+
+  auto rig = std::make_unique<Rig>();
+  rig->built_ = built;
+  rig->service_ =
+      std::make_unique<service::Service>(config, std::move(own), [](const service::Event&) {});
+  rig->service_->vms_outlive_us = false;
+  return rig;
+}
+
+Result<SandboxId> Rig::create(std::optional<std::uint64_t> memory) {
+  return TRY(service::create(
+                 *service_,
+                 {.tenant = catalog::kOwner, .template_name = built_.name(), .memory = memory}))
+      .id;
+}
+
+Result<void> Rig::remove_all() {
+  for (const auto& [id, resident] : service_->roster.all()) TRY(service::remove(*service_, id));
+  return {};
+}
+
+}  // namespace unclone::bench

@@ -1,0 +1,66 @@
+#include "bench/service.h"
+
+#include "bench/first_output.h"
+#include "bench/forks.h"
+#include "service/pressure.h"
+#include "service/refill.h"
+
+namespace unclone::bench {
+namespace {
+
+/// The admission test's limit, in guests of the nominal size.
+constexpr std::uint64_t kNominalGuests = 8;
+
+Result<void> measure_pool(Rig& rig, std::size_t rounds, Report& report) {
+  for (std::size_t round = 0; round < rounds; ++round) {
+    TRY(service::refill(rig.service(), rig.built()));
+    if (rig.service().pool.residents().empty())
+      return fail(Fault::no_memory, "the host has no memory for a pool");
+    const Clock::time_point start = Clock::now();
+    const SandboxId id = TRY(rig.create());
+    report.record("pool_claim", Clock::now() - start);
+    report.record("pool_create", TRY(first_output(rig.guest(id))) - start);
+    TRY(rig.remove_all());
+  }
+  report.compare("pool_claim_vs_bare", "pool_claim", "bare_restore", 0.1);
+  report.compare("pool_vs_bare", "pool_create", "bare_restore", 0.2);
+  return {};
+}
+
+/// Creates sandboxes, each of which runs a command, until one is refused.
+Result<void> measure_admission(Rig& rig, Report& report) {
+  service::Service& service = rig.service();
+  service.loaded.drop_unused(true);
+  for (;;) {
+    // What the daemon's sampler does.
+    for (const auto& [id, resident] : service.roster.all()) resident->measure();
+    if (service::under_pressure(service)) break;
+    const Result<SandboxId> id = rig.create();
+    if (!id && id.error().fault == Fault::no_memory) break;
+    TRY(first_output(rig.guest(TRY(id))));
+  }
+  report.record("admitted", "clones", static_cast<double>(service.roster.all().size()));
+  report.record("admitted_by_nominal", "clones", kNominalGuests);
+  report.compare("admitted_vs_nominal", "admitted", "admitted_by_nominal", 5, true);
+  return rig.remove_all();
+}
+
+}  // namespace
+
+Result<void> measure_service(sandbox::Host& host, const catalog::Template& built,
+                             std::size_t rounds, Report& report) {
+  const WorkFolder home = TRY(host.make_work_folder());
+  const std::unique_ptr<Rig> rig =
+      TRY(Rig::open(host, built, home, kNominalGuests * built.content.recipe.size.memory));
+  const std::size_t fewer = std::max<std::size_t>(rounds / 3, 1);
+  host.progress(Tell::step, "claims from the pool");
+  TRY(measure_pool(*rig, rounds, report));
+  host.progress(Tell::step, "the pause of a fork");
+  TRY(measure_pauses(*rig, fewer, report));
+  host.progress(Tell::step, "many forks, and deep ones");
+  TRY(measure_growth(*rig, fewer, report));
+  host.progress(Tell::step, "creating until admission refuses");
+  return measure_admission(*rig, report);
+}
+
+}  // namespace unclone::bench

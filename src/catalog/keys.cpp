@@ -1,0 +1,41 @@
+#include "catalog/keys.h"
+
+#include "base/deadline.h"
+#include "base/digest.h"
+#include "base/names.h"
+
+namespace unclone::catalog {
+namespace {
+
+Result<KeyRecord> read_key(Row& row) {
+  return KeyRecord{row.text(), row.text(), row.number()};
+}
+
+}  // namespace
+
+Result<std::pair<KeyRecord, Secret>> make_key(Database& database, const std::string& tenant) {
+  TRY(check_name("a tenant", tenant));
+  const KeyRecord record{"key_" + to_hex(random_bytes(8)), tenant, wall_clock_ms()};
+  std::string key = "unclone_" + to_hex(Secret::random(32).reveal());
+  TRY(database.change("INSERT INTO api_keys VALUES ($1, $2, $3, $4)",
+                      {record.id, tenant, record.created, Digest().add(key).finish()}));
+  return std::pair(record, Secret::take(key));
+}
+
+Result<std::optional<KeyRecord>> find_key(Database& database, std::string_view key) {
+  return database.select_one(read_key, "SELECT id, tenant, created FROM api_keys WHERE digest = $1",
+                             {Digest().add(key).finish()});
+}
+
+Result<std::vector<KeyRecord>> all_keys(Database& database) {
+  return database.select(read_key, "SELECT id, tenant, created FROM api_keys ORDER BY created, id");
+}
+
+Result<void> remove_key(Database& database, const std::string& id) {
+  // The message leaves the ID out, as somebody may pass the key itself by mistake.
+  if (!TRY(database.run("DELETE FROM api_keys WHERE id = $1 RETURNING id", {id})).empty())
+    return {};
+  return fail(Fault::not_found, "there is no key with that ID; 'unclone key ls' shows the IDs");
+}
+
+}  // namespace unclone::catalog

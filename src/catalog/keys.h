@@ -1,0 +1,21 @@
+// API keys. Only a digest of each is stored; a key has 256 random bits, so a plain hash is enough.
+#pragma once
+
+#include "base/secret.h"
+#include "catalog/database.h"
+
+namespace unclone::catalog {
+
+struct KeyRecord {
+  std::string id;
+  std::string tenant;
+  std::int64_t created = 0;
+};
+
+/// The key itself can never be had again.
+Result<std::pair<KeyRecord, Secret>> make_key(Database& database, const std::string& tenant);
+Result<std::optional<KeyRecord>> find_key(Database& database, std::string_view key);
+Result<std::vector<KeyRecord>> all_keys(Database& database);
+Result<void> remove_key(Database& database, const std::string& id);
+
+}  // namespace unclone::catalog

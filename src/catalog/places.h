@@ -1,0 +1,27 @@
+// Descendant policy. A sandbox holds a place in every snapshot that its own history runs on from,
+// for as long as it runs or is parked. A fork's child holds one only in the fork's snapshot.
+#pragma once
+
+#include "catalog/snapshots.h"
+
+namespace unclone::catalog {
+
+/// Counts a restore, and gives the sandbox the places that it lacks for running on from `snapshot`.
+/// Checks and changes are one transaction. A refusal names the rule, and who holds the places.
+Result<void> take_place(Database& database, const SnapshotId& snapshot, const SandboxId& sandbox);
+/// Takes back the count of a restore that was never handed out.
+Result<void> uncount_restore(Database& database, const SnapshotId& snapshot);
+/// For the sandbox that goes on after its own checkpoint.
+Result<void> keep_place(Database& database, const SnapshotId& snapshot, const SandboxId& sandbox);
+
+/// Gives up all places but those for running on from `snapshot`, if one is given.
+Result<void> leave_places(Database& database, const SandboxId& sandbox,
+                          const SnapshotId& snapshot = {});
+
+/// Those of one tenant, or of all.
+Result<std::vector<std::string>> place_holders(Database& database, const SnapshotId& snapshot,
+                                               const std::optional<std::string>& tenant = {});
+/// Refuses if the sandbox descends from a snapshot that forbids copies.
+Result<void> check_copyable(Database& database, const SandboxId& sandbox);
+
+}  // namespace unclone::catalog

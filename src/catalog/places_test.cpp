@@ -1,0 +1,63 @@
+#include "catalog/places.h"
+
+#include "catalog/sandboxes.h"
+#include "catalog/sqlite.h"
+#include "support/testing.h"
+
+namespace unclone::catalog {
+namespace {
+
+/// One sandbox that has taken a chain of checkpoints, and another that wants their places.
+class Chain : public testing::Test {
+ protected:
+  void take_checkpoints(std::size_t count) {
+    must(database_->transact([&]() -> Result<void> {
+      while (marks_.size() < count) {
+        const SnapshotId parent = marks_.empty() ? SnapshotId() : marks_.back();
+        marks_.push_back(SnapshotId::random());
+        TRY(add_snapshot(*database_, {.occasion = Occasion::checkpoint,
+                                      .parent = parent,
+                                      .source = own_,
+                                      .policy = {.max_live = 1},
+                                      .manifest = {marks_.back()}}));
+      }
+      for (const SandboxId& id : {own_, other_})
+        TRY(add_sandbox(*database_, {.id = id, .snapshot = marks_.back()}));
+      return {};
+    }));
+  }
+
+  Result<void> roll_back(std::size_t mark) {
+    TRY(take_place(*database_, marks_[mark], own_));
+    return leave_places(*database_, own_, marks_[mark]);
+  }
+
+  WorkFolder folder_ = test_folder();
+  std::unique_ptr<Database> database_ = must(open_sqlite(folder_ / "db"));
+  SandboxId own_ = SandboxId::random();
+  SandboxId other_ = SandboxId::random();
+  std::vector<SnapshotId> marks_;
+};
+
+TEST_F(Chain, RollingForwardNeedsThePlacesOnTheWay) {
+  take_checkpoints(3);
+  must(roll_back(2));
+  EXPECT_FALSE(take_place(*database_, marks_[1], other_));
+  must(roll_back(0));
+  must(take_place(*database_, marks_[1], other_));
+  EXPECT_THAT(complaint(roll_back(2)), HasSubstr(other_.text));
+  EXPECT_THAT(must(place_holders(*database_, marks_[2])), testing::IsEmpty());
+}
+
+TEST_F(Chain, RetiredAncestorsGoWithTheirLastDescendant) {
+  take_checkpoints(300);
+  must(database_->change("UPDATE snapshots SET stored = 0"));
+  must(prune_snapshots(*database_));
+  EXPECT_EQ(must(all_snapshots(*database_)).size(), 300);
+  for (const SandboxId& id : {own_, other_}) must(remove_sandbox(*database_, id));
+  must(prune_snapshots(*database_));
+  EXPECT_THAT(must(all_snapshots(*database_)), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace unclone::catalog

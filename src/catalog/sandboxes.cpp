@@ -1,0 +1,114 @@
+#include "catalog/sandboxes.h"
+
+#include "wire/codec.h"
+
+namespace unclone::catalog {
+namespace {
+
+constexpr const char* kSelectSandboxes =
+    "SELECT id, tenant, state, template, snapshot, parked_in, created, expires, idempotency_key, "
+    "details "
+    "FROM sandboxes WHERE ";
+
+Result<SandboxRecord> read_sandbox(Row& row) {
+  SandboxRecord sandbox;
+  sandbox.id = {row.text()};
+  sandbox.tenant = row.text();
+  sandbox.state = TRY(parse_choice<State>(row.text()));
+  sandbox.template_name = row.text();
+  sandbox.snapshot = {row.text()};
+  sandbox.parked_in = {row.text()};
+  sandbox.created = row.number();
+  sandbox.expires = row.number_or_null();
+  if (std::string key = row.text(); !key.empty()) sandbox.idempotency_key = std::move(key);
+  sandbox.details = TRY(wire::decode<SandboxDetails>(row.text()));
+  return sandbox;
+}
+
+Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox) {
+  const SandboxDetails& details = sandbox.details;
+  return database.change(
+      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON "
+      "CONFLICT (id) "
+      "DO UPDATE SET state = $3, snapshot = $5, parked_in = $6, expires = $8, degraded = $11, "
+      "details = $12",
+      {sandbox.id.text, sandbox.tenant, name_of(sandbox.state), sandbox.template_name,
+       sandbox.snapshot.text, sandbox.parked_in.text, sandbox.created, nullable(sandbox.expires),
+       nullable(sandbox.idempotency_key), static_cast<std::int64_t>(details.size.memory),
+       truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}});
+}
+
+}  // namespace
+
+Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
+  return database.transact([&]() -> Result<void> {
+    TRY(write_sandbox(database, sandbox));
+    for (const Label& label : sandbox.details.labels) {
+      TRY(database.change("INSERT INTO labels VALUES ($1, $2, $3)",
+                          {sandbox.id.text, label.name, label.value}));
+    }
+    return {};
+  });
+}
+
+Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id) {
+  auto found =
+      TRY(database.select_one(read_sandbox, std::string(kSelectSandboxes) + "id = $1", {id.text}));
+  if (!found) return id.missing();
+  return *std::move(found);
+}
+
+Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const SandboxFilter& filter) {
+  std::vector<Value> values = {filter.after.first, filter.after.second, filter.limit};
+  const auto parameter = [&](Value value) {
+    values.push_back(std::move(value));
+    return fmt::format("${}", values.size());
+  };
+  std::string sql = std::string(kSelectSandboxes) + "(created, id) > ($1, $2)";
+  sql += filter.state ? " AND state = " + parameter(name_of(*filter.state))
+                      : " AND state <> 'starting'";
+  if (filter.tenant) sql += " AND tenant = " + parameter(*filter.tenant);
+  if (filter.template_name) sql += " AND template = " + parameter(*filter.template_name);
+  if (filter.idempotency_key) sql += " AND idempotency_key = " + parameter(*filter.idempotency_key);
+  if (filter.expired_by)
+    sql +=
+        " AND id IN (SELECT id FROM sandboxes WHERE expires <= " + parameter(*filter.expired_by) +
+        ')';
+  for (const Label& label : filter.labels) {
+    sql += " AND id IN (SELECT sandbox FROM labels WHERE name = " + parameter(label.name);
+    sql += " AND value = " + parameter(label.value) + ')';
+  }
+  return database.select(read_sandbox, sql + " ORDER BY created, id LIMIT $3", values);
+}
+
+Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,
+                                    const std::function<Result<void>(SandboxRecord&)>& change) {
+  SandboxRecord sandbox;
+  TRY(database.transact([&]() -> Result<void> {
+    sandbox = TRY(get_sandbox(database, id));
+    TRY(change(sandbox));
+    return write_sandbox(database, sandbox);
+  }));
+  return sandbox;
+}
+
+Result<void> remove_sandbox(Database& database, const SandboxId& id) {
+  return database.change("DELETE FROM sandboxes WHERE id = $1", {id.text});
+}
+
+Result<Usage> get_usage(Database& database, const std::optional<std::string>& tenant) {
+  const std::string sql = fmt::format(
+      "SELECT state, COUNT(*), SUM(memory), SUM(degraded) FROM sandboxes {} GROUP BY state",
+      tenant ? "WHERE tenant = $1" : "");
+  Usage usage;
+  for (Row& row : TRY(database.run(sql, std::vector<Value>(tenant ? 1 : 0, nullable(tenant))))) {
+    const State state = TRY(parse_choice<State>(row.text()));
+    usage.sandboxes[state] = row.number();
+    const std::int64_t memory = row.number();
+    if (state == State::running || state == State::starting) usage.memory += memory;
+    usage.degraded += row.number();
+  }
+  return usage;
+}
+
+}  // namespace unclone::catalog

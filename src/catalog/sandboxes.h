@@ -1,0 +1,112 @@
+// Sandboxes. A row is what was acknowledged: the daemon's recovery makes the host agree with it.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "base/choice.h"
+#include "catalog/database.h"
+#include "catalog/manifest.h"
+
+namespace unclone::catalog {
+
+enum class State : std::uint8_t {
+  /// Holds its place and its quota, but has not been handed to anyone.
+  starting,
+  running,
+  parked,
+  /// Its VM has died. It can still be rolled back to a checkpoint.
+  lost,
+};
+constexpr std::array<std::string_view, 4> names_of(State /*any*/) {
+  return {"starting", "running", "parked", "lost"};
+}
+
+enum class IdentityMode : std::uint8_t { fresh, replay, identical };
+constexpr std::array<std::string_view, 3> names_of(IdentityMode /*any*/) {
+  return {"fresh", "replay", "identical"};
+}
+
+enum class OnExpiry : std::uint8_t { remove, park };
+constexpr std::array<std::string_view, 2> names_of(OnExpiry /*any*/) {
+  return {"remove", "park"};
+}
+
+struct Label {
+  std::string name;
+  std::string value;
+};
+
+/// Stored: fields may only be appended.
+struct RenewalRecord {
+  std::int64_t time = 0;
+  std::int64_t took_ms = 0;
+  std::uint64_t generation = 0;
+  std::vector<std::string> steps;
+  /// Why it failed. A sandbox runs on after that only if the operator chose so.
+  std::string failure;
+};
+
+/// Stored: fields may only be appended.
+struct SandboxDetails {
+  std::vector<Label> labels;
+  IdentityMode identity = IdentityMode::fresh;
+  OnExpiry on_expiry = OnExpiry::remove;
+  vmm::Size size;
+  RenewalRecord renewal;
+  /// Why it is parked or lost.
+  std::string reason;
+  SandboxId forked_from;
+  /// Tells a repeat of the request that made it from another use of the idempotency key.
+  std::string request_digest;
+  /// While it runs: the name of its VM's folder, and the image that the VM maps.
+  std::string folder;
+  MemoryId memory;
+};
+
+struct SandboxRecord {
+  SandboxId id;
+  std::string tenant;
+  State state = State::starting;
+  std::string template_name;
+  /// The snapshot that it was made from, or the checkpoint that it last ran on from.
+  SnapshotId snapshot;
+  SnapshotId parked_in;
+  std::int64_t created = 0;
+  std::optional<std::int64_t> expires;
+  std::optional<std::string> idempotency_key;
+  SandboxDetails details;
+};
+
+/// An empty field matches all. Sandboxes that are starting match only if asked for.
+struct SandboxFilter {
+  std::optional<std::string> tenant;
+  std::optional<State> state;
+  std::optional<std::string> template_name;
+  std::optional<std::string> idempotency_key;
+  std::optional<std::int64_t> expired_by;
+  std::vector<Label> labels;
+  /// The creation time and ID of the last sandbox on the page before.
+  std::pair<std::int64_t, std::string> after;
+  std::int64_t limit = INT64_MAX;
+};
+
+/// What a tenant, or the whole host, has.
+struct Usage {
+  std::map<State, std::int64_t> sandboxes;
+  /// The nominal memory of those that run or start.
+  std::uint64_t memory = 0;
+  std::int64_t degraded = 0;
+};
+
+Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox);
+Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id);
+/// Oldest first.
+Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const SandboxFilter& filter);
+/// Reads, changes and writes back in one transaction. The labels cannot change.
+Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,
+                                    const std::function<Result<void>(SandboxRecord&)>& change);
+Result<void> remove_sandbox(Database& database, const SandboxId& id);
+Result<Usage> get_usage(Database& database, const std::optional<std::string>& tenant);
+
+}  // namespace unclone::catalog

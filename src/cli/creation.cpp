@@ -1,0 +1,92 @@
+#include "cli/creation.h"
+
+#include "base/environment.h"
+#include "base/wait.h"
+#include "cli/local_host.h"
+#include "sandbox/templates.h"
+
+namespace unclone::cli {
+namespace {
+
+Result<void> bake_here(const Json& body) {
+  const std::unique_ptr<sandbox::Host> host = TRY(open_local_host());
+  catalog::Template built = TRY(sandbox::get_template(*host, catalog::kOwner, body["template"]));
+  vmm::Size& size = built.content.recipe.size;
+  size = {body.value("cpus", size.cpus), body.value("memory_mib", size.memory / kMiB) * kMiB};
+  TRY(sandbox::get_bake(*host, built));
+  return {};
+}
+
+}  // namespace
+
+void WishArguments::declare(const Subcommand& command) {
+  command.text("--identity", identity,
+               "fresh (the default), replay or identical. None renews generators inside programs");
+  command.text("--ttl", ttl, "The time to live, such as 30m");
+  command.text("--on-expiry", on_expiry, "remove (the default) or park");
+  command.list("-e,--env", environment, "NAME=VALUE for every command, or NAME to pass on ours");
+  command.list("-l,--label", labels, "NAME=VALUE");
+}
+
+Result<Json> WishArguments::to_body() const {
+  Json body;
+  body["env"] = TRY(environment_object(environment));
+  if (!identity.empty()) body["identity"] = identity;
+  if (!ttl.empty()) body["ttl_seconds"] = TRY(seconds_in("--ttl", ttl));
+  if (!on_expiry.empty()) body["on_expiry"] = on_expiry;
+  for (const std::string& label : labels) {
+    const std::size_t equals = label.find('=');
+    if (equals == std::string::npos) return fail(Fault::invalid, "--label takes NAME=VALUE");
+    body["labels"][label.substr(0, equals)] = label.substr(equals + 1);
+  }
+  return body;
+}
+
+void CreateArguments::declare_origin(const Subcommand& command) {
+  command.text("origin", origin, "A template's name, or a snapshot's ID");
+  command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
+  command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
+}
+
+Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments) {
+  ApiCall call{"POST", {"sandboxes"}};
+  call.body = TRY(arguments.wishes.to_body());
+  call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
+  if (arguments.cpus != 0) call.body["cpus"] = arguments.cpus;
+  if (!arguments.memory.empty()) {
+    const std::uint64_t memory = TRY(about("--memory", parse_size(arguments.memory)));
+    TRY(about("--memory", image::check_size({1, memory})));
+    call.body["memory_mib"] = memory / kMiB;
+  }
+  if (!arguments.idempotency_key.empty())
+    call.headers = {"Idempotency-Key: " + arguments.idempotency_key};
+  if (!client.is_local() || variable("UNCLONE_API_KEY")) return client.call(call);
+
+  // With no bake a create is short, and seeing it through is the only way to learn what to remove.
+  call.tick = [] { return Result<void>(); };
+  call.query = {{"only_if_baked", "true"}};
+  Result<Json> created = client.call(call);
+  if (created || created.error().fault != Fault::not_baked) return created;
+  TRY(bake_here(call.body));
+  call.query.clear();
+  return client.call(call);
+}
+
+Result<Json> environment_object(const std::vector<std::string>& entries) {
+  Json object = Json::object();
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.find('=');
+    const std::optional<std::string> value =
+        equals == std::string::npos ? variable(entry.c_str()) : entry.substr(equals + 1);
+    if (!value)
+      return fail(Fault::invalid, "--env: a name without a value must be set in this environment");
+    object[entry.substr(0, equals)] = *value;
+  }
+  return object;
+}
+
+Result<Json> seconds_in(std::string_view option, std::string_view duration) {
+  return std::chrono::duration<double>(TRY(about(option, parse_duration(duration)))).count();
+}
+
+}  // namespace unclone::cli

@@ -1,0 +1,41 @@
+// The arguments that describe a new sandbox, and making one from them.
+#pragma once
+
+#include "cli/client.h"
+#include "cli/subcommand.h"
+
+namespace unclone::cli {
+
+/// What creates and forks have in common.
+struct WishArguments {
+  void declare(const Subcommand& command);
+  Result<Json> to_body() const;
+
+  std::string identity;
+  std::string ttl;
+  std::string on_expiry;
+  std::vector<std::string> environment;
+  std::vector<std::string> labels;
+};
+
+struct CreateArguments {
+  void declare_origin(const Subcommand& command);
+
+  std::string origin;
+  std::size_t cpus = 0;
+  std::string memory;
+  std::string idempotency_key;
+  WishArguments wishes;
+  bool json = false;
+};
+
+/// If the local daemon would have to bake first, the bake is done here, where it can show its
+/// progress and be interrupted.
+Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments);
+
+/// From "NAME=value". A bare name takes its value from our own environment, which keeps a secret
+/// off the command line.
+Result<Json> environment_object(const std::vector<std::string>& entries);
+Result<Json> seconds_in(std::string_view option, std::string_view duration);
+
+}  // namespace unclone::cli

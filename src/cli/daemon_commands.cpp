@@ -1,0 +1,126 @@
+// unclone serve, shutdown, events and key
+#include "api/daemon.h"
+#include "base/environment.h"
+#include "base/text.h"
+#include "base/unix_socket.h"
+#include "base/work_folder.h"
+#include "catalog/templates.h"
+#include "cli/commands.h"
+#include "cli/listing.h"
+#include "cli/terminal.h"
+
+namespace unclone::cli {
+namespace {
+
+struct ServeArguments {
+  std::string config;
+  std::map<std::string, std::string> options;
+  bool detached = false;
+};
+
+Result<int> run_serve(const ServeArguments& arguments) {
+  TRY(api::serve(TRY(service::Config::load(arguments.config, arguments.options)),
+                 arguments.detached));
+  return kSuccess;
+}
+
+struct ShutdownArguments {
+  bool park = false;
+};
+
+Result<int> run_shutdown(const ShutdownArguments& arguments) {
+  if (variable("UNCLONE_URL"))
+    return fail(Fault::invalid, "a daemon is stopped on its own host; unset UNCLONE_URL");
+  const service::Config config = TRY(service::Config::load());
+  if (!arguments.park && !connect_unix(config.socket())) return kSuccess;
+  const Client client = TRY(Client::connect());
+  const Json running =
+      TRY(client.list({"GET", {"sandboxes"}, {{"state", "running"}, {"limit", "1000"}}}));
+  if (arguments.park) {
+    for (const Json& sandbox : running)
+      TRY(client.call({"POST", {"sandboxes", plain(sandbox.at("id")), "park"}}));
+  } else if (!running.empty()) {
+    complain(
+        fmt::format("sandboxes that run on, for the next daemon to adopt: {}", running.size()));
+  }
+  TRY(client.call({"POST", {"shutdown"}}));
+  TRY(about("the daemon has not stopped", lock_file(api::daemon_lock(config), 2min)));
+  return kSuccess;
+}
+
+struct EventArguments {
+  bool follow = false;
+  bool json = false;
+};
+
+Result<int> run_events(const EventArguments& arguments) {
+  const auto show = [&](const Json& event) {
+    if (arguments.json) return print(api::to_text(event));
+    return print(printable(fmt::format("{} {} {} {} {} {}\n", plain(event.at("time")),
+                                       plain(event.at("type")), event.at("ok") ? "ok" : "failed",
+                                       event.value("sandbox", "-"), event.value("snapshot", "-"),
+                                       plain(event.at("detail")))));
+  };
+  TRY(TRY(Client::connect())
+          .follow({"GET", {"events"}, {{"follow", arguments.follow ? "true" : "false"}}}, show));
+  return kSuccess;
+}
+
+Result<int> create_key(const Target& arguments) {
+  return print_item(
+      TRY(TRY(Client::connect()).call({"POST", {"keys"}, {}, {{"tenant", arguments.id}}})),
+      arguments.json, "key");
+}
+
+Result<int> list_keys(const Target& arguments) {
+  return print_list(TRY(TRY(Client::connect()).list({"GET", {"keys"}})), arguments.json,
+                    {"id", "tenant", "created_at"});
+}
+
+void declare_key(const Subcommand& unclone) {
+  const Subcommand group = unclone.add_group("key", "Make, list and remove API keys");
+  const Subcommand create = group.add(
+      "create", "Make a key, and print it; it cannot be shown again", "key create --tenant acme");
+  Target& made = create.runs(create_key);
+  made.id = catalog::kOwner;
+  create.text("--tenant", made.id, "Whose key it is");
+  create.flag("--json", made.json, "Print JSON");
+
+  const Subcommand ls = group.add("ls", "List the keys' IDs", "key ls");
+  ls.flag("--json", ls.runs(list_keys).json, "Print JSON");
+
+  const Subcommand rm = group.add("rm", "Remove keys", "key rm key_0123456789abcdef");
+  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
+                     return delete_each("keys", targets.ids);
+                   }).ids,
+          "The keys' IDs");
+}
+
+}  // namespace
+
+void declare_daemon(const Subcommand& unclone) {
+  const Subcommand serve = unclone.add("serve", "Run the daemon", "serve --listen 8080");
+  ServeArguments& served = serve.runs(run_serve);
+  serve.text("--config", served.config, "A TOML file, instead of config.toml in the home");
+  serve.flag("--detached", served.detached,
+             "Log to daemon.log in the home, and close standard error once serving");
+  for (const service::Option& option : service::all_options()) {
+    std::string flag = fmt::format("--{}", option.name);
+    std::ranges::replace(flag, '_', '-');
+    serve.text(flag, served.options[std::string(option.name)], std::string(option.help));
+  }
+
+  const Subcommand shutdown =
+      unclone.add("shutdown", "Stop the daemon; its sandboxes run on", "shutdown");
+  shutdown.flag("--park", shutdown.runs(run_shutdown).park,
+                "Park them first, so that they survive a reboot");
+
+  const Subcommand events = unclone.add(
+      "events", "Show captures, restores, renewals and policy decisions", "events --follow");
+  EventArguments& shown = events.runs(run_events);
+  events.flag("-f,--follow", shown.follow, "Wait for more");
+  events.flag("--json", shown.json, "Print a JSON object a line");
+  declare_key(unclone);
+}
+
+}  // namespace unclone::cli

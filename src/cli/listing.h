@@ -1,0 +1,33 @@
+// Showing what the API returned.
+#pragma once
+
+#include "cli/client.h"
+#include "cli/subcommand.h"
+
+namespace unclone::cli {
+
+/// A value as a person reads it: text without quotes, an object as "name=value", and null as "-".
+std::string plain(const Json& value);
+
+Result<int> print_json(const Json& value);
+/// The items as JSON, or else as a table of these fields.
+Result<int> print_list(const Json& items, bool as_json, std::initializer_list<const char*> fields);
+/// One item as JSON, or else that field alone.
+Result<int> print_item(const Json& item, bool as_json, const char* field = "id");
+
+/// For each of `ids`, whatever happens to the others. The last failure is the result.
+Result<int> delete_each(const std::string& collection, const std::vector<std::string>& ids,
+                        const std::string& tenant = {});
+
+/// The arguments of the commands that list things, or that act on one.
+struct Target {
+  std::string id;
+  bool json = false;
+};
+
+struct Targets {
+  std::vector<std::string> ids;
+  std::string tenant;
+};
+
+}  // namespace unclone::cli

@@ -1,0 +1,176 @@
+// unclone create, fork, park, resume, checkpoint, rollback, ttl, ls, inspect, logs and rm
+#include "cli/commands.h"
+#include "cli/creation.h"
+#include "cli/listing.h"
+#include "cli/terminal.h"
+#include "service/fork.h"
+
+namespace unclone::cli {
+namespace {
+
+Result<Json> act_on(const std::string& id, const char* action, Json body = {}) {
+  return TRY(Client::connect()).call({"POST", {"sandboxes", id, action}, {}, std::move(body)});
+}
+
+Result<int> quietly(const Result<Json>& outcome) {
+  return outcome.map([](const Json&) { return kSuccess; });
+}
+
+Result<int> run_create(const CreateArguments& arguments) {
+  return print_item(TRY(create_sandbox(TRY(Client::connect()), arguments)), arguments.json);
+}
+
+struct ForkArguments : Target {
+  std::size_t count = 1;
+  WishArguments wishes;
+};
+
+Result<int> run_fork(const ForkArguments& arguments) {
+  Json body = TRY(arguments.wishes.to_body());
+  body["count"] = arguments.count;
+  const Json children = TRY(act_on(arguments.id, "fork", body))["items"];
+  if (arguments.json) return print_json(children);
+  for (const Json& child : children) TRY(print_item(child, false));
+  return kSuccess;
+}
+
+struct CheckpointArguments : Target {
+  std::size_t max_live = 1;
+  std::size_t max_restores = 0;
+  bool no_copies = false;
+};
+
+Result<int> run_checkpoint(const CheckpointArguments& arguments) {
+  Json body = {{"max_live", arguments.max_live}, {"copyable", !arguments.no_copies}};
+  if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
+  return print_item(TRY(act_on(arguments.id, "checkpoint", body)), arguments.json);
+}
+
+struct TargetAndValue : Target {
+  std::string value;
+  std::string on_expiry;
+};
+
+Result<int> run_rollback(const TargetAndValue& arguments) {
+  return quietly(act_on(arguments.id, "rollback", {{"snapshot", arguments.value}}));
+}
+
+Result<int> run_ttl(const TargetAndValue& arguments) {
+  Json body;
+  body["ttl_seconds"] =
+      arguments.value == "none" ? Json() : TRY(seconds_in("ttl", arguments.value));
+  if (!arguments.on_expiry.empty()) body["on_expiry"] = arguments.on_expiry;
+  return quietly(act_on(arguments.id, "ttl", body));
+}
+
+struct ListArguments : Target {
+  std::string state;
+  std::string template_name;
+  std::vector<std::string> labels;
+};
+
+Result<int> run_ls(const ListArguments& arguments) {
+  ApiCall call{
+      "GET",
+      {"sandboxes"},
+      {{"state", arguments.state}, {"template", arguments.template_name}, {"limit", "1000"}}};
+  for (const std::string& label : arguments.labels) call.query.emplace_back("label", label);
+  return print_list(TRY(TRY(Client::connect()).list(call)), arguments.json,
+                    {"id", "state", "template", "created_at", "expires_at", "labels"});
+}
+
+Result<int> run_inspect(const Target& arguments) {
+  return print_json(TRY(
+      TRY(Client::connect())
+          .call({"GET",
+                 {arguments.id.starts_with("sn_") ? "snapshots" : "sandboxes", arguments.id}})));
+}
+
+Result<int> run_logs(const Target& arguments) {
+  return quietly(
+      TRY(Client::connect())
+          .call({.method = "GET", .path = {"sandboxes", arguments.id, "logs"}, .download = print}));
+}
+
+template <class Arguments>
+Arguments& on_sandbox(const Subcommand& command, Result<int> (*run)(const Arguments&)) {
+  Arguments& arguments = command.runs(run);
+  command.text("id", arguments.id, "The sandbox");
+  return arguments;
+}
+
+void declare_births(const Subcommand& unclone) {
+  const Subcommand create =
+      unclone.add("create", "Start a sandbox, and print its ID", "create base --ttl 1h");
+  CreateArguments& created = create.runs(run_create);
+  created.declare_origin(create);
+  created.wishes.declare(create);
+  create.text("--idempotency-key", created.idempotency_key,
+              "A repeat with the same key makes no second sandbox");
+  create.flag("--json", created.json, "Print JSON");
+
+  const Subcommand fork = unclone.add(
+      "fork", "Copy a running sandbox, and print the children's IDs", "fork $ID --count 8");
+  ForkArguments& forked = on_sandbox(fork, run_fork);
+  fork.number("--count", forked.count, 1, service::kLargestFork, "How many children");
+  forked.wishes.declare(fork);
+  fork.flag("--json", forked.json, "Print JSON");
+}
+
+void declare_changes(const Subcommand& unclone) {
+  on_sandbox<Target>(unclone.add("park", "Store a sandbox, and free its memory", "park $ID"),
+                     [](const Target& target) { return quietly(act_on(target.id, "park")); });
+  on_sandbox<Target>(unclone.add("resume", "Run a parked sandbox again", "resume $ID"),
+                     [](const Target& target) { return quietly(act_on(target.id, "resume")); });
+
+  const Subcommand checkpoint =
+      unclone.add("checkpoint", "Store a snapshot of a sandbox, and print its ID",
+                  "checkpoint $ID --max-live 4");
+  CheckpointArguments& marked = on_sandbox(checkpoint, run_checkpoint);
+  checkpoint.number("--max-live", marked.max_live, 1, 1'000'000'000,
+                    "The most live descendants; this sandbox is one");
+  checkpoint.number("--max-restores", marked.max_restores, 1, 1'000'000'000,
+                    "The most restores ever");
+  checkpoint.flag("--no-copies", marked.no_copies,
+                  "Its descendants cannot be forked or copied further");
+  checkpoint.flag("--json", marked.json, "Print JSON");
+
+  const Subcommand rollback = unclone.add("rollback", "Return a sandbox to one of its checkpoints",
+                                          "rollback $ID $SNAPSHOT");
+  rollback.text("snapshot", on_sandbox(rollback, run_rollback).value, "The checkpoint");
+
+  const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");
+  TargetAndValue& timed = on_sandbox(ttl, run_ttl);
+  ttl.text("duration", timed.value, "Such as 30m, or none");
+  ttl.text("--on-expiry", timed.on_expiry, "remove or park");
+
+  const Subcommand rm = unclone.add("rm", "Remove sandboxes", "rm $ID");
+  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
+                     return delete_each("sandboxes", targets.ids);
+                   }).ids,
+          "The sandboxes");
+}
+
+void declare_reports(const Subcommand& unclone) {
+  const Subcommand ls = unclone.add("ls", "List sandboxes", "ls --state running --label job=7");
+  ListArguments& listed = ls.runs(run_ls);
+  ls.text("--state", listed.state, "running, parked or lost");
+  ls.text("--template", listed.template_name, "Only those of this template");
+  ls.list("-l,--label", listed.labels, "Only those with this NAME=VALUE");
+  ls.flag("--json", listed.json, "Print JSON");
+
+  const Subcommand inspect =
+      unclone.add("inspect", "Show a sandbox, its lineage and its last renewal", "inspect $ID");
+  inspect.flag("--json", on_sandbox(inspect, run_inspect).json, "It is JSON either way");
+  on_sandbox(unclone.add("logs", "Show a sandbox's console", "logs $ID"), run_logs);
+}
+
+}  // namespace
+
+void declare_sandboxes(const Subcommand& unclone) {
+  declare_births(unclone);
+  declare_changes(unclone);
+  declare_reports(unclone);
+}
+
+}  // namespace unclone::cli

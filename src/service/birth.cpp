@@ -1,0 +1,99 @@
+#include "service/birth.h"
+
+#include "base/parallel.h"
+#include "catalog/places.h"
+
+namespace unclone::service {
+
+SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snapshot,
+                           const Wishes& wishes) {
+  SandboxRecord record{.id = SandboxId::random(),
+                       .tenant = like.tenant,
+                       .template_name = snapshot.template_name,
+                       .snapshot = snapshot.id(),
+                       .created = wall_clock_ms(),
+                       .expires = like.expires};
+  if (wishes.ttl) record.expires = record.created + wishes.ttl->count();
+  catalog::SandboxDetails& details = record.details;
+  details.labels = wishes.labels;
+  for (const catalog::Label& label : like.details.labels) {
+    if (std::ranges::count(wishes.labels, label.name, &catalog::Label::name) == 0)
+      details.labels.push_back(label);
+  }
+  details.identity = wishes.identity;
+  details.on_expiry = wishes.on_expiry.value_or(like.details.on_expiry);
+  details.size = snapshot.manifest.blueprint.size;
+  details.forked_from = like.id;
+  return record;
+}
+
+Result<void> reserve(Service& service, std::span<const SandboxRecord> planned) {
+  catalog::Database& database = service.database();
+  const SandboxRecord& first = planned.front();
+  if (first.details.labels.size() > kMostLabels)
+    return fail(Fault::invalid, "a sandbox has at most {} labels", kMostLabels);
+  return database.transact([&]() -> Result<void> {
+    TRY(check_quota(service, first.tenant, std::ssize(planned),
+                    planned.size() * first.details.size.memory));
+    TRY(catalog::get_snapshot(database, first.snapshot));
+    for (const SandboxRecord& record : planned) {
+      TRY(catalog::add_sandbox(database, record));
+      TRY(catalog::take_place(database, record.snapshot, record.id));
+    }
+    return {};
+  });
+}
+
+Result<std::vector<SandboxRecord>> bring_to_life(
+    Service& service, std::span<const SandboxRecord> planned,
+    const std::function<Result<Clone>(const SandboxRecord&)>& start) {
+  catalog::Database& database = service.database();
+  std::vector<Clone> clones(planned.size());
+  std::vector<SandboxRecord> born;
+  const auto steps = [&]() -> Result<void> {
+    TRY(in_parallel(planned.size(), service.gate.width(), [&](std::size_t at) -> Result<void> {
+      clones[at] = TRY(start(planned[at]));
+      return {};
+    }));
+    return database.transact([&]() -> Result<void> {
+      for (const Clone& clone : clones) {
+        born.push_back(TRY(catalog::amend_sandbox(database, clone.id, [&](SandboxRecord& record) {
+          note_born(record, clone);
+          return Result<void>();
+        })));
+        // Inside the transaction, so that nobody sees a running sandbox without its VM.
+        service.roster.replace(clone.id, clone.resident);
+      }
+      return {};
+    });
+  };
+  Result<void> outcome = steps();
+  if (outcome) return born;
+
+  // The VMs go before their places do. One whose workload ran has used up its restore.
+  for (const SandboxRecord& record : planned) service.roster.forget(record.id);
+  for (std::size_t at = 0; at < planned.size(); ++at) {
+    if (clones[at].resident) clones[at].resident->stop(outcome.error());
+    if (!clones[at].resident) best_effort(catalog::uncount_restore(database, planned[at].snapshot));
+    best_effort(catalog::remove_sandbox(database, planned[at].id));
+  }
+  service.sweep_due = true;
+  return Failure(std::move(outcome).error());
+}
+
+Result<Clone> start_newborn(Service& service, const SandboxRecord& planned,
+                            const sandbox::Snapshot& snapshot, const Wishes& wishes,
+                            std::string_view purpose) {
+  return start_clone(service, planned, snapshot, TRY(admit(service, planned)),
+                     {.new_identity = planned.id,
+                      .identical = wishes.identity == catalog::IdentityMode::identical,
+                      .environment = wishes.environment},
+                     purpose);
+}
+
+void note_born(SandboxRecord& record, const Clone& clone) {
+  note_running(record, clone.resident->guest(), clone.renewal);
+  if (record.expires) *record.expires += wall_clock_ms() - record.created;
+}
+
+}  // namespace unclone::service

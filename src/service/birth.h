@@ -1,0 +1,39 @@
+// What creates and forks have in common: new sandboxes from one snapshot, all of them or none.
+#pragma once
+
+#include "service/steps.h"
+
+namespace unclone::service {
+
+inline constexpr std::size_t kMostLabels = 64;
+
+/// What a caller chooses for a new sandbox.
+struct Wishes {
+  catalog::IdentityMode identity = catalog::IdentityMode::fresh;
+  std::vector<std::string> environment;
+  std::vector<catalog::Label> labels;
+  std::optional<Milliseconds> ttl;
+  std::optional<catalog::OnExpiry> on_expiry;
+};
+
+/// `like` gives the tenant, and what the wishes leave open.
+SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snapshot,
+                           const Wishes& wishes);
+
+/// Adds the sandboxes as starting, with their places and within their quota, in one transaction.
+Result<void> reserve(Service& service, std::span<const SandboxRecord> planned);
+
+/// Restores the reserved sandboxes, and hands them out. After a failure nothing is left of any.
+Result<std::vector<SandboxRecord>> bring_to_life(
+    Service& service, std::span<const SandboxRecord> planned,
+    const std::function<Result<Clone>(const SandboxRecord&)>& start);
+
+/// Admits and restores one.
+Result<Clone> start_newborn(Service& service, const SandboxRecord& planned,
+                            const sandbox::Snapshot& snapshot, const Wishes& wishes,
+                            std::string_view purpose);
+
+/// Makes a record say that its sandbox runs in `clone`. Its time to live starts here.
+void note_born(SandboxRecord& record, const Clone& clone);
+
+}  // namespace unclone::service

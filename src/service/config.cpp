@@ -1,0 +1,178 @@
+#include "service/config.h"
+
+#include <array>
+
+#include "base/choice.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/toml_table.h"
+#include "service/host_memory.h"
+
+namespace unclone::service {
+namespace {
+
+enum class Acceleration : std::uint8_t { kvm, tcg, automatic };
+constexpr std::array<std::string_view, 3> names_of(Acceleration /*any*/) {
+  return {"kvm", "tcg", "auto"};
+}
+
+enum class OnFailure : std::uint8_t { destroy, warn };
+constexpr std::array<std::string_view, 2> names_of(OnFailure /*any*/) {
+  return {"destroy", "warn"};
+}
+
+template <class Field, class Value>
+Result<void> assign(Field& field, Result<Value> value) {
+  field = TRY(std::move(value));
+  return {};
+}
+
+Result<Path> parse_path(std::string_view text) {
+  std::error_code ignored;
+  return std::filesystem::absolute(text, ignored);
+}
+
+Result<std::uint32_t> parse_limit(std::string_view text) {
+  return parse_count(text, 0, 1'000'000'000);
+}
+
+Result<Milliseconds> parse_timeout(std::string_view text) {
+  const Milliseconds timeout = TRY(parse_duration(text));
+  if (timeout > 0ms && timeout <= 1h) return timeout;
+  return fail(Fault::invalid, "give from 1ms to 1h");
+}
+
+Result<void> set_accelerator(Config& config, std::string_view text) {
+  const Acceleration choice = TRY(parse_choice<Acceleration>(text));
+  config.host.accelerator =
+      choice == Acceleration::kvm ? vmm::Accelerator::kvm : vmm::Accelerator::tcg;
+  if (choice == Acceleration::automatic) config.host.accelerator.reset();
+  return {};
+}
+
+Result<void> check_vmm(Config& /*config*/, std::string_view text) {
+  if (to_lower(text) == "qemu") return {};
+  return fail(Fault::invalid, "this version has only the back end 'qemu'");
+}
+
+Result<void> set_on_renewal_failure(Config& config, std::string_view text) {
+  config.host.tolerate_failed_renewal = TRY(parse_choice<OnFailure>(text)) == OnFailure::warn;
+  return {};
+}
+
+using Text = std::string_view;
+
+constexpr std::array kOptions = {
+    Option{"listen", "Also serve TCP, on PORT (loopback) or HOST:PORT",
+           [](Config& c, Text text) { return assign(c.listen, Result<Text>(text)); }},
+    Option{"tls_cert", "The PEM certificate chain for TCP",
+           [](Config& c, Text text) { return assign(c.tls_cert, parse_path(text)); }},
+    Option{"tls_key", "The PEM file of its private key",
+           [](Config& c, Text text) { return assign(c.tls_key, parse_path(text)); }},
+    Option{"cache", "The folder for the base image and kernel",
+           [](Config& c, Text text) { return assign(c.host.cache, parse_path(text)); }},
+    Option{"vmm", "The back end: qemu", check_vmm},
+    Option{"accel", "auto, kvm or tcg", set_accelerator},
+    Option{
+        "renewal_timeout", "How long a guest may take to renew itself",
+        [](Config& c, Text text) { return assign(c.host.renewal_timeout, parse_timeout(text)); }},
+    Option{"freeze_timeout", "How long a workload may take to freeze",
+           [](Config& c, Text text) { return assign(c.host.freeze_timeout, parse_timeout(text)); }},
+    Option{"on_renewal_failure", "destroy, or warn to hand the sandbox out as degraded",
+           set_on_renewal_failure},
+    Option{"memory_limit", "What all sandboxes together may use",
+           [](Config& c, Text text) { return assign(c.memory_limit, parse_size(text)); }},
+    Option{
+        "high_watermark", "The percentage of that at which sandboxes are parked",
+        [](Config& c, Text text) { return assign(c.high_watermark, parse_count(text, 1, 100)); }},
+    Option{"growth_margin", "The least room for growth that a sandbox is counted with",
+           [](Config& c, Text text) { return assign(c.growth_margin, parse_size(text)); }},
+    Option{
+        "max_sandboxes", "The most sandboxes of a tenant",
+        [](Config& c, Text text) { return assign(c.default_quota.sandboxes, parse_limit(text)); }},
+    Option{"max_memory", "The most nominal memory that a tenant may run",
+           [](Config& c, Text text) { return assign(c.default_quota.memory, parse_size(text)); }},
+    Option{"max_checkpoints", "The most checkpoints of a tenant",
+           [](Config& c, Text text) {
+             return assign(c.default_quota.checkpoints, parse_limit(text));
+           }},
+};
+
+Result<Path> default_folder(const char* xdg, const char* in_home) {
+  if (const auto folder = variable(xdg)) return Path(*folder) / "unclone";
+  if (const auto home = variable("HOME")) return Path(*home) / in_home / "unclone";
+  return fail(Fault::invalid, "neither UNCLONE_HOME nor HOME is set");
+}
+
+Result<void> read_tenant(const TomlTable& table, Config& config) {
+  TRY(table.allow_only({"name", "max_sandboxes", "max_memory", "max_checkpoints"}));
+  TRY(table.require("name"));
+  std::string name;
+  TRY(table.read("name", name));
+  Quota& quota = config.quotas[name];
+  TRY(table.read("max_sandboxes", quota.sandboxes, parse_limit));
+  TRY(table.read("max_memory", quota.memory, parse_size));
+  return table.read("max_checkpoints", quota.checkpoints, parse_limit);
+}
+
+Result<void> read_config_file(const Path& file, Config& config) {
+  const TomlTable table = TRY(TomlTable::parse(TRY(read_toml_file(file)), file));
+  std::vector<std::string_view> keys = {"tenant"};
+  for (const Option& option : kOptions) keys.push_back(option.name);
+  TRY(table.allow_only(keys));
+  for (const Option& option : kOptions) {
+    const bool names_file = option.name == "cache" || option.name.starts_with("tls_");
+    TRY(table.with_text(option.name, [&](Text text) {
+      return option.set(config, names_file ? (file.parent_path() / text).native() : text);
+    }));
+  }
+  for (const TomlTable& tenant : TRY(table.tables("tenant"))) TRY(read_tenant(tenant, config));
+  return {};
+}
+
+std::string variable_of(const Option& option) {
+  std::string name = "UNCLONE_";
+  for (const char letter : option.name) name += static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+}  // namespace
+
+Result<Config> Config::load(const Path& file, const std::map<std::string, std::string>& flags) {
+  Config config;
+  const std::optional<std::string> home = variable("UNCLONE_HOME");
+  config.host.home =
+      TRY(home ? parse_path(*home) : default_folder("XDG_STATE_HOME", ".local/state"));
+  config.host.cache =
+      default_folder("XDG_CACHE_HOME", ".cache").value_or(config.host.home / "cache");
+  config.memory_limit = TRY(read_host_memory()).total / 5 * 4;
+
+  const Path named = file.empty() ? Path(variable("UNCLONE_CONFIG").value_or("")) : file;
+  const Path chosen = named.empty() ? config.host.home / "config.toml" : named;
+  if (!named.empty() || path_exists(chosen)) TRY(read_config_file(chosen, config));
+  for (const Option& option : kOptions) {
+    const std::string name = variable_of(option);
+    if (const auto text = variable(name.c_str())) TRY(about(name, option.set(config, *text)));
+    const auto flag = flags.find(std::string(option.name));
+    if (flag != flags.end() && !flag->second.empty())
+      TRY(about(option.name, option.set(config, flag->second)));
+  }
+  if (config.tls_cert.empty() != config.tls_key.empty())
+    return fail(Fault::invalid, "give both tls_cert and tls_key, or neither");
+  return config;
+}
+
+Quota Config::quota_of(const std::string& tenant) const {
+  const auto found = quotas.find(tenant);
+  if (found == quotas.end()) return default_quota;
+  const Quota& own = found->second;
+  return {own.sandboxes ? own.sandboxes : default_quota.sandboxes,
+          own.memory ? own.memory : default_quota.memory,
+          own.checkpoints ? own.checkpoints : default_quota.checkpoints};
+}
+
+std::span<const Option> all_options() {
+  return kOptions;
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,53 @@
+// Unclone's configuration: a TOML file, with the environment over it and flags over that.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "base/units.h"
+#include "sandbox/settings.h"
+
+namespace unclone::service {
+
+/// An empty limit is none.
+struct Quota {
+  std::optional<std::int64_t> sandboxes;
+  /// The nominal memory of running sandboxes.
+  std::optional<std::uint64_t> memory;
+  std::optional<std::int64_t> checkpoints;
+};
+
+struct Config {
+  /// `flags` are by option name. `file` is empty for UNCLONE_CONFIG, or else config.toml in the
+  /// home.
+  static Result<Config> load(const Path& file = {},
+                             const std::map<std::string, std::string>& flags = {});
+
+  Path socket() const { return host.home / "unclone.sock"; }
+  Quota quota_of(const std::string& tenant) const;
+
+  sandbox::Settings host;
+  /// Empty for no TCP.
+  std::string listen;
+  Path tls_cert;
+  Path tls_key;
+  /// What all sandboxes together may use.
+  std::uint64_t memory_limit = 0;
+  /// The percentage of that at which the pool is drained and idle sandboxes are parked.
+  std::uint32_t high_watermark = 90;
+  /// The least room for growth that a sandbox is counted with.
+  std::uint64_t growth_margin = 32 * kMiB;
+  Quota default_quota;
+  std::map<std::string, Quota> quotas;
+};
+
+/// One setting. It is `name` in the file, UNCLONE_NAME in the environment, and --name as a flag.
+struct Option {
+  std::string_view name;
+  std::string_view help;
+  Result<void> (*set)(Config&, std::string_view text);
+};
+
+std::span<const Option> all_options();
+
+}  // namespace unclone::service

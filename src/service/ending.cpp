@@ -1,0 +1,77 @@
+#include "service/ending.h"
+
+#include "catalog/places.h"
+#include "service/preserve.h"
+
+namespace unclone::service {
+namespace {
+
+Result<Held> hold_in_any_state(Service& service, const SandboxId& id) {
+  return hold(service, id, {State::running, State::parked, State::lost});
+}
+
+Result<void> remove_held(Service& service, const Held& held, std::string detail) {
+  // The VM goes before its places do. A crash between the two leaves a lost sandbox.
+  service.roster.forget(held.record.id);
+  const Result<void> removed = catalog::remove_sandbox(service.database(), held.record.id);
+  if (!removed) best_effort(mark_lost(service, held.record.id, "its removal failed half way"));
+  TRY(removed);
+  service.sweep_due = true;
+  tell_state(service, held.record, std::move(detail));
+  return {};
+}
+
+}  // namespace
+
+Result<void> remove(Service& service, const SandboxId& id) {
+  return remove_held(service, TRY(hold_in_any_state(service, id)), "removed");
+}
+
+Result<SandboxRecord> set_ttl(Service& service, const SandboxId& id,
+                              std::optional<Milliseconds> ttl,
+                              std::optional<catalog::OnExpiry> on_expiry) {
+  // With the turn, a time that was extended cannot lose to an expiry that had already begun.
+  const Held held = TRY(hold_in_any_state(service, id));
+  return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+    record.expires = ttl ? std::optional(wall_clock_ms() + ttl->count()) : std::nullopt;
+    record.details.on_expiry = on_expiry.value_or(record.details.on_expiry);
+    return Result<void>();
+  });
+}
+
+Result<void> expire(Service& service, const SandboxId& id) {
+  Held held = TRY(hold_in_any_state(service, id));
+  if (held.record.expires.value_or(INT64_MAX) > wall_clock_ms()) return {};
+  if (held.record.details.on_expiry == catalog::OnExpiry::remove)
+    return remove_held(service, held, "removed: its time was up");
+  const bool settled = !held.resident || park_held(service, held, "its time was up").has_value();
+  TRY(catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+    constexpr std::int64_t kTryAgainMs = 30'000;
+    record.expires = settled ? std::nullopt : std::optional(wall_clock_ms() + kTryAgainMs);
+    return Result<void>();
+  }));
+  return {};
+}
+
+Result<void> bury_if_dead(Service& service, const SandboxId& id) {
+  const Held held = TRY(hold(service, id, {State::running}));
+  const std::optional<Error> death = held.resident->death();
+  return death ? mark_lost(service, id, death->message) : Result<void>();
+}
+
+Result<void> mark_lost(Service& service, const SandboxId& id, const std::string& reason) {
+  if (const std::shared_ptr<Resident> resident = service.roster.find(id))
+    best_effort(resident->guest().vm->pause());
+  const SandboxRecord lost =
+      TRY(catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+        record.state = State::lost;
+        record.parked_in = {};
+        record.details.reason = reason;
+        return catalog::leave_places(service.database(), id);
+      }));
+  service.roster.replace(id, nullptr, wrong_state(lost).value());
+  tell_state(service, lost, "lost: " + reason, false);
+  return {};
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,22 @@
+// How sandboxes end: removed, expired, or lost with their VM.
+#pragma once
+
+#include "service/steps.h"
+
+namespace unclone::service {
+
+/// Its checkpoints stay.
+Result<void> remove(Service& service, const SandboxId& id);
+
+/// The time to live counts from now. Empty for none.
+Result<SandboxRecord> set_ttl(Service& service, const SandboxId& id,
+                              std::optional<Milliseconds> ttl,
+                              std::optional<catalog::OnExpiry> on_expiry);
+/// Removes or parks the sandbox, if its time is still up once its turn has come.
+Result<void> expire(Service& service, const SandboxId& id);
+
+/// Marks the sandbox as lost, if its guest has died.
+Result<void> bury_if_dead(Service& service, const SandboxId& id);
+Result<void> mark_lost(Service& service, const SandboxId& id, const std::string& reason);
+
+}  // namespace unclone::service

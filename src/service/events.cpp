@@ -1,0 +1,57 @@
+#include "service/events.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/units.h"
+
+namespace unclone::service {
+
+std::string to_json(const Event& event) {
+  nlohmann::ordered_json json = {{"id", event.id},
+                                 {"time", format_time(event.time)},
+                                 {"type", event.type},
+                                 {"ok", event.ok},
+                                 {"tenant", event.tenant}};
+  if (!event.sandbox.text.empty()) json["sandbox"] = event.sandbox.text;
+  if (!event.snapshot.text.empty()) json["snapshot"] = event.snapshot.text;
+  json["detail"] = event.detail;
+  if (event.took) json["took_ms"] = std::chrono::duration<double, std::milli>(*event.took).count();
+  return json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+void Events::publish(Event event) {
+  std::unique_lock lock(mutex_);
+  event.id = ++last_id_;
+  event.time = wall_clock_ms();
+  kept_.push_back(event);
+  if (kept_.size() > kKept) kept_.pop_front();
+  const auto waiters = std::exchange(waiters_, {});
+  lock.unlock();
+  metrics_->count_event(event.type, event.ok, event.took);
+  log_(event);
+  for (const auto& [waiter, wake] : waiters) wake();
+}
+
+std::vector<Event> Events::after(std::uint64_t id) {
+  constexpr std::ptrdiff_t kBatch = 256;
+  const std::scoped_lock lock(mutex_);
+  const auto first = std::ranges::upper_bound(kept_, id, {}, &Event::id);
+  return {first, first + std::min(kBatch, kept_.end() - first)};
+}
+
+void Events::await(const void* waiter, std::uint64_t id, std::function<void()> wake) {
+  std::unique_lock lock(mutex_);
+  if (last_id_ <= id) {
+    waiters_[waiter] = std::move(wake);
+    return;
+  }
+  lock.unlock();
+  wake();
+}
+
+void Events::cancel(const void* waiter) {
+  const std::scoped_lock lock(mutex_);
+  waiters_.erase(waiter);
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,91 @@
+#include "service/keeper.h"
+
+#include "sandbox/sweep.h"
+#include "service/ending.h"
+#include "service/pressure.h"
+#include "service/refill.h"
+
+namespace unclone::service {
+
+Keeper::Keeper(Service& service)
+    : service_(&service), thread_([this](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+          look_around();
+          std::unique_lock lock(mutex_);
+          wake_.wait_for(lock, stop, 250ms, [] { return false; });
+        }
+      }) {}
+
+Keeper::~Keeper() {
+  stop(Deadline::never());
+}
+
+void Keeper::stop(Deadline deadline) {
+  thread_.request_stop();
+  if (thread_.joinable()) thread_.join();
+  chores_.wait(deadline);
+}
+
+void Keeper::look_around() {
+  Service& service = *service_;
+  service.loaded.drop_unused();
+  for (const std::shared_ptr<Resident>& resident : service.pool.residents()) resident->measure();
+  for (const auto& [id, resident] : service.roster.all()) {
+    resident->measure();
+    if (resident->death())
+      start_chore("burying " + id.text,
+                  [&service, dead = id] { return bury_if_dead(service, dead); });
+  }
+  const auto expired =
+      catalog::list_sandboxes(service.database(), {.expired_by = wall_clock_ms(), .limit = 64});
+  for (const SandboxRecord& record : expired.value_or(std::vector<SandboxRecord>())) {
+    start_chore("expiring " + record.id.text,
+                [&service, id = record.id] { return expire(service, id); });
+  }
+  if (under_pressure(service))
+    start_chore("relieving memory", [&service] { return relieve_pressure(service); });
+  if (service.sweep_due) start_chore("sweeping the store", [this] { return sweep_store(); });
+  for (const catalog::Template& built : trim_pool(service)) {
+    start_chore(fmt::format("refilling the pool of {}/{}", built.tenant, built.name()),
+                [&service, built] { return refill(service, built); });
+  }
+}
+
+Result<void> Keeper::sweep_store() {
+  service_->sweep_due = false;
+  const Result<bool> swept = sandbox::sweep(*service_->host, 3s);
+  if (swept.value_or(false)) return {};
+  service_->sweep_due = true;
+  TRY(swept);
+  return fail(Fault::busy, "the store is in use");
+}
+
+void Keeper::start_chore(const std::string& name, std::function<Result<void>()> chore) {
+  constexpr Milliseconds kLongestPause = 1min;
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(setbacks_, [&](const auto& entry) {
+    return entry.second.until.end() + 2 * kLongestPause < Clock::now();
+  });
+  const auto setback = setbacks_.find(name);
+  if (under_way_.contains(name) || (setback != setbacks_.end() && !setback->second.until.passed()))
+    return;
+  const bool started = chores_.start([this, name, kLongestPause, chore = std::move(chore)] {
+    const Result<void> outcome = chore();
+    const std::scoped_lock ending(mutex_);
+    under_way_.erase(name);
+    if (outcome || outcome.error().fault == Fault::not_found) {
+      setbacks_.erase(name);
+      return;
+    }
+    Setback& again = setbacks_[name];
+    again.pause = std::min(2 * again.pause, kLongestPause);
+    again.until = again.pause;
+    const std::string& cause = outcome.error().message;
+    service_->host->progress(
+        Tell::step, fmt::format("{} failed, and will be tried again in {}: {}", name,
+                                format_duration(again.pause), cause.substr(0, cause.find('\n'))));
+  });
+  if (started) under_way_.insert(name);
+}
+
+}  // namespace unclone::service

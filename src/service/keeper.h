@@ -1,0 +1,43 @@
+// What the daemon does unasked: it samples memory, buries the dead, ends what has expired, parks
+// under pressure, refills the pool and sweeps the store.
+#pragma once
+
+#include <set>
+
+#include "base/tasks.h"
+#include "service/service.h"
+
+namespace unclone::service {
+
+/// Its own thread never waits for a guest. Whatever might is a chore, with a thread of its own.
+class Keeper {
+ public:
+  explicit Keeper(Service& service);
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+  ~Keeper();
+
+  /// Starts nothing more, and waits for the chores under way until the deadline.
+  void stop(Deadline deadline);
+
+ private:
+  void look_around();
+  /// Does nothing while a chore of the same name is under way, or has lately failed.
+  void start_chore(const std::string& name, std::function<Result<void>()> chore);
+  Result<void> sweep_store();
+
+  struct Setback {
+    Milliseconds pause = 500ms;
+    Deadline until = 0s;
+  };
+
+  Service* service_;
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  std::set<std::string> under_way_;
+  std::map<std::string, Setback> setbacks_;
+  Tasks chores_{256};
+  std::jthread thread_;
+};
+
+}  // namespace unclone::service

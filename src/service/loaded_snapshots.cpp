@@ -1,0 +1,46 @@
+#include "service/loaded_snapshots.h"
+
+namespace unclone::service {
+
+Result<std::shared_ptr<const sandbox::Snapshot>> LoadedSnapshots::get(
+    const catalog::SnapshotRecord& record) {
+  const Milliseconds keep = record.occasion == catalog::Occasion::bake ? 15min : 1min;
+  if (auto known = find(record.id(), keep)) return known;
+  const Turns::Turn turn = TRY(loading_.take(record.id().text, 10min));
+  if (auto known = find(record.id(), keep)) return known;
+  auto snapshot = std::make_shared<const sandbox::Snapshot>(TRY(shelf_->load(record.id())));
+  // A park is restored once.
+  if (record.occasion == catalog::Occasion::park) return snapshot;
+  const std::scoped_lock lock(mutex_);
+  entries_.emplace(record.id(), Entry{snapshot, keep});
+  return snapshot;
+}
+
+std::shared_ptr<const sandbox::Snapshot> LoadedSnapshots::find(const SnapshotId& id,
+                                                               Milliseconds keep) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return nullptr;
+  found->second.kept_until = keep;
+  return found->second.snapshot;
+}
+
+void LoadedSnapshots::drop(const SnapshotId& id) {
+  const std::scoped_lock lock(mutex_);
+  entries_.erase(id);
+}
+
+void LoadedSnapshots::drop_unused(bool all) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(entries_,
+                [&](const auto& entry) { return all || entry.second.kept_until.passed(); });
+}
+
+std::uint64_t LoadedSnapshots::patch_bytes() {
+  const std::scoped_lock lock(mutex_);
+  std::uint64_t total = 0;
+  for (const auto& [id, entry] : entries_) total += entry.snapshot->patch.bytes().size();
+  return total;
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,68 @@
+#include "service/pool.h"
+
+namespace unclone::service {
+
+void Pool::add(const SnapshotId& snapshot, Clone clone) {
+  const std::scoped_lock lock(mutex_);
+  clones_[snapshot].push_back(std::move(clone));
+}
+
+std::optional<Clone> Pool::take(const SnapshotId& snapshot) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = clones_.find(snapshot);
+  if (found == clones_.end()) return std::nullopt;
+  Clone clone = std::move(found->second.front());
+  found->second.pop_front();
+  if (found->second.empty()) clones_.erase(found);
+  return clone;
+}
+
+std::size_t Pool::count(const SnapshotId& snapshot) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = clones_.find(snapshot);
+  return found == clones_.end() ? 0 : found->second.size();
+}
+
+std::vector<std::shared_ptr<Resident>> Pool::residents() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Resident>> all;
+  for (const auto& [snapshot, clones] : clones_) {
+    for (const Clone& clone : clones) all.push_back(clone.resident);
+  }
+  return all;
+}
+
+void Pool::trim(const std::map<SnapshotId, std::size_t>& wanted) {
+  std::vector<std::shared_ptr<Resident>> surplus;
+  std::unique_lock lock(mutex_);
+  for (auto& [snapshot, clones] : std::exchange(clones_, {})) {
+    std::size_t room = wanted.contains(snapshot) ? wanted.at(snapshot) : 0;
+    for (Clone& clone : clones) {
+      if (room == 0 || clone.resident->death()) {
+        surplus.push_back(clone.resident);
+      } else {
+        clones_[snapshot].push_back(std::move(clone));
+        --room;
+      }
+    }
+  }
+  lock.unlock();
+  for (const std::shared_ptr<Resident>& resident : surplus) resident->stop({});
+}
+
+bool Pool::give_way() {
+  std::unique_lock lock(mutex_);
+  no_refills_until_ = 10s;
+  if (clones_.empty()) return false;
+  const SnapshotId snapshot = clones_.begin()->first;
+  lock.unlock();
+  if (const std::optional<Clone> clone = take(snapshot)) clone->resident->stop({});
+  return true;
+}
+
+bool Pool::giving_way() {
+  const std::scoped_lock lock(mutex_);
+  return !no_refills_until_.passed();
+}
+
+}  // namespace unclone::service

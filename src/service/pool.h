@@ -1,0 +1,40 @@
+// Clones that were restored and renewed ahead of need. They are still frozen, and each is used
+// once.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "catalog/sandboxes.h"
+#include "service/resident.h"
+
+namespace unclone::service {
+
+/// A VM, and the sandbox that it is or will be.
+struct Clone {
+  SandboxId id;
+  std::shared_ptr<Resident> resident;
+  catalog::RenewalRecord renewal;
+};
+
+class Pool {
+ public:
+  void add(const SnapshotId& snapshot, Clone clone);
+  std::optional<Clone> take(const SnapshotId& snapshot);
+  std::size_t count(const SnapshotId& snapshot);
+  std::vector<std::shared_ptr<Resident>> residents();
+
+  /// Destroys the clones that have died, and those beyond the numbers wanted.
+  void trim(const std::map<SnapshotId, std::size_t>& wanted);
+
+  /// Destroys one clone to make room, and pauses refills for a while. False if there was none.
+  bool give_way();
+  bool giving_way();
+
+ private:
+  std::mutex mutex_;
+  std::map<SnapshotId, std::deque<Clone>> clones_;
+  Deadline no_refills_until_ = 0s;
+};
+
+}  // namespace unclone::service

@@ -1,0 +1,90 @@
+#include "service/preserve.h"
+
+#include "catalog/places.h"
+#include "sandbox/capture.h"
+#include "sandbox/sweep.h"
+
+namespace unclone::service {
+namespace {
+
+/// Stores the snapshot, and then in one transaction records it and changes its sandbox.
+Result<SandboxRecord> store_and_record(Service& service, const Captured& captured,
+                                       const std::function<Result<void>(SandboxRecord&)>& change) {
+  const auto steps = [&]() -> Result<SandboxRecord> {
+    const Fd no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
+    TRY(service.host->shelf.save(captured.snapshot));
+    return catalog::amend_sandbox(
+        service.database(), captured.record.source, [&](SandboxRecord& record) {
+          return catalog::add_snapshot(service.database(), captured.record).and_then([&] {
+            return change(record);
+          });
+        });
+  };
+  Result<SandboxRecord> outcome = steps();
+  if (!outcome) service.sweep_due = true;
+  return outcome;
+}
+
+Result<void> check_checkpoint_quota(Service& service, const std::string& tenant,
+                                    std::int64_t more) {
+  const std::optional<std::int64_t> most = service.config.quota_of(tenant).checkpoints;
+  if (!most || std::cmp_less_equal(
+                   TRY(catalog::count_checkpoints(service.database(), tenant)) + more, *most))
+    return {};
+  return fail(Fault::over_quota, "tenant {} has max_checkpoints = {}", tenant, *most);
+}
+
+/// A sandbox that may not be copied may still be rolled back, and its checkpoints inherit the ban.
+Result<void> inherit_ban(Service& service, const SandboxId& id, catalog::Policy& policy) {
+  Result<void> copyable = catalog::check_copyable(service.database(), id);
+  if (copyable || copyable.error().fault != Fault::refused || policy.max_live != 1) return copyable;
+  policy.copyable = false;
+  return {};
+}
+
+}  // namespace
+
+Result<SandboxRecord> park(Service& service, const SandboxId& id, const std::string& reason) {
+  Held held = TRY(hold(service, id, {State::running}));
+  return park_held(service, held, reason);
+}
+
+Result<SandboxRecord> park_held(Service& service, Held& held, const std::string& reason) {
+  Captured captured = TRY(capture_held(service, held, catalog::Occasion::park));
+  captured.record.policy = {.max_live = 1, .max_restores = 1};
+  Result<SandboxRecord> parked = store_and_record(service, captured, [&](SandboxRecord& record) {
+    record.state = State::parked;
+    record.parked_in = captured.record.id();
+    record.details.reason = reason;
+    return Result<void>();
+  });
+  if (!parked) {
+    sandbox::abandon_capture(held.resident->guest());
+    tell_state(service, held.record,
+               "running, as it could not be parked: " + parked.error().message, false);
+    return parked;
+  }
+  service.roster.replace(parked->id, nullptr, wrong_state(*parked).value());
+  tell_state(service, *parked, reason.empty() ? "parked" : "parked: " + reason);
+  return parked;
+}
+
+Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog::Policy policy) {
+  Held held = TRY(hold(service, id, {State::running}));
+  const std::string tenant = held.record.tenant;
+  const Result<void> allowed = inherit_ban(service, id, policy).and_then([&] {
+    return check_checkpoint_quota(service, tenant, 1);
+  });
+  TRY(tell_policy(service, held.record, held.record.snapshot, allowed));
+  Captured captured = TRY(capture_held(service, held, catalog::Occasion::checkpoint));
+  captured.record.policy = policy;
+  TRY(store_and_record(service, captured, [&](SandboxRecord& record) -> Result<void> {
+    TRY(check_checkpoint_quota(service, tenant, 0));
+    record.snapshot = captured.record.id();
+    record.details.renewal = held.record.details.renewal;
+    return catalog::keep_place(service.database(), record.snapshot, id);
+  }));
+  return captured.record;
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,16 @@
+// Clones grow after they were admitted. This keeps them from running the host out of memory.
+#pragma once
+
+#include "service/service.h"
+
+namespace unclone::service {
+
+/// Whether the sandboxes are past the high watermark, or the host itself is nearly out of memory.
+bool under_pressure(Service& service);
+
+/// Until the pressure is gone: drains the pool, then drops loaded snapshots, then parks the
+/// sandboxes that were used longest ago. Past the memory limit itself, one whose guest resists that
+/// is killed.
+Result<void> relieve_pressure(Service& service);
+
+}  // namespace unclone::service

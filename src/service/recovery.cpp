@@ -1,0 +1,75 @@
+#include "service/recovery.h"
+
+#include "base/parallel.h"
+#include "service/ending.h"
+#include "service/revert.h"
+
+namespace unclone::service {
+namespace {
+
+Result<void> adopt(Service& service, const SandboxRecord& record, vmm::Orphan orphan) {
+  const SnapshotRecord origin = TRY(catalog::get_snapshot(service.database(), record.snapshot));
+  WorkFolder folder = TRY(WorkFolder::adopt(orphan.folder));
+  TRY(orphan.vm->reconnect());
+  // The last daemon may have died in a capture, or before a claim. In both cases this is the only
+  // descendant there is, so it may simply run.
+  TRY(orphan.vm->resume());
+  vmm::VerifiedImage image = TRY(orphan.vm->image());
+  sandbox::Guest guest =
+      TRY(sandbox::Guest::connect(std::move(folder), std::move(orphan.vm),
+                                  origin.manifest.blueprint, sandbox::Channel::Past::torn));
+  guest.memory = service.host->shelf.share(std::make_shared<sandbox::MemoryImage>(
+      sandbox::MemoryImage{record.details.memory, std::move(image)}));
+  guest.generation = record.details.renewal.generation;
+  // A guest that is slow to answer must neither hold up the daemon nor be taken for dead.
+  const bool answers = guest.channel->wait_for_agent(5s).has_value();
+  if (answers && record.details.identity != catalog::IdentityMode::identical) {
+    best_effort(guest.call(wire::Claim{wall_clock_now(), {}, false}, 5s));
+  }
+  guest.channel->post(wire::Claim{}, best_effort<wire::Done>);
+
+  service.roster.replace(
+      record.id, std::make_shared<Resident>(std::move(guest),
+                                            service.admission.charge(record.details.size.memory)));
+  tell_state(service, record, "running: adopted");
+  best_effort(finish_switch(service, record.id));
+  return {};
+}
+
+}  // namespace
+
+Result<void> recover(Service& service) {
+  catalog::Database& database = service.database();
+  const std::vector<SandboxRecord> running =
+      TRY(catalog::list_sandboxes(database, {.state = State::running}));
+  const std::vector<SandboxRecord> starting =
+      TRY(catalog::list_sandboxes(database, {.state = State::starting}));
+
+  // Nothing may fail from here on: returning would kill the VMs that have been taken over.
+  std::vector<vmm::Orphan> homes(running.size());
+  for (vmm::Orphan& orphan : vmm::find_orphans(service.host->vms_folder())) {
+    const auto owner =
+        std::ranges::find(running, orphan.folder.filename().string(),
+                          [](const SandboxRecord& record) { return record.details.folder; });
+    if (owner != running.end()) homes[owner - running.begin()] = std::move(orphan);
+  }
+  for (const SandboxRecord& record : starting)
+    best_effort(catalog::remove_sandbox(database, record.id));
+  best_effort(in_parallel(running.size(), 16, [&](std::size_t at) {
+    Result<void> adopted = fail(Fault::guest, "its VM ended while no daemon ran");
+    if (homes[at].vm) adopted = adopt(service, running[at], std::move(homes[at]));
+    if (adopted) return adopted;
+    const SandboxRecord& record = running[at];
+    best_effort(record.parked_in.text.empty()
+                    ? mark_lost(service, record.id, adopted.error().message)
+                    : return_to_park(service, record.id));
+    return Result<void>();
+  }));
+  // Making a folder sweeps the abandoned ones beside it.
+  const Path& home = service.config.host.home;
+  for (const Path& parent : {service.host->vms_folder(), home / "work", home / "store" / "work"})
+    best_effort(WorkFolder::create(parent));
+  return {};
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,19 @@
+// Keeping each template's pool at the size that the catalog asks for.
+#pragma once
+
+#include "catalog/templates.h"
+#include "service/service.h"
+
+namespace unclone::service {
+
+/// Destroys the pooled clones that are dead or no longer wanted, and returns the pools that are
+/// short.
+std::vector<catalog::Template> trim_pool(Service& service);
+
+/// Adds one clone to the template's pool, if the host has memory to spare.
+Result<void> refill(Service& service, const catalog::Template& built);
+
+/// How many clones of the template are ready.
+std::size_t pool_count(Service& service, const catalog::Template& built);
+
+}  // namespace unclone::service

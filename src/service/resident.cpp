@@ -1,0 +1,43 @@
+#include "service/resident.h"
+
+namespace unclone::service {
+
+Resident::Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge)
+    : channel_(guest.channel),
+      guest_(std::make_unique<sandbox::Guest>(std::move(guest))),
+      charge_(std::move(charge)) {
+  measure();
+}
+
+Result<std::shared_ptr<Resident>> Resident::for_stream(std::shared_ptr<Resident> resident) {
+  constexpr int kMostStreams = 256;
+  const int open = ++resident->streams_;
+  Resident* const same = resident.get();
+  std::shared_ptr<Resident> counted(
+      same, [owner = std::move(resident)](Resident*) { --owner->streams_; });
+  if (open > kMostStreams)
+    return fail(Fault::busy, "the sandbox has {} open streams, which is the limit", kMostStreams);
+  return counted;
+}
+
+std::uint64_t Resident::measure() {
+  const std::scoped_lock lock(mutex_);
+  if (!guest_) return 0;
+  charge_->measured = guest_->vm->private_memory().value_or(charge_->measured.load());
+  return charge_->measured;
+}
+
+std::string Resident::console() {
+  const std::scoped_lock lock(mutex_);
+  return guest_ ? guest_->vm->console() : "";
+}
+
+void Resident::stop(const Error& cause) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Charge> charge = std::move(charge_);
+  const std::unique_ptr<sandbox::Guest> guest = std::move(guest_);
+  lock.unlock();
+  if (guest) channel_->close(cause);
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,66 @@
+// A guest that the daemon keeps: a running sandbox, or a clone in the pool.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "sandbox/guest.h"
+#include "service/admission.h"
+
+namespace unclone::service {
+
+/// Many threads hold one, and any of them may outlast the VM: `stop` ends that at once, and their
+/// calls then fail.
+class Resident {
+ public:
+  Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge);
+
+  /// Only for whoever has the sandbox's turn, which also keeps anyone from stopping it.
+  sandbox::Guest& guest() { return *guest_; }
+
+  /// A call for a user, which counts as use of the sandbox.
+  template <class Request>
+  Result<typename Request::Reply> call(const Request& request) {
+    // Each call that waits holds a thread, and a guest that stalls must not get them all.
+    constexpr int kMostWaiting = 64;
+    touch();
+    Result<typename Request::Reply> reply =
+        fail(Fault::busy, "{} calls are waiting for this sandbox", kMostWaiting);
+    if (++waiting_ <= kMostWaiting) reply = channel_->call(request, sandbox::kCallTimeout);
+    --waiting_;
+    return reply;
+  }
+
+  template <class Request>
+  void post(const Request& request, std::function<void(Result<typename Request::Reply>)> done) {
+    touch();
+    channel_->post(request, std::move(done));
+  }
+
+  /// Counts a stream to or from the guest for as long as the result is held. It keeps one sandbox's
+  /// users from taking all the daemon's connections.
+  static Result<std::shared_ptr<Resident>> for_stream(std::shared_ptr<Resident> resident);
+
+  void touch() { last_used_ = Clock::now(); }
+  Clock::time_point last_used() const { return last_used_; }
+
+  /// Why the guest can no longer be reached, if it cannot.
+  std::optional<Error> death() const { return channel_->ended(); }
+  /// Samples the VM's memory for admission, and returns it.
+  std::uint64_t measure();
+  std::string console();
+
+  /// Kills the VM. Calls under way fail with `cause`.
+  void stop(const Error& cause);
+
+ private:
+  const std::shared_ptr<sandbox::Channel> channel_;
+  std::atomic<Clock::time_point> last_used_ = Clock::now();
+  std::atomic<int> waiting_ = 0;
+  std::atomic<int> streams_ = 0;
+  std::mutex mutex_;
+  std::unique_ptr<sandbox::Guest> guest_;
+  std::shared_ptr<Charge> charge_;
+};
+
+}  // namespace unclone::service

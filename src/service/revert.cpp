@@ -1,0 +1,143 @@
+#include "service/revert.h"
+
+#include "catalog/places.h"
+#include "sandbox/capture.h"
+
+namespace unclone::service {
+namespace {
+
+/// One change of a sandbox's VM. The catalog switches to the new VM after its renewal and before
+/// its thaw, with the old one paused. So wherever the daemon dies, only one of them ever runs
+/// again.
+class Switch {
+ public:
+  Switch(Service& service, Held& held, const SnapshotRecord& target)
+      : service_(&service), held_(&held), target_(&target) {}
+
+  Result<SandboxRecord> run(std::string_view purpose) {
+    TRY(tell_policy(*service_, before(), target_->id(), rehearse()));
+    Result<Clone> clone = start(purpose);
+    if (!clone) {
+      undo();
+      return Failure(std::move(clone).error());
+    }
+    service_->roster.replace(
+        before().id, clone->resident,
+        {Fault::conflict, fmt::format("sandbox {} was rolled back", before().id)});
+    return finish_switch(*service_, before().id);
+  }
+
+ private:
+  catalog::Database& database() const { return service_->database(); }
+  const SandboxRecord& before() const { return held_->record; }
+
+  Result<void> take_place() const {
+    TRY(check_quota(*service_, before().tenant, 0,
+                    held_->resident ? 0 : before().details.size.memory));
+    return catalog::take_place(database(), target_->id(), before().id);
+  }
+
+  /// Asks the policy without taking anything, so that a refusal costs no VM.
+  Result<void> rehearse() const {
+    Result<void> answer;
+    best_effort(database().transact([&]() -> Result<void> {
+      answer = take_place();
+      return fail(Fault::internal, "only asking");
+    }));
+    return answer;
+  }
+
+  Result<Clone> start(std::string_view purpose) {
+    std::shared_ptr<Charge> charge = TRY(admit(*service_, before()));
+    const auto snapshot = TRY(service_->loaded.get(*target_));
+    return start_clone(
+        *service_, before(), *snapshot, std::move(charge),
+        {.new_identity = std::nullopt,
+         .generation = before().details.renewal.generation,
+         .before_claim = [this](const sandbox::Restored& restored) { return commit(restored); }},
+        purpose);
+  }
+
+  /// May be called a second time, for the restore's second try.
+  Result<void> commit(const sandbox::Restored& restored) {
+    if (held_->resident) {
+      paused_ = true;
+      const Result<void> paused = held_->resident->guest().vm->pause();
+      if (!held_->resident->death()) TRY(paused);
+    }
+    TRY(catalog::amend_sandbox(database(), before().id, [&](SandboxRecord& record) -> Result<void> {
+      if (!committed_) TRY(take_place());
+      note_running(record, restored.guest, restored.renewal);
+      if (restored.renewal.failure.empty())
+        record.details.renewal.failure = before().details.renewal.failure;
+      if (target_->occasion != catalog::Occasion::park) record.snapshot = target_->id();
+      return {};
+    }));
+    committed_ = true;
+    return {};
+  }
+
+  void undo() const {
+    if (committed_) {
+      best_effort(catalog::amend_sandbox(
+          database(), before().id, [&](SandboxRecord& record) -> Result<void> {
+            std::tie(record.state, record.snapshot, record.details) =
+                std::tie(before().state, before().snapshot, before().details);
+            TRY(catalog::leave_places(
+                database(), record.id,
+                record.state == State::lost ? SnapshotId() : record.snapshot));
+            return catalog::uncount_restore(database(), target_->id());
+          }));
+    }
+    if (paused_) sandbox::abandon_capture(held_->resident->guest());
+  }
+
+  Service* service_;
+  Held* held_;
+  const SnapshotRecord* target_;
+  bool paused_ = false;
+  bool committed_ = false;
+};
+
+}  // namespace
+
+Result<SandboxRecord> resume(Service& service, const SandboxId& id) {
+  Held held = TRY(hold(service, id, {State::parked}));
+  const SnapshotRecord park = TRY(catalog::get_snapshot(service.database(), held.record.parked_in));
+  return Switch(service, held, park).run("resume");
+}
+
+Result<SandboxRecord> rollback(Service& service, const SandboxId& id,
+                               const SnapshotId& checkpoint) {
+  Held held = TRY(hold(service, id, {State::running, State::parked, State::lost}));
+  const SnapshotRecord target = TRY(catalog::get_snapshot(service.database(), checkpoint));
+  if (target.tenant != held.record.tenant) return checkpoint.missing();
+  // Another sandbox's snapshot holds that one's host name, IDs and keys.
+  if (target.occasion != catalog::Occasion::checkpoint || target.source != id) {
+    return fail(Fault::conflict,
+                "snapshot {} is not a checkpoint of sandbox {}; create a sandbox from it instead",
+                checkpoint, id);
+  }
+  return Switch(service, held, target).run("rollback");
+}
+
+Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id) {
+  service.sweep_due = true;
+  return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+    record.parked_in = {};
+    return catalog::leave_places(service.database(), id, record.snapshot);
+  });
+}
+
+Result<void> return_to_park(Service& service, const SandboxId& id) {
+  catalog::Database& database = service.database();
+  TRY(catalog::amend_sandbox(database, id, [&](SandboxRecord& record) -> Result<void> {
+    record.state = State::parked;
+    record.snapshot = TRY(catalog::get_snapshot(database, record.parked_in)).parent;
+    TRY(catalog::uncount_restore(database, record.parked_in));
+    return catalog::leave_places(database, id, record.snapshot);
+  }));
+  return {};
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,44 @@
+// What the daemon's operations work on. Each operation is a function in a file of its own.
+//
+// The catalog is the truth, and every operation orders its steps so that a crash between any two
+// leaves either nothing acknowledged or nothing lost. recovery.h makes the host agree with it
+// again.
+#pragma once
+
+#include <thread>
+
+#include "sandbox/host.h"
+#include "service/config.h"
+#include "service/events.h"
+#include "service/loaded_snapshots.h"
+#include "service/pool.h"
+#include "service/restore_gate.h"
+#include "service/roster.h"
+
+namespace unclone::service {
+
+struct Service {
+  Service(Config settings, std::unique_ptr<sandbox::Host> opened, Events::Listener log)
+      : config(std::move(settings)), host(std::move(opened)), events(metrics, std::move(log)) {}
+
+  catalog::Database& database() const { return *host->database; }
+
+  const Config config;
+  const std::unique_ptr<sandbox::Host> host;
+  /// False only for the benchmark, whose VMs must not survive it.
+  bool vms_outlive_us = true;
+
+  Metrics metrics;
+  Events events;
+  Admission admission{config.memory_limit, config.growth_margin};
+  LoadedSnapshots loaded{host->shelf};
+  Turns turns;
+  Roster roster;
+  Pool pool;
+
+  RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
+  /// Set when the catalog has let go of something stored.
+  std::atomic<bool> sweep_due = true;
+};
+
+}  // namespace unclone::service

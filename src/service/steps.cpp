@@ -1,0 +1,158 @@
+#include "service/steps.h"
+
+#include "sandbox/capture.h"
+
+namespace unclone::service {
+namespace {
+
+void tell_renewal(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
+                  const catalog::RenewalRecord& renewal) {
+  const bool ok = renewal.failure.empty();
+  service.events.publish({"renewal", sandbox.tenant, sandbox.id, snapshot, ok,
+                          ok ? join(renewal.steps, ", ") : renewal.failure,
+                          Milliseconds(renewal.took_ms)});
+}
+
+}  // namespace
+
+Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
+                  Deadline deadline) {
+  Held held{TRY(service.turns.take(id.text, deadline))};
+  held.record = TRY(catalog::get_sandbox(service.database(), id));
+  held.resident = service.roster.find(id);
+  if (std::ranges::count(states, held.record.state) == 0) return wrong_state(held.record);
+  if (held.record.state == State::running && !held.resident)
+    return fail(Fault::busy, "sandbox {} is starting", id);
+  return held;
+}
+
+Failure wrong_state(const SandboxRecord& record) {
+  const std::string& reason = record.details.reason;
+  return fail(Fault::conflict, "sandbox {} is {}{}", record.id, name_of(record.state),
+              reason.empty() ? "" : " (" + reason + ')');
+}
+
+Result<void> check_quota(Service& service, const std::string& tenant, std::int64_t sandboxes,
+                         std::uint64_t memory) {
+  const Quota quota = service.config.quota_of(tenant);
+  if (!quota.sandboxes && !quota.memory) return {};
+  const catalog::Usage usage = TRY(catalog::get_usage(service.database(), tenant));
+  std::int64_t count = 0;
+  for (const auto& [state, number] : usage.sandboxes) count += number;
+  if (quota.sandboxes && sandboxes > 0 && count + sandboxes > *quota.sandboxes) {
+    return fail(Fault::over_quota, "tenant {} has max_sandboxes = {}, and has {}", tenant,
+                *quota.sandboxes, count);
+  }
+  if (quota.memory && memory > 0 && usage.memory + memory > *quota.memory) {
+    return fail(Fault::over_quota, "tenant {} has max_memory = {}, and runs {}", tenant,
+                format_size(*quota.memory), format_size(usage.memory));
+  }
+  return {};
+}
+
+Result<void> tell_policy(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
+                         Result<void> outcome) {
+  if (outcome || outcome.error().fault == Fault::refused ||
+      outcome.error().fault == Fault::over_quota) {
+    service.events.publish(
+        Event{"policy", sandbox.tenant, sandbox.id, snapshot, true, outcome ? "allowed" : "refused"}
+            .of(outcome));
+  }
+  return outcome;
+}
+
+Result<void> make_room(Service& service, const SandboxRecord& sandbox, std::uint64_t wanted) {
+  Admission& admission = service.admission;
+  Result<void> outcome = admission.check_room(wanted);
+  if (outcome) return outcome;
+  std::uint64_t pooled = 0;
+  for (const auto& resident : service.pool.residents())
+    pooled += admission.with_margin(resident->measure());
+  if (admission.check_room(wanted, pooled)) {
+    while (!outcome && service.pool.give_way()) outcome = admission.check_room(wanted);
+  }
+  if (!outcome) service.events.publish(Event{"admission", sandbox.tenant, sandbox.id}.of(outcome));
+  return outcome;
+}
+
+Result<std::shared_ptr<Charge>> admit(Service& service, const SandboxRecord& sandbox) {
+  TRY(make_room(service, sandbox, sandbox.details.size.memory));
+  return service.admission.admit(sandbox.details.size.memory);
+}
+
+Result<Clone> start_clone(Service& service, const SandboxRecord& sandbox,
+                          const sandbox::Snapshot& snapshot, std::shared_ptr<Charge> charge,
+                          sandbox::RestoreOptions options, std::string_view purpose) {
+  const SnapshotId& origin = snapshot.manifest.id;
+  options.outlives_owner = service.vms_outlive_us;
+  options.on_renewal = [&](const catalog::RenewalRecord& renewal) {
+    tell_renewal(service, sandbox, origin, renewal);
+  };
+  const Clock::time_point start = Clock::now();
+  Result<sandbox::Restored> restored =
+      service.gate.pass([&] { return sandbox::restore(*service.host, snapshot, options); });
+
+  std::string detail(purpose);
+  if (options.identical) detail += ", identical: nothing was renewed";
+  if (restored && !restored->renewal.failure.empty()) detail += ", degraded";
+  service.events.publish(
+      Event{"restore", sandbox.tenant, sandbox.id, origin, true, detail, Clock::now() - start}.of(
+          restored));
+  if (!restored) return Failure(std::move(restored).error());
+  return Clone{sandbox.id,
+               std::make_shared<Resident>(std::move(restored->guest), std::move(charge)),
+               restored->renewal};
+}
+
+void note_running(SandboxRecord& record, const sandbox::Guest& guest,
+                  const catalog::RenewalRecord& renewal) {
+  record.state = State::running;
+  record.details.reason.clear();
+  record.details.renewal = renewal;
+  record.details.folder = guest.folder.path().filename();
+  record.details.memory = guest.memory->id;
+}
+
+Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion occasion) {
+  const SandboxRecord& source = held.record;
+  sandbox::Guest& guest = held.resident->guest();
+  const std::uint64_t copied = held.resident->measure();
+  // A park gives back more than it takes, and is how a full host recovers.
+  if (occasion != catalog::Occasion::park) TRY(make_room(service, source, copied));
+  std::shared_ptr<Charge> charge = service.admission.charge(copied);
+  Result<sandbox::Snapshot> snapshot = sandbox::capture(*service.host, guest);
+  Result<catalog::RenewalRecord> renewal;
+  if (snapshot && occasion != catalog::Occasion::park)
+    renewal = sandbox::carry_on(*service.host, guest);
+
+  Event event{"capture", source.tenant, source.id, {}, true, name_of(occasion)};
+  if (snapshot)
+    std::tie(event.snapshot, event.took) = std::pair(snapshot->manifest.id, snapshot->pause);
+  service.events.publish(std::move(event).of(snapshot));
+  Captured captured{TRY(std::move(snapshot))};
+  captured.charge = std::move(charge);
+  const SnapshotId& id = captured.snapshot.manifest.id;
+  if (!renewal) service.events.publish(Event{"renewal", source.tenant, source.id, id}.of(renewal));
+  if (occasion != catalog::Occasion::park) {
+    // An earlier failure stays on record: it left the identity unrenewed, which this does not mend.
+    catalog::RenewalRecord done = TRY(std::move(renewal));
+    tell_renewal(service, source, id, done);
+    done.failure = source.details.renewal.failure;
+    held.record.details.renewal = done;
+    held.resident->touch();
+  }
+  captured.record = {.tenant = source.tenant,
+                     .occasion = occasion,
+                     .template_name = source.template_name,
+                     .parent = source.snapshot,
+                     .source = source.id,
+                     .created = wall_clock_ms(),
+                     .manifest = captured.snapshot.manifest};
+  return captured;
+}
+
+void tell_state(Service& service, const SandboxRecord& sandbox, std::string detail, bool ok) {
+  service.events.publish({"state", sandbox.tenant, sandbox.id, {}, ok, std::move(detail)});
+}
+
+}  // namespace unclone::service

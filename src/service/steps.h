@@ -1,0 +1,64 @@
+// The steps that several operations share. Each tells the event stream what it did.
+#pragma once
+
+#include "catalog/snapshots.h"
+#include "sandbox/restore.h"
+#include "service/service.h"
+
+namespace unclone::service {
+
+using catalog::SandboxRecord;
+using catalog::SnapshotRecord;
+using catalog::State;
+
+/// A sandbox whose turn is held, so that its state cannot change under the holder.
+struct Held {
+  Turns::Turn turn;
+  SandboxRecord record;
+  /// Null unless it runs.
+  std::shared_ptr<Resident> resident;
+};
+
+/// Refuses a sandbox that is in none of `states`.
+Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
+                  Deadline deadline = 2min);
+Failure wrong_state(const SandboxRecord& record);
+
+/// Refuses if the tenant's quota has no room for that many more sandboxes and that much more
+/// memory. It binds only inside the transaction that adds them.
+Result<void> check_quota(Service& service, const std::string& tenant, std::int64_t sandboxes,
+                         std::uint64_t memory);
+
+/// Publishes what a snapshot's policy decided about a sandbox, if `outcome` is a decision of it.
+Result<void> tell_policy(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
+                         Result<void> outcome);
+
+/// Refuses unless that much more memory fits. The pool gives up clones, if that is enough to help.
+Result<void> make_room(Service& service, const SandboxRecord& sandbox, std::uint64_t wanted);
+Result<std::shared_ptr<Charge>> admit(Service& service, const SandboxRecord& sandbox);
+
+/// The restore path, for a sandbox that has been admitted. `purpose` names the operation.
+Result<Clone> start_clone(Service& service, const SandboxRecord& sandbox,
+                          const sandbox::Snapshot& snapshot, std::shared_ptr<Charge> charge,
+                          sandbox::RestoreOptions options, std::string_view purpose);
+
+/// Makes a record say that its sandbox runs in `guest`.
+void note_running(SandboxRecord& record, const sandbox::Guest& guest,
+                  const catalog::RenewalRecord& renewal);
+
+/// A snapshot of a held sandbox, and the record that it would have.
+struct Captured {
+  sandbox::Snapshot snapshot;
+  /// For the copy of the sandbox's own pages.
+  std::shared_ptr<Charge> charge;
+  SnapshotRecord record;
+};
+
+/// The capture path. Unless the occasion is a park, the sandbox is renewed and runs again by the
+/// time that this returns. So a snapshot is never used or stored while its source could still thaw
+/// unrenewed, and a crash in here needs no more repair than a thaw.
+Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion occasion);
+
+void tell_state(Service& service, const SandboxRecord& sandbox, std::string detail, bool ok = true);
+
+}  // namespace unclone::service

@@ -1,0 +1,36 @@
+// One at a time for each name. A sandbox changes its state only while its turn is held.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "base/deadline.h"
+#include "base/result.h"
+
+namespace unclone::service {
+
+class Turns {
+ public:
+  /// The turn ends when this is dropped.
+  using Turn = std::unique_ptr<Turns, std::function<void(Turns*)>>;
+
+  /// Fails with Fault::busy at the deadline, or at once if too many are already waiting.
+  Result<Turn> take(const std::string& name, Deadline deadline = 2min);
+
+ private:
+  struct Line {
+    bool taken = false;
+    int members = 0;
+  };
+
+  void leave(const std::string& name, bool had_turn);
+
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  std::map<std::string, Line> lines_;
+};
+
+}  // namespace unclone::service
