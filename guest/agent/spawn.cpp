@@ -131,7 +131,7 @@ Result<Spawned> spawn(const Workload& workload, const wire::StartProcess& reques
   spawned.user = execution.account.name;
   TRY(request.terminal ? connect_terminal(*request.terminal, execution, spawned)
                        : connect_pipes(request.input, execution, spawned));
-  spawned.pid = TRY(workload.fork());
+  spawned.pid = TRY(workload.fork(request.beside_workload));
   if (spawned.pid == 0) execute(execution);
   return spawned;
 }

@@ -34,6 +34,7 @@ Result<Workload> Workload::create() {
   TRY(make_folders(group, 0755));
 
   Workload workload;
+  workload.top_ = TRY(Fd::open(top, O_RDONLY | O_DIRECTORY));
   workload.folder_ = TRY(Fd::open(group, O_RDONLY | O_DIRECTORY));
   workload.members_ = TRY(Fd::open(group / "cgroup.procs", O_WRONLY));
   workload.outsiders_ = TRY(Fd::open(top / "cgroup.procs", O_RDWR));
@@ -48,12 +49,12 @@ Result<Workload> Workload::create() {
   return workload;
 }
 
-Result<pid_t> Workload::fork() const {
-  if (frozen_) return fail(Fault::conflict, "the workload is frozen");
+Result<pid_t> Workload::fork(bool beside) const {
+  if (frozen_ && !beside) return fail(Fault::conflict, "the workload is frozen");
   clone_args arguments{};
   arguments.flags = CLONE_INTO_CGROUP;
   arguments.exit_signal = SIGCHLD;
-  arguments.cgroup = folder_.get();
+  arguments.cgroup = (beside ? top_ : folder_).get();
   const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
   if (pid < 0) return fail_errno("start a process");
   return static_cast<pid_t>(pid);

@@ -15,8 +15,8 @@ class Workload {
  public:
   static Result<Workload> create();
 
-  /// Like fork, but the child starts life inside the group.
-  Result<pid_t> fork() const;
+  /// Like fork, but the child starts life inside the group, or else `beside` it.
+  Result<pid_t> fork(bool beside) const;
 
   /// Freezes the group, and returns who is in it. If that is not done in time, the group thaws.
   Result<renew::Census> freeze(Deadline deadline);
@@ -30,6 +30,7 @@ class Workload {
   Result<renew::Census> freeze_everyone(Deadline deadline) const;
   Result<void> wait_for(std::string_view state, Deadline deadline) const;
 
+  Fd top_;
   Fd folder_;
   Fd members_;
   Fd outsiders_;

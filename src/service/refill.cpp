@@ -1,5 +1,6 @@
 #include "service/refill.h"
 
+#include "sandbox/command.h"
 #include "sandbox/templates.h"
 #include "service/birth.h"
 #include "service/pressure.h"
@@ -11,6 +12,15 @@ std::optional<SnapshotId> current_bake(Service& service, const catalog::Template
   const std::optional<SnapshotRecord> baked =
       sandbox::find_bake(*service.host, built).value_or(std::nullopt);
   return baked ? std::optional(baked->id()) : std::nullopt;
+}
+
+/// A restored guest runs any code slowly the first time: its pages must be mapped, and an emulator
+/// must translate it. So the claim's code and a command's are run now, with the workload frozen.
+Result<void> rehearse(const sandbox::Guest& guest) {
+  TRY(sandbox::settle_clock(guest));
+  const wire::StartProcess command{.arguments = {"/bin/sh", "-c", "echo"}, .beside_workload = true};
+  TRY(sandbox::run_command(guest, command, sandbox::kClaimTimeout, sandbox::Transcript().sink()));
+  return {};
 }
 
 }  // namespace
@@ -39,8 +49,7 @@ Result<void> refill(Service& service, const catalog::Template& built) {
   const SandboxRecord planned = plan_sandbox({.tenant = built.tenant}, baked, {});
   Clone clone = TRY(start_clone(service, planned, *snapshot, *std::move(charge),
                                 {.new_identity = planned.id, .unclaimed = true}, "pool"));
-  // In an emulator the first run of any code is slow, so the claim's is run once now.
-  TRY(sandbox::settle_clock(clone.resident->guest()));
+  TRY(rehearse(clone.resident->guest()));
   service.pool.add(baked.id(), std::move(clone));
   return {};
 }

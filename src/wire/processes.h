@@ -55,6 +55,8 @@ struct StartProcess {
   std::uint64_t reader = 0;
   /// All three streams are one terminal, whose output counts as standard output.
   std::optional<Terminal> terminal;
+  /// Runs beside the workload, even while that is frozen. Only for a guest that has been renewed.
+  bool beside_workload = false;
 };
 
 struct ProcessList {
