@@ -35,8 +35,12 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 include(cmake/Folders.cmake)
 include(cmake/Embed.cmake)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     -fstack-protector-strong -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+# Warnings are errors with the compilers that CI runs. A newer one's must not stop a user's build.
+if(UNCLONE_TESTS OR (CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13))
+  add_compile_options(-Werror)
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 # Guests' programs are static, so they are added before any sanitizer is.

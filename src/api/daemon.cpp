@@ -29,6 +29,7 @@ Result<Fd> become_the_daemon(const service::Config& config) {
 
 void prepare_process() {
   ::umask(077);
+  std::ignore = ::chdir("/");  // The configuration's paths are absolute by now.
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = std::min<rlim_t>(files.rlim_max, 1 << 16);
     ::setrlimit(RLIMIT_NOFILE, &files);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include "base/file.h"

@@ -82,7 +82,7 @@ std::string format_size(std::uint64_t bytes) {
 std::string format_time(std::int64_t milliseconds) {
   const std::time_t seconds = milliseconds / 1000;
   std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
+  if (::gmtime_r(&seconds, &parts) == nullptr) return std::to_string(milliseconds);
   std::array<char, 32> text{};
   const std::size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
   return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);

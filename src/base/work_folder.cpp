@@ -24,18 +24,28 @@ Result<Fd> lock_folder(const Path& path, Deadline deadline) {
   return take_lock(TRY(Fd::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW)), deadline);
 }
 
+/// Returns the parent's lock, which keeps another sweep from seeing a new folder before it is
+/// locked.
+Result<Fd> remove_abandoned(const Path& parent) {
+  Fd turn = TRY(take_lock(TRY(Fd::open(parent, O_RDONLY | O_DIRECTORY)), 120s));
+  for (const std::string& name : TRY(list_folder(parent))) {
+    if (!is_hex(name, 16)) continue;  // Not ours: the home may be a folder that had other uses.
+    if (const auto abandoned = lock_folder(parent / name, 0s))
+      best_effort(remove_tree(parent / name));
+  }
+  return turn;
+}
+
 }  // namespace
+
+Result<void> WorkFolder::sweep(const Path& parent) {
+  if (path_exists(parent)) TRY(remove_abandoned(parent));
+  return {};
+}
 
 Result<WorkFolder> WorkFolder::create(const Path& parent) {
   TRY(make_folders(parent));
-  // Keeps another sweep from seeing the new folder before it is locked.
-  const Fd turn = TRY(take_lock(TRY(Fd::open(parent, O_RDONLY | O_DIRECTORY)), 120s));
-  for (const std::string& name : TRY(list_folder(parent))) {
-    if (!is_hex(name, 16)) continue;  // Not ours: the home may be a folder that had other uses.
-    if (const auto abandoned = lock_folder(parent / name, 0s)) {
-      best_effort(remove_tree(parent / name));
-    }
-  }
+  const Fd turn = TRY(remove_abandoned(parent));
   const Path path = parent / to_hex(random_bytes(8));
   TRY(make_folders(path));
   Fd held = TRY(lock_folder(path, 0s));

@@ -13,6 +13,9 @@ class WorkFolder {
   /// Makes a folder in `parent`, after removing the abandoned ones there.
   static Result<WorkFolder> create(const Path& parent);
 
+  /// Only removes the abandoned ones.
+  static Result<void> sweep(const Path& parent);
+
   /// Takes over a folder that a child of its earlier owner keeps locked.
   static Result<WorkFolder> adopt(const Path& path);
 

@@ -38,13 +38,9 @@ class SandboxFiles {
       entry = folder.value_or(Json{{"type", "file"}, {"mode", "0644"}});
     }
     std::error_code ignored;
-    const bool into = fs::is_directory(to, ignored);
     const Path name = last_name(from);
-    return fetch(from,
-                 into && name == "." ? fs::canonical(to, ignored)
-                 : into              ? to / name
-                                     : to,
-                 entry, 0);
+    if (!fs::is_directory(to, ignored)) return fetch(from, to, entry, 0);
+    return fetch(from, name == "." ? fs::canonical(to, ignored) : to / name, entry, 0);
   }
 
  private:

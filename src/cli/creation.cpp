@@ -69,6 +69,7 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   if (created || created.error().fault != Fault::not_baked) return created;
   TRY(bake_here(call.body));
   call.query.clear();
+  call.tick = nullptr;  // A daemon with other settings bakes again.
   return client.call(call);
 }
 

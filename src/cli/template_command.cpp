@@ -56,7 +56,7 @@ void declare_template(const Subcommand& unclone) {
 
   const Subcommand rm =
       group.add("rm", "Remove templates; their sandboxes run on", "template rm api");
-  Targets& removed = rm.runs<Targets>(
+  auto& removed = rm.runs<Targets>(
       [](const Targets& targets) { return delete_each("templates", targets.ids, targets.tenant); });
   rm.list("names", removed.ids, "The templates");
   rm.text("--tenant", removed.tenant, "Whose templates they are");

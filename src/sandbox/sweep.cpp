@@ -20,6 +20,13 @@ Result<Fd> hold_off_sweeps(const Host& host) {
   return lock_store(host, 10min, Sharing::shared);
 }
 
+Result<void> sweep_folders(const Host& host) {
+  const Path& home = host.settings.home;
+  for (const Path& parent : {host.vms_folder(), home / "work", home / "store" / "work"})
+    TRY(WorkFolder::sweep(parent));
+  return {};
+}
+
 Result<bool> sweep(Host& host, Deadline deadline) {
   const Result<Fd> alone = lock_store(host, deadline, Sharing::exclusive);
   if (!alone) return false;

@@ -1,4 +1,4 @@
-// Removing the stored objects and layers that the catalog no longer names.
+// Removing what nothing needs any more: stored objects, layers and folders.
 #pragma once
 
 #include "sandbox/host.h"
@@ -8,6 +8,9 @@ namespace unclone::sandbox {
 /// To be held from storing something until the catalog names it. No sweep runs meanwhile, in this
 /// process or another.
 Result<Fd> hold_off_sweeps(const Host& host);
+
+/// Removes the folders that killed processes and their VMs left in the home.
+Result<void> sweep_folders(const Host& host);
 
 /// Returns false, having done nothing, if sweeps are still held off at the deadline.
 Result<bool> sweep(Host& host, Deadline deadline = 0s);

@@ -99,8 +99,9 @@ constexpr std::array kOptions = {
 };
 
 Result<Path> default_folder(const char* xdg, const char* in_home) {
-  if (const auto folder = variable(xdg)) return Path(*folder) / "unclone";
-  if (const auto home = variable("HOME")) return Path(*home) / in_home / "unclone";
+  if (const auto folder = variable(xdg)) return parse_path(*folder + "/unclone");
+  if (const auto home = variable("HOME"))
+    return parse_path((Path(*home) / in_home / "unclone").native());
   return fail(Fault::invalid, "neither UNCLONE_HOME nor HOME is set");
 }
 

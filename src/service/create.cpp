@@ -43,11 +43,14 @@ Result<SnapshotRecord> find_or_bake(Service& service, const CreateRequest& reque
 
   const SandboxRecord baker{.tenant = request.tenant, .details = {.size = size}};
   TRY(check_quota(service, request.tenant, 1, size.memory));
+  if (!request.wait_for_bake) {
+    TRY(make_room(service, baker, size.memory));
+    return not_baked;
+  }
   // One that waits for another's bake needs no memory of its own.
   const Turns::Turn turn = TRY(service.turns.take("the bakes of template " + built.name(), 30min));
   if (auto baked = TRY(sandbox::find_bake(*service.host, built))) return *std::move(baked);
   const std::shared_ptr<Charge> charge = TRY(admit(service, baker));
-  if (!request.wait_for_bake) return not_baked;
   const Result<SnapshotRecord> baked = sandbox::get_bake(*service.host, built);
   service.events.publish(
       Event{"capture", request.tenant, {}, baked ? baked->id() : SnapshotId(), true, "template"}.of(

@@ -45,6 +45,10 @@ void Keeper::look_around() {
   if (under_pressure(service))
     start_chore("relieving memory", [&service] { return relieve_pressure(service); });
   if (service.sweep_due) start_chore("sweeping the store", [this] { return sweep_store(); });
+  if (next_folder_sweep_.passed()) {
+    next_folder_sweep_ = 5s;
+    start_chore("sweeping folders", [&service] { return sandbox::sweep_folders(*service.host); });
+  }
   for (const catalog::Template& built : trim_pool(service)) {
     start_chore(fmt::format("refilling the pool of {}/{}", built.tenant, built.name()),
                 [&service, built] { return refill(service, built); });

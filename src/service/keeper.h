@@ -36,6 +36,7 @@ class Keeper {
   std::condition_variable_any wake_;
   std::set<std::string> under_way_;
   std::map<std::string, Setback> setbacks_;
+  Deadline next_folder_sweep_ = 5s;
   Tasks chores_{256};
   std::jthread thread_;
 };

@@ -1,6 +1,7 @@
 #include "service/recovery.h"
 
 #include "base/parallel.h"
+#include "sandbox/sweep.h"
 #include "service/ending.h"
 #include "service/revert.h"
 
@@ -65,10 +66,7 @@ Result<void> recover(Service& service) {
                     : return_to_park(service, record.id));
     return Result<void>();
   }));
-  // Making a folder sweeps the abandoned ones beside it.
-  const Path& home = service.config.host.home;
-  for (const Path& parent : {service.host->vms_folder(), home / "work", home / "store" / "work"})
-    best_effort(WorkFolder::create(parent));
+  best_effort(sandbox::sweep_folders(*service.host));
   return {};
 }
 

@@ -83,7 +83,8 @@ def test_a_stopped_job_leaves_nothing(unclone, job, stop):
         assert (process.returncode, message.splitlines()[-1]) == (130, "unclone: interrupted")
     else:
         eventually(lambda: not unclone.vms(), "its VMs have died with it")
-        unclone("run", "base", "--", "true")  # The next command sweeps its folders.
+        unclone("ls")
+        eventually(lambda: not unclone.leftovers(), "the daemon has swept its folders")
     assert unclone.leftovers() == []
     assert unclone.stored() == before
 

@@ -2,12 +2,9 @@
 #include <array>
 
 #include "api/v1/call.h"
+#include "api/v1/openapi.h"
 #include "catalog/keys.h"
 #include "catalog/templates.h"
-
-namespace unclone::embedded {
-std::string_view openapi();
-}
 
 namespace unclone::api::v1 {
 namespace {

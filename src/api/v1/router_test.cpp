@@ -2,11 +2,8 @@
 
 #include <set>
 
+#include "api/v1/openapi.h"
 #include "support/testing.h"
-
-namespace unclone::embedded {
-std::string_view openapi();
-}
 
 namespace unclone::api::v1 {
 namespace {
