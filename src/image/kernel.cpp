@@ -16,9 +16,11 @@ namespace unclone::image {
 namespace {
 
 constexpr const char* kKernelPackage = "linux-image-6.12-cloud-amd64";
-constexpr std::array<std::string_view, 8> kModules = {"virtio_balloon", "virtio_blk", "virtio_net",
-                                                      "virtio_rng",     "erofs",      "overlay",
-                                                      "tcp_diag",       "udp_diag"};
+constexpr std::array<std::string_view, 10> kModules = {"virtio_mmio", "virtio_balloon",
+                                                       "virtio_blk",  "virtio_net",
+                                                       "virtio_rng",  "vmw_vsock_virtio_transport",
+                                                       "erofs",       "overlay",
+                                                       "tcp_diag",    "udp_diag"};
 
 /// Writes modules into a folder, each after those that it depends on.
 class ModuleCollector {

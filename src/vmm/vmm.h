@@ -2,7 +2,7 @@
 // has.
 //
 // Each VM has a folder of its own, and whatever the VMM records about its disk and sockets is
-// relative to it. The guest's memory is always a private mapping of a memory file, so the pages
+// relative to it. A restored guest's memory is a private mapping of a memory file, so the pages
 // that it changed can be found and read from outside, with no help from the VMM.
 #pragma once
 
@@ -53,11 +53,17 @@ struct Machine {
   Wiring wiring;
   /// Empty only for the benchmark's baseline, which is not confined.
   std::optional<jail::Settings> confinement = jail::Settings();
+  /// Bytes a second that the guest may send, and may receive. 0 for no limit.
+  std::uint64_t network_rate = 0;
 };
 
 struct Boot {
   Path kernel;
   Path initramfs;
+  /// The same kernel as an ELF file, for a VMM that cannot boot a bzImage.
+  Path elf_kernel;
+  /// For the end of the kernel's command line.
+  std::string more_arguments;
 };
 
 struct Restore {
@@ -68,6 +74,8 @@ struct Restore {
   std::string_view devices;
   /// Whether vmgenid changes, which tells the guest's kernel that it was restored.
   bool new_generation_id = true;
+  /// The guest's monotonic and boot clocks move on by the time that it spent in the snapshot.
+  bool advance_clocks = false;
 };
 
 /// A running VM. Dropping it kills the VMM. One thread at a time may control it.
@@ -108,6 +116,19 @@ class Vm {
   virtual std::string console() = 0;
 };
 
+/// What not every VMM can do, or not every version of one.
+struct Abilities {
+  bool vmgenid = false;
+  /// Wiring::Kind::user.
+  bool user_networking = false;
+  /// The host gets back the memory that a guest has freed.
+  bool free_page_reporting = false;
+  /// Restore::advance_clocks.
+  bool advance_clocks = false;
+  /// Machine::network_rate.
+  bool network_rate = false;
+};
+
 class Vmm {
  public:
   Vmm() = default;
@@ -117,6 +138,7 @@ class Vmm {
 
   /// For people: "QEMU 7.2.0, software emulation".
   virtual std::string describe() const = 0;
+  virtual Abilities abilities() const = 0;
   /// The guest's physical address of a place in its memory file.
   virtual std::uint64_t physical_address(Size size, std::uint64_t offset) const = 0;
 

@@ -34,6 +34,10 @@ class Qemu final : public Vmm {
                        accelerator_ == Accelerator::kvm ? "KVM" : "software emulation");
   }
 
+  Abilities abilities() const override {
+    return {.vmgenid = true, .user_networking = true, .free_page_reporting = true};
+  }
+
   std::string compatibility() const override {
     return fmt::format("qemu {} devices-{} {}", kBoard, kDeviceSet,
                        accelerator_ == Accelerator::kvm ? "kvm on " + host_processor() : "tcg");
@@ -51,7 +55,7 @@ class Qemu final : public Vmm {
     std::unique_ptr<QemuVm> vm =
         TRY(launch(folder, machine, new_generation_id(), blank, {boot.kernel, boot.initramfs},
                    {"-S", "-kernel", boot.kernel, "-initrd", boot.initramfs, "-append",
-                    kernel_arguments(accelerator_)}));
+                    kernel_arguments(accelerator_) + " " + boot.more_arguments}));
     TRY(vm->resume());
     return vm;
   }
