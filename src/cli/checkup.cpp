@@ -45,7 +45,7 @@ Check check_kvm(const Settings& settings) {
         "kvm", without, device.error().message + "; guests run in software emulation",
         denied ? "sudo usermod -aG kvm $USER" : "sudo modprobe kvm_intel || sudo modprobe kvm_amd"};
   }
-  if (!image::Cache(settings.cache).has(image::kernel_name())) {
+  if (!image::kernel_is_at_hand(image::Cache(settings.cache), {})) {
     return {"kvm", Health::weak, "/dev/kvm opens, but no kernel has been tried on it",
             "unclone run base -- true"};
   }

@@ -42,8 +42,6 @@ bool add_runtimes(archive* cpio) {
   return written;
 }
 
-}  // namespace
-
 Result<void> write_initramfs(const Kernel& kernel, const Path& path) {
   const std::unique_ptr<archive, decltype(&archive_write_free)> cpio(archive_write_new(),
                                                                      archive_write_free);
@@ -57,6 +55,15 @@ Result<void> write_initramfs(const Kernel& kernel, const Path& path) {
   }
   if (written && archive_write_close(cpio.get()) == ARCHIVE_OK) return {};
   return system_failure(archive_errno(cpio.get()), fmt::format("write {}", path));
+}
+
+}  // namespace
+
+Result<vmm::Boot> prepare_boot(const Kernel& kernel, const WorkFolder& folder) {
+  vmm::Boot boot{
+      .kernel = kernel.image, .initramfs = folder / "initramfs", .elf_kernel = kernel.elf};
+  TRY(write_initramfs(kernel, boot.initramfs));
+  return boot;
 }
 
 }  // namespace unclone::image

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "image/kernel.h"
+#include "vmm/vmm.h"
 
 namespace unclone::image {
 
-Result<void> write_initramfs(const Kernel& kernel, const Path& path);
+/// Writes it into the VM's folder, and returns all that a VMM needs to boot.
+Result<vmm::Boot> prepare_boot(const Kernel& kernel, const WorkFolder& folder);
 
 }  // namespace unclone::image

@@ -1,91 +1,105 @@
 #include "image/kernel.h"
 
-#include <algorithm>
-#include <array>
-#include <map>
-#include <set>
+#include <sys/stat.h>
+
+#include <mutex>
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "base/tool.h"
 #include "image/apt.h"
 #include "image/base_root.h"
+#include "image/bzimage.h"
+#include "image/kernel_modules.h"
 
 namespace unclone::image {
 namespace {
 
 constexpr const char* kKernelPackage = "linux-image-6.12-cloud-amd64";
-constexpr std::array<std::string_view, 10> kModules = {"virtio_mmio", "virtio_balloon",
-                                                       "virtio_blk",  "virtio_net",
-                                                       "virtio_rng",  "vmw_vsock_virtio_transport",
-                                                       "erofs",       "overlay",
-                                                       "tcp_diag",    "udp_diag"};
 
-/// Writes modules into a folder, each after those that it depends on.
-class ModuleCollector {
- public:
-  ModuleCollector(const Path& package, Path folder) : folder_(std::move(folder)) {
-    std::error_code ignored;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(package, ignored)) {
-      const std::string name = file.path().filename();
-      if (name.ends_with(".ko.xz")) files_[canonical(name.substr(0, name.find('.')))] = file;
+// What an entry of the cache holds.
+constexpr const char* kBzImageFile = "vmlinuz";
+constexpr const char* kElfFile = "vmlinux";
+constexpr const char* kModulesFolder = "modules";
+
+/// The start of an entry's name, which so changes with its layout.
+Digest kernel_layout() {
+  Digest digest;
+  digest.add_field(kBzImageFile).add_field(kElfFile).add_field(kModulesFolder);
+  return digest;
+}
+
+std::string debian_kernel_name() {
+  Digest digest = kernel_layout();
+  digest.add_field(kKernelPackage);
+  for (const std::string_view module : kGuestModules) digest.add_field(module);
+  return fmt::format("kernel-{:.12}", digest.finish());
+}
+
+/// A kernel that is missing or wrong is the host's failure, not that of whoever wanted a sandbox.
+template <class T>
+Result<T> blame_host(Result<T> result) {
+  if (!result && result.error().fault != Fault::interrupted) result.error().fault = Fault::internal;
+  return result;
+}
+
+Result<struct stat> stat_kernel(const Path& image) {
+  struct stat status{};
+  if (::stat(image.c_str(), &status) != 0) return fail_errno("find the guest kernel {}", image);
+  if (!S_ISREG(status.st_mode))
+    return fail(Fault::invalid, "the guest kernel {} is not a file", image);
+  return status;
+}
+
+/// Read once, so that an entry holds what its name says even if the files change meanwhile.
+struct KernelContent {
+  static Result<KernelContent> read(const KernelSource& source) {
+    TRY(stat_kernel(source.image));
+    KernelContent content{source.image, TRY(read_file(source.image, kLargestKernel))};
+    if (!source.modules.empty())
+      content.modules = TRY(about("the guest kernel's modules", collect_modules(source.modules)));
+    return content;
+  }
+
+  std::string name() const {
+    Digest digest = kernel_layout();
+    digest.add_field(image);
+    for (const KernelModule& module : modules)
+      digest.add_field(module.file_name).add_field(module.code);
+    return fmt::format("kernel-{:.12}", digest.finish());
+  }
+
+  Result<void> write(const Path& entry) const {
+    const std::string subject = fmt::format("the guest kernel {}", origin);
+    if (is_elf(image)) {
+      TRY(about(subject, check_elf_kernel(image)));
+      TRY(write_file(entry / kElfFile, image));
+    } else {
+      TRY(write_file(entry / kElfFile, TRY(about(subject, extract_elf_kernel(image)))));
+      TRY(write_file(entry / kBzImageFile, image));
     }
+    TRY(make_folders(entry / kModulesFolder));
+    for (const KernelModule& module : modules)
+      TRY(write_file(entry / kModulesFolder / module.file_name, module.code));
+    return {};
   }
 
-  Result<void> add(std::string_view module) {
-    const std::string name = canonical(module);
-    // One that has no file is built in.
-    if (!files_.contains(name) || !seen_.insert(name).second) return {};
-    const std::string code = TRY(run_tool({.arguments = {"xz", "-dc", files_[name]}}, 60s));
-    for (const std::string_view needed : dependencies(code)) TRY(add(needed));
-    return write_file(folder_ / fmt::format("{:02}-{}.ko", written_++, name), code);
-  }
-
- private:
-  static std::string canonical(std::string_view module) {
-    std::string name(module);
-    std::ranges::replace(name, '-', '_');
-    return name;
-  }
-
-  static std::vector<std::string_view> dependencies(std::string_view code) {
-    constexpr std::string_view kField("\0depends=", 9);
-    const std::size_t at = code.find(kField);
-    if (at == std::string_view::npos) return {};
-    code.remove_prefix(at + kField.size());
-    return split(code.substr(0, code.find('\0')), ',');
-  }
-
-  Path folder_;
-  std::map<std::string, Path> files_;
-  std::set<std::string> seen_;
-  int written_ = 0;
+  Path origin;
+  std::string image;
+  std::vector<KernelModule> modules;
 };
 
 Result<void> unpack_kernel(const Path& package, const Path& entry, const WorkFolder& work) {
   const Path tree = work / "package";
   TRY(run_tool({.arguments = {"dpkg-deb", "--extract", package, tree}}, 10min));
   for (const std::string& name : TRY(list_folder(tree / "boot"))) {
-    if (name.starts_with("vmlinuz")) TRY(publish(tree / "boot" / name, entry / "vmlinuz"));
+    if (name.starts_with("vmlinuz"))
+      return TRY(KernelContent::read({tree / "boot" / name, tree})).write(entry);
   }
-  if (!path_exists(entry / "vmlinuz")) return fail(Fault::internal, "{} holds no kernel", package);
-  TRY(make_folders(entry / "modules"));
-  ModuleCollector modules(tree, entry / "modules");
-  for (const std::string_view module : kModules) TRY(modules.add(module));
-  return {};
+  return fail(Fault::internal, "{} holds no kernel", package);
 }
 
-}  // namespace
-
-std::string kernel_name() {
-  Digest digest;
-  digest.add_field(kKernelPackage);
-  for (const std::string_view module : kModules) digest.add_field(module);
-  return fmt::format("kernel-{:.12}", digest.finish());
-}
-
-Result<Kernel> get_kernel(const Cache& cache, const Progress& progress) {
+Result<Path> get_debian_entry(const Cache& cache, const Progress& progress) {
   const auto build = [&](const Path& entry, const WorkFolder& work) -> Result<void> {
     const BaseRoot root = TRY(get_base_root(cache, progress));
     progress(Tell::step, "downloading the guest kernel");
@@ -94,8 +108,46 @@ Result<Kernel> get_kernel(const Cache& cache, const Progress& progress) {
         TRY(about("cannot get the kernel", apt.download_target_of(kKernelPackage)));
     return unpack_kernel(package, entry, work);
   };
-  const Path entry = TRY(cache.get(kernel_name(), progress, build));
-  return Kernel{entry / "vmlinuz", entry / "modules"};
+  return cache.get(debian_kernel_name(), progress, build);
+}
+
+Result<Path> get_own_entry(const Cache& cache, const KernelSource& source,
+                           const Progress& progress) {
+  const KernelContent content = TRY(KernelContent::read(source));
+  return cache.get(content.name(), progress,
+                   [&](const Path& entry, const WorkFolder&) { return content.write(entry); });
+}
+
+}  // namespace
+
+Result<std::string> kernel_name(const KernelSource& source) {
+  static const std::string kDebian = debian_kernel_name();
+  if (source.image.empty()) return kDebian;
+  const struct stat status = TRY(blame_host(stat_kernel(source.image)));
+  const std::string stamp =
+      fmt::format("{} {} {} {}.{} {}", status.st_dev, status.st_ino, status.st_size,
+                  status.st_ctim.tv_sec, status.st_ctim.tv_nsec, source.modules);
+  static std::mutex mutex;
+  static std::string last_stamp;
+  static std::string last_name;
+  const std::scoped_lock lock(mutex);
+  if (stamp != last_stamp) {
+    last_name = TRY(blame_host(KernelContent::read(source))).name();
+    last_stamp = stamp;
+  }
+  return last_name;
+}
+
+bool kernel_is_at_hand(const Cache& cache, const KernelSource& source) {
+  return !source.image.empty() || cache.has(debian_kernel_name());
+}
+
+Result<Kernel> get_kernel(const Cache& cache, const KernelSource& source,
+                          const Progress& progress) {
+  const Path entry = TRY(source.image.empty() ? get_debian_entry(cache, progress)
+                                              : blame_host(get_own_entry(cache, source, progress)));
+  return Kernel{entry / (path_exists(entry / kBzImageFile) ? kBzImageFile : kElfFile),
+                entry / kElfFile, entry / kModulesFolder};
 }
 
 }  // namespace unclone::image

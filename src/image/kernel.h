@@ -1,17 +1,33 @@
-// Debian's cloud kernel, and the modules of it that guests load.
+// The guests' kernel: Debian's cloud kernel or the operator's own, with the modules that they load.
 #pragma once
 
 #include "image/cache.h"
 
 namespace unclone::image {
 
-struct Kernel {
+struct KernelSource {
+  /// An ELF file or a bzImage. Empty for Debian's.
   Path image;
+  /// A folder with its modules. Empty if all are built in.
+  Path modules;
+};
+
+/// Its files are in the cache, an operator's too: a VMM's cell changes the mode of what it shows.
+struct Kernel {
+  /// The bzImage, or the ELF file if there is none.
+  Path image;
+  Path elf;
   /// Sorted by name, the files are in an order in which they can be loaded.
   Path modules;
 };
 
-std::string kernel_name();
-Result<Kernel> get_kernel(const Cache& cache, const Progress& progress);
+/// It changes with the content of an operator's kernel and modules. Those are read again only when
+/// the kernel's file has changed, so asking is cheap.
+Result<std::string> kernel_name(const KernelSource& source);
+
+/// Whether `get_kernel` would download nothing.
+bool kernel_is_at_hand(const Cache& cache, const KernelSource& source);
+
+Result<Kernel> get_kernel(const Cache& cache, const KernelSource& source, const Progress& progress);
 
 }  // namespace unclone::image

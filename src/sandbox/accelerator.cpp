@@ -25,10 +25,9 @@ Result<void> boot_once(const vmm::Vmm& vmm, const Settings& settings, const vmm:
 /// Writes the obstacle into the entry. None means that KVM works.
 Result<void> try_kvm(const vmm::Vmm& vmm, const Settings& settings, const Progress& progress,
                      const Path& entry, const WorkFolder& work) {
-  const image::Kernel kernel = TRY(image::get_kernel(image::Cache(settings.cache), progress));
+  const image::Kernel kernel = TRY(image::get_kernel(image::Cache(settings.cache), {}, progress));
   progress(Tell::step, "trying a boot on KVM");
-  const vmm::Boot boot{kernel.image, work / "initramfs"};
-  TRY(image::write_initramfs(kernel, boot.initramfs));
+  const vmm::Boot boot = TRY(image::prepare_boot(kernel, work));
   const Result<void> booted = boot_once(vmm, settings, boot, work);
   if (booted) return write_file(entry / "obstacle", "");
   if (booted.error().fault == Fault::interrupted) return booted;
