@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import jsonschema
+from back_end import SLOWNESS
 
 SPEC = json.loads((Path(__file__).resolve().parents[2] / "docs" / "openapi.json").read_text())
 
@@ -44,7 +45,11 @@ class Api:
             options["transport"] = httpx.HTTPTransport(uds=str(home / "unclone.sock"))
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(
-            base_url=f"{url}/v1", headers=headers, timeout=180, trust_env=False, **options
+            base_url=f"{url}/v1",
+            headers=headers,
+            timeout=180 * SLOWNESS,
+            trust_env=False,
+            **options,
         )
 
     def attempt(self, method, path, body=None, **options):

@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import back_end
 import pytest
 
 from api import Api
@@ -20,10 +21,10 @@ PROGRAM = Path(os.environ.get("UNCLONE_TEST_PROGRAM", ROOT / "build" / "unclone"
 
 def eventually(condition, what, timeout=60):
     """Returns the first true value of `condition`, for things that announce no event."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * back_end.SLOWNESS
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.05)
+        time.sleep(0.05 * back_end.SLOWNESS)
     return value
 
 
@@ -53,6 +54,12 @@ def memory_of(pid, field):
     return int(line.split()[1]) / 1024
 
 
+def is_vmm(process):
+    """Firecracker's file may have any name, so it is known by an option."""
+    arguments = (process / "cmdline").read_bytes().split(b"\0")
+    return "qemu" in (process / "comm").read_text() or b"--api-sock" in arguments
+
+
 @contextlib.contextmanager
 def small_disk(folder, size):
     folder.mkdir(exist_ok=True)
@@ -72,7 +79,7 @@ class Unclone:
         self.home = home
         self.command = [PROGRAM]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("UNCLONE_")}
-        self.env = inherited | {"UNCLONE_HOME": str(home), "UNCLONE_ACCEL": "tcg"}
+        self.env = inherited | {"UNCLONE_HOME": str(home)} | back_end.settings()
         # Only the tests that make a network of their own let a guest's packets out.
         self.env["UNCLONE_EGRESS"] = "off"
         if cache := os.environ.get("UNCLONE_CACHE"):
@@ -86,7 +93,7 @@ class Unclone:
     def attempt(self, *arguments, stdin=b"", timeout=300, binary=False, **options):
         with self.start(*arguments, stdin=subprocess.PIPE, **options) as process:
             try:
-                out, err = process.communicate(stdin, timeout)
+                out, err = process.communicate(stdin, timeout * back_end.SLOWNESS)
             finally:
                 process.kill()
         return subprocess.CompletedProcess(
@@ -105,8 +112,21 @@ class Unclone:
         assert done.returncode == status, done.stderr
         return done.stderr
 
-    def json(self, *arguments):
-        return json.loads(self(*arguments, "--json"))
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options))
+
+    def doctor(self, **options):
+        """Its checks, by their IDs."""
+        checks = json.loads(self.attempt("doctor", "--json", **options).stdout)
+        return {check["id"]: check for check in checks}
+
+    def refuses_setting(self, name, value):
+        """Requires that no sandbox starts with it, and that the message names it."""
+        self("shutdown")
+        done = self.attempt("create", "base", env={f"UNCLONE_{name.upper()}": value})
+        self("shutdown")
+        assert done.returncode != 0
+        assert name in done.stderr
 
     def recipe(self, text):
         path = self.home.parent / "template.toml"
@@ -119,7 +139,7 @@ class Unclone:
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 inside = (process / "cwd").readlink().is_relative_to(self.home)
-                if inside and "qemu" in (process / "comm").read_text():
+                if inside and is_vmm(process):
                     found.append(int(process.name))
         return found
 
@@ -143,6 +163,8 @@ class Unclone:
         """The owner's client. With settings, the daemon is started anew with them."""
         if settings:
             self("shutdown")
+            for name in settings:
+                self.env.pop(f"UNCLONE_{name.upper()}", None)  # It would override the file.
             (self.home / "config.toml").write_text(
                 "".join(f"{k} = {v!r}\n" for k, v in settings.items())
             )

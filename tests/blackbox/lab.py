@@ -9,13 +9,24 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import eventually
+from back_end import SLOWNESS
+from harness import PROGRAM, eventually
 
 PORT = 7000
 HOST, HOST6 = "203.0.113.2", "2001:db8::2"
 ONE, TWO, ONE6 = "203.0.113.10", "203.0.113.11", "2001:db8::10"
 PRIVATE, PRIVATE6, REACHABLE = "10.9.9.9", "fd00:9::9", "10.8.8.8"
 NAMES = {"one.test": ONE, "www.one.test": ONE, "two.test": TWO, "inward.test": PRIVATE}
+
+
+def reached(box, *hosts):
+    """Those that answer. The others must be refused at once, and not left to time out."""
+    script = f"""for host in {" ".join(hosts)}; do
+        timeout {20 * SLOWNESS} \
+          bash -c "exec 3<>/dev/tcp/$host/{PORT} && echo $host >&3 && head -n1 <&3" \
+          2>/dev/null || [ $? != 124 ] || echo "$host hangs"
+      done"""
+    return box.sh(script).splitlines()
 
 
 class Namespace:
@@ -114,6 +125,12 @@ class Lab(contextlib.ExitStack):
         self.callback(server.wait)
         self.callback(server.kill)
         eventually(lambda: "started" in self.questions.read_text(), "dnsmasq has started")
+
+    def take_in(self, unclone):
+        """From now on it runs on the lab's host, where its guests may have egress."""
+        unclone.command = [*self.host.prefix, PROGRAM]
+        del unclone.env["UNCLONE_EGRESS"]
+        unclone.env["UNCLONE_RESOLV_CONF"] = str(self.resolv_conf)
 
     def host_reaches(self, address):
         self.host.call(lambda: socket.create_connection((address, PORT), 5)).close()

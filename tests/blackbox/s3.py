@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import http.server
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -26,13 +27,13 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-def request(port, method, path):
+def request(port, method, path, *more):
     """Signed by curl, so that the test does not share a mistake with the product."""
     options = ["-sf", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-K", "-"]
     command = ["curl", *options, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", method]
     user = f'user = "{":".join(CREDENTIALS.values())}"'.encode()
     url = f"http://127.0.0.1:{port}{path}"
-    return subprocess.run([*command, url], input=user, capture_output=True, check=False)
+    return subprocess.run([*command, *more, url], input=user, capture_output=True, check=False)
 
 
 @contextlib.contextmanager
@@ -76,6 +77,11 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.fault = lambda _method, _path: None
         self.fetched = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def objects(self):
+        """The size of each, by its key."""
+        listing = request(self.upstream, "GET", "/test/").stdout.decode()
+        return {k: int(n) for k, n in re.findall(r"<Key>(.*?)</Key>.*?<Size>(\d+)</Size>", listing)}
 
     def handle_error(self, request, client_address):
         """Clients hang up when they are killed."""

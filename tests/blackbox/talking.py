@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from back_end import SLOWNESS
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 
@@ -24,7 +26,7 @@ def start(box, name, command, **options):
 def hear(box, name, first=""):
     line = box.sh(
         f"""{first}
-        for second in {{1..170}}; do
+        for second in {{1..{170 * SLOWNESS}}}; do
           read -r -t 1 -N 1 head <>/run/{name}.out || continue
           read -r tail </run/{name}.out; echo "$head$tail"; exit
         done

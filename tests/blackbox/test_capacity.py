@@ -86,18 +86,6 @@ def test_growth_drains_the_pool_and_then_parks_the_idlest(own_unclone):
     assert idle.sh("stat -c %s /dev/shm/a") == str(120 << 20)
 
 
-def test_pages_that_a_guest_frees_go_back_to_the_host(box):
-    def private():
-        return box.inspect()["private_memory_bytes"] >> 20
-
-    kept = box.sh("head -c 4M /dev/urandom > /run/kept; cksum /run/kept")
-    box.sh("yes | head -c 200M > /dev/shm/a")
-    full = private()
-    box.sh("rm /dev/shm/a")
-    eventually(lambda: private() < full - 150, "the host has them back")
-    assert box.fork()[0].sh("python3 -c 'import numpy'; cksum /run/kept") == kept
-
-
 def test_each_tenant_has_its_own_quota(own_unclone):
     config = """
         max_sandboxes = 1

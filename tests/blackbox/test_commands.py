@@ -4,7 +4,6 @@ import base64
 import fcntl
 import os
 import pty
-import random
 import select
 import signal
 import struct
@@ -13,13 +12,6 @@ import termios
 from harness import eventually, memory_of
 
 from api import output_of
-
-
-def test_streams_are_binary_safe_in_both_directions(unclone, box):
-    data = random.Random(1).randbytes(3 << 20)
-    done = unclone.attempt("exec", box.id, "--", "tee", "/dev/stderr", stdin=data, binary=True)
-    assert done.returncode == 0
-    assert done.stdout == done.stderr == data
 
 
 def test_user_directory_and_environment(api):

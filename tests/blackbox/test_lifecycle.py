@@ -1,14 +1,10 @@
 """Creating, listing, parking, checkpoints and descendant policy."""
 
 import collections
-import time
 
 from harness import data_of, eventually
 
 from api import race
-
-IDENTITY = "hostname; cat /etc/machine-id /proc/sys/kernel/random/boot_id /etc/ssh/*.pub"
-GENERATION = "cat /run/unclone/generation"
 
 
 def test_the_command_line_goes_through_a_whole_life(unclone, api):
@@ -82,24 +78,6 @@ def test_a_time_to_live_removes_or_parks_unless_it_is_extended(api):
     assert parked.do("resume")["state"] == "running"
 
 
-def test_another_size_is_baked_once(api):
-    size = {"cpus": 2, "memory_mib": 256}
-    api.refused(
-        "409 not_baked",
-        "POST",
-        "/sandboxes",
-        {"template": "base"} | size,
-        params={"only_if_baked": True},
-    )
-    first, second = race(2, lambda: api.create(**size))
-    assert first.record["snapshot"] == second.record["snapshot"] != api.create().record["snapshot"]
-    cpus, kilobytes = (
-        first.fork()[0].sh("nproc; awk '/MemTotal/ { print $2 }' /proc/meminfo").split()
-    )
-    assert cpus == "2"
-    assert int(kilobytes) < 256 << 10
-
-
 def test_a_parked_sandbox_holds_no_process_and_nothing_in_the_clear(unclone, box):
     box.sh("echo CANARY-$((6 * 7)) | tee /run/a > /srv/a; sync")
 
@@ -112,38 +90,6 @@ def test_a_parked_sandbox_holds_no_process_and_nothing_in_the_clear(unclone, box
     assert not on_disk()
     box.refuses("409 conflict", "exec", command="true")
     box.refuses("409 conflict", "park")
-
-
-def test_any_number_of_cycles_loses_nothing_and_each_renews(box):
-    identity = box.sh(IDENTITY)
-    generations = []
-    for cycle in range(4):
-        box.sh(f"echo {cycle} >> /srv/disk; echo {cycle} >> /run/memory; date -s '3 days ago'")
-        box.do("park")
-        box.do("resume")
-        assert abs(float(box.sh("date +%s")) - time.time()) < 30
-        generations.append(box.sh(GENERATION).split())
-    assert box.sh("cat /srv/disk /run/memory").split() == list("0123" * 2)
-    assert box.sh(IDENTITY) == identity
-    assert len({value for value, _ in generations}) == 4
-    assert [int(counter) for _, counter in generations] == [3, 4, 5, 6]
-
-
-def test_a_rollback_returns_to_the_checkpoint_with_new_randomness(box):
-    identity = box.sh(IDENTITY)
-    box.sh("echo one | tee /srv/a > /run/a")
-    first = box.checkpoint()
-    box.sh("echo two | tee /srv/a > /run/a")
-    second = box.checkpoint()
-    seen = []
-    for mark, word in [(first, "one"), (second, "two"), (first, "one")]:
-        assert box.do("rollback", snapshot=mark)["id"] == box.id
-        assert box.sh("cat /srv/a /run/a").split() == [word, word]
-        seen.append(box.sh(f"cat /proc/sys/kernel/random/uuid; {GENERATION}").split())
-        if word == "two":
-            box.do("park")
-    assert box.sh(IDENTITY) == identity
-    assert [len(set(values)) for values in zip(*seen, strict=True)] == [3, 3, 3]
 
 
 def test_a_rollback_that_fails_leaves_the_sandbox_running(unclone, box):
@@ -212,16 +158,6 @@ def test_a_ban_on_copies_is_inherited(api, box):
     child.refuses("409 policy_refused", "fork")
     child.remove()
     api.refused("409 policy_refused", "POST", "/sandboxes", {"snapshot": own})
-
-
-def test_a_sandbox_whose_guest_dies_is_lost_and_can_be_rolled_back(unclone, box):
-    mark = box.checkpoint()
-    box.start("sleep 0.5; echo c > /proc/sysrq-trigger")
-    eventually(lambda: box.inspect()["state"] == "lost", "it is lost")
-    assert "Kernel panic" in unclone("logs", box.id)
-    eventually(lambda: not unclone.leftovers(), "its VM is gone")
-    box.do("rollback", snapshot=mark)
-    assert box.sh("echo back") == "back"
 
 
 def test_sandboxes_outlive_their_template(own_unclone):

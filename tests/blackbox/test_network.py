@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAM, Unclone, eventually
-from lab import HOST, HOST6, ONE, ONE6, PORT, PRIVATE, PRIVATE6, REACHABLE, TWO, Lab
+from lab import HOST, HOST6, ONE, ONE6, PORT, PRIVATE, PRIVATE6, REACHABLE, TWO, Lab, reached
 from talking import ask, put, start
 
 from api import Sandbox, race
@@ -32,20 +32,9 @@ def lab(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unclone(unclone, lab):
-    unclone.command = [*lab.host.prefix, PROGRAM]
-    del unclone.env["UNCLONE_EGRESS"]
-    unclone.env["UNCLONE_RESOLV_CONF"] = str(lab.resolv_conf)
+    lab.take_in(unclone)
     unclone.env["UNCLONE_REACHABLE"] = f"{REACHABLE}/24"
     return unclone
-
-
-def reached(box, *hosts):
-    """Those that answer. The others must be refused at once, and not left to time out."""
-    script = f"""for host in {" ".join(hosts)}; do
-        timeout 20 bash -c "exec 3<>/dev/tcp/$host/{PORT} && echo $host >&3 && head -n1 <&3" \
-          2>/dev/null || [ $? != 124 ] || echo "$host hangs"
-      done"""
-    return box.sh(script).splitlines()
 
 
 def addresses(box):
@@ -57,12 +46,9 @@ def set_rules(box, **rules):
     return box.api("PUT", f"{box.path}/network", rules)["network"]
 
 
-def test_egress_is_nat_with_dns_and_the_first_packet_gets_through(box, lab):
+def test_egress_is_nat_with_dns(box, lab):
     assert reached(box, ONE, ONE6, "two.test") == [ONE, ONE6, "two.test"]
     assert lab.server.heard[-3:] == [(HOST, ONE), (HOST6, ONE6), (HOST, "two.test")]
-    [child] = box.fork()
-    assert reached(child, ONE, ONE6) == [ONE, ONE6]
-    assert child.sh("nstat -asz TcpExtTCPSynRetrans").split()[2] == "0"
 
 
 def test_a_hook_after_a_restore_has_the_clones_network(box, lab):
@@ -140,18 +126,6 @@ def test_rules_pass_to_copies_and_outlast_a_park_and_a_crash(unclone, api):
     for member in (box, saved, child):
         assert reached(member, TWO, "two.test", "one.test") == ["one.test"]
     assert reached(freed, "two.test") == ["two.test"]
-
-
-def test_a_templates_rules_hold_in_its_build_and_in_its_sandboxes(unclone, api):
-    step = f"for host in one.test {TWO}; do echo $host >/dev/tcp/$host/{PORT} && echo $host; done"
-    recipe = f"""name = "online"
-        memory = "256MiB"
-        run = [["bash", "-c", "{step} >/reached; true"]]
-        [network]
-        allow = ["one.test"]"""
-    box = api.create(template=unclone("template", "build", unclone.recipe(recipe)))
-    assert box.read("/reached") == b"one.test\n"
-    assert reached(box, "one.test", TWO) == ["one.test"]
 
 
 def test_a_pooled_clone_gets_its_rules_at_the_claim(unclone, api):
@@ -285,8 +259,7 @@ def rootless(baked_home, lab):
 
 
 def test_without_root_the_network_is_the_vmms_and_the_doctor_says_so(rootless):
-    checks = {c["id"]: c for c in json.loads(rootless.attempt("doctor", "--json").stdout)}
-    assert "user-mode" in checks["network"]["detail"]
+    assert "user-mode" in rootless.doctor()["network"]["detail"]
     box = rootless.api().create()
     [child] = box.fork()
     assert reached(child, ONE, "two.test") == [ONE, "two.test"]

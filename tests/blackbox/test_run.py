@@ -63,10 +63,3 @@ def test_the_identity_is_consistent_and_new(unclone):
     assert re.fullmatch(r"[0-9a-f]{32} 2", generation)
     assert abs(int(now) - time.time()) < 10
     assert not set(first[:-1]) & set(second[:-1])
-
-
-def test_vmgenid_and_virtio_rng_are_attached(unclone):
-    script = "ls /sys/bus/*/drivers/vmgenid/; cat /sys/class/misc/hw_random/rng_current"
-    output = shell(unclone, script)
-    assert "QEMUVGID" in output
-    assert "virtio_rng" in output

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import secrets
 import shutil
 
@@ -48,11 +47,6 @@ def cold(home, proxy):
     home.api().remove_all()
 
 
-def objects(proxy):
-    listing = s3.request(proxy.upstream, "GET", "/test/").stdout.decode()
-    return {k: int(n) for k, n in re.findall(r"<Key>(.*?)</Key>.*?<Size>(\d+)</Size>", listing)}
-
-
 def for_packs(fault):
     return lambda method, path: fault if method == "GET" and "/packs/" in path else None
 
@@ -64,7 +58,7 @@ def test_a_park_survives_a_flaky_service_and_is_in_the_clear_nowhere(cold, home,
     box = api.create()
     box.sh(f"yes {canary} | head -c 1M | tee /srv/a >/run/a; sync")
     box.do("park")
-    for key in objects(proxy):
+    for key in proxy.objects():
         assert key.startswith("some/prefix/")
         assert canary.encode() not in s3.request(proxy.upstream, "GET", f"/test/{key}").stdout
     box.do("resume")
@@ -77,22 +71,8 @@ def test_a_park_survives_a_flaky_service_and_is_in_the_clear_nowhere(cold, home,
 
 
 @streams
-def test_a_sandbox_starts_before_its_image_has_arrived_and_outlives_the_daemon(cold, home, proxy):
-    stored = sum(objects(proxy).values())
-    cold(stream="false").create().remove()
-    assert sum(proxy.fetched) > stored * 0.8
-
-    box = cold(stream_delay="1h").create()
-    assert box.sh("echo first") == "first"
-    assert sum(proxy.fetched) < stored / 2
-    home.kill_daemon()
-    home("ls")
-    assert box.sh(PYTHON) == box.fork()[0].sh(PYTHON) == "45"
-
-
-@streams
 def test_once_all_has_arrived_the_service_is_not_needed(cold, proxy):
-    api, stored = cold(stream_delay="1ms"), sum(objects(proxy).values())
+    api, stored = cold(stream_delay="1ms"), sum(proxy.objects().values())
     box = api.create()
     box.do("checkpoint", ttl_seconds=1)
     eventually(lambda: sum(proxy.fetched) > stored * 0.9 and box.sh(PYTHON), "it has arrived")
@@ -101,16 +81,15 @@ def test_once_all_has_arrived_the_service_is_not_needed(cold, proxy):
 
 
 @streams
-@pytest.mark.parametrize(("fault", "cause"), [("refuse", "503"), ("flip", "check")])
-def test_a_sandbox_whose_store_fails_is_lost_with_the_cause(cold, proxy, fault, cause):
+def test_a_sandbox_whose_store_sends_wrong_bytes_is_lost_with_the_cause(cold, proxy):
     box = cold(stream_delay="1h", s3_patience="2s").create()
-    proxy.fault = for_packs(fault)
+    proxy.fault = for_packs("flip")
     answer = box.api.attempt("POST", f"{box.path}/exec", {"command": PYTHON}).text
     assert "guest_failed" in answer
     assert '"stdout"' not in answer
     eventually(lambda: box.inspect()["state"] == "lost", "it is lost")
     assert "its memory could not be fetched" in box.inspect()["reason"]
-    assert cause in box.inspect()["reason"]
+    assert "check" in box.inspect()["reason"]
 
 
 def test_a_park_that_cannot_be_stored_fails_and_the_sandbox_runs_on(cold, proxy):

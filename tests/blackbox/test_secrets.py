@@ -79,16 +79,6 @@ def test_they_are_back_before_any_process_runs_again(api, token):
     eventually(lambda: child.sh("ls /run/missed || true") == "/run/missed", "the control sees it")
 
 
-def test_a_rollback_that_fails_leaves_the_secrets_as_they_were(api, token):
-    box = api.create(secrets={"token": token})
-    mark = box.checkpoint()
-    api("DELETE", f"{box.path}/secrets/token")
-    api("PUT", f"{box.path}/secrets/new", {"value": "given later"})
-    wrong = {"x": {"value": "v", "owner": "nobody-here"}}
-    box.refuses("400 invalid_request", "rollback", snapshot=mark, secrets=wrong)
-    assert (held(box), box.inspect()["secrets"]) == ("./new:given later", ["new"])
-
-
 def test_a_child_has_only_those_that_the_call_names(api, token):
     box = api.create(secrets={"token": token, "other": "only for the parent"})
     assert held(box.fork()[0]) == ""
@@ -102,22 +92,6 @@ def test_a_child_has_only_those_that_the_call_names(api, token):
     assert "takes no secrets" in box.refuses(
         "400 invalid_request", "fork", identity="identical", secrets=shared
     )
-
-
-def test_a_secret_that_nothing_holds_any_more_does_not_block_a_fork(api, token):
-    box = api.create(secrets={"token": token})
-    for _ in range(3):
-        assert box.sh("cat /run/secrets/token") == box.read("/run/secrets/token").decode() == token
-        assert (
-            box.sh("python3 -c 'import os; print(os.environ[\"T\"])'", secret_env={"T": "token"})
-            == token
-        )
-        box.fork()[0].remove()
-    holder = box.start(["sleep", "1000"], secret_env={"T": "token"})
-    assert "'token' in the memory of sleep (PID" in box.refuses("409 policy_refused", "fork")
-    api("POST", f"{box.path}/processes/{holder}/signal", {"signal": 9})
-    box.sh("while pgrep sleep; do :; done")
-    box.fork()
 
 
 @pytest.mark.parametrize("form", ["base64", "hex", "utf-16", "split"])

@@ -1,10 +1,30 @@
-"""Black-box tests: they run build/unclone as a user would, on real VMs."""
+"""Black-box tests: they run build/unclone as a user would, on real VMs.
+
+Those in conformance/ are what every back end must pass. Both folders share one bake.
+"""
 
 import shutil
 import subprocess
 
+import back_end
 import pytest
 from harness import Unclone
+
+
+def pytest_configure():
+    back_end.settings()  # A wrong choice ends the run here, and not in every test.
+
+
+def pytest_report_header():
+    host = ", on an emulated host" if back_end.HOST_IS_EMULATED else ""
+    return f"back end: {back_end.NAME or 'qemu in software emulation'}{host}"
+
+
+def pytest_collection_modifyitems(config, items):
+    if back_end.HOST_IS_EMULATED:
+        seconds = float(config.getini("timeout")) * back_end.SLOWNESS
+        for item in items:
+            item.add_marker(pytest.mark.timeout(seconds, func_only=True))
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,10 @@ import signal
 import stat
 import subprocess
 import threading
+import time
 from pathlib import Path
 
+import back_end
 import pytest
 from harness import PROGRAM, eventually
 
@@ -41,6 +43,14 @@ class Vmm:
         self.user = int(status_of(self.proc)["Uid"][0])
         self.claim = CLAIMS / str(self.user)
         self.cgroups = [Path(line) for line in self.claim.read_text().splitlines()[1:]]
+
+    def threads(self):
+        """The status of each, but for the workers that KVM adds, which run only in the kernel."""
+        found = []
+        for thread in (self.proc / "task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                found.append(status_of(thread))
+        return [status for status in found if not status["Name"][0].startswith("kvm-")]
 
     def remains(self):
         return [path for path in (self.claim, *self.cgroups) if path.exists()]
@@ -144,20 +154,31 @@ def test_each_vmm_has_a_user_of_its_own_and_no_privilege(pair):
     assert len({0, *(vmm.user for vmm in pair)}) == 3
     for vmm in pair:
         assert (vmm.proc / "environ").read_bytes() == b""
-        status = status_of(vmm.proc)
-        assert status["Uid"] == status["Gid"] == [str(vmm.user)] * 4
-        assert status["Groups"] == []
-        assert {int(value[0], 16) for name, value in status.items() if name[:3] == "Cap"} == {0}
-        assert status["NoNewPrivs"] == ["1"]
-        # The allow list, the one for hole punching, and QEMU's own.
-        inherited = int(status_of(Path("/proc/self"))["Seccomp_filters"][0])
-        assert int(status["Seccomp_filters"][0]) == inherited + 3
+        for status in vmm.threads():
+            assert status["Uid"] == status["Gid"] == [str(vmm.user)] * 4
+            assert status["Groups"] == []
+            assert {int(value[0], 16) for name, value in status.items() if name[:3] == "Cap"} == {0}
+            assert status["NoNewPrivs"] == ["1"]
+
+
+def test_every_thread_is_under_our_seccomp_filters_and_the_vmms_own(vmm):
+    # Ours are the allow list and the back end's, and with Firecracker the gate for its memory.
+    ours = 3 if back_end.IS_FIRECRACKER else 2
+    inherited = int(status_of(Path("/proc/self"))["Seccomp_filters"][0])
+    counts = {int(status["Seccomp_filters"][0]) for status in vmm.threads()}
+    assert counts == {inherited + ours + 1}
 
 
 def test_each_vmm_has_namespaces_of_its_own(pair):
     for name in NAMESPACES:
         processes = [Path("/proc/self"), *(vmm.proc for vmm in pair)]
         assert len({(process / "ns" / name).readlink() for process in processes}) == 3, name
+
+
+def layer_of(vmm, unclone):
+    """Where the VMM sees the only layer. Firecracker saves that path, so it is in its folder."""
+    [layer] = unclone.home.glob("layers/*")
+    return vmm.folder / "layer-1" if back_end.IS_FIRECRACKER else layer
 
 
 def test_its_root_holds_only_its_own_files(vmm, unclone):
@@ -170,11 +191,18 @@ def test_its_root_holds_only_its_own_files(vmm, unclone):
     files = {Path("/", file) for file in files}
     installed = r".*\.so[.\d]*|ld\.so\.cache|qemu-system-x86_64|.*\.bin"
     others = {file for file in files if not re.fullmatch(installed, file.name)}
-    layers = set(unclone.home.glob("layers/*"))
-    assert others == {Path("/dev/null"), Path("/dev/urandom"), vmm.folder / "disk", *layers}
+    writable = {vmm.folder / "disk"}
+    expected = {"/dev/null", "/dev/urandom", vmm.folder / "disk", layer_of(vmm, unclone)}
+    if back_end.USES_KVM:
+        expected.add("/dev/kvm")
+    if back_end.IS_FIRECRACKER:
+        expected |= {os.path.realpath(back_end.firecracker()), "/dev/net/tun"}
+        expected |= {file for file in others if (root / file.relative_to("/")).is_socket()}
+        writable.add(vmm.folder / "sockets")
+    assert others == set(map(Path, expected))
 
     mounts = [line.split() for line in (vmm.proc / "mountinfo").read_text().splitlines()]
-    assert [Path(m[4]) for m in mounts if "ro" not in m[5].split(",")] == [vmm.folder / "disk"]
+    assert {Path(m[4]) for m in mounts if "ro" not in m[5].split(",")} == writable
     for descriptor in (vmm.proc / "fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             assert not stat.S_ISDIR(descriptor.stat().st_mode), descriptor.readlink()
@@ -197,7 +225,7 @@ def test_the_key_and_the_neighbour_are_out_of_reach(pair, unclone):
 
 
 def test_it_can_change_its_own_disk_and_nothing_else(vmm, unclone, tmp_path):
-    [layer] = unclone.home.glob("layers/*")
+    layer = layer_of(vmm, unclone)
     tried = vmm.as_its_user(
         {
             "write the disk": opening(vmm.folder / "disk", os.O_RDWR),
@@ -279,6 +307,31 @@ def test_an_id_and_its_cgroups_last_as_long_as_the_vmm(own_unclone):
     eventually(lambda: not adopted.remains(), "the adopted one has left nothing")
 
 
+def test_disk_rate_slows_a_guest(own_unclone):
+    api = own_unclone.api(disk_rate="2MiB")
+    vmm = Vmm(own_unclone, api)
+    if not back_end.IS_FIRECRACKER:
+        if os.major(vmm.folder.stat().st_dev) == 0:
+            pytest.skip("the home is on no single disk")
+        vmm.control("io.max", "blkio.throttle.read_bps_device")
+
+    def seconds_for(script):
+        begun = time.monotonic()
+        vmm.box.sh(script)
+        return time.monotonic() - begun
+
+    writing = seconds_for("yes | dd of=/srv/a bs=1M count=8 iflag=fullblock conv=fsync")
+    # A cgroup counts only what does not come from the host's cache.
+    with (vmm.folder / "disk").open("rb") as disk:
+        os.fsync(disk.fileno())
+        os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    # Each takes four seconds, of which a burst may save one, and the last request a half.
+    assert seconds_for("dd if=/srv/a of=/dev/null bs=1M iflag=direct") > 2.4
+    if back_end.IS_FIRECRACKER:
+        assert writing > 2.4
+
+
+@pytest.mark.skipif(back_end.IS_FIRECRACKER, reason="Firecracker runs only in a cell")
 def test_without_the_power_to_isolate_a_vmm_still_runs_under_seccomp(own_unclone):
     # Streaming, where the host has it, needs more of the rules than a memory file does.
     (own_unclone.home / "config.toml").write_text("stream = true\n")
