@@ -32,21 +32,23 @@ Result<void> Agent::serve() {
 }
 
 void Agent::turn(const Fd& child_events) {
-  std::vector<pollfd> fds = {port_.interest(), {silent_ ? -1 : child_events.get(), POLLIN, 0}};
+  std::vector<pollfd> fds = {
+      port_.interest(), {silent_ ? -1 : child_events.get(), POLLIN, 0}, port_.arrivals()};
   int timeout = silent_ ? -1 : processes_.watch(fds);
   if (!silent_) watches_.watch(fds);
   const std::size_t first_connection = fds.size();
   if (!silent_) connections_.watch(fds);
-  if (!port_.has_host() && (timeout < 0 || timeout > Port::kRetryMs)) timeout = Port::kRetryMs;
+  if (port_.needs_retry() && (timeout < 0 || timeout > Port::kRetryMs)) timeout = Port::kRetryMs;
   ::poll(fds.data(), fds.size(), timeout);
 
-  if (!silent_) processes_.take_output(std::span(fds).subspan(2));
+  if (!silent_) processes_.take_output(std::span(fds).subspan(3));
   if (!silent_) connections_.note_events(std::span(fds).subspan(first_connection));
   if (signalfd_siginfo event{};
       fds[1].revents != 0 && ::read(child_events.get(), &event, sizeof event) > 0) {
     processes_.reap();
   }
-  if (fds[0].revents != 0 || !port_.has_host()) port_.receive();
+  if (fds[0].revents != 0 || port_.needs_retry()) port_.receive();
+  if (fds[2].revents != 0) port_.accept();
   while (std::optional<wire::Frame> frame = port_.next_call()) dispatch(*frame);
   if (!silent_) {
     processes_.advance(port_);

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/furnish.h"
@@ -69,14 +68,6 @@ Result<void> mount_kernel_folders() {
   TRY(mount_at("/dev", "devtmpfs", MS_NOSUID, "mode=755,size=4m"));
   TRY(mount_at("/proc", "proc", kPlain | MS_NOEXEC));
   return mount_at("/sys", "sysfs", kPlain | MS_NOEXEC);
-}
-
-Result<void> load_modules() {
-  for (const std::string& name : TRY(list_folder("/modules"))) {
-    const Fd module = TRY(Fd::open("/modules/" + name, O_RDONLY));
-    if (::syscall(SYS_finit_module, module.get(), "", 0) != 0) return fail_errno("load {}", name);
-  }
-  return remove_tree("/modules");
 }
 
 Result<void> enter_root() {

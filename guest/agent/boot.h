@@ -7,9 +7,6 @@ namespace unclone::agent {
 
 Result<void> mount_kernel_folders();
 
-/// Loads the initramfs's modules in the order of their names.
-Result<void> load_modules();
-
 /// Makes the root an overlay: the first disk is written to, and the others are read-only layers,
 /// lowest first. With no disks, the initramfs stays the root.
 Result<void> enter_root();

@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "agent/boot.h"
+#include "agent/modules.h"
 
 namespace unclone::agent {
 namespace {

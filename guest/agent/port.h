@@ -1,4 +1,5 @@
-// The agent's end of the control channel.
+// The agent's end of the control channel: a virtio-serial port, or the host's latest connection
+// by vsock.
 #pragma once
 
 #include <poll.h>
@@ -17,11 +18,15 @@ class Port {
  public:
   static Result<Port> open();
 
-  /// What to poll for. A port with no host is always "ready", so it is then left out, and
+  /// What to poll for. A serial port with no host is always "ready", so it is then left out, and
   /// must be tried again after kRetryMs.
   pollfd interest() const;
-  bool has_host() const { return has_host_; }
+  bool needs_retry() const { return !has_host_; }
   static constexpr int kRetryMs = 10;
+
+  /// When this is readable, `accept` moves to the new connection.
+  pollfd arrivals() const { return {listener_.get(), POLLIN, 0}; }
+  void accept();
 
   void receive();
   std::optional<wire::Frame> next_call();
@@ -42,9 +47,11 @@ class Port {
   void forget_past();
 
  private:
-  explicit Port(Fd device) : device_(std::move(device)) {}
+  Port(Fd device, Fd listener) : device_(std::move(device)), listener_(std::move(listener)) {}
 
   Fd device_;
+  /// Closed with a serial port.
+  Fd listener_;
   bool has_host_ = true;
   wire::FrameReader reader_;
   std::string inbox_ = std::string(std::size_t{32} << 10, '\0');

@@ -14,6 +14,7 @@
 #include <csignal>
 
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/io_thread.h"
 #include "base/text.h"
 #include "base/wait.h"
@@ -210,6 +211,27 @@ void Child::stop(Milliseconds grace) {
   }
   ::kill(-pid_, SIGKILL);
   reap();
+}
+
+Result<void> Child::hold_still(Deadline deadline) const {
+  if (!signal_pinned(pidfd_, SIGSTOP)) return fail_errno("stop process {}", pid_);
+  const Path threads = fmt::format("/proc/{}/task", pid_);
+  const auto is_still = [&](const std::string& thread) {
+    // "PID (NAME) STATE ...". One that has ended is still too.
+    const std::string status = read_file(threads / thread / "stat").value_or(") X");
+    return status.find_first_of("TtZX", status.rfind(')')) == status.rfind(')') + 2;
+  };
+  // Only a parent hears of a stop, and we may not be this one's.
+  while (!std::ranges::all_of(TRY(list_folder(threads)), is_still)) {
+    if (deadline.passed()) return fail(Fault::timeout, "process {} does not stop", pid_);
+    TRY(back_off(1ms));
+  }
+  return {};
+}
+
+Result<void> Child::go_on() const {
+  if (!signal_pinned(pidfd_, SIGCONT)) return fail_errno("continue process {}", pid_);
+  return {};
 }
 
 int Child::reap() {

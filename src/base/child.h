@@ -62,6 +62,9 @@ class Child {
   Result<int> wait(Deadline deadline);
   /// Asks the process and its group to end, and kills them once `grace` is over.
   void stop(Milliseconds grace);
+  /// Returns once SIGSTOP has stopped every thread.
+  Result<void> hold_still(Deadline deadline) const;
+  Result<void> go_on() const;
   /// Lets the process run on without an owner.
   void release() { pidfd_ = Fd(); }
 

@@ -46,7 +46,6 @@ Result<void> time_full_snapshot(const sandbox::Guest& guest, Report& report) {
   const Fd copy = TRY(make_memory_file("unclone-full-snapshot", 0));
   std::string piece(kMiB, '\0');
   const Clock::time_point start = Clock::now();
-  TRY(guest.vm->pause());
   TRY(guest.vm->save_devices());
   for (std::uint64_t at = 0; at < image.size(); at += piece.size()) {
     TRY(image.file().read_at(at, piece));

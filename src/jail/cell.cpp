@@ -1,5 +1,6 @@
 #include "jail/cell.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -18,6 +19,7 @@
 #include "base/text.h"
 #include "jail/cgroups.h"
 #include "jail/filter.h"
+#include "jail/gate.h"
 #include "jail/landlock.h"
 #include "jail/root.h"
 
@@ -49,6 +51,10 @@ bool become_user(std::uint32_t id) {
 
 bool enter_network(const Needs& needs) {
   return needs.network != Network::given || ::setns(needs.name_space, CLONE_NEWNET) == 0;
+}
+
+const char* install_gate(const Needs& needs) {
+  return needs.gate == nullptr || needs.gate->install() ? nullptr : "install a seccomp listener";
 }
 
 /// What is done with any privileges, or with none.
@@ -198,8 +204,11 @@ Result<Cell> Cell::start(Command command, Needs needs, const Settings& settings)
   // installed after them.
   std::vector<sock_filter> own_filter(command.seccomp_filter.size() / sizeof(sock_filter));
   std::ranges::copy(command.seccomp_filter, reinterpret_cast<char*>(own_filter.data()));
-  command.seccomp_filter = TRY(system_call_filter(needs.network == Network::host));
-  const LastSteps last_steps = [&] { return give_up_powers(needs.limits, own_filter); };
+  command.seccomp_filter = TRY(system_call_filter(needs));
+  const LastSteps last_steps = [&] {
+    const char* failed = give_up_powers(needs.limits, own_filter);
+    return failed != nullptr ? failed : install_gate(needs);
+  };
 
   if (TRY(obstacle())) return Cell(std::nullopt, TRY(spawn_landlocked(command, needs, last_steps)));
   Claim claim = TRY(Claim::take(settings.first_id));
@@ -209,9 +218,15 @@ Result<Cell> Cell::start(Command command, Needs needs, const Settings& settings)
 
 Result<Cell> Cell::start_unconfined(Command command, const Needs& needs) {
   command.directory = needs.folder;
-  command.enclosure = Enclosure{
-      .enter = [&] { return enter_network(needs) ? nullptr : "enter the network namespace"; }};
+  if (needs.makes_sockets) TRY(make_folders(needs.folder / kSocketFolder));
+  command.enclosure = Enclosure{.enter = [&] {
+    return enter_network(needs) ? install_gate(needs) : "enter the network namespace";
+  }};
   return Cell(std::nullopt, TRY(Child::spawn(command)));
+}
+
+Result<Fd> Cell::socket_folder() const {
+  return Fd::open(fmt::format("/proc/{}/cwd/{}", pid(), kSocketFolder), O_PATH | O_DIRECTORY);
 }
 
 std::optional<Cell> Cell::adopt(pid_t pid, const Path& folder, const std::function<bool()>& is_it) {

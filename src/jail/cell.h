@@ -20,7 +20,7 @@ class Cell {
   /// lead to no folder. Its own filter holds as well. It is the first process of its PID namespace,
   /// so no signal but SIGKILL is sure to end it.
   static Result<Cell> start(Command command, Needs needs, const Settings& settings);
-  /// Confines nothing, but for entering Needs::name_space.
+  /// Confines nothing, but for entering Needs::name_space and installing the gate.
   static Result<Cell> start_unconfined(Command command, const Needs& needs);
 
   /// Takes over a process that an earlier owner left working in `folder`, if it is in a cell that
@@ -33,6 +33,8 @@ class Cell {
 
   pid_t pid() const { return process_.pid(); }
   Child& process() { return process_; }
+  /// Its kSocketFolder, as a path descriptor.
+  Result<Fd> socket_folder() const;
 
  private:
   Cell(std::optional<Claim> claim, Child process)

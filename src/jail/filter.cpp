@@ -2,18 +2,15 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include <array>
-#include <memory>
+#include <map>
 #include <mutex>
+#include <tuple>
 
-#include "base/sparse.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "jail/rules.h"
 
 namespace unclone::jail {
 namespace {
@@ -42,56 +39,41 @@ constexpr std::string_view kPlainCalls =
 
 constexpr std::string_view kSocketCalls = "bind connect setsockopt";
 
-class Rules {
+class AllowList {
  public:
   void allow(std::string_view names) {
     for (const std::string_view name : split(names, ' ')) {
       const int call = seccomp_syscall_resolve_name(std::string(name).c_str());
       // An older libseccomp does not know the newest calls.
-      if (call >= 0) add(call, {});
+      if (call >= 0) rules_.add(SCMP_ACT_ALLOW, call);
     }
   }
 
   /// Allows the call if the bits of `mask` in that argument are `value`.
   void allow_if(int call, unsigned argument, std::uint64_t mask, std::uint64_t value) {
-    const scmp_arg_cmp condition{argument, SCMP_CMP_MASKED_EQ, mask, value};
-    add(call, {&condition, 1});
+    rules_.add(SCMP_ACT_ALLOW, call, {bits_are(argument, mask, value)});
   }
 
-  Result<std::string> compile() const {
-    const Fd program = TRY(make_memory_file("unclone-filter", 0));
-    if (!is_sound_ || seccomp_export_bpf(rules_.get(), program.get()) != 0) {
-      return fail(Fault::internal, "libseccomp cannot make the filter for confinement");
-    }
-    ::lseek(program.get(), 0, SEEK_SET);
-    return program.read_all(kMiB);
-  }
+  Result<std::string> compile() const { return rules_.compile(); }
 
  private:
-  void add(int call, std::span<const scmp_arg_cmp> conditions) {
-    is_sound_ = is_sound_ && seccomp_rule_add_array(rules_.get(), SCMP_ACT_ALLOW, call,
-                                                    conditions.size(), conditions.data()) == 0;
-  }
-
-  std::unique_ptr<void, decltype(&seccomp_release)> rules_{seccomp_init(SCMP_ACT_ERRNO(ENOSYS)),
-                                                           seccomp_release};
-  bool is_sound_ = rules_ != nullptr;
+  Rules rules_{SCMP_ACT_ERRNO(ENOSYS)};
 };
 
 /// Landlock judges an open by whether it reads or writes. It lets the fourth access mode pass,
 /// which does neither, and before Linux 6.2 it lets a reader truncate.
-void allow_opening(Rules& rules, int call, unsigned flags) {
+void allow_opening(AllowList& rules, int call, unsigned flags) {
   rules.allow_if(call, flags, O_ACCMODE | O_TRUNC, O_RDONLY);
   for (const int mode : {O_WRONLY, O_RDWR}) rules.allow_if(call, flags, O_ACCMODE, mode);
 }
 
-Result<std::string> compile_filter(bool with_sockets) {
-  constexpr std::uint64_t kWholeInt = 0xffff'ffff;
+Result<std::string> compile_filter(const Needs& needs) {
   constexpr std::uint64_t kIoctlFamily = 0xff00;
   constexpr std::uint64_t kKvmFamily = 0xae00;
   constexpr std::uint64_t kTapAndPipeFamily = 0x5400;
-  Rules rules;
+  AllowList rules;
   rules.allow(kPlainCalls);
+  rules.allow(needs.more_calls);
   allow_opening(rules, SCMP_SYS(open), 1);
   allow_opening(rules, SCMP_SYS(openat), 2);
   // Only to free space: the limit on a file's size does not bind what is reserved past its end.
@@ -106,7 +88,11 @@ Result<std::string> compile_filter(bool with_sockets) {
                            PR_SET_SECCOMP, PR_SET_TIMERSLACK, PR_CAPBSET_READ, PR_MCE_KILL}) {
     rules.allow_if(SCMP_SYS(prctl), 0, kWholeInt, option);
   }
-  if (with_sockets) {
+  if (needs.makes_sockets) {
+    rules.allow("bind");
+    rules.allow_if(SCMP_SYS(socket), 0, kWholeInt, AF_UNIX);
+  }
+  if (needs.network == Network::host) {
     rules.allow(kSocketCalls);
     for (const int family : {AF_INET, AF_INET6}) {
       rules.allow_if(SCMP_SYS(socket), 0, kWholeInt, family);
@@ -117,12 +103,13 @@ Result<std::string> compile_filter(bool with_sockets) {
 
 }  // namespace
 
-Result<std::string> system_call_filter(bool with_sockets) {
+Result<std::string> system_call_filter(const Needs& needs) {
   static std::mutex mutex;
-  static std::array<std::string, 2> compiled;
+  static std::map<std::tuple<bool, bool, std::string>, std::string> compiled;
   const std::scoped_lock lock(mutex);
-  std::string& filter = compiled.at(with_sockets ? 1 : 0);
-  if (filter.empty()) filter = TRY(compile_filter(with_sockets));
+  std::string& filter =
+      compiled[{needs.network == Network::host, needs.makes_sockets, needs.more_calls}];
+  if (filter.empty()) filter = TRY(compile_filter(needs));
   return filter;
 }
 

@@ -21,7 +21,7 @@ namespace {
 
 /// Makes the call on a thread that is under the filter, and under nothing else.
 bool passes_the_filter(const std::function<bool()>& call) {
-  const std::string compiled = must(system_call_filter(false));
+  const std::string compiled = must(system_call_filter({}));
   std::vector<sock_filter> steps(compiled.size() / sizeof(sock_filter));
   std::ranges::copy(compiled, reinterpret_cast<char*>(steps.data()));
   const sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};

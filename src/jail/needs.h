@@ -2,11 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/result.h"
 
 namespace unclone::jail {
+
+class Gate;
+
+/// In the folder that a program works in, if it makes sockets.
+inline constexpr const char* kSocketFolder = "sockets";
 
 struct Limits {
   /// In thousandths of a core.
@@ -21,7 +27,7 @@ struct Limits {
 
 enum class Network : std::uint8_t {
   none,   ///< An empty namespace.
-  given,  ///< Needs::name_space. It can make no socket there.
+  given,  ///< Needs::name_space. It can make no socket that reaches it.
   host,   ///< This process's own, with IPv4 and IPv6 sockets and the resolver's settings.
 };
 
@@ -40,6 +46,13 @@ struct Needs {
   Network network = Network::none;
   int name_space = -1;
   Limits limits;
+  /// It may listen on Unix sockets in kSocketFolder, and connect to none. That folder is in memory
+  /// and has room for nothing else. Only root can give it one.
+  bool makes_sockets = false;
+  /// System calls beyond the usual, with spaces between their names.
+  std::string more_calls;
+  /// Installed in the process as it starts.
+  const Gate* gate = nullptr;
 };
 
 /// The program, and the files that the dynamic loader needs for it. It asks the loader, so keep the

@@ -42,6 +42,11 @@ Result<Root> Root::plan(const Needs& needs, std::uint32_t id) {
   for (const Path& file : needs.devices) {
     root.devices_.push_back({file, root.make_way(file), TRY(status_of(file)).st_rdev});
   }
+  if (needs.makes_sockets) {
+    root.sockets_ = root.make_way(needs.folder / kSocketFolder);
+    root.folders_.insert(root.sockets_);
+    root.socket_options_ = fmt::format("mode=700,size=4k,nr_inodes=8,uid={0},gid={0}", id);
+  }
   return root;
 }
 
@@ -100,6 +105,11 @@ const char* Root::enter() const {
         ::mount_setattr(AT_FDCWD, file.place.c_str(), 0, &inert, sizeof inert) != 0) {
       return "mount a writable file";
     }
+  }
+  if (!sockets_.empty() &&
+      ::mount("sockets", sockets_.c_str(), "tmpfs", MS_NODEV | MS_NOEXEC | MS_NOSUID,
+              socket_options_.c_str()) != 0) {
+    return "mount the folder for sockets";
   }
   // The old root ends up on top of the new one, from where it is taken off.
   if (::syscall(SYS_pivot_root, ".", ".") != 0 || ::umount2(".", MNT_DETACH) != 0) {

@@ -36,6 +36,8 @@ class Root {
   std::vector<File> read_only_;
   std::vector<File> writable_;
   std::vector<File> devices_;
+  Path sockets_;
+  std::string socket_options_;
 };
 
 }  // namespace unclone::jail

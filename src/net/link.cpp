@@ -31,6 +31,7 @@ class WiredLink final : public Link {
 
   const Fd& name_space() const override { return parts_.filter->name_space(); }
   const Fd& tap() const override { return parts_.tap; }
+  Result<void> let_go_of_tap() override { return leave_in_place(std::move(parts_.tap)); }
 
   Result<void> open(const Egress& egress) override {
     TRY(parts_.filter->apply(TRY(Policy::of(egress))));

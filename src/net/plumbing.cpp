@@ -130,6 +130,19 @@ Result<Fd> make_tap(const Fd& name_space) {
   return tap;
 }
 
+Result<void> leave_in_place(Fd tap) {
+  const Fd closed_on_return = std::move(tap);
+  if (::ioctl(closed_on_return.get(), TUNSETPERSIST, 1) != 0) return fail_errno("keep a TAP");
+  return {};
+}
+
+Result<Fd> make_dead_end() {
+  Fd name_space = TRY(make_name_space());
+  const Visit visit = TRY(Visit::to(name_space));
+  TRY(leave_in_place(TRY(open_tap())));
+  return name_space;
+}
+
 Result<WayOut> make_way_out(const Fd& name_space, const Fd& host,
                             const IsRemembered& is_remembered) {
   const Visit visit = TRY(Visit::to(host));

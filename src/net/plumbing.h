@@ -39,6 +39,11 @@ struct WayOut {
 /// Makes a new namespace a router, and returns its TAP.
 Result<Fd> make_tap(const Fd& name_space);
 
+/// The TAP then lasts as long as its namespace, and anyone in there may open it.
+Result<void> leave_in_place(Fd tap);
+/// A namespace with nothing in it but such a TAP, which is down.
+Result<Fd> make_dead_end();
+
 /// Says whether the host still tracks connections from a veth of that number.
 using IsRemembered = std::function<bool(const WayOut&)>;
 

@@ -10,7 +10,7 @@
 namespace unclone::sandbox {
 namespace {
 
-Result<Snapshot> read_paused(const Guest& guest) {
+Result<Snapshot> pause_and_read(const Guest& guest) {
   Snapshot snapshot;
   snapshot.manifest = {SnapshotId::random(), guest.blueprint,
                        guest.memory ? guest.memory->id : MemoryId(), guest.generation,
@@ -34,8 +34,7 @@ Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, Workload workload) {
   // answered.
   if (workload == Workload::running) TRY(back_off(100ms));
   const Clock::time_point start = Clock::now();
-  TRY(guest.vm->pause());
-  Result<Snapshot> snapshot = read_paused(guest);
+  Result<Snapshot> snapshot = pause_and_read(guest);
   TRY(guest.vm->resume());
   if (!snapshot) return snapshot;
   snapshot->pause = Clock::now() - start;

@@ -12,7 +12,7 @@ namespace unclone::sandbox {
 namespace {
 
 constexpr std::size_t kMostPendingCalls = 4096;
-// Together well short of the backlog at which the link gives the guest up.
+// Together well short of the backlog at which the line gives the guest up.
 constexpr std::size_t kMostPendingBytes = 24 * kMiB;
 constexpr std::size_t kSmallCall = 4 * kKiB;
 constexpr std::size_t kLongestAgentMessage = 1024;
@@ -37,13 +37,14 @@ Error read_agent_error(std::string_view payload) {
 
 }  // namespace
 
-Channel::Channel(Fd stream, Past past) : nonce_(random_bytes(16)) {
-  link_ = std::make_unique<Link>(std::move(stream), [this](std::string_view bytes) {
-    const Result<void> received = receive(bytes);
+Channel::Channel(std::unique_ptr<vmm::Line> line, Past past)
+    : nonce_(random_bytes(16)), line_(std::move(line)) {
+  line_->listen([this](const Result<std::string_view>& bytes) {
+    const Result<void> received = bytes ? receive(*bytes) : Failure(bytes.error());
     if (!received) end(received.error());
     return received.has_value();
   });
-  if (past == Past::torn) link_->send(std::string(wire::kMaxPayload + wire::kFrameOverhead, '\0'));
+  if (past == Past::torn) line_->send(std::string(wire::kMaxPayload + wire::kFrameOverhead, '\0'));
   post(wire::Hello{nonce_}, [this](const Result<wire::Welcome>& welcome) {
     if (welcome && welcome->version > wire::kProtocolVersion) {
       end({Fault::conflict, "the guest's agent is from a newer Unclone; upgrade this one"});
@@ -57,7 +58,7 @@ Channel::~Channel() {
 
 void Channel::close(const Error& cause) {
   end(cause);
-  link_.reset();
+  line_.reset();
 }
 
 std::optional<Error> Channel::ended() {
@@ -72,13 +73,13 @@ Result<void> Channel::wait_for_agent(Deadline deadline) {
 
 void Channel::overwrite_buffers() {
   const std::scoped_lock lock(mutex_);
-  if (!ended_) link_->send(std::string(kMiB + (64 * kKiB), '\0'));
+  if (!ended_) line_->send(std::string(kMiB + (64 * kKiB), '\0'));
 }
 
 void Channel::release() {
   const std::scoped_lock lock(mutex_);
   if (!held_ || ended_) return;
-  for (std::string& bytes : *held_) link_->send(std::move(bytes));
+  for (std::string& bytes : *held_) line_->send(std::move(bytes));
   held_.reset();
 }
 
@@ -134,13 +135,12 @@ Result<void> Channel::enqueue(wire::Frame& frame, Completion& done) {
   if (held_ && !passes) {
     held_->push_back(wire::to_bytes(frame));
   } else {
-    link_->send(wire::to_bytes(frame));
+    line_->send(wire::to_bytes(frame));
   }
   return {};
 }
 
 Result<void> Channel::receive(std::string_view bytes) {
-  if (bytes.empty()) return fail(Fault::guest, "the guest has stopped");
   if (before_nonce_) {
     TRY(skip_to_nonce(bytes));
   } else {

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "base/deadline.h"
-#include "base/link.h"
+#include "vmm/line.h"
 #include "wire/codec.h"
 #include "wire/lifecycle.h"
 
@@ -23,7 +23,7 @@ class Channel {
   enum class Past : std::uint8_t { clean, torn };
 
   /// Greets the agent without waiting for it, so the first call costs no extra round trip.
-  explicit Channel(Fd stream, Past past = Past::clean);
+  explicit Channel(std::unique_ptr<vmm::Line> line, Past past = Past::clean);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -95,7 +95,7 @@ class Channel {
   std::size_t pending_bytes_ = 0;
   std::optional<std::vector<std::string>> held_;
   std::optional<Error> ended_;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<vmm::Line> line_;
 };
 
 }  // namespace unclone::sandbox

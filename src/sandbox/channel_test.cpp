@@ -18,7 +18,7 @@ class HostileAgent : public testing::Test {
     std::array<int, 2> ends{};
     ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
     guest_ = Fd(ends[0]);
-    channel_ = std::make_unique<Channel>(Fd(ends[1]));
+    channel_ = std::make_unique<Channel>(vmm::line_on(Fd(ends[1])));
     const wire::Frame hello = hear();
     // What an earlier conversation left in the stream must not count.
     say(wire::to_bytes({wire::Kind::reply, 2, "stale"}) +

@@ -39,7 +39,7 @@ Result<std::unique_ptr<net::Link>> plug_in(Host& host, vmm::Machine& machine,
     return nullptr;
   }
   std::unique_ptr<net::Link> link = TRY(about("cannot make a network", host.links.take(likely)));
-  machine.wiring = {vmm::Wiring::Kind::tap, link->tap().get(), link->name_space().get()};
+  machine.wiring = {vmm::Wiring::Kind::tap, link.get()};
   return link;
 }
 

@@ -27,18 +27,20 @@ jail::Limits limits_of(Size size) {
 
 Result<jail::Needs> needs_of(const WorkFolder& folder, const Machine& machine,
                              Accelerator accelerator) {
-  jail::Needs needs{.folder = folder.path(),
+  // The VMM names files relative to its folder, which is known by its real path.
+  jail::Needs needs{.folder = TRY(Fd::open(folder.path(), O_PATH)).name(),
                     .readable = machine.layers,
-                    .name_space = machine.wiring.name_space,
                     .limits = limits_of(machine.size)};
   if (!machine.layers.empty()) {
-    // The VMM names it relative to its folder, which is known by its real path.
     const Fd disk = TRY(Fd::open(folder / kDiskFile, O_RDONLY));
-    needs.writable = {disk.name()};
+    needs.writable = {needs.folder / kDiskFile};
     needs.limits.file_size = std::max(needs.limits.file_size, TRY(disk.size()));
   }
   if (accelerator == Accelerator::kvm) needs.devices = {"/dev/kvm"};
-  if (machine.wiring.kind == Wiring::Kind::tap) needs.network = jail::Network::given;
+  if (machine.wiring.kind == Wiring::Kind::tap) {
+    needs.network = jail::Network::given;
+    needs.name_space = machine.wiring.link->name_space().get();
+  }
   if (machine.wiring.kind == Wiring::Kind::user) needs.network = jail::Network::host;
   return needs;
 }

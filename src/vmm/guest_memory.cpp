@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "base/file.h"
@@ -14,9 +15,9 @@
 namespace unclone::vmm {
 namespace {
 
-/// Copies between `packed` and the extents of the mapping at `base`, in whichever direction.
-Result<void> transfer(decltype(::process_vm_readv) copy, pid_t vmm, std::uint64_t base,
-                      std::span<const Extent> extents, std::span<char> packed) {
+/// Copies between `packed` and extents of the VMM's addresses, in whichever direction.
+Result<void> transfer(decltype(::process_vm_readv) copy, pid_t vmm, std::span<const Extent> extents,
+                      std::span<char> packed) {
   constexpr std::uint64_t kMostPerCall = kGiB;  // The kernel stops short of 2 GiB.
   std::uint64_t done_of_first = 0;
   while (!extents.empty()) {
@@ -26,7 +27,7 @@ Result<void> transfer(decltype(::process_vm_readv) copy, pid_t vmm, std::uint64_
       const Extent& extent = extents.front();
       const std::uint64_t length = std::min(extent.length - done_of_first, kMostPerCall - total);
       // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
-      remote.push_back({reinterpret_cast<void*>(base + extent.offset + done_of_first), length});
+      remote.push_back({reinterpret_cast<void*>(extent.offset + done_of_first), length});
       total += length;
       done_of_first = (done_of_first + length) % extent.length;
       if (done_of_first == 0) extents = extents.subspan(1);
@@ -40,42 +41,108 @@ Result<void> transfer(decltype(::process_vm_readv) copy, pid_t vmm, std::uint64_
   return {};
 }
 
+/// The mappings of a process whose line in its map `is_wanted`, in order.
+Result<std::vector<Extent>> find_mappings(pid_t pid, bool (*is_wanted)(std::string_view line)) {
+  const std::string maps = TRY(read_file(fmt::format("/proc/{}/maps", pid)));
+  std::vector<Extent> found;
+  for (const std::string_view line : split(maps, '\n')) {
+    if (!is_wanted(line)) continue;
+    const std::vector<std::string_view> range = split(line.substr(0, line.find(' ')), '-');
+    const std::uint64_t start = parse_number<std::uint64_t>(range.at(0), 16).value_or(0);
+    found.push_back({start, parse_number<std::uint64_t>(range.at(1), 16).value_or(start) - start});
+  }
+  return found;
+}
+
+bool is_of_memory_file(std::string_view line) {
+  return line.find(kMemoryFileName) != std::string_view::npos;
+}
+
+bool is_of_no_file(std::string_view line) {
+  return line.find(" 00:00 0 ") != std::string_view::npos;
+}
+
+/// Both are in order.
+std::vector<Extent> overlap(std::span<const Extent> one, std::span<const Extent> other) {
+  std::vector<Extent> common;
+  while (!one.empty() && !other.empty()) {
+    const std::uint64_t start = std::max(one.front().offset, other.front().offset);
+    const std::uint64_t end = std::min(one.front().end(), other.front().end());
+    if (start < end) common.push_back({start, end - start});
+    std::span<const Extent>& ended = one.front().end() == end ? one : other;
+    ended = ended.subspan(1);
+  }
+  return common;
+}
+
 }  // namespace
 
 Result<GuestMemory> GuestMemory::find(pid_t vmm) {
-  const std::string maps = TRY(read_file(fmt::format("/proc/{}/maps", vmm)));
-  Extent mapping;
-  // Advice on a part of the memory splits it into several lines, which follow each other.
-  for (const std::string_view line : split(maps, '\n')) {
-    if (line.find(kMemoryFileName) == std::string_view::npos) continue;
-    const std::vector<std::string_view> range = split(line.substr(0, line.find(' ')), '-');
-    if (mapping.length == 0)
-      mapping.offset = parse_number<std::uint64_t>(range.at(0), 16).value_or(0);
-    mapping.length = parse_number<std::uint64_t>(range.at(1), 16).value_or(0) - mapping.offset;
-  }
-  if (mapping.length == 0)
-    return fail(Fault::internal, "the VMM has not mapped the guest's memory");
-  return GuestMemory(vmm, mapping);
+  // Advice on a part of the memory splits it into several, which follow each other.
+  const std::vector<Extent> parts = TRY(find_mappings(vmm, is_of_memory_file));
+  if (parts.empty()) return fail(Fault::internal, "the VMM has not mapped the guest's memory");
+  return GuestMemory(vmm, {{parts.front().offset, parts.back().end() - parts.front().offset}});
 }
 
-Result<Pages> GuestMemory::read_changed() const {
+Result<Pages> GuestMemory::read_changed(std::span<const Extent> image_data) const {
   const PageMap map = TRY(PageMap::open(vmm_));
-  Pages pages = TRY(Pages::allocate(TRY(map.private_pages(mapping_))));
-  TRY(transfer(::process_vm_readv, vmm_, mapping_.offset, pages.extents(), pages.bytes()));
-  return pages;
+  std::vector<Extent> written =
+      TRY(in_each_region([&](Extent region) { return map.private_pages(region); }));
+  if (image_data.empty()) return read(std::move(written));
+
+  const std::vector<Extent> anonymous = TRY(find_mappings(vmm_, is_of_no_file));
+  const std::vector<Extent> zeroed = TRY(in_each_region([&](Extent region) {
+    std::vector<Extent> parts = overlap(anonymous, {&region, 1});
+    for (Extent& part : parts) part.offset -= region.offset;
+    return parts;
+  }));
+  std::ranges::copy(overlap(zeroed, image_data), std::back_inserter(written));
+  std::ranges::sort(written, {}, &Extent::offset);
+  std::vector<Extent> changed;
+  for (const Extent& run : written) append_run(changed, run);
+  return read(std::move(changed));
 }
 
 Result<std::vector<Extent>> GuestMemory::touched() const {
-  return TRY(PageMap::open(vmm_)).walk(mapping_, PageMap::Which::mapped);
+  const PageMap map = TRY(PageMap::open(vmm_));
+  return in_each_region([&](Extent region) { return map.walk(region, PageMap::Which::mapped); });
+}
+
+Result<Pages> GuestMemory::read(std::vector<Extent> extents) const {
+  Pages pages = TRY(Pages::allocate(std::move(extents)));
+  TRY(transfer(::process_vm_readv, vmm_, TRY(addresses_of(pages.extents())), pages.bytes()));
+  return pages;
 }
 
 Result<void> GuestMemory::write(const Pages& pages) const {
-  if (!pages.extents().empty() && pages.extents().back().end() > mapping_.length) {
-    return fail(Fault::damaged, "a page lies outside the guest's memory");
-  }
   // NOLINTNEXTLINE(*-const-cast): an iovec is not const even when it is only read
   const std::span packed(const_cast<char*>(pages.bytes().data()), pages.bytes().size());
-  return transfer(::process_vm_writev, vmm_, mapping_.offset, pages.extents(), packed);
+  return transfer(::process_vm_writev, vmm_, TRY(addresses_of(pages.extents())), packed);
+}
+
+Result<std::vector<Extent>> GuestMemory::in_each_region(const Lister& list) const {
+  std::vector<Extent> all;
+  std::uint64_t start = 0;
+  for (const Extent& region : regions_) {
+    for (const Extent& run : TRY(list(region))) append_run(all, {start + run.offset, run.length});
+    start += region.length;
+  }
+  return all;
+}
+
+Result<std::vector<Extent>> GuestMemory::addresses_of(std::span<const Extent> extents) const {
+  std::vector<Extent> addresses;
+  Extent in_file;
+  for (const Extent& region : regions_) {
+    in_file = {in_file.end(), region.length};
+    for (const Extent& part : overlap(extents, {&in_file, 1})) {
+      addresses.push_back({region.offset + part.offset - in_file.offset, part.length});
+    }
+  }
+  if (!extents.empty() && extents.back().end() > in_file.end()) {
+    return fail(Fault::damaged, "a page lies outside the guest's memory");
+  }
+  return addresses;
 }
 
 Result<std::uint64_t> anonymous_memory(pid_t pid) {

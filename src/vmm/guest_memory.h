@@ -9,20 +9,27 @@ namespace unclone::vmm {
 
 class GuestMemory {
  public:
-  /// Finds the mapping of the memory file in a VMM's process.
+  /// `regions` are addresses in the VMM's process, and follow each other in the memory file.
+  GuestMemory(pid_t vmm, std::vector<Extent> regions) : vmm_(vmm), regions_(std::move(regions)) {}
+  /// For a VMM that maps the whole file in one piece, and leaves it so.
   static Result<GuestMemory> find(pid_t vmm);
 
   /// A page that was written is no longer backed by the file, which the kernel's page map shows.
-  Result<Pages> read_changed() const;
+  /// Where the VMM has mapped zeros over the file, the pages of `image_data` have changed as well.
+  Result<Pages> read_changed(std::span<const Extent> image_data = {}) const;
   Result<std::vector<Extent>> touched() const;
 
+  Result<Pages> read(std::vector<Extent> extents) const;
   Result<void> write(const Pages& pages) const;
 
  private:
-  GuestMemory(pid_t vmm, Extent mapping) : vmm_(vmm), mapping_(mapping) {}
+  using Lister = std::function<Result<std::vector<Extent>>(Extent region)>;
+  /// Turns what `list` gives for each region into offsets in the file.
+  Result<std::vector<Extent>> in_each_region(const Lister& list) const;
+  Result<std::vector<Extent>> addresses_of(std::span<const Extent> extents) const;
 
   pid_t vmm_;
-  Extent mapping_;
+  std::vector<Extent> regions_;
 };
 
 /// The memory of a process that no file backs, resident or swapped out, and its page tables.

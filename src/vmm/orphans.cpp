@@ -2,10 +2,22 @@
 // there is no moment at which a VM exists that a successor could miss.
 #include "base/file.h"
 #include "base/text.h"
+#include "vmm/firecracker/firecracker_vm.h"
 #include "vmm/qemu/qemu_vm.h"
 #include "vmm/vmm.h"
 
 namespace unclone::vmm {
+namespace {
+
+/// A Firecracker that had not yet made its VM is taken for a QEMU, and fails to reconnect.
+std::unique_ptr<Vm> vm_in(const Path& folder, jail::Cell cell) {
+  if (firecracker::FirecrackerVm::works_in(folder)) {
+    return std::make_unique<firecracker::FirecrackerVm>(folder, std::move(cell));
+  }
+  return std::make_unique<qemu::QemuVm>(folder, std::move(cell));
+}
+
+}  // namespace
 
 std::vector<Orphan> find_orphans(const Path& parent) {
   std::error_code ignored;
@@ -17,7 +29,9 @@ std::vector<Orphan> find_orphans(const Path& parent) {
     if (!pid) continue;
     const Path folder = std::filesystem::read_symlink("/proc/" + name + "/cwd", ignored);
     if (folder.parent_path() != real_parent) continue;
-    if (auto vm = qemu::QemuVm::adopt(*pid, folder)) orphans.push_back({folder, std::move(vm)});
+    if (std::optional<jail::Cell> cell = CelledVm::find_cell(*pid, folder)) {
+      orphans.push_back({folder, vm_in(folder, *std::move(cell))});
+    }
   }
   return orphans;
 }

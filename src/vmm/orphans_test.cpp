@@ -4,6 +4,7 @@
 #include "base/tool.h"
 #include "base/wait.h"
 #include "support/testing.h"
+#include "vmm/celled_vm.h"
 #include "vmm/qemu/arguments.h"
 #include "vmm/verified_image.h"
 #include "vmm/vmm.h"
@@ -26,7 +27,7 @@ bool orphan_has_namespace(std::vector<std::string> launcher, const std::string& 
                                          .environment = {kOrphansPath},
                                          .descriptors = {{0, input.read_end.get()},
                                                          {1, ready.write_end.get()},
-                                                         {qemu::kMemoryFile, memory.get()},
+                                                         {kMemoryDescriptor, memory.get()},
                                                          {qemu::kTap, memory.get()}},
                                          .directory = parent / "vm"}));
   must(wait_readable(ready.read_end, 60s, "the shell"));

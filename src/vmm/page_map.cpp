@@ -39,6 +39,8 @@ constexpr std::uint64_t kEntryFile = std::uint64_t{1} << 61;
 constexpr std::uint64_t kEntrySwapped = std::uint64_t{1} << 62;
 constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
 
+}  // namespace
+
 void append_run(std::vector<Extent>& runs, Extent run) {
   if (!runs.empty() && runs.back().end() >= run.offset) {
     runs.back().length = std::max(runs.back().end(), run.end()) - runs.back().offset;
@@ -46,8 +48,6 @@ void append_run(std::vector<Extent>& runs, Extent run) {
     runs.push_back(run);
   }
 }
-
-}  // namespace
 
 Result<PageMap> PageMap::open(pid_t pid) {
   return PageMap(TRY(Fd::open(fmt::format("/proc/{}/pagemap", pid), O_RDONLY)));

@@ -9,6 +9,9 @@
 
 namespace unclone::vmm {
 
+/// Joins it to the last run if they touch. It must not start before that one.
+void append_run(std::vector<Extent>& runs, Extent run);
+
 class PageMap {
  public:
   static Result<PageMap> open(pid_t pid);

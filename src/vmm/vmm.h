@@ -14,12 +14,17 @@
 #include "base/pages.h"
 #include "base/work_folder.h"
 #include "jail/settings.h"
+#include "net/link.h"
+#include "vmm/line.h"
 #include "vmm/verified_image.h"
 
 namespace unclone::vmm {
 
 /// The guest's writable disk, in the VM's folder. It is the first disk that the guest sees.
 inline constexpr const char* kDiskFile = "disk";
+
+/// The address that a guest's network device boots with. A renewal gives it another.
+inline constexpr const char* kFirstMac = "02:75:6e:63:6c:02";
 
 enum class Accelerator : std::uint8_t { kvm, tcg };
 
@@ -39,9 +44,8 @@ struct Wiring {
     user,
   };
   Kind kind = Kind::unplugged;
-  /// For a TAP: its descriptor, and that of its network namespace, in which the VMM then runs.
-  int tap = -1;
-  int name_space = -1;
+  /// For a TAP. The VMM runs in its network namespace.
+  net::Link* link = nullptr;
 };
 
 struct Machine {
@@ -91,8 +95,8 @@ class Vm {
   /// The image that its memory is mapped from, taken from the VMM itself.
   virtual Result<VerifiedImage> image() const = 0;
 
-  /// A new connection to the agent.
-  virtual Result<Fd> dial() = 0;
+  /// A new line to the agent. It does not wait for the guest.
+  virtual Result<std::unique_ptr<Line>> dial() = 0;
 
   /// When this returns, the disk file holds every write that the guest saw complete.
   virtual Result<void> pause() = 0;
@@ -102,7 +106,8 @@ class Vm {
   virtual Result<Fd> network_namespace() const = 0;
   /// With user-mode networking: whether packets pass. The guest is not told.
   virtual Result<void> set_link(bool up) = 0;
-  /// The state of a paused VM apart from its memory and disks. Only the same back end can read it.
+  /// Pauses the VM, and returns its state apart from memory and disks, which only the same back end
+  /// can read. Nothing may be on its way along the line. Even after a failure it must be resumed.
   virtual Result<std::string> save_devices() = 0;
   /// The pages of a paused VM that may differ from the image it was started on.
   virtual Result<Pages> changed_pages() = 0;

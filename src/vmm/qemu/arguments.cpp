@@ -1,5 +1,6 @@
 #include "vmm/qemu/arguments.h"
 
+#include "vmm/celled_vm.h"
 #include "wire/lifecycle.h"
 #include "wire/network.h"
 
@@ -55,12 +56,11 @@ void add_socket(Arguments& arguments, std::string_view name, int listener) {
 /// A device's features and saved state depend on its peer. A hub offers no offloads, as no peer
 /// does, so the state is the same with every wiring. The hub also hides the uplink's carrier.
 void add_network(Arguments& arguments, Wiring::Kind wiring) {
-  constexpr std::string_view kDevice =
-      "virtio-net-pci,romfile=,mac=02:75:6e:63:6c:02,ctrl_vq=on,ctrl_mac_addr=on,"
-      "guest_announce=off";
+  const std::string device = fmt::format(
+      "virtio-net-pci,romfile=,mac={},ctrl_vq=on,ctrl_mac_addr=on,guest_announce=off", kFirstMac);
   arguments.add("-global", "migration.announce-rounds=0");
   // A hub that leads nowhere would hold packets back, to be sent by a clone. No peer drops them.
-  if (wiring == Wiring::Kind::unplugged) return arguments.add("-device", "{}", kDevice);
+  if (wiring == Wiring::Kind::unplugged) return arguments.add("-device", "{}", device);
   if (wiring == Wiring::Kind::tap) {
     arguments.add("-netdev", "tap,id={},fd={}", kUplink, int{kTap});
   } else {
@@ -70,7 +70,7 @@ void add_network(Arguments& arguments, Wiring::Kind wiring) {
   }
   arguments.add("-netdev", "hubport,id=outer,hubid=0,netdev={}", kUplink);
   arguments.add("-netdev", "hubport,id=inner,hubid=0");
-  arguments.add("-device", "{},netdev=inner", kDevice);
+  arguments.add("-device", "{},netdev=inner", device);
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ std::vector<std::string> machine_arguments(Accelerator accelerator, const Machin
   arguments.add("-object",
                 "memory-backend-file,id=memory,size={},mem-path=/proc/self/fd/{},share=off,"
                 "dump=off,merge=off",
-                machine.size.memory, int{kMemoryFile});
+                machine.size.memory, kMemoryDescriptor);
   // The stream that holds devices alone has no configuration section.
   arguments.add("-global", "migration.send-configuration=off");
 

@@ -18,16 +18,14 @@ inline constexpr int kDeviceSet = 2;
 /// The back end that carries the guest's packets, if there is one.
 inline constexpr std::string_view kUplink = "uplink";
 
-/// The descriptors that QEMU inherits.
+/// The descriptors that it inherits, besides those of every VMM.
 enum Descriptor : std::uint8_t {
   kQmpListener = 3,
-  kAgentListener,
-  kConsoleListener,
-  kMemoryFile,
-  kDevicesIn,
-  kDevicesOut,
-  kFolderPin,
-  kTap,
+  kAgentListener = 4,
+  kConsoleListener = 5,
+  kDevicesIn = 7,
+  kDevicesOut = 8,
+  kTap = 10,
 };
 
 std::vector<std::string> machine_arguments(Accelerator accelerator, const Machine& machine,

@@ -1,16 +1,12 @@
 #include "vmm/qemu/hole_punch_filter.h"
 
 #include <fcntl.h>
-#include <seccomp.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <memory>
 
-#include "base/sparse.h"
 #include "base/units.h"
+#include "jail/rules.h"
 
 namespace unclone::vmm::qemu {
 namespace {
@@ -41,24 +37,14 @@ std::vector<Extent> blocks_in_holes(const VerifiedImage& image) {
 }  // namespace
 
 Result<std::string> make_hole_punch_filter(const VerifiedImage& image) {
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
-                                                                 seccomp_release);
-  const auto fake_within = [&](const Extent& block) {
-    const std::array<scmp_arg_cmp, 3> arguments = {{
-        {1, SCMP_CMP_MASKED_EQ, FALLOC_FL_PUNCH_HOLE, FALLOC_FL_PUNCH_HOLE},
-        {2, SCMP_CMP_MASKED_EQ, -block.length, block.offset},
-        {3, SCMP_CMP_LE, std::min(block.length, 2 * kSmallestReport), 0},
-    }};
-    return seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(0), SCMP_SYS(fallocate),
-                                  arguments.size(), arguments.data()) == 0;
-  };
-  const Fd program = TRY(make_memory_file("unclone-filter", 0));
-  if (!filter || !std::ranges::all_of(blocks_in_holes(image), fake_within) ||
-      seccomp_export_bpf(filter.get(), program.get()) != 0) {
-    return fail(Fault::internal, "libseccomp cannot make QEMU's filter");
+  jail::Rules rules(SCMP_ACT_ALLOW);
+  for (const Extent& block : blocks_in_holes(image)) {
+    rules.add(jail::kFakeSuccess, SCMP_SYS(fallocate),
+              {jail::bits_are(1, FALLOC_FL_PUNCH_HOLE, FALLOC_FL_PUNCH_HOLE),
+               jail::bits_are(2, -block.length, block.offset),
+               {3, SCMP_CMP_LE, std::min(block.length, 2 * kSmallestReport), 0}});
   }
-  ::lseek(program.get(), 0, SEEK_SET);
-  return program.read_all(kMiB);
+  return rules.compile();
 }
 
 }  // namespace unclone::vmm::qemu

@@ -1,0 +1,86 @@
+#include "vmm/celled_vm.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "base/file.h"
+#include "base/folder_pin.h"
+#include "base/text.h"
+#include "net/name_space.h"
+#include "vmm/guest_memory.h"
+#include "wire/network.h"
+
+namespace unclone::vmm {
+namespace {
+
+constexpr int kFolderPin = 9;
+
+Path inherited_path(pid_t pid, int descriptor) {
+  return fmt::format("/proc/{}/fd/{}", pid, descriptor);
+}
+
+/// Whether a link in /proc leads to a memory file of that name, or to a streamed one.
+bool leads_to(const Path& link, std::string_view name) {
+  std::error_code ignored;
+  const Path target = std::filesystem::read_symlink(link, ignored);
+  return target == fmt::format("/memfd:{} (deleted)", name) || target == Path("/") / name;
+}
+
+}  // namespace
+
+std::optional<jail::Cell> CelledVm::find_cell(pid_t pid, const Path& folder) {
+  return jail::Cell::adopt(pid, folder, [&] {
+    return leads_to(inherited_path(pid, kMemoryDescriptor), kMemoryFileName);
+  });
+}
+
+Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine& machine,
+                                        const VerifiedImage& image, Command command,
+                                        jail::Needs needs) {
+  // Opened anew, so that it shares no offset or flags with ours, or with another VM's.
+  const Fd memory = TRY(Fd::open(image.file().proc_path(), O_RDONLY));
+  const Fd pin = TRY(pin_folder(folder));
+  command.descriptors[kMemoryDescriptor] = memory.get();
+  command.descriptors[kFolderPin] = pin.get();
+  command.orphan_signal = machine.outlives_owner ? 0 : SIGKILL;
+  if (!machine.confinement) return jail::Cell::start_unconfined(std::move(command), needs);
+  return jail::Cell::start(std::move(command), std::move(needs), *machine.confinement);
+}
+
+Result<VerifiedImage> CelledVm::image() const {
+  return VerifiedImage::adopt(TRY(open_inherited(kMemoryDescriptor, kMemoryFileName, O_RDONLY)));
+}
+
+Result<Fd> CelledVm::network_namespace() const {
+  // A VMM can move its descriptors, but can neither leave its namespace nor change the addresses.
+  const Path process = fmt::format("/proc/{}", pid());
+  Fd name_space = TRY(Fd::open(process / "ns/net", O_RDONLY));
+  if (net::same_name_space(name_space, TRY(net::current_name_space()))) return Fd();
+  // The gateway's is on the TAP. An unplugged VM's namespace has none.
+  const std::string addresses = TRY(read_file(process / "net/fib_trie"));
+  if (addresses.find(fmt::format(" {}\n", wire::kGateway)) == std::string::npos) return Fd();
+  return name_space;
+}
+
+Result<std::uint64_t> CelledVm::private_memory() const {
+  return anonymous_memory(pid());
+}
+
+Result<Fd> CelledVm::open_inherited(int descriptor, std::string_view name, int flags) const {
+  // The VMM could have put any of its files there, and we would open it with our own rights.
+  const Fd file = TRY(Fd::open(inherited_path(pid(), descriptor), O_PATH));
+  if (!(name == kAnyPipe ? file.name().starts_with(name) : leads_to(file.proc_path(), name))) {
+    return fail(Fault::guest, "the VMM has lost its descriptor {}", descriptor);
+  }
+  return Fd::open(file.proc_path(), flags);
+}
+
+Result<void> CelledVm::explained(Result<void> result) {
+  if (!result && result.error().fault != Fault::interrupted) {
+    result.error().message += quote_tail(console(), 8);
+  }
+  return result;
+}
+
+}  // namespace unclone::vmm

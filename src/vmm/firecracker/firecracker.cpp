@@ -1,0 +1,98 @@
+#include "vmm/firecracker/firecracker.h"
+
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "base/tool.h"
+#include "base/units.h"
+#include "vmm/firecracker/firecracker_vm.h"
+#include "vmm/processor.h"
+
+namespace unclone::vmm::firecracker {
+namespace {
+
+class Firecracker final : public Vmm {
+ public:
+  Firecracker(Installation installation, Version snapshots)
+      : installation_(std::move(installation)), snapshots_(snapshots) {}
+
+  std::string describe() const override {
+    return fmt::format("Firecracker {}.{}.{}, KVM", version().major, version().minor,
+                       version().patch);
+  }
+
+  Abilities abilities() const override {
+    return {.vmgenid = version() >= kWithVmgenid,
+            .free_page_reporting = version() >= kWithFreePageReporting,
+            .advance_clocks = version() >= kWithClockChoice,
+            .network_rate = true};
+  }
+
+  std::string compatibility() const override {
+    return fmt::format("firecracker snapshots-{}.{} devices-{} kvm on {}", snapshots_.major,
+                       snapshots_.minor, kDeviceSet, host_processor());
+  }
+
+  std::uint64_t physical_address(Size /*size*/, std::uint64_t offset) const override {
+    const std::uint64_t hole = version() >= kWithPci ? kGiB : 768 * kMiB;
+    return offset < (4 * kGiB) - hole ? offset : offset + hole;
+  }
+
+  Result<std::unique_ptr<Vm>> boot(const WorkFolder& folder, const Machine& machine,
+                                   const Boot& boot) const override {
+    return FirecrackerVm::boot(installation_, folder, machine, boot);
+  }
+
+  Result<std::unique_ptr<Vm>> restore(const WorkFolder& folder, const Machine& machine,
+                                      const Restore& restore) const override {
+    return FirecrackerVm::restore(installation_, folder, machine, restore);
+  }
+
+ private:
+  Version version() const { return installation_.version; }
+
+  Installation installation_;
+  /// The version of its format for a VM's state.
+  Version snapshots_;
+};
+
+Result<Version> ask_for_version(const Path& program, const char* option, std::string_view start) {
+  const std::string output = TRY(run_tool({.arguments = {program, option}}, 30s));
+  if (const std::optional<Version> version = find_version(output, start)) return *version;
+  return fail(Fault::invalid, "{} is not Firecracker; to {} it says:{}", program, option,
+              quote_tail(output, 2));
+}
+
+Result<void> check_host(const Path& program) {
+  if (const std::optional<std::string> obstacle = TRY(jail::Cell::obstacle())) {
+    return fail(Fault::denied, "Firecracker must be started by root, and {}", *obstacle);
+  }
+  std::error_code ignored;
+  using std::filesystem::perms;
+  if ((std::filesystem::status(program, ignored).permissions() & perms::others_exec) ==
+      perms::none) {
+    return fail(Fault::denied, "{0} runs as users of its own; run 'chmod a+x {0}'", program);
+  }
+  TRY(Fd::open("/dev/kvm", O_RDWR));
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Vmm>> open(const Path& program) {
+  // A cell has no links.
+  std::error_code error;
+  const Path real = std::filesystem::canonical(program, error);
+  if (error) return system_failure(error.value(), "find " + program.string());
+  const Version version = TRY(ask_for_version(real, "--version", "Firecracker v"));
+  if (version < kOldest) {
+    return fail(Fault::invalid, "{} is Firecracker {}.{}.{}, and the oldest that works is {}.{}",
+                program, version.major, version.minor, version.patch, kOldest.major, kOldest.minor);
+  }
+  const Version snapshots = TRY(ask_for_version(real, "--snapshot-version", "v"));
+  TRY(check_host(real));
+  return std::make_unique<Firecracker>(
+      Installation{real, TRY(jail::files_of_program(real)), version}, snapshots);
+}
+
+}  // namespace unclone::vmm::firecracker
