@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# Installing what the tests need, and counting their results.
+
+# shellcheck source=scripts/lib/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+tools=$root/build/tools
+passed=0 failed=0 skipped=0
+
+install_python_tools() {
+  cmp -s scripts/packages/python "$tools/python/wanted" && return
+  say "installing into build/tools: $(xargs <scripts/packages/python)"
+  /usr/bin/python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check -r scripts/packages/python
+  cp scripts/packages/python "$tools/python/wanted"
+}
+
+# What the tests put into guests, whose Python is 3.11 whatever the host's is.
+install_wheels() {
+  cmp -s scripts/packages/wheels "$tools/wheels/wanted" && return
+  say "installing into build/tools: $(xargs <scripts/packages/wheels)"
+  rm -rf "$tools/wheels"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/wheels" \
+    --python-version 3.11 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
+    --only-binary :all: -r scripts/packages/wheels
+  # The debugger and the completer are most of the files, and no test uses them.
+  rm -rf "$tools"/wheels/{debugpy,jedi}* "$tools"/wheels/numpy/{*/,}tests
+  cp scripts/packages/wheels "$tools/wheels/wanted"
+}
+
+# A wheel for musl is the nearest source of an OpenSSL that was built for it.
+install_musl_libraries() {
+  [[ -d $tools/musl/psycopg2_binary.libs ]] && return
+  say "installing into build/tools: psycopg2-binary for musl"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/musl" \
+    --python-version 3.11 --platform musllinux_1_2_x86_64 --only-binary :all: psycopg2-binary==2.9.13
+}
+
+# Debian has no S3 server. Without this one, the tests that need it say that they were skipped.
+install_seaweedfs() {
+  command -v weed >/dev/null || [[ -x $tools/seaweedfs/bin/weed ]] && return
+  command -v micromamba >/dev/null || return 0
+  say "installing into build/tools: seaweedfs"
+  micromamba create --quiet --yes --prefix "$tools/seaweedfs" --channel conda-forge seaweedfs=4.18 >&2
+}
+
+install_compilers() {
+  command -v go >/dev/null || install_packages go
+  command -v rustc >/dev/null || install_packages rust
+}
+
+prepare_for_tests() {
+  install_packages run
+  install_packages test
+  install_python_tools
+}
+
+prepare_for_vm_tests() {
+  install_wheels
+  install_musl_libraries
+  install_compilers
+  install_seaweedfs
+  build release build unclone
+}
+
+# check NAME COMMAND...: counts as one test.
+check() {
+  local name=$1
+  shift
+  if "$@"; then
+    passed=$((passed + 1))
+    say "ok: $name"
+  else
+    failed=$((failed + 1))
+    say "FAILED: $name"
+  fi
+}
+
+# counted REPORT COMMAND...: counts the tests in the JUnit report that the command writes.
+counted() {
+  local report=$1 status=0 good=0 bad=0 unrun=0
+  shift
+  rm -f "$report"
+  "$@" || status=$?
+  [[ -f $report ]] && read -r good bad unrun < <("$tools/python/bin/python" scripts/lib/count.py "$report")
+  # A crash, or a leak found at exit, fails the run with no test to show for it.
+  ((status == 0 || bad > 0)) || bad=1
+  passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + unrun))
+}
+
+# Prints the last line, and fails if a test did.
+summarize() {
+  if ((skipped > 0)); then
+    echo "$passed passed, $failed failed, $skipped skipped"
+  else
+    echo "$passed passed, $failed failed"
+  fi
+  ((failed == 0))
+}
