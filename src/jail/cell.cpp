@@ -225,6 +225,10 @@ Result<Cell> Cell::start_unconfined(Command command, const Needs& needs) {
   return Cell(std::nullopt, TRY(Child::spawn(command)));
 }
 
+uid_t Cell::user() const {
+  return claim_ ? claim_->id() : ::geteuid();
+}
+
 Result<Fd> Cell::socket_folder() const {
   return Fd::open(fmt::format("/proc/{}/cwd/{}", pid(), kSocketFolder), O_PATH | O_DIRECTORY);
 }

@@ -32,6 +32,7 @@ class Cell {
   static Result<std::optional<std::string>> obstacle();
 
   pid_t pid() const { return process_.pid(); }
+  uid_t user() const;
   Child& process() { return process_; }
   /// Its kSocketFolder, as a path descriptor.
   Result<Fd> socket_folder() const;

@@ -31,7 +31,7 @@ class WiredLink final : public Link {
 
   const Fd& name_space() const override { return parts_.filter->name_space(); }
   const Fd& tap() const override { return parts_.tap; }
-  Result<void> let_go_of_tap() override { return leave_in_place(std::move(parts_.tap)); }
+  Result<void> hand_over_tap(uid_t user) override { return hand_over(std::move(parts_.tap), user); }
 
   Result<void> open(const Egress& egress) override {
     TRY(parts_.filter->apply(TRY(Policy::of(egress))));

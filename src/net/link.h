@@ -23,8 +23,8 @@ class Link {
   virtual const Fd& name_space() const = 0;
   /// Opened with IFF_TAP, IFF_NO_PI and IFF_VNET_HDR. Closed in a link that was adopted.
   virtual const Fd& tap() const = 0;
-  /// Closes that descriptor and leaves the TAP in the namespace, for a VMM that opens it by name.
-  virtual Result<void> let_go_of_tap() = 0;
+  /// Closes that descriptor and leaves the TAP in the namespace, for `user` to open by its name.
+  virtual Result<void> hand_over_tap(uid_t user) = 0;
 
   /// Until the first call no packet leaves, whatever the guest sends. A later one replaces the
   /// rules in one step, and ends the connections that they no longer allow.

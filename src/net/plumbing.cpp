@@ -130,17 +130,19 @@ Result<Fd> make_tap(const Fd& name_space) {
   return tap;
 }
 
-Result<void> leave_in_place(Fd tap) {
-  const Fd closed_on_return = std::move(tap);
-  if (::ioctl(closed_on_return.get(), TUNSETPERSIST, 1) != 0) return fail_errno("keep a TAP");
+Result<void> hand_over(Fd tap, uid_t user) {
+  const Fd last = std::move(tap);
+  if (::ioctl(last.get(), TUNSETOWNER, user) != 0 || ::ioctl(last.get(), TUNSETPERSIST, 1) != 0) {
+    return fail_errno("give a TAP to user {}", user);
+  }
   return {};
 }
 
-Result<Fd> make_dead_end() {
+Result<DeadEnd> DeadEnd::make() {
   Fd name_space = TRY(make_name_space());
   const Visit visit = TRY(Visit::to(name_space));
-  TRY(leave_in_place(TRY(open_tap())));
-  return name_space;
+  Fd tap = TRY(open_tap());
+  return DeadEnd{std::move(name_space), std::move(tap)};
 }
 
 Result<WayOut> make_way_out(const Fd& name_space, const Fd& host,

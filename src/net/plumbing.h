@@ -39,10 +39,16 @@ struct WayOut {
 /// Makes a new namespace a router, and returns its TAP.
 Result<Fd> make_tap(const Fd& name_space);
 
-/// The TAP then lasts as long as its namespace, and anyone in there may open it.
-Result<void> leave_in_place(Fd tap);
-/// A namespace with nothing in it but such a TAP, which is down.
-Result<Fd> make_dead_end();
+/// Closes it. The TAP then lasts as long as its namespace, where `user` may open it by its name.
+Result<void> hand_over(Fd tap, uid_t user);
+
+/// A namespace with nothing in it but a TAP that is down.
+struct DeadEnd {
+  static Result<DeadEnd> make();
+
+  Fd name_space;
+  Fd tap;
+};
 
 /// Says whether the host still tracks connections from a veth of that number.
 using IsRemembered = std::function<bool(const WayOut&)>;

@@ -79,6 +79,9 @@ Result<std::unique_ptr<FirecrackerVm>> FirecrackerVm::start(const WorkFolder& fo
       TRY(start_cell(folder, machine, image, std::move(launch.command), std::move(launch.needs))));
   vm->output().follow(std::move(output.read_end), kNoise);
   TRY(gate.take_charge());
+  const uid_t user = vm->cell().user();
+  TRY(machine.wiring.link != nullptr ? machine.wiring.link->hand_over_tap(user)
+                                     : net::hand_over(std::move(launch.dead_end.tap), user));
   vm->gate_.emplace(std::move(gate));
   vm->facts_ = std::move(facts);
   vm->image_data_ = image.data();

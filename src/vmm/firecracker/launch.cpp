@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "net/plumbing.h"
 #include "vmm/cell_needs.h"
 #include "vmm/firecracker/capture_filter.h"
 #include "vmm/firecracker/requests.h"
@@ -23,10 +22,10 @@ Result<void> wire_up(Launch& launch, const Wiring& wiring) {
     return fail(Fault::invalid, "Firecracker has no user-mode networking; see 'unclone doctor'");
   }
   launch.needs.devices.emplace_back("/dev/net/tun");
-  if (wiring.kind == Wiring::Kind::tap) return wiring.link->let_go_of_tap();
-  launch.dead_end = TRY(net::make_dead_end());
+  if (wiring.kind == Wiring::Kind::tap) return {};
+  launch.dead_end = TRY(net::DeadEnd::make());
   launch.needs.network = jail::Network::given;
-  launch.needs.name_space = launch.dead_end.get();
+  launch.needs.name_space = launch.dead_end.name_space.get();
   return {};
 }
 

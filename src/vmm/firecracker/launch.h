@@ -3,6 +3,7 @@
 
 #include "base/child.h"
 #include "jail/needs.h"
+#include "net/plumbing.h"
 #include "vmm/firecracker/version.h"
 #include "vmm/vmm.h"
 
@@ -16,15 +17,15 @@ struct Installation {
 };
 
 struct Launch {
-  /// Links its files into the folder, and leaves a TAP for it to open. `boot` is null for a
+  /// Links its files into the folder. `boot` is null for a
   /// restore.
   static Result<Launch> prepare(const Installation& installation, const WorkFolder& folder,
                                 const Machine& machine, const Boot* boot);
 
   Command command;
   jail::Needs needs;
-  /// Its network device cannot do without a TAP. An unplugged VM's is here, and leads nowhere.
-  Fd dead_end;
+  /// Its network device cannot do without a TAP. An unplugged VM's leads nowhere.
+  net::DeadEnd dead_end;
 };
 
 }  // namespace unclone::vmm::firecracker
