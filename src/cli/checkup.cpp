@@ -1,6 +1,5 @@
 #include "cli/checkup.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
@@ -10,52 +9,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/terminal.h"
+#include "cli/vmm_checkup.h"
 #include "image/apt.h"
 #include "image/base_root.h"
-#include "image/kernel.h"
 #include "jail/host.h"
-#include "sandbox/accelerator.h"
 #include "sandbox/network.h"
-#include "vmm/qemu/qemu.h"
 
 namespace unclone::cli {
 namespace {
 
 using sandbox::Settings;
-
-Check check_qemu() {
-  const auto qemu = vmm::qemu::open(vmm::Accelerator::tcg);
-  if (qemu) return {"qemu", Health::ok, (*qemu)->describe() + " is available"};
-  const std::string& cause = qemu.error().message;
-  return {"qemu", Health::missing, cause.substr(0, cause.find(';')),
-          "sudo apt-get install qemu-system-x86"};
-}
-
-Check check_kvm(const Settings& settings) {
-  const Health without =
-      settings.accelerator == vmm::Accelerator::kvm ? Health::missing : Health::weak;
-  if (settings.accelerator == vmm::Accelerator::tcg) {
-    return {"kvm", Health::weak, "not used, as the accelerator is set to tcg",
-            "unset UNCLONE_ACCEL"};
-  }
-  if (const Result<Fd> device = Fd::open("/dev/kvm", O_RDWR); !device) {
-    const bool denied = device.error().fault == Fault::denied;
-    return {
-        "kvm", without, device.error().message + "; guests run in software emulation",
-        denied ? "sudo usermod -aG kvm $USER" : "sudo modprobe kvm_intel || sudo modprobe kvm_amd"};
-  }
-  if (!image::kernel_is_at_hand(image::Cache(settings.cache), {})) {
-    return {"kvm", Health::weak, "/dev/kvm opens, but no kernel has been tried on it",
-            "unclone run base -- true"};
-  }
-  const auto obstacle = sandbox::find_kvm_obstacle(settings, show_progress);
-  if (obstacle && !*obstacle) return {"kvm", Health::ok, "a kernel boots on it"};
-  return {"kvm", without,
-          (obstacle ? obstacle->value_or("") : obstacle.error().message) +
-              "; guests run in software emulation",
-          fmt::format("rm -r {}/kvm-*   # to try again", settings.cache)};
-}
 
 Check check_tools() {
   std::vector<std::pair<std::string, std::string>> tools = {{"mmdebstrap", "mmdebstrap"},
@@ -64,8 +27,7 @@ Check check_tools() {
                                                             {"apt-get", "apt"},
                                                             {"dpkg-deb", "dpkg"},
                                                             {"skopeo", "skopeo"},
-                                                            {"tar", "tar"},
-                                                            {"xz", "xz-utils"}};
+                                                            {"tar", "tar"}};
   if (::geteuid() != 0)
     tools.insert(tools.end(), {{"fakeroot", "fakeroot"}, {"newuidmap", "uidmap"}});
   std::vector<std::string> packages;
@@ -172,16 +134,12 @@ Check check_base(const Settings& settings) {
 }  // namespace
 
 std::vector<Check> check_host(const Settings& settings) {
-  return {check_qemu(),
-          check_kvm(settings),
-          check_kernel(),
-          check_swap(),
-          check_network(),
-          check_confinement(settings),
-          check_tools(),
-          check_folder("home", settings.home, "UNCLONE_HOME"),
-          check_folder("cache", settings.cache, "UNCLONE_CACHE"),
-          check_base(settings)};
+  std::vector<Check> checks = check_vmms(settings);
+  checks.insert(checks.end(),
+                {check_kernel(), check_swap(), check_network(), check_confinement(settings),
+                 check_tools(), check_folder("home", settings.home, "UNCLONE_HOME"),
+                 check_folder("cache", settings.cache, "UNCLONE_CACHE"), check_base(settings)});
+  return checks;
 }
 
 }  // namespace unclone::cli

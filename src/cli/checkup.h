@@ -23,7 +23,7 @@ struct Check {
   std::string fix;
 };
 
-/// Downloads and builds nothing.
+/// Downloads nothing, and builds no image.
 std::vector<Check> check_host(const sandbox::Settings& settings);
 
 }  // namespace unclone::cli

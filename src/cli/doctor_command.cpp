@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/table.h"
+#include "base/wait.h"
 #include "cli/checkup.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -21,7 +22,9 @@ Result<int> run_doctor(const DoctorArguments& arguments) {
   nlohmann::json json;
   Table table;
   int status = kSuccess;
-  for (const Check& check : check_host(TRY(service::Config::load()).host)) {
+  const std::vector<Check> checks = check_host(TRY(service::Config::load()).host);
+  TRY(check_interrupted());  // A trial that was cut short is no finding.
+  for (const Check& check : checks) {
     const char* const health = kHealthNames.at(static_cast<std::size_t>(check.health));
     json.push_back({{"id", check.id}, {"status", health}, {"detail", check.detail}});
     table.push_back({check.id, health, check.detail});

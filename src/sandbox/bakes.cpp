@@ -36,6 +36,11 @@ std::string agent_name() {
   return kName;
 }
 
+/// What a bake's name ends with. A new kernel makes a new bake too.
+Result<std::string> guest_software(const Host& host) {
+  return fmt::format("{}, {}", TRY(image::kernel_name(host.settings.kernel)), agent_name());
+}
+
 /// The warm processes may have saved seeds. Renewal sees to the other files of one machine.
 Result<void> remove_seeds(const Guest& guest) {
   for (const std::string_view path : wire::kPerMachineFiles) {
@@ -96,9 +101,10 @@ std::string Bakes::key() const {
 Result<std::string> Bakes::name() const {
   const vmm::Size size = built_.content.recipe.size;
   const std::string compatibility = TRY(host_->vmm.get())->compatibility();
+  const std::string software = TRY(guest_software(*host_));
   return fmt::format("{}{} cpus, {} MiB, {}, {}",
                      tenant_.empty() ? "" : fmt::format("{}{}, ", kPrivatePrefix, tenant_),
-                     size.cpus, size.memory / kMiB, compatibility, agent_name());
+                     size.cpus, size.memory / kMiB, compatibility, software);
 }
 
 /// From 0 for a new one to 1 for one that is worn out.
@@ -173,11 +179,12 @@ Result<SnapshotRecord> Bakes::bake() const {
   return record;
 }
 
-/// Retires the bakes of other agents, the most worn of these past their number, and this tenant's
-/// oldest sizes past the limit. The template's own size is never among those.
+/// Retires the bakes of other kernels and agents, the most worn of these past their number, and
+/// this tenant's oldest sizes past the limit. The template's own size is never among those.
 Result<void> Bakes::retire_surplus() const {
   catalog::Database& database = *host_->database;
   const std::string own_name = TRY(name());
+  const std::string software = TRY(guest_software(*host_));
   const vmm::Size declared = TRY(catalog::find_template(database, built_.tenant, built_.name()))
                                  .value_or(built_)
                                  .content.recipe.size;
@@ -186,7 +193,7 @@ Result<void> Bakes::retire_surplus() const {
   const std::vector<SnapshotRecord> all = TRY(catalog::all_bakes(database, built_.build));
   for (const SnapshotRecord& record : std::views::reverse(all)) {
     // A shared bake must not outlive the choice to keep tenants apart.
-    bool kept = record.bake.ends_with(agent_name()) && (tenant_.empty() || is_private_bake(record));
+    bool kept = record.bake.ends_with(software) && (tenant_.empty() || is_private_bake(record));
     if (record.bake == own_name) {
       own.push_back(record);
     } else if (kept && (tenant_.empty() || record.tenant == tenant_)) {

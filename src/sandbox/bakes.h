@@ -11,8 +11,8 @@
 
 namespace unclone::sandbox {
 
-/// The bakes of a template that serve one tenant, for this host's VMM and agent and in the size
-/// that `built` has.
+/// The bakes of a template that serve one tenant, for this host's VMM, kernel and agent and in the
+/// size that `built` has.
 class Bakes {
  public:
   Bakes(Host& host, catalog::Template built, const std::string& tenant);

@@ -35,7 +35,8 @@ Result<Guest> boot(Host& host, const catalog::TemplateContent& content, const Pa
   const net::Egress egress = egress_or_default(host, recipe.egress);
   TRY(about("network", check_egress(host, egress)));
   vmm::Machine machine = TRY(host.machine_for(blueprint));
-  const image::Kernel kernel = TRY(image::get_kernel(host.cache, {}, host.progress));
+  const image::Kernel kernel =
+      TRY(image::get_kernel(host.cache, host.settings.kernel, host.progress));
   WorkFolder folder = TRY(host.make_work_folder());
   const vmm::Boot files = TRY(image::prepare_boot(kernel, folder));
   if (disk.empty()) {

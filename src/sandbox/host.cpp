@@ -34,10 +34,14 @@ Result<WorkFolder> Host::make_work_folder() const {
 
 Result<vmm::Machine> Host::machine_for(const catalog::Blueprint& blueprint) {
   if (const std::string ours = TRY(vmm.get())->compatibility(); blueprint.compatibility != ours) {
-    return fail(Fault::conflict, "it was captured on '{}', and this host runs '{}'",
-                blueprint.compatibility, ours);
+    const auto remedy = vmm::settings_to_restore(blueprint.compatibility, ours);
+    return fail(Fault::conflict, "it was captured on '{}', and this host runs '{}'{}",
+                blueprint.compatibility, ours,
+                remedy ? fmt::format("; to use it, set {}, and restart the daemon", *remedy) : "");
   }
-  vmm::Machine machine{.size = blueprint.size, .confinement = settings.confinement};
+  vmm::Machine machine{.size = blueprint.size,
+                       .confinement = settings.confinement,
+                       .network_rate = settings.network_rate};
   for (const std::string& digest : blueprint.layers) {
     machine.layers.push_back(TRY(layers.verified(digest)));
   }

@@ -8,7 +8,7 @@
 #include "image/cache.h"
 #include "image/layers.h"
 #include "net/link.h"
-#include "sandbox/accelerator.h"
+#include "sandbox/chosen_vmm.h"
 #include "sandbox/shelf.h"
 #include "vmm/vmm.h"
 

@@ -37,10 +37,12 @@ Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const Restor
                               bool tolerate_failure) {
   const net::Egress egress =
       options.egress.value_or(egress_or_default(host, snapshot.manifest.blueprint.egress));
-  Restored restored{TRY(revive(host, snapshot,
-                               {.signal_vmgenid = options.signal_vmgenid && !options.identical,
-                                .outlives_owner = options.outlives_owner,
-                                .egress = egress}))};
+  Restored restored{
+      TRY(revive(host, snapshot,
+                 {.signal_vmgenid = options.signal_vmgenid && !options.identical,
+                  .advance_clocks = host.settings.advance_clocks && !options.identical,
+                  .outlives_owner = options.outlives_owner,
+                  .egress = egress}))};
   restored.guest.secrets = options.secrets;
   restored.renewal = TRY(renew_and_tell(host, restored.guest, options, egress, tolerate_failure));
   TRY(set_egress(restored.guest, egress));  // For an identical or a degraded guest.
@@ -82,7 +84,8 @@ Result<Guest> revive(Host& host, const Snapshot& snapshot, const Revival& reviva
   const vmm::VerifiedImage& image = snapshot.memory->image;
   auto vm = TRY(host.vmm.get())
                 ->restore(folder, machine,
-                          {image, snapshot.patch, snapshot.devices, revival.signal_vmgenid});
+                          {image, snapshot.patch, snapshot.devices, revival.signal_vmgenid,
+                           revival.advance_clocks});
   if (const auto trouble = vm ? std::nullopt : image.trouble()) {
     return fail(trouble->fault, "{}; {}", trouble->message, vm.error().message);
   }

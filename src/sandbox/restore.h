@@ -40,6 +40,7 @@ Result<Restored> restore(Host& host, const Snapshot& snapshot, const RestoreOpti
 
 struct Revival {
   bool signal_vmgenid = true;
+  bool advance_clocks = false;
   bool outlives_owner = false;
   /// False only for the benchmark's baseline.
   bool confined = true;

@@ -6,9 +6,10 @@
 #include "base/deadline.h"
 #include "base/result.h"
 #include "base/units.h"
+#include "image/kernel.h"
 #include "net/settings.h"
 #include "store/settings.h"
-#include "vmm/vmm.h"
+#include "vmm/back_ends.h"
 
 namespace unclone::sandbox {
 
@@ -30,8 +31,15 @@ struct Settings {
   Path home;
   /// What was built from public packages.
   Path cache;
-  /// Empty to use KVM where it is proven to work.
-  std::optional<vmm::Accelerator> accelerator;
+  vmm::Preference preference;
+  /// Ten times what KVM needs on hardware. A KVM that is slower is no better than emulation.
+  Milliseconds kvm_trial_time = 8s;
+  image::KernelSource kernel;
+  /// A restored guest's monotonic and boot clocks move on by the time that it spent in its
+  /// snapshot.
+  bool advance_clocks = false;
+  /// Bytes a second that each guest may send, and may receive. 0 for no limit.
+  std::uint64_t network_rate = 0;
   Milliseconds renewal_timeout = 20s;
   Milliseconds freeze_timeout = 10s;
   Milliseconds boot_timeout = 180s;

@@ -45,15 +45,18 @@ Result<Milliseconds> parse_timeout(std::string_view text) {
 
 Result<void> set_accelerator(Config& config, std::string_view text) {
   const Acceleration choice = TRY(parse_choice<Acceleration>(text));
-  config.host.accelerator =
-      choice == Acceleration::kvm ? vmm::Accelerator::kvm : vmm::Accelerator::tcg;
-  if (choice == Acceleration::automatic) config.host.accelerator.reset();
+  std::optional<vmm::Accelerator>& accelerator = config.host.preference.accelerator;
+  accelerator = choice == Acceleration::kvm ? vmm::Accelerator::kvm : vmm::Accelerator::tcg;
+  if (choice == Acceleration::automatic) accelerator.reset();
   return {};
 }
 
-Result<void> check_vmm(Config& /*config*/, std::string_view text) {
-  if (to_lower(text) == "qemu") return {};
-  return fail(Fault::invalid, "this version has only the back end 'qemu'");
+Result<void> set_back_end(Config& config, std::string_view text) {
+  config.host.preference.back_end.reset();
+  if (to_lower(text) == "auto") return {};
+  Result<void> set = assign(config.host.preference.back_end, parse_choice<vmm::BackEnd>(text));
+  if (!set) set.error().message += ", auto";
+  return set;
 }
 
 Result<void> set_on_renewal_failure(Config& config, std::string_view text) {
@@ -129,8 +132,20 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.tls_key, parse_path(text)); }},
     Option{"cache", "The folder for the base image and kernel",
            [](Config& c, Text text) { return assign(c.host.cache, parse_path(text)); }},
-    Option{"vmm", "The back end: qemu", check_vmm},
+    Option{"vmm", "The back end: auto, qemu or firecracker", set_back_end},
+    Option{"firecracker", "Firecracker's program, instead of the one on PATH",
+           [](Config& c, Text text) {
+             return assign(c.host.preference.firecracker, parse_path(text));
+           }},
     Option{"accel", "auto, kvm or tcg", set_accelerator},
+    Option{"kvm_trial_time", "How soon a kernel must boot on KVM for it to be used",
+           [](Config& c, Text text) { return assign(c.host.kvm_trial_time, parse_timeout(text)); }},
+    Option{"guest_kernel", "The guests' kernel, as an ELF file or a bzImage, instead of Debian's",
+           [](Config& c, Text text) { return assign(c.host.kernel.image, parse_path(text)); }},
+    Option{"guest_modules", "The folder with that kernel's modules",
+           [](Config& c, Text text) { return assign(c.host.kernel.modules, parse_path(text)); }},
+    Option{"advance_clocks", "true to move guests' monotonic clocks on by their time in a snapshot",
+           [](Config& c, Text text) { return assign(c.host.advance_clocks, parse_truth(text)); }},
     Option{
         "renewal_timeout", "How long a guest may take to renew itself",
         [](Config& c, Text text) { return assign(c.host.renewal_timeout, parse_timeout(text)); }},
@@ -175,6 +190,8 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) {
              return assign(c.host.confinement.disk_rate, parse_size(text));
            }},
+    Option{"network_rate", "What each guest may send, and receive, in a second",
+           [](Config& c, Text text) { return assign(c.host.network_rate, parse_size(text)); }},
     Option{"max_image_size", "The most that an image, or a build's files, may hold",
            [](Config& c, Text text) { return assign(c.host.max_image_size, parse_size(text)); }},
     Option{"registries", "The registries that tenants' builds may pull from",
@@ -209,6 +226,11 @@ constexpr std::array kOptions = {
         [](Config& c, Text text) { return assign(c.default_quota.templates, parse_limit(text)); }},
 };
 
+/// In a file, these are relative to its folder.
+constexpr std::array<Text, 8> kPathOptions = {"tls_cert",        "tls_key",      "cache",
+                                              "firecracker",     "guest_kernel", "guest_modules",
+                                              "master_key_file", "resolv_conf"};
+
 Result<Path> default_folder(const char* xdg, const char* in_home) {
   if (const auto folder = variable(xdg)) return parse_path(*folder + "/unclone");
   if (const auto home = variable("HOME"))
@@ -235,8 +257,7 @@ Result<void> read_config_file(const Path& file, Config& config) {
   for (const Option& option : kOptions) keys.push_back(option.name);
   TRY(table.allow_only(keys));
   for (const Option& option : kOptions) {
-    const bool names_file = option.name == "cache" || option.name == "resolv_conf" ||
-                            option.name == "master_key_file" || option.name.starts_with("tls_");
+    const bool names_file = std::ranges::count(kPathOptions, option.name) != 0;
     TRY(table.with_text(option.name, [&](Text text) {
       return option.set(config, names_file ? (file.parent_path() / text).native() : text);
     }));
@@ -275,6 +296,9 @@ Result<Config> Config::load(const Path& file, const std::map<std::string, std::s
   finish_s3(config);
   if (config.tls_cert.empty() != config.tls_key.empty())
     return fail(Fault::invalid, "give both tls_cert and tls_key, or neither");
+  if (config.host.kernel.image.empty() && !config.host.kernel.modules.empty())
+    return fail(Fault::invalid, "guest_modules needs the guest_kernel that they belong to");
+  TRY(vmm::check_preference(config.host.preference));
   return config;
 }
 

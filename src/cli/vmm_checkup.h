@@ -1,0 +1,11 @@
+// The doctor's checks of what runs guests: the back ends, KVM, the guests' kernel and vmgenid.
+#pragma once
+
+#include "cli/checkup.h"
+
+namespace unclone::cli {
+
+/// It boots the guests' kernel for the verdicts that the cache lacks, but never downloads one.
+std::vector<Check> check_vmms(const sandbox::Settings& settings);
+
+}  // namespace unclone::cli

@@ -1,0 +1,35 @@
+#include "sandbox/chosen_vmm.h"
+
+#include "sandbox/network.h"
+#include "sandbox/trials.h"
+
+namespace unclone::sandbox {
+
+Result<const vmm::Vmm*> ChosenVmm::get() {
+  const std::scoped_lock lock(mutex_);
+  if (vmm_) return vmm_.get();
+  const auto try_kvm = [&](const vmm::Vmm& candidate) {
+    return find_kvm_obstacle(candidate, settings_, progress_);
+  };
+  vmm::Choice choice = TRY(vmm::choose(settings_.preference, {why_user_mode(), try_kvm}));
+  TRY(check_honoured(settings_, *choice.vmm));
+  if (!choice.forced)
+    progress_(Tell::step, fmt::format("using {}, as {}", choice.vmm->describe(), choice.reason));
+  vmm_ = std::move(choice.vmm);
+  return vmm_.get();
+}
+
+Result<void> check_honoured(const Settings& settings, const vmm::Vmm& vmm) {
+  const vmm::Abilities abilities = vmm.abilities();
+  const auto refuse = [&](std::string_view setting, std::string_view deed) {
+    return fail(Fault::internal, "{} is set, but this host's VMM ({}) cannot {}", setting,
+                vmm.describe(), deed);
+  };
+  if (settings.advance_clocks && !abilities.advance_clocks)
+    return refuse("advance_clocks", "advance a guest's clocks");
+  if (settings.network_rate != 0 && !abilities.network_rate)
+    return refuse("network_rate", "limit a guest's traffic");
+  return {};
+}
+
+}  // namespace unclone::sandbox
