@@ -48,7 +48,6 @@ Result<Snapshot> capture_talkative_kernel(const Trial& trial) {
   // The kernel tells of a reseed in a notice, which "quiet" keeps off the console.
   const Guest guest = TRY(boot_for_trial(trial, "loglevel=6", trial.settings.boot_timeout));
   TRY(guest.call(wire::Quiesce{.freeze = false}));
-  TRY(guest.vm->pause());
   Snapshot snapshot;
   snapshot.manifest.blueprint = guest.blueprint;
   snapshot.devices = TRY(guest.vm->save_devices());

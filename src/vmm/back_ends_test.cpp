@@ -11,12 +11,13 @@ namespace {
 using testing::AllOf;
 using testing::StartsWith;
 
-/// The real QEMU, and a Firecracker that only tells its version. The trials' verdicts are given.
+/// The real QEMU, and a Firecracker that only tells its versions. The trials' verdicts are given.
 struct Choosing : testing::Test {
   void SetUp() override {
     if (::geteuid() != 0 || ::access("/dev/kvm", W_OK) != 0)
       GTEST_SKIP() << "no Firecracker is accepted without root and /dev/kvm";
-    must(write_file(program, "#!/bin/sh\necho Firecracker v1.16.1\n", 0700));
+    must(write_file(program, "#!/bin/sh\necho Firecracker v1.16.1; echo v9.0.0\n"));
+    std::filesystem::permissions(program, std::filesystem::perms(0755));
   }
 
   /// `working` is the start of the names of the VMMs on which a kernel boots.

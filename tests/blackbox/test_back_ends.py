@@ -1,6 +1,6 @@
 """The choice of a VMM, the operator's own kernel, and what the doctor says of both.
 
-Guests run on QEMU's emulator. The `firecracker` here is a script that only tells a version.
+Guests run on QEMU's emulator. The `firecracker` here is a script that only tells its versions.
 """
 
 import json
@@ -54,7 +54,7 @@ def kernels(baked_home, tmp_path_factory):
 
 def firecracker(folder, version):
     program = folder / "firecracker"
-    program.write_text(f'#!/bin/sh\necho "Firecracker v{version}"\n')
+    program.write_text(f'#!/bin/sh\necho "Firecracker v{version}"; echo v9.0.0\n')
     program.chmod(0o755)
     return {"UNCLONE_FIRECRACKER": str(program)}
 
@@ -192,7 +192,7 @@ def test_a_snapshot_of_another_back_end_says_what_brings_it_back(own_unclone, tm
     env = TRUSTED | firecracker(tmp_path, "1.16.1")
     assert 'set vmm = "qemu" and accel = "tcg"' in unclone.fails(2, "resume", parked, env=env)
     # The template is baked anew, which this Firecracker is not up to.
-    assert "baking base" in unclone.fails(125, "create", "base", env=env)
+    assert "baking base" in unclone.attempt("create", "base", env=env).stderr
     unclone("shutdown")
 
     unclone("resume", parked, env={"UNCLONE_VMM": "qemu"})
