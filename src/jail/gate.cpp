@@ -70,10 +70,10 @@ bool Gate::install() const {
                            // NOLINTNEXTLINE(*-const-cast): the kernel only reads it
                            const_cast<sock_filter*>(filter_.data())};
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return false;
-  // It is closed on exec, so the program cannot answer itself.
-  const long listener =
-      ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
-  return listener >= 0 && Envelope().send(childs_end_, static_cast<int>(listener));
+  // The program must not have it, or it could answer itself.
+  const Fd listener(static_cast<int>(
+      ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program)));
+  return listener && Envelope().send(childs_end_, listener.get());
 }
 
 Result<void> Gate::take_charge() {
