@@ -17,6 +17,9 @@ from .initramfs import make_initramfs
 from .kernel import HostError, Kernel, output_of
 
 SCRATCH_BYTES = 32 << 30
+# A boot takes a tenth of this. On rare occasions one hangs in a mount, and is then made again.
+BOOT_SECONDS = 120
+BOOTS = 3
 # Five-level paging and "rep movsb" are fast on silicon and slow in the emulator.
 PROCESSOR = "max,la57=off,erms=off,fsrm=off"
 KERNEL_ARGUMENTS = [
@@ -65,6 +68,7 @@ def job_script(host: Host, command: list[str]) -> str:
             "set -e",
             *map(shlex.join, steps),
             "set +e",
+            ": >/dev/job/booted",
             f"{run} >>/dev/job/stdout 2>>/dev/job/stderr",
             "echo $? >/dev/job/status",
             "poweroff -f\n",
@@ -116,14 +120,15 @@ def make_scratch(disk: Path) -> None:
 
 def relay_output(emulator: subprocess.Popen[bytes], job: Path, seconds: float) -> bool:
     """Copies the command's output until the emulator ends. False if the time ran out first."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     with (job / "stdout").open("rb") as stdout, (job / "stderr").open("rb") as stderr:
         while True:
             ended = emulator.poll() is not None
             for source, sink in ((stdout, sys.stdout), (stderr, sys.stderr)):
                 sink.buffer.write(source.read())
                 sink.buffer.flush()
-            if ended or time.monotonic() > deadline:
+            allowed = seconds if (job / "booted").exists() else min(seconds, BOOT_SECONDS)
+            if ended or time.monotonic() > start + allowed:
                 return ended
             time.sleep(0.1)
 
@@ -137,14 +142,19 @@ def run(host: Host, job: Path, command: list[str], seconds: float) -> int:
     for name in ("stdout", "stderr", "status", "console"):
         (job / name).touch()
 
-    with subprocess.Popen(emulator_command(host, job), stdin=subprocess.DEVNULL) as emulator:
-        try:
-            ended = relay_output(emulator, job, seconds)
-        finally:
-            emulator.kill()
+    for _ in range(BOOTS):
+        with subprocess.Popen(emulator_command(host, job), stdin=subprocess.DEVNULL) as emulator:
+            try:
+                ended = relay_output(emulator, job, seconds)
+            finally:
+                emulator.kill()
+        if ended or (job / "booted").exists():
+            break
     if status := (job / "status").read_text():
         return int(status)
     cause = "it stopped before the command ended" if ended else f"stopped after {seconds:g} s"
+    if not (job / "booted").exists():
+        cause = "it did not boot"
     console = (job / "console").read_text(errors="replace").splitlines()[-60:]
     if console:
         cause = "\n  ".join([f"{cause}; its console ends with:", *console])
