@@ -38,7 +38,10 @@ Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, Workload workload) {
   TRY(guest.vm->resume());
   if (!snapshot) return snapshot;
   snapshot->pause = Clock::now() - start;
-  snapshot->manifest.vmm = TRY(host.vmm.get())->describe();
+  // A VM that was adopted may run on another VMM than this host now starts.
+  const vmm::Vmm& backend = *TRY(host.vmm.get());
+  const std::string& runs_on = guest.blueprint.compatibility;
+  snapshot->manifest.vmm = runs_on == backend.compatibility() ? backend.describe() : runs_on;
   snapshot->manifest.processor = vmm::host_processor();
   if (!snapshot->memory) TRY(flatten(*snapshot));
   return snapshot;
