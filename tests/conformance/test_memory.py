@@ -42,7 +42,7 @@ def family(unclone):
     """Children of a parent that holds so much that it has become an image of its own."""
     api = unclone.api()
     parent = api.create()
-    digest = parent.sh("yes 0123456789 | head -c 96M >/dev/shm/data; cksum /dev/shm/data")
+    digest = parent.sh("yes 0123456789 | head -c 96M >/dev/shm/data; md5sum /dev/shm/data")
     children = parent.fork(4)
     parent.remove()
     yield children, digest
@@ -53,7 +53,7 @@ def test_many_children_of_a_large_parent_share_its_pages(family):
     children, digest = family
     children[1].do("park")
     children[1].do("resume")
-    assert children[1].sh("cksum /dev/shm/data") == digest
+    assert children[1].sh("md5sum /dev/shm/data") == digest
     assert max(map(private_mib, children)) < 80
     for child in children[1:]:
         child.remove()
@@ -63,7 +63,7 @@ def test_freed_pages_go_back_to_the_host_and_read_as_zeros_in_a_later_child(fami
     if back_end.IS_FIRECRACKER and not back_end.is_firecracker_from(1, 14):
         pytest.skip("Firecracker takes reports of free pages from 1.14 on")
     [box, *_], _ = family
-    kept = box.sh("head -c 1M /dev/urandom >/run/kept; cksum /run/kept")
+    kept = box.sh("head -c 1M /dev/urandom >/run/kept; md5sum /run/kept")
     box.sh("yes | head -c 64M >/dev/shm/more")
     # A VMM that merely drops its copy of one of these pages brings back what the image has there.
     box.sh("rm /dev/shm/data")
@@ -76,7 +76,7 @@ def test_freed_pages_go_back_to_the_host_and_read_as_zeros_in_a_later_child(fami
         checked, dirty = map(int, sandbox.sh(f"python3 -S -c '{COUNT_DIRTY_MEGABYTES}'").split())
         assert checked > 300
         assert dirty == 1
-        assert sandbox.sh("cksum /run/kept") == kept
+        assert sandbox.sh("md5sum /run/kept") == kept
 
 
 def why_not_large():
