@@ -36,4 +36,9 @@ Result<Fd> connect_unix(const Path& path) {
   return open_socket(path, ::connect, "connect to");
 }
 
+bool nobody_listens(const Error& error) {
+  return error.fault == Fault::not_found ||
+         error.message.ends_with(std::generic_category().message(ECONNREFUSED));
+}
+
 }  // namespace unclone

@@ -36,10 +36,7 @@ Result<vmm::Obstacle> try_kvm(const Trial& trial) {
   const Milliseconds timeout = trial.settings.kvm_trial_time;
   const Result<Guest> guest = boot_for_trial(trial, "", timeout);
   if (guest) return std::nullopt;
-  const auto& [fault, cause] = guest.error();
-  // These say nothing of KVM.
-  if (fault == Fault::interrupted || fault == Fault::no_space) return Failure(guest.error());
-  if (fault != Fault::timeout) return cause.substr(0, cause.find('\n'));
+  if (guest.error().fault != Fault::timeout) return Failure(guest.error());
   return fmt::format("a kernel did not boot within the kvm_trial_time of {}",
                      format_duration(timeout));
 }
@@ -101,7 +98,13 @@ Result<vmm::Obstacle> remember(std::string_view kind,
 
 Result<vmm::Obstacle> find_kvm_obstacle(const vmm::Vmm& vmm, const Settings& settings,
                                         const Progress& progress) {
-  return remember("KVM", try_kvm, vmm, settings, progress);
+  TRY(image::get_kernel(image::Cache(settings.cache), settings.kernel, progress));
+  Result<vmm::Obstacle> verdict = remember("KVM", try_kvm, vmm, settings, progress);
+  if (verdict) return verdict;
+  // Only a hang is remembered. Any other failure may pass, and is quick to meet again.
+  const auto& [fault, cause] = verdict.error();
+  if (fault == Fault::interrupted || fault == Fault::no_space) return verdict;
+  return cause.substr(0, cause.find('\n'));
 }
 
 Result<vmm::Obstacle> find_vmgenid_obstacle(const vmm::Vmm& vmm, const Settings& settings,

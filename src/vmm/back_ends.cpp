@@ -115,7 +115,8 @@ Presence survey_firecracker(const Preference& preference) {
     lacks.emplace_back("vmgenid and ACPI, without which Debian's kernel finds no devices (1.8)");
   if (!abilities.free_page_reporting)
     lacks.emplace_back("free-page reporting, by which guests give memory back (1.14)");
-  if (!abilities.advance_clocks) lacks.emplace_back("advance_clocks (1.16)");
+  if (!abilities.advance_clocks)
+    lacks.emplace_back("advance_clocks (1.16, on a host whose clock is the TSC)");
   presence.usable = true;
   presence.flawed = !lacks.empty();
   presence.detail = fmt::format("{} is available at {}{}{}", (*vmm)->describe(), *program,

@@ -1,6 +1,8 @@
 #include "vmm/celled_vm.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -49,7 +51,13 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
 }
 
 Result<VerifiedImage> CelledVm::image() const {
-  return VerifiedImage::adopt(TRY(open_inherited(kMemoryDescriptor, kMemoryFileName, O_RDONLY)));
+  Fd file = TRY(open_inherited(kMemoryDescriptor, kMemoryFileName, O_RDONLY));
+  // Other sandboxes will start from it. A VMM can name and seal a file of its own just as we do,
+  // but cannot give it to our user.
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) return fail_errno("look at {}", file.name());
+  if (status.st_uid != ::geteuid()) return fail(Fault::guest, "the VMM has replaced its image");
+  return VerifiedImage::adopt(std::move(file));
 }
 
 Result<Fd> CelledVm::network_namespace() const {

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/child.h"
 #include "base/file.h"
 #include "base/sparse.h"
@@ -32,6 +34,20 @@ bool orphan_has_namespace(std::vector<std::string> launcher, const std::string& 
                                          .directory = parent / "vm"}));
   must(wait_readable(ready.read_end, 60s, "the shell"));
   return must(find_orphans(parent.path()).at(0).vm->network_namespace()).get() >= 0;
+}
+
+TEST(Orphans, AnImageThatTheVmmMadeItselfIsNotTaken) {
+  if (::geteuid() != 0) GTEST_SKIP() << "this needs root";
+  const WorkFolder parent = test_folder();
+  must(make_folders(parent / "vm"));
+  const VerifiedImage image = must(VerifiedImage::blank(4096));
+  const Child vmm = must(Child::spawn({.arguments = {"sleep", "600"},
+                                       .descriptors = {{kMemoryDescriptor, image.file().get()}},
+                                       .directory = parent / "vm"}));
+  const std::vector<Orphan> orphans = find_orphans(parent.path());
+  EXPECT_TRUE(orphans.at(0).vm->image());
+  ASSERT_EQ(::fchown(image.file().get(), 12'345, 12'345), 0);
+  EXPECT_EQ(complaint(orphans.at(0).vm->image()), "the VMM has replaced its image");
 }
 
 TEST(Orphans, ANamespaceIsFoundByWhatTheVmmCannotChange) {

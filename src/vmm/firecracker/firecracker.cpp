@@ -1,7 +1,10 @@
 #include "vmm/firecracker/firecracker.h"
 
 #include <fcntl.h>
+#include <linux/kvm.h>
+#include <sys/ioctl.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/tool.h"
 #include "base/units.h"
@@ -10,6 +13,16 @@
 
 namespace unclone::vmm::firecracker {
 namespace {
+
+/// Whether KVM says at a capture what the real time is. It does from Linux 5.16, and only while the
+/// host's own clock is the TSC.
+bool kvm_tells_real_time() {
+  const Result<Fd> kvm = Fd::open("/dev/kvm", O_RDWR);
+  const int flags = kvm ? ::ioctl(kvm->get(), KVM_CHECK_EXTENSION, KVM_CAP_ADJUST_CLOCK) : 0;
+  const std::string source =
+      read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource").value_or("");
+  return flags > 0 && (flags & KVM_CLOCK_REALTIME) != 0 && source.find("tsc") != std::string::npos;
+}
 
 class Firecracker final : public Vmm {
  public:
@@ -24,7 +37,7 @@ class Firecracker final : public Vmm {
   Abilities abilities() const override {
     return {.vmgenid = version() >= kWithVmgenid,
             .free_page_reporting = version() >= kWithFreePageReporting,
-            .advance_clocks = version() >= kWithClockChoice,
+            .advance_clocks = version() >= kWithClockChoice && kvm_tells_real_time(),
             .network_rate = true};
   }
 

@@ -164,7 +164,7 @@ Result<void> FirecrackerVm::pause() {
 Result<void> FirecrackerVm::resume() {
   if (state_ == State::stopped) TRY(cell().process().go_on());
   // A capture that broke off may not have sent the reset.
-  if (state_ == State::paused) best_effort(write_state());
+  if (state_ == State::paused) best_effort(pause_and_save());
   if (state_ == State::paused || state_ == State::saved) TRY(ask(resume_request()));
   state_ = State::running;
   return {};
@@ -174,7 +174,10 @@ Result<void> FirecrackerVm::set_link(bool /*up*/) {
   return fail(Fault::conflict, "the sandbox has no network");
 }
 
-Result<void> FirecrackerVm::write_state() {
+Result<void> FirecrackerVm::pause_and_save() {
+  state_ = State::paused;
+  TRY(ask(pause_request()));
+  redial_();
   TRY(ask(save_request()));
   state_ = State::saved;
   return {};
@@ -182,11 +185,7 @@ Result<void> FirecrackerVm::write_state() {
 
 Result<std::string> FirecrackerVm::save_devices() {
   TRY(resume());
-  state_ = State::paused;
-  Result<std::string> paused = ask(pause_request());
-  redial_();
-  if (!paused) return paused;
-  TRY(write_state());
+  TRY(pause_and_save());
   const Fd file = TRY(open_inherited(kStateFile, kDevicesFileName, O_RDWR));
   const SavedDevices saved{facts_.agent, facts_.rates, TRY(file.read_all(kLargestDeviceState))};
   TRY(file.resize(0));
@@ -203,8 +202,10 @@ Result<std::vector<Extent>> FirecrackerVm::touched_pages() {
 
 Result<Exchange> FirecrackerVm::begin(const Request& request) const {
   Result<Fd> connection = connect_unix(sockets_->proc_path() / kApiSocket);
-  if (!connection) return fail(Fault::guest, "Firecracker has stopped");
-  return Exchange::begin(*std::move(connection), request);
+  if (!connection && nobody_listens(connection.error())) {
+    return fail(Fault::guest, "Firecracker has stopped");
+  }
+  return Exchange::begin(TRY(std::move(connection)), request);
 }
 
 Result<std::string> FirecrackerVm::ask(const Request& request) const {

@@ -57,7 +57,7 @@ class FirecrackerVm final : public CelledVm {
   Result<void> wait_for_api();
   Result<void> make_vm(const Request& request, std::uint64_t size, const WhileHeld& while_held);
   Result<void> load(const Machine& machine, const Restore& restore, const SavedDevices& saved);
-  Result<void> write_state();
+  Result<void> pause_and_save();
 
   Result<Exchange> begin(const Request& request) const;
   Result<std::string> ask(const Request& request) const;

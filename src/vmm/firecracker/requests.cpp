@@ -87,6 +87,11 @@ Result<bool> needs_pci(Version version, const Machine& machine) {
 Result<std::vector<Request>> boot_requests(Version version, const Machine& machine,
                                            wire::VsockAddress agent,
                                            std::string_view more_arguments) {
+  constexpr std::uint32_t kMostCpus = 32;
+  if (machine.size.cpus > kMostCpus) {
+    return fail(Fault::invalid, "{} CPUs are more than Firecracker's {}", machine.size.cpus,
+                kMostCpus);
+  }
   const Rates rates = Rates::of(machine);
   const bool pci = TRY(needs_pci(version, machine));
   json network = limited_network(rates);

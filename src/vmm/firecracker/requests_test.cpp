@@ -72,6 +72,12 @@ TEST(FirecrackerRequests, ManyLayersGoOnPciOrAreRefused) {
             "the template has 13 layers; more than 12 need Firecracker 1.13");
 }
 
+TEST(FirecrackerRequests, TooManyCpusAreTheCallersFault) {
+  EXPECT_TRUE(boot_requests(kRecentRelease, {.size = {32, kGiB}}, {}, ""));
+  EXPECT_EQ(boot_requests(kRecentRelease, {.size = {33, kGiB}}, {}, "").error().fault,
+            Fault::invalid);
+}
+
 TEST(FirecrackerRequests, ARestoreTakesThisHostsRatesAndNotTheSnapshots) {
   Machine machine = machine_with_layers(1);
   machine.network_rate = 5000;

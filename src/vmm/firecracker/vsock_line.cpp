@@ -11,6 +11,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/unix_socket.h"
 
 namespace unclone::vmm::firecracker {
 namespace {
@@ -62,7 +63,8 @@ class Caller : public std::enable_shared_from_this<Caller> {
     received_.clear();
     if (!receiver_) return;
     Result<Fd> connection = destination_.connect();
-    if (!connection) return end(guest_has_stopped());
+    if (!connection && nobody_listens(connection.error())) return end(guest_has_stopped());
+    if (!connection) return dial_after(kRedialPause);
     link_ = std::make_unique<Link>(*std::move(connection), [this, number](std::string_view bytes) {
       return number != attempts_ || (is_answered_ ? pass_on(bytes) : await_answer(bytes));
     });

@@ -13,12 +13,16 @@ namespace {
 class VsockDevice : public testing::Test {
  protected:
   void dial(std::optional<Milliseconds> refusals = {}, std::optional<Milliseconds> silence = {}) {
-    vsock_ = VsockLine::to(
-        {[this] { return connect_unix(folder_ / "vsock"); }, {3, 1024}, refusals, silence});
+    vsock_ = VsockLine::to({[this] { return connect(); }, {3, 1024}, refusals, silence});
     vsock_.line->listen([this](const Result<std::string_view>& bytes) {
       must(heard_.write_end.write_all(bytes ? std::string(*bytes) : complaint(bytes)));
       return true;
     });
+  }
+
+  Result<Fd> connect() {
+    if (shortages_-- > 0) return system_failure(EMFILE, "connect");
+    return connect_unix(folder_ / "vsock");
   }
 
   static void expect_from(const Fd& source, std::string_view wanted) {
@@ -46,6 +50,7 @@ class VsockDevice : public testing::Test {
   WorkFolder folder_ = test_folder();
   Fd listener_ = must(listen_unix(folder_ / "vsock"));
   Pipe heard_ = must(Pipe::create());
+  int shortages_ = 0;
   VsockLine vsock_;
 };
 
@@ -93,6 +98,13 @@ TEST_F(VsockDevice, AConnectionThatTheResetSwallowedIsMadeAgain) {
   dial({}, 100ms);
   const Fd swallowed = take_call();
   EXPECT_TRUE(take_call());
+}
+
+TEST_F(VsockDevice, AShortageOfDescriptorsDoesNotEndTheLine) {
+  shortages_ = 3;
+  dial();
+  vsock_.line->send("a");
+  expect_from(answer_call(), "a");
 }
 
 TEST_F(VsockDevice, AVmmThatIsGoneEndsTheLine) {
