@@ -17,13 +17,19 @@ from .initramfs import make_initramfs
 from .kernel import HostError, Kernel, output_of
 
 SCRATCH_BYTES = 32 << 30
-# A boot takes a tenth of this. On rare occasions one hangs in a mount, and is then made again.
+# A boot takes a tenth of this. One that hangs is made again.
 BOOT_SECONDS = 120
 BOOTS = 3
-# Five-level paging and "rep movsb" are fast on silicon and slow in the emulator.
-PROCESSOR = "max,la57=off,erms=off,fsrm=off"
+PROCESSOR = ",".join(
+    [
+        # Five-level paging and "rep movsb" are fast on silicon and slow in the emulator.
+        "max,la57=off,erms=off,fsrm=off",
+        # QEMU 7.2 does not show a nested guest's XSETBV to KVM, so that guest cannot use these.
+        "avx=off,avx2=off,fma=off,f16c=off,vaes=off",
+    ]
+)
 KERNEL_ARGUMENTS = [
-    "console=ttyS0 quiet panic=-1",
+    "console=ttyS0 quiet panic=-1 nr_cpus=1",
     # KVM gives guests the real time only if the host's clock is the TSC.
     "tsc=reliable clocksource=tsc",
     # These guard or watch a real host, and cost much in emulation.
@@ -34,8 +40,8 @@ KERNEL_ARGUMENTS = [
 INHERITED = re.compile(r"PATH|HOME|LANG|XDG_CACHE_HOME|UNCLONE_CACHE|UNCLONE_TEST_\w+")
 ENVIRONMENT = {
     "TMPDIR": "/scratch/tmp",
-    # Hides AVX, SSSE3 and AVX2. The emulator hashes three times as fast with plain integers.
-    "OPENSSL_ia32cap": "~0x1000020000000000:~0x20",
+    # Hides SSSE3. The emulator hashes three times as fast with plain integers.
+    "OPENSSL_ia32cap": "~0x20000000000:~0",
 }
 
 
@@ -92,7 +98,8 @@ def emulator_command(host: Host, job: Path) -> list[str]:
         ("-accel", "tcg,tb-size=1024"),
         ("-cpu", PROCESSOR),
         # With two, under QEMU 7.2, the kernel can panic while it patches its own code.
-        ("-smp", "1"),
+        # With no room for a second, a locked instruction is no barrier, which virtio's queues need.
+        ("-smp", "1,maxcpus=2"),
         ("-m", str(host.memory_mib)),
         ("-display", "none"),
         ("-nic", "none"),
