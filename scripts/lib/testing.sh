@@ -15,6 +15,14 @@ install_python_tools() {
   cp scripts/packages/python "$tools/python/wanted"
 }
 
+install_node_tools() {
+  cmp -s scripts/packages/node "$tools/node_modules/wanted" && return
+  command -v npm >/dev/null || install_packages npm
+  say "installing into build/tools: $(xargs <scripts/packages/node)"
+  xargs npm install --silent --prefix "$tools" <scripts/packages/node
+  cp scripts/packages/node "$tools/node_modules/wanted"
+}
+
 # What the tests put into guests, whose Python is 3.11 whatever the host's is.
 install_wheels() {
   cmp -s scripts/packages/wheels "$tools/wheels/wanted" && return
@@ -56,6 +64,7 @@ prepare_for_tests() {
 }
 
 prepare_for_vm_tests() {
+  install_node_tools
   install_wheels
   install_musl_libraries
   install_compilers
