@@ -41,7 +41,8 @@ Result<std::vector<std::string>> credentials_in(service::Service& service,
   std::vector<std::string> found;
   std::size_t checked = 0;
   for (const auto& [name, value] : request.header_list) {
-    if (to_lower(name) != "authorization" && to_lower(name) != "x-api-key") continue;
+    const std::string lower = to_lower(name);
+    if (lower != "authorization" && lower != "x-api-key" && lower != "x-access-token") continue;
     if (++checked > kMostChecked)
       return fail(Fault::invalid, "the request has more than {} credentials", kMostChecked);
     const Result<Caller> caller = identify(service, value.substr(value.find_last_of(" \t") + 1));
@@ -54,6 +55,19 @@ Result<std::vector<std::string>> credentials_in(service::Service& service,
 std::string access_token(const service::Service& service, const SandboxId& id) {
   return id.text + '.' +
          keyed_digest(service.host->shelf.store().derive_key("access tokens").reveal(), id.text);
+}
+
+std::string traffic_token(const service::Service& service, const SandboxId& id) {
+  return keyed_digest(service.host->shelf.store().derive_key("traffic tokens").reveal(), id.text);
+}
+
+std::string dashed(const SandboxId& id) {
+  return "sb-" + id.digits();
+}
+
+Result<SandboxId> parse_sandbox_id(std::string text) {
+  if (text.starts_with("sb-")) text[2] = '_';
+  return SandboxId::parse(text);
 }
 
 }  // namespace unclone::api

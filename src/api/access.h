@@ -36,12 +36,20 @@ Result<Caller> identify(service::Service& service, const http::Request& request)
 /// From an API key or an access token.
 Result<Caller> identify(service::Service& service, std::string_view credential);
 
-/// The values of those of the two headers that hold a valid key or token.
+/// The values of those of the two headers, and of E2B's X-Access-Token, that hold a valid key or
+/// token.
 Result<std::vector<std::string>> credentials_in(service::Service& service,
                                                 const http::Request& request);
 
 /// It is derived from the sandbox's ID and the master key. So it is stored nowhere, never enters
 /// the guest, and cannot pass to a fork.
 std::string access_token(const service::Service& service, const SandboxId& id);
+/// Made in the same way. It opens the sandbox's ports, and nothing else.
+std::string traffic_token(const service::Service& service, const SandboxId& id);
+
+/// "sb-DIGITS", which unlike "sb_DIGITS" may stand in a host name.
+std::string dashed(const SandboxId& id);
+/// Takes either form.
+Result<SandboxId> parse_sandbox_id(std::string text);
 
 }  // namespace unclone::api

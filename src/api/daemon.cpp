@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/e2b/router.h"
 #include "api/http/server.h"
 #include "api/log.h"
 #include "api/proxy/proxy.h"
@@ -62,7 +63,10 @@ Result<void> serve(const service::Config& config, bool detached) {
                            [&](const service::Event& event) { log.write_event(event); });
   proxy::Proxy proxy(service);
   std::optional<http::Server> server;
-  server.emplace(v1::make_application(service, proxy, log, [&] { server->stop(); }));
+  http::Application application =
+      v1::make_application(service, proxy, log, [&] { server->stop(); });
+  application = e2b::with_control_api(std::move(application), service, proxy, log);
+  server.emplace(std::move(application));
   const Json where = TRY(open_listeners(*server, config));
   if (where.contains("url")) proxy.set_listener(where.at("url").get<std::string>());
   TRY(service::recover(service));

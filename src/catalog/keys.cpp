@@ -16,15 +16,20 @@ Result<KeyRecord> read_key(Row& row) {
 Result<std::pair<KeyRecord, Secret>> make_key(Database& database, const std::string& tenant) {
   TRY(check_name("a tenant", tenant));
   const KeyRecord record{"key_" + to_hex(random_bytes(8)), tenant, wall_clock_ms()};
-  std::string key = "unclone_" + to_hex(Secret::random(32).reveal());
+  std::string key = std::string(kKeyPrefix) + to_hex(Secret::random(32).reveal());
   TRY(database.change("INSERT INTO api_keys VALUES ($1, $2, $3, $4)",
                       {record.id, tenant, record.created, Digest().add(key).finish()}));
   return std::pair(record, Secret::take(key));
 }
 
 Result<std::optional<KeyRecord>> find_key(Database& database, std::string_view key) {
+  Digest digest;
+  if (key.starts_with(kE2bKeyPrefix)) {
+    digest.add(kKeyPrefix);
+    key.remove_prefix(kE2bKeyPrefix.size());
+  }
   return database.select_one(read_key, "SELECT id, tenant, created FROM api_keys WHERE digest = $1",
-                             {Digest().add(key).finish()});
+                             {digest.add(key).finish()});
 }
 
 Result<std::vector<KeyRecord>> all_keys(Database& database) {

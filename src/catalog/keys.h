@@ -6,6 +6,10 @@
 
 namespace unclone::catalog {
 
+inline constexpr std::string_view kKeyPrefix = "unclone_";
+/// A key is the same with this prefix, on which some versions of E2B's SDKs insist.
+inline constexpr std::string_view kE2bKeyPrefix = "e2b_";
+
 struct KeyRecord {
   std::string id;
   std::string tenant;

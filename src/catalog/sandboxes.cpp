@@ -60,13 +60,17 @@ Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id) {
 
 Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const SandboxFilter& filter) {
   std::vector<Value> values = {filter.after.first, filter.after.second, filter.limit};
+  if (filter.newest_first && filter.after.second.empty()) values.front() = INT64_MAX;
   const auto parameter = [&](Value value) {
     values.push_back(std::move(value));
     return fmt::format("${}", values.size());
   };
-  std::string sql = std::string(kSelectSandboxes) + "(created, id) > ($1, $2)";
+  std::string sql =
+      fmt::format("{}(created, id) {} ($1, $2)", kSelectSandboxes, filter.newest_first ? '<' : '>');
   sql += filter.state ? " AND state = " + parameter(name_of(*filter.state))
                       : " AND state <> 'starting'";
+  if (filter.without_lost) sql += " AND state <> 'lost'";
+  if (filter.created_since) sql += " AND created >= " + parameter(*filter.created_since);
   if (filter.tenant) sql += " AND tenant = " + parameter(*filter.tenant);
   if (filter.template_name) sql += " AND template = " + parameter(*filter.template_name);
   if (filter.idempotency_key) sql += " AND idempotency_key = " + parameter(*filter.idempotency_key);
@@ -78,7 +82,8 @@ Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const Sand
     sql += " AND id IN (SELECT sandbox FROM labels WHERE name = " + parameter(label.name);
     sql += " AND value = " + parameter(label.value) + ')';
   }
-  return database.select(read_sandbox, sql + " ORDER BY created, id LIMIT $3", values);
+  sql += filter.newest_first ? " ORDER BY created DESC, id DESC" : " ORDER BY created, id";
+  return database.select(read_sandbox, sql + " LIMIT $3", values);
 }
 
 Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,

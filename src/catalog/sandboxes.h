@@ -87,6 +87,13 @@ struct SandboxDetails {
   net::Egress egress;
   /// Forks do not inherit these.
   std::vector<PortRule> ports;
+  /// For every port that has no rule of its own. Its `port` means nothing.
+  PortRule other_ports;
+  /// With one, a park that its owner asks for lifts the time to live. A resume that finds none
+  /// starts this one.
+  std::optional<std::int64_t> lease_ms;
+  /// The size of its writable disk.
+  std::uint64_t disk = 0;
 };
 
 struct SandboxRecord {
@@ -111,6 +118,9 @@ struct SandboxFilter {
   std::optional<std::string> idempotency_key;
   std::optional<std::int64_t> expired_by;
   std::vector<Label> labels;
+  std::optional<std::int64_t> created_since;
+  bool without_lost = false;
+  bool newest_first = false;
   /// The creation time and ID of the last sandbox on the page before.
   std::pair<std::int64_t, std::string> after;
   std::int64_t limit = INT64_MAX;
@@ -126,7 +136,7 @@ struct Usage {
 
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox);
 Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id);
-/// Oldest first.
+/// Oldest first, unless the filter says otherwise.
 Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const SandboxFilter& filter);
 /// Reads, changes and writes back in one transaction. The labels cannot change.
 Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,

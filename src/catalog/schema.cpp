@@ -9,7 +9,7 @@ namespace {
 
 // Users' catalogs have run every entry that was ever released: append, and never edit.
 // Times are milliseconds since 1970. A BYTEA column holds a struct in the form of wire/codec.h.
-constexpr std::array<std::string_view, 3> kMigrations = {R"(
+constexpr std::array<std::string_view, 4> kMigrations = {R"(
   CREATE TABLE templates (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -94,6 +94,14 @@ constexpr std::array<std::string_view, 3> kMigrations = {R"(
     size BIGINT NOT NULL,
     used BIGINT NOT NULL,
     PRIMARY KEY (tenant, inputs))
+)",
+                                                         R"(
+  CREATE TABLE snapshot_names (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    snapshot TEXT NOT NULL REFERENCES snapshots (id) ON DELETE CASCADE,
+    PRIMARY KEY (tenant, name));
+  CREATE INDEX snapshot_names_by_snapshot ON snapshot_names (snapshot)
 )"};
 
 }  // namespace

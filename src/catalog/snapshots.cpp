@@ -82,6 +82,28 @@ Result<std::vector<SnapshotRecord>> expired_snapshots(Database& database, std::i
                          {now});
 }
 
+Result<void> name_snapshot(Database& database, const SnapshotRecord& snapshot,
+                           const std::string& name) {
+  return database.change(
+      "INSERT INTO snapshot_names VALUES ($1, $2, $3) ON CONFLICT (tenant, name) DO UPDATE SET "
+      "snapshot = $3",
+      {snapshot.tenant, name, snapshot.id().text});
+}
+
+Result<std::optional<SnapshotRecord>> find_named_snapshot(Database& database,
+                                                          const std::string& tenant,
+                                                          const std::string& name) {
+  return database.select_one(read_snapshot,
+                             select_snapshots("WHERE stored = 1 AND id IN (SELECT snapshot FROM "
+                                              "snapshot_names WHERE tenant = $1 AND name = $2)"),
+                             {tenant, name});
+}
+
+Result<std::vector<std::string>> names_of_snapshot(Database& database, const SnapshotId& id) {
+  return database.texts("SELECT name FROM snapshot_names WHERE snapshot = $1 ORDER BY name",
+                        {id.text});
+}
+
 Result<void> set_problem(Database& database, const SnapshotId& id, const std::string& problem) {
   return database.change("UPDATE snapshots SET problem = $2 WHERE id = $1", {id.text, problem});
 }

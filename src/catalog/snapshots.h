@@ -59,6 +59,15 @@ Result<std::vector<SnapshotRecord>> all_snapshots(Database& database);
 
 Result<std::vector<SnapshotRecord>> expired_snapshots(Database& database, std::int64_t now);
 
+/// Takes the name from any other snapshot of the tenant's that has it.
+Result<void> name_snapshot(Database& database, const SnapshotRecord& snapshot,
+                           const std::string& name);
+/// Finds only one that is stored.
+Result<std::optional<SnapshotRecord>> find_named_snapshot(Database& database,
+                                                          const std::string& tenant,
+                                                          const std::string& name);
+Result<std::vector<std::string>> names_of_snapshot(Database& database, const SnapshotId& id);
+
 Result<void> set_problem(Database& database, const SnapshotId& id, const std::string& problem);
 
 /// From now on it cannot be restored, and a sweep may remove its data.

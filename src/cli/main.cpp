@@ -18,7 +18,7 @@ void declare_all(const Subcommand& unclone) {
   for (const auto declare :
        {declare_audit, declare_processes, declare_sandboxes, declare_copy, declare_ports,
         declare_secret, declare_scan, declare_store, declare_template, declare_snapshot,
-        declare_daemon, declare_doctor, declare_bench}) {
+        declare_daemon, declare_env, declare_doctor, declare_bench}) {
     declare(unclone);
   }
 }

@@ -25,6 +25,9 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
   details.on_expiry = wishes.on_expiry.value_or(like.details.on_expiry);
   details.size = snapshot.manifest.blueprint.size;
   details.forked_from = like.id;
+  details.ports = wishes.ports;
+  details.other_ports = wishes.other_ports;
+  if (wishes.lease) details.lease_ms = wishes.lease->count();
   details.egress =
       wishes.egress.value_or(snapshot.manifest.blueprint.egress.value_or(like.details.egress));
   return record;

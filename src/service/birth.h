@@ -20,6 +20,10 @@ struct Wishes {
   bool allow_secrets = false;
   /// Empty for those of the template, or of the sandbox that the snapshot was taken from.
   std::optional<net::Egress> egress;
+  // As in catalog::SandboxDetails.
+  std::vector<catalog::PortRule> ports;
+  catalog::PortRule other_ports;
+  std::optional<Milliseconds> lease;
 };
 
 /// `like` gives the tenant, and what the wishes leave open.

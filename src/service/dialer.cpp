@@ -62,6 +62,13 @@ Result<std::unique_ptr<PortConnection>> Dialer::dial(const SandboxId& id, std::u
   }
 }
 
+Result<std::shared_ptr<Resident>> Dialer::reach(const SandboxId& id, std::uint16_t port) {
+  const std::string tenant = TRY(catalog::get_sandbox(service_->database(), id)).tenant;
+  const std::shared_ptr<Line> line = TRY(take_place(id));
+  const std::shared_ptr<void> dialing = TRY(dials_.take(tenant));
+  return reach(*line, id, port);
+}
+
 Result<std::shared_ptr<Dialer::Line>> Dialer::take_place(const SandboxId& id) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(lines_, [](const auto& entry) { return entry.second.expired(); });

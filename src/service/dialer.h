@@ -44,6 +44,8 @@ class Dialer {
   /// Blocks until the server has accepted. A parked sandbox is resumed first, if the port's rule
   /// says so.
   Result<std::unique_ptr<PortConnection>> dial(const SandboxId& id, std::uint16_t port);
+  /// All of that but the connection.
+  Result<std::shared_ptr<Resident>> reach(const SandboxId& id, std::uint16_t port);
 
  private:
   /// What the connections of one sandbox share.

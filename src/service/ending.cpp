@@ -34,7 +34,19 @@ Result<SandboxRecord> set_ttl(Service& service, const SandboxId& id,
   const Held held = TRY(hold_in_any_state(service, id));
   return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
     record.expires = ttl ? std::optional(wall_clock_ms() + ttl->count()) : std::nullopt;
+    if (!ttl) record.details.lease_ms.reset();
     record.details.on_expiry = on_expiry.value_or(record.details.on_expiry);
+    return Result<void>();
+  });
+}
+
+Result<SandboxRecord> change_running_ttl(Service& service, const SandboxId& id, Milliseconds ttl,
+                                         TtlChange change) {
+  const Held held = TRY(hold(service, id, {State::running}));
+  return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+    const std::int64_t end = wall_clock_ms() + ttl.count();
+    if (change == TtlChange::replace || record.expires.value_or(INT64_MAX) < end)
+      record.expires = end;
     return Result<void>();
   });
 }

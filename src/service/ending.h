@@ -12,6 +12,11 @@ Result<void> remove(Service& service, const SandboxId& id);
 Result<SandboxRecord> set_ttl(Service& service, const SandboxId& id,
                               std::optional<Milliseconds> ttl,
                               std::optional<catalog::OnExpiry> on_expiry);
+enum class TtlChange : std::uint8_t { replace, only_lengthen };
+/// The same, but it refuses a sandbox that does not run.
+Result<SandboxRecord> change_running_ttl(Service& service, const SandboxId& id, Milliseconds ttl,
+                                         TtlChange change);
+
 /// Removes or parks the sandbox, if its time is still up once its turn has come.
 Result<void> expire(Service& service, const SandboxId& id);
 

@@ -35,6 +35,7 @@ void Keeper::look_around() {
   for (const std::shared_ptr<Resident>& resident : service.pool.residents()) resident->measure();
   for (const auto& [id, resident] : service.roster.all()) {
     resident->measure();
+    resident->sample_load();
     if (resident->death())
       start_chore("burying " + id.text,
                   [&service, dead = id] { return bury_if_dead(service, dead); });

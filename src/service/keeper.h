@@ -1,5 +1,5 @@
-// What the daemon does unasked: it samples memory, buries the dead, ends what has expired, parks
-// under pressure, refills the pool, and sweeps, scrubs and mends the store.
+// What the daemon does unasked: it samples memory and load, buries the dead, ends what has expired,
+// parks under pressure, refills the pool, and sweeps, scrubs and mends the store.
 #pragma once
 
 #include <set>

@@ -57,6 +57,7 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
     record.state = State::parked;
     record.parked_in = captured.record.id();
     record.details.reason = reason;
+    if (reason.empty() && record.details.lease_ms) record.expires.reset();
     return Result<void>();
   });
   if (!parked) {
@@ -71,7 +72,7 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
 }
 
 Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog::Policy policy,
-                                  std::optional<Milliseconds> ttl) {
+                                  std::optional<Milliseconds> ttl, const std::string& name) {
   Held held = TRY(hold(service, id, {State::running}));
   const std::string tenant = held.record.tenant;
   const Result<void> allowed = inherit_ban(service, id, policy).and_then([&] {
@@ -84,6 +85,7 @@ Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog
   if (ttl) captured.record.expires = captured.record.created + ttl->count();
   TRY(store_and_record(service, captured, [&](SandboxRecord& record) -> Result<void> {
     TRY(check_checkpoint_quota(service, tenant, 0));
+    if (!name.empty()) TRY(catalog::name_snapshot(service.database(), captured.record, name));
     record.snapshot = captured.record.id();
     record.details.renewal = held.record.details.renewal;
     return catalog::keep_place(service.database(), record.snapshot, id);

@@ -12,6 +12,6 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
 
 /// The sandbox runs on, and so holds one of the checkpoint's places.
 Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog::Policy policy,
-                                  std::optional<Milliseconds> ttl);
+                                  std::optional<Milliseconds> ttl, const std::string& name = {});
 
 }  // namespace unclone::service

@@ -27,6 +27,15 @@ std::uint64_t Resident::measure() {
   return charge_->measured;
 }
 
+void Resident::sample_load() {
+  if (!load_->begin_reading()) return;
+  std::unique_lock lock(mutex_);
+  if (!guest_) return;
+  const DiskUse disk = measure_disk(guest_->folder / vmm::kDiskFile);
+  lock.unlock();
+  load_->read(*channel_, disk);
+}
+
 std::string Resident::console() {
   const std::scoped_lock lock(mutex_);
   return guest_ ? guest_->vm->console() : "";

@@ -6,6 +6,7 @@
 
 #include "sandbox/guest.h"
 #include "service/admission.h"
+#include "service/load.h"
 
 namespace unclone::service {
 
@@ -48,6 +49,9 @@ class Resident {
   std::optional<Error> death() const { return channel_->ended(); }
   /// Samples the VM's memory for admission, and returns it.
   std::uint64_t measure();
+  LoadHistory& load() const { return *load_; }
+  /// Asks the guest for its load, if that is due. It does not wait, and does not count as use.
+  void sample_load();
   std::string console();
 
   /// Kills the VM. Calls under way fail with `cause`.
@@ -55,6 +59,7 @@ class Resident {
 
  private:
   const std::shared_ptr<sandbox::Channel> channel_;
+  const std::shared_ptr<LoadHistory> load_ = std::make_shared<LoadHistory>();
   std::atomic<Clock::time_point> last_used_ = Clock::now();
   std::atomic<int> waiting_ = 0;
   std::atomic<int> streams_ = 0;

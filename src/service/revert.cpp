@@ -137,6 +137,8 @@ Result<SandboxRecord> rollback(Service& service, const SandboxId& id, const Snap
 Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id) {
   service.sweep_due = true;
   return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+    if (const auto lease = record.details.lease_ms; lease && !record.expires)
+      record.expires = wall_clock_ms() + *lease;
     record.parked_in = {};
     return catalog::leave_places(service.database(), id, record.snapshot);
   });

@@ -116,6 +116,7 @@ void note_running(SandboxRecord& record, const sandbox::Guest& guest,
   record.details.renewal = renewal;
   record.details.folder = guest.folder.path().filename();
   record.details.memory = guest.memory->id;
+  record.details.disk = measure_disk(guest.folder / vmm::kDiskFile).total;
 }
 
 Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion occasion) {

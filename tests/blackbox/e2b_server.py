@@ -11,14 +11,7 @@ from harness import ROOT
 
 def environment(unclone, tenant="default"):
     """The SDKs' variables, with a new key, for a daemon that listens already."""
-    url = [line["url"] for line in unclone.log() if line["message"] == "serving"][-1]
-    key = unclone("key", "create", "--tenant", tenant)
-    return {
-        "E2B_API_URL": url,
-        "E2B_SANDBOX_URL": url,
-        "E2B_DOMAIN": f"localhost:{url.rpartition(':')[2]}",
-        "E2B_API_KEY": key.replace("unclone_", "e2b_"),
-    }
+    return unclone.json("env", "--tenant", tenant)
 
 
 @contextlib.contextmanager

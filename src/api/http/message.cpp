@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 namespace unclone::http {
-namespace {
 
 Result<std::string> percent_decode(std::string_view text, bool plus_is_space) {
   std::string decoded;
@@ -22,8 +21,6 @@ Result<std::string> percent_decode(std::string_view text, bool plus_is_space) {
   }
   return decoded;
 }
-
-}  // namespace
 
 Result<void> parse_target(std::string_view target, Request& request) {
   const std::size_t mark = std::min(target.find('?'), target.size());

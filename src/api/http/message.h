@@ -40,6 +40,7 @@ struct Request {
   bool over_tls = false;
 };
 
+Result<std::string> percent_decode(std::string_view text, bool plus_is_space);
 /// Fills in the path and query from a request's target.
 Result<void> parse_target(std::string_view target, Request& request);
 

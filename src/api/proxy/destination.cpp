@@ -26,6 +26,18 @@ Result<Destination> read_destination(std::string sandbox, std::string_view port,
   return Destination{*id, TRY(parse_port(port)), by_host};
 }
 
+std::optional<Result<Destination>> named_by_headers(const http::Request& request,
+                                                    std::string_view sandbox_header,
+                                                    std::string_view port_header) {
+  const auto sandboxes = http::values_of(request.header_list, to_lower(sandbox_header));
+  const auto ports = http::values_of(request.header_list, to_lower(port_header));
+  if (sandboxes.empty() && ports.empty()) return std::nullopt;
+  if (sandboxes.size() != 1 || ports.size() != 1)
+    return fail(Fault::invalid, "send one {} header and one {} header", sandbox_header,
+                port_header);
+  return read_destination(to_lower(sandboxes[0]), ports[0], false);
+}
+
 }  // namespace
 
 std::optional<Result<Destination>> destination_of(const http::Request& request,
@@ -35,12 +47,8 @@ std::optional<Result<Destination>> destination_of(const http::Request& request,
     const std::size_t dash = label->find('-');
     return read_destination(label->substr(dash + 1), label->substr(0, dash), true);
   }
-  const auto sandboxes = http::values_of(request.header_list, "unclone-sandbox");
-  const auto ports = http::values_of(request.header_list, "unclone-port");
-  if (sandboxes.empty() && ports.empty()) return std::nullopt;
-  if (sandboxes.size() != 1 || ports.size() != 1)
-    return fail(Fault::invalid, "send one Unclone-Sandbox header and one Unclone-Port header");
-  return read_destination(to_lower(sandboxes[0]), ports[0], false);
+  if (auto named = named_by_headers(request, "Unclone-Sandbox", "Unclone-Port")) return named;
+  return named_by_headers(request, "E2b-Sandbox-Id", "E2b-Sandbox-Port");
 }
 
 std::string host_name(const SandboxId& id, std::uint16_t port, std::string_view domain) {

@@ -32,8 +32,9 @@ bool is_for_us_to_say(const http::Header& header) {
   // CGI and its heirs make no difference between the two signs.
   std::string name = to_lower(header.name);
   std::ranges::replace(name, '_', '-');
-  return name.starts_with("unclone-") || name.starts_with("x-forwarded-") || name == "forwarded" ||
-         name == "x-real-ip";
+  return name.starts_with("unclone-") || name.starts_with("e2b-sandbox-") ||
+         name == "e2b-traffic-access-token" || name.starts_with("x-forwarded-") ||
+         name == "forwarded" || name == "x-real-ip";
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ void edit_for_client(http::HeaderList& headers, const Destination& from, bool by
   }
   if (!from.by_host) {
     // No cache may give this out for one of the API's URLs, and no script of it runs there.
-    headers.push_back({"Vary", "Unclone-Sandbox, Unclone-Port"});
+    headers.push_back({"Vary", "Unclone-Sandbox, Unclone-Port, E2b-Sandbox-Id, E2b-Sandbox-Port"});
     headers.push_back({"Content-Security-Policy", "sandbox"});
   }
   if (by_cookie) {

@@ -5,8 +5,8 @@
 
 namespace unclone::api::proxy {
 
-/// Takes out Unclone's own headers and cookie, and each header whose value is among `credentials`.
-/// Says who the client is, in place of what the client says.
+/// Takes out Unclone's and E2B's headers, Unclone's cookie, and each header whose value is among
+/// `credentials`. Says who the client is, in place of what the client says.
 void edit_for_guest(http::HeaderList& headers, const Destination& to,
                     std::span<const std::string> credentials, const http::HeaderList& forwarded);
 /// The X-Forwarded headers for a request.

@@ -2,6 +2,7 @@
 
 #include "api/access.h"
 #include "api/proxy/edits.h"
+#include "base/digest.h"
 #include "service/ports.h"
 
 namespace unclone::api::proxy {
@@ -32,6 +33,15 @@ Result<Milliseconds> patience_of(const http::Request& request) {
   return std::chrono::seconds(TRY(about("Unclone-Timeout", parse_count(given, 1, 3600))));
 }
 
+/// The guest may have its own use for a header called X-Access-Token, so a wrong one is no error.
+bool has_e2b_token(const service::Service& service, const http::Request& request,
+                   const SandboxId& id) {
+  const std::string_view traffic = header_of(request, "e2b-traffic-access-token");
+  const std::string_view access = header_of(request, "x-access-token");
+  return (!traffic.empty() && same_secret(traffic, traffic_token(service, id))) ||
+         (!access.empty() && same_secret(access, access_token(service, id)));
+}
+
 }  // namespace
 
 Proxy::Proxy(service::Service& service)
@@ -40,9 +50,14 @@ Proxy::Proxy(service::Service& service)
       passes_(service.host->shelf.store().derive_key("port passes")) {}
 
 void Proxy::set_listener(std::string_view url) {
+  listener_ = url;
   scheme_ = url.substr(0, url.find(':'));
   listener_port_ = url.substr(url.rfind(':'));
   if (listener_port_ == (scheme_ == "https" ? ":443" : ":80")) listener_port_.clear();
+}
+
+std::string Proxy::domain() const {
+  return service_->config.port_domain + listener_port_;
 }
 
 std::string Proxy::host_of(const SandboxId& id, std::uint16_t port) const {
@@ -92,6 +107,10 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
       catalog::get_sandbox(service_->database(), to.sandbox);
   if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
   if (record && service::rule_of(*record, to.port).is_public) return Entry::open;
+  if (has_e2b_token(*service_, request, to.sandbox)) {
+    if (record) return Entry::token;
+    return to.sandbox.missing();
+  }
 
   const bool has_token = request.headers.contains("unclone-token");
   if (has_token || request.from_owner) {
@@ -102,9 +121,10 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
     return to.sandbox.missing();
   }
   if (!passes_.has_cookie(request, to, wall_clock_ms())) {
-    return fail(Fault::anonymous,
-                "send an access token or an API key as 'Unclone-Token'; for a browser, 'unclone "
-                "port ID PORT --login' makes a link");
+    return fail(
+        Fault::anonymous,
+        "send an access token or an API key as 'Unclone-Token', or a traffic token as "
+        "'E2B-Traffic-Access-Token'; for a browser, 'unclone port ID PORT --login' makes a link");
   }
   TRY(check_own_origin(request));
   return Entry::cookie;

@@ -13,6 +13,11 @@ class Proxy {
   /// The TCP listener's URL. To be called before anything is served.
   void set_listener(std::string_view url);
 
+  /// Empty if there is none.
+  const std::string& listener() const { return listener_; }
+  /// What follows the first label of a port's URL: the domain, and the listener's port.
+  std::string domain() const;
+
   std::string host_of(const SandboxId& id, std::uint16_t port) const;
   // These two are empty if the daemon has no TCP listener.
   std::optional<std::string> url_of(const SandboxId& id, std::uint16_t port) const;
@@ -26,6 +31,10 @@ class Proxy {
   Result<http::Response> serve(const http::Request& request, const Destination& to);
   /// For a caller that has been checked. Blocks.
   Result<std::shared_ptr<http::Upstream>> connect(const SandboxId& id, std::uint16_t port);
+  /// The same, for one who calls the agent instead. It wakes the sandbox as `port` would.
+  Result<std::shared_ptr<service::Resident>> reach(const SandboxId& id, std::uint16_t port) {
+    return dialer_.reach(id, port);
+  }
 
  private:
   enum class Entry : std::uint8_t { open, token, cookie };
@@ -35,6 +44,7 @@ class Proxy {
   service::Service* service_;
   service::Dialer dialer_;
   Passes passes_;
+  std::string listener_;
   std::string scheme_;
   /// With its colon, or empty for the scheme's own.
   std::string listener_port_;

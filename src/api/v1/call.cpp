@@ -29,7 +29,7 @@ Result<std::optional<std::uint64_t>> Call::number(std::string_view name, std::ui
 }
 
 Result<catalog::SandboxRecord> Call::sandbox() const {
-  const SandboxId id = TRY(SandboxId::parse(slots.at(0)));
+  const SandboxId id = TRY(parse_sandbox_id(slots.at(0)));
   catalog::SandboxRecord record = TRY(catalog::get_sandbox(service.database(), id));
   if (!caller.sees(record.tenant) && caller.sandbox != id) return id.missing();
   return record;

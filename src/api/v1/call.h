@@ -41,7 +41,7 @@ struct Call {
 
 struct Route {
   std::string_view method;
-  /// After /v1.
+  /// After its API's prefix.
   std::string_view pattern;
   Rank least;
   Result<Response> (*handle)(const Call&);

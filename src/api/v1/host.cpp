@@ -1,6 +1,7 @@
 // The routes of the daemon itself: health, metrics, events, keys and shutdown.
 #include <array>
 
+#include "api/proxy/proxy.h"
 #include "api/v1/call.h"
 #include "api/v1/openapi.h"
 #include "catalog/keys.h"
@@ -44,6 +45,15 @@ Result<Response> stream_events(const Call& call) {
 Result<Response> report_health(const Call& call) {
   TRY(call.service.database().change("SELECT 1 FROM migrations"));
   return json_response({{"status", "ok"}, {"version", UNCLONE_VERSION}});
+}
+
+Result<Response> describe_listener(const Call& call) {
+  if (call.proxy.listener().empty()) {
+    return fail(Fault::conflict,
+                "the daemon has no TCP listener; run 'unclone shutdown' and then 'unclone serve "
+                "--listen 8080'");
+  }
+  return json_response({{"url", call.proxy.listener()}, {"port_domain", call.proxy.domain()}});
 }
 
 Result<Response> describe_api(const Call& /*call*/) {
@@ -108,6 +118,7 @@ Result<Response> shut_down(const Call& call) {
 constexpr std::array kHostRoutes = {
     Route{"GET", "/health", Rank::anyone, report_health},
     Route{"GET", "/openapi.json", Rank::anyone, describe_api},
+    Route{"GET", "/listener", Rank::tenant, describe_listener},
     Route{"GET", "/metrics", Rank::tenant, report_metrics},
     Route{"GET", "/events", Rank::tenant, stream_events, "after follow"},
     Route{"POST", "/keys", Rank::owner, create_key, "", Route::Body::json},

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace unclone::api::v1 {
-namespace {
 
 Result<std::vector<std::string>> read_destinations(const Fields& rules, std::string_view name) {
   std::vector<std::string> destinations;
@@ -19,8 +18,6 @@ Result<std::vector<std::string>> read_destinations(const Fields& rules, std::str
   }
   return destinations;
 }
-
-}  // namespace
 
 Result<net::Egress> read_egress(const Fields& rules) {
   if (rules.find("egress") == nullptr && rules.find("allow") == nullptr &&

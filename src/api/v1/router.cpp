@@ -6,19 +6,14 @@
 namespace unclone::api::v1 {
 namespace {
 
-struct Match {
-  const Route* route = nullptr;
-  std::vector<std::string> slots;
-};
-
 std::optional<Match> match_path(const Route& route, std::span<const std::string> path) {
   const std::vector<std::string_view> pattern = split(route.pattern, '/');
-  if (path.size() != pattern.size() + 1 || path.front() != "v1") return std::nullopt;
+  if (path.size() != pattern.size()) return std::nullopt;
   Match match{&route, {}};
   for (std::size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at].starts_with('{')) {
-      match.slots.push_back(path[at + 1]);
-    } else if (pattern[at] != path[at + 1]) {
+      match.slots.push_back(path[at]);
+    } else if (pattern[at] != path[at]) {
       return std::nullopt;
     }
   }
@@ -27,17 +22,11 @@ std::optional<Match> match_path(const Route& route, std::span<const std::string>
 
 Result<Match> find_route(const http::Request& request) {
   static const std::vector<const Route*> kRoutes = all_routes();
+  std::span<const std::string> path = request.path;
   // Prometheus looks there unless it is told otherwise.
-  static const std::vector<std::string> kMetrics = {"v1", "metrics"};
-  const bool plain_metrics = request.path.size() == 1 && request.path[0] == "metrics";
-  std::vector<std::string> methods;
-  for (const Route* const route : kRoutes) {
-    std::optional<Match> match = match_path(*route, plain_metrics ? kMetrics : request.path);
-    if (match && route->method == request.method) return *std::move(match);
-    if (match) methods.emplace_back(route->method);
-  }
-  if (!methods.empty())
-    return fail(Fault::wrong_method, "this route takes {}", join(methods, ", "));
+  const bool plain_metrics = path.size() == 1 && path[0] == "metrics";
+  if (!plain_metrics) path = path.subspan(!path.empty() && path[0] == "v1" ? 1 : path.size());
+  if (auto match = TRY(match_route(kRoutes, request.method, path))) return *std::move(match);
   return fail(Fault::not_found, "there is no such route; /v1/openapi.json lists those there are");
 }
 
@@ -58,16 +47,7 @@ Result<Response> dispatch(service::Service& service, proxy::Proxy& proxy,
     return proxy.serve(request, TRY(Result<proxy::Destination>(*destination)));
   TRY(Result<void>(request.decoded));
   Match match = TRY(find_route(request));
-  const Route& route = *match.route;
-  const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
-  if (caller.rank < route.least) {
-    return fail(Fault::denied, "{}",
-                route.least == Rank::owner
-                    ? "only the host's owner may do this, on the daemon's Unix socket"
-                    : "this needs an API key; an access token works only inside its sandbox");
-  }
-  TRY(check_shape(route, request));
-  return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy});
+  return follow_route(std::move(match), service, proxy, request, stop_daemon);
 }
 
 Response error_response(const Error& error) {
@@ -76,20 +56,6 @@ Response error_response(const Error& error) {
     response.headers["Retry-After"] = error.fault == Fault::busy ? "1" : "5";
   if (response.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
-}
-
-/// The route's pattern and not the path, in which a client may have put anything.
-void log_request(const Log& log, const http::Request& request, unsigned status,
-                 Clock::duration took) {
-  const Result<Match> match = find_route(request);
-  Json fields = {
-      {"route",
-       match ? fmt::format("{} /v1{}", match->route->method, match->route->pattern) : "unknown"},
-      {"status", status},
-      {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
-  if (match && !match->slots.empty() && SandboxId::parse(match->slots[0]))
-    fields["sandbox"] = match->slots[0];
-  log.write(status >= 500 ? Level::warning : Level::info, "request", fields);
 }
 
 /// Nothing of the request but where it went. Its status is the guest's affair, so it is no warning.
@@ -103,6 +69,48 @@ void log_port_request(const Log& log, const Result<proxy::Destination>& to, unsi
 }
 
 }  // namespace
+
+Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
+                                         std::string_view method,
+                                         std::span<const std::string> path) {
+  std::vector<std::string> methods;
+  for (const Route* const route : routes) {
+    std::optional<Match> match = match_path(*route, path);
+    if (match && route->method == method) return match;
+    if (match) methods.emplace_back(route->method);
+  }
+  if (methods.empty()) return std::nullopt;
+  return fail(Fault::wrong_method, "this route takes {}", join(methods, ", "));
+}
+
+Result<Response> follow_route(Match match, service::Service& service, proxy::Proxy& proxy,
+                              const http::Request& request,
+                              const std::function<void()>& stop_daemon) {
+  const Route& route = *match.route;
+  const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
+  if (caller.rank < route.least) {
+    return fail(Fault::denied, "{}",
+                route.least == Rank::owner
+                    ? "only the host's owner may do this, on the daemon's Unix socket"
+                    : "this needs an API key; an access token works only inside its sandbox");
+  }
+  TRY(check_shape(route, request));
+  return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy});
+}
+
+void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
+                 unsigned status, Clock::duration took) {
+  Json fields = {
+      {"route", match ? fmt::format("{} {}{}", match->route->method, prefix, match->route->pattern)
+                      : "unknown"},
+      {"status", status},
+      {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
+  if (match && !match->slots.empty()) {
+    if (const Result<SandboxId> id = parse_sandbox_id(match->slots[0]))
+      fields["sandbox"] = id->text;
+  }
+  log.write(status >= 500 ? Level::warning : Level::info, "request", fields);
+}
 
 std::vector<const Route*> all_routes() {
   std::vector<const Route*> routes;
@@ -139,7 +147,7 @@ http::Application make_application(service::Service& service, proxy::Proxy& prox
             if (const auto to = proxy.route(request))
               return log_port_request(log, *to, status, took);
             service.metrics.count_request(status);
-            log_request(log, request, status, took);
+            log_request(log, "/v1", find_route(request), status, took);
           },
   };
 }

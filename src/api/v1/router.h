@@ -6,6 +6,23 @@
 
 namespace unclone::api::v1 {
 
+struct Match {
+  const Route* route = nullptr;
+  std::vector<std::string> slots;
+};
+
+/// `path` is without the API's prefix. Empty if no route has it.
+Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
+                                         std::string_view method,
+                                         std::span<const std::string> path);
+/// Checks the caller and the shape of the request, and handles it.
+Result<Response> follow_route(Match match, service::Service& service, proxy::Proxy& proxy,
+                              const http::Request& request,
+                              const std::function<void()>& stop_daemon);
+/// With the route's pattern and not the path, in which a client may have put anything.
+void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
+                 unsigned status, Clock::duration took);
+
 std::vector<const Route*> all_routes();
 
 http::Application make_application(service::Service& service, proxy::Proxy& proxy, const Log& log,

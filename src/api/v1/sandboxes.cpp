@@ -2,9 +2,9 @@
 #include <array>
 
 #include "api/v1/network.h"
+#include "api/v1/requests.h"
 #include "api/v1/secrets.h"
 #include "api/v1/views.h"
-#include "base/digest.h"
 #include "service/create.h"
 #include "service/egress.h"
 #include "service/ending.h"
@@ -21,7 +21,6 @@ Result<Response> sandbox_response(const Call& call, const Result<catalog::Sandbo
 }
 
 Result<service::Wishes> read_wishes(const Fields& body) {
-  constexpr std::size_t kLongestLabel = 256;
   service::Wishes wishes;
   wishes.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(wishes.identity);
   wishes.environment = TRY(body.environment("env"));
@@ -32,29 +31,8 @@ Result<service::Wishes> read_wishes(const Fields& body) {
   }
   wishes.ttl = TRY(body.seconds("ttl_seconds"));
   wishes.on_expiry = TRY(body.choice<catalog::OnExpiry>("on_expiry"));
-  for (auto& [name, value] : TRY(body.pairs("labels", service::kMostLabels))) {
-    if (name.empty() || name.find_first_of(std::string_view("=\0", 2)) != std::string::npos ||
-        std::max(name.size(), value.size()) > kLongestLabel) {
-      return fail(Fault::invalid,
-                  "a label has a name without '=', and a name and value of up to {} bytes",
-                  kLongestLabel);
-    }
-    wishes.labels.push_back({std::move(name), std::move(value)});
-  }
+  wishes.labels = TRY(read_labels(body, "labels"));
   return wishes;
-}
-
-Result<void> read_idempotency_key(const Call& call, const Fields& body,
-                                  service::CreateRequest& request) {
-  const auto header = call.request.headers.find("idempotency-key");
-  if (header == call.request.headers.end()) return {};
-  if (header->second.empty() || header->second.size() > 256)
-    return fail(Fault::invalid, "an Idempotency-Key has from 1 to 256 bytes");
-  request.idempotency_key = header->second;
-  // Keyed, as the body may hold a guessable secret.
-  request.request_digest = keyed_digest(
-      call.service.host->shelf.store().derive_key("requests").reveal(), body.canonical());
-  return {};
 }
 
 Result<Response> create_sandbox(const Call& call) {
@@ -67,14 +45,8 @@ Result<Response> create_sandbox(const Call& call) {
   if (name.has_value() == snapshot.has_value())
     return fail(Fault::invalid, "give either template or snapshot");
   request.template_name = name.value_or("");
-  if (snapshot) {
-    const catalog::SnapshotRecord origin = TRY(visible_snapshot(call, *snapshot));
-    request.snapshot = origin.id();
-    if (origin.occasion != catalog::Occasion::bake) request.tenant = origin.tenant;
-  }
-  request.cpus = TRY(body.number("cpus", 1, 64));
-  if (const auto mebibytes = TRY(body.number("memory_mib", 128, 262'144)))
-    request.memory = *mebibytes * kMiB;
+  if (snapshot) start_from(TRY(visible_snapshot(call, *snapshot)), request);
+  TRY(read_size(body, "cpus", "memory_mib", request));
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));
   request.wishes = TRY(read_wishes(body));
   TRY(read_idempotency_key(call, body, request));
@@ -95,27 +67,14 @@ Result<catalog::SandboxFilter> read_filter(const Call& call) {
     }
     filter.labels.push_back({label.substr(0, equals), label.substr(equals + 1)});
   }
-  if (const auto after = call.query("after")) {
-    const std::size_t dot = after->find('.');
-    const auto created = parse_number<std::int64_t>(after->substr(0, dot));
-    if (!created || dot == std::string::npos)
-      return fail(Fault::invalid, "after must be the 'next' of an earlier page");
-    filter.after = {*created, after->substr(dot + 1)};
-  }
+  filter.after = TRY(read_page_mark(call, "after"));
   filter.limit = static_cast<std::int64_t>(TRY(call.number("limit", 1, 1000)).value_or(100));
   return filter;
 }
 
 Result<Response> list_sandboxes(const Call& call) {
-  catalog::SandboxFilter filter = TRY(read_filter(call));
-  const std::int64_t limit = filter.limit++;
-  std::vector<catalog::SandboxRecord> page =
-      TRY(catalog::list_sandboxes(call.service.database(), filter));
-  Json json = {{"items", Json::array()}, {"next", nullptr}};
-  if (std::ssize(page) > limit) {
-    page.pop_back();
-    json["next"] = fmt::format("{}.{}", page.back().created, page.back().id);
-  }
+  const auto [page, next] = TRY(list_page(call, TRY(read_filter(call))));
+  Json json = {{"items", Json::array()}, {"next", next ? Json(*next) : Json()}};
   for (const catalog::SandboxRecord& sandbox : page)
     json["items"].push_back(sandbox_json(call, sandbox));
   return json_response(json);

@@ -1,6 +1,7 @@
 // The routes of snapshots.
 #include <array>
 
+#include "api/v1/requests.h"
 #include "api/v1/views.h"
 #include "sandbox/sweep.h"
 #include "service/upkeep.h"
@@ -26,22 +27,8 @@ Result<catalog::SnapshotRecord> stored_snapshot(const Call& call) {
               snapshot.id());
 }
 
-/// The data goes now if nothing else is being stored, and otherwise soon.
-Response swept(const Call& call) {
-  if (!sandbox::sweep(*call.service.host).value_or(false)) call.service.sweep_due = true;
-  return {};
-}
-
 Result<Response> remove_snapshot(const Call& call) {
-  const catalog::SnapshotRecord snapshot = TRY(stored_snapshot(call));
-  if (snapshot.occasion != catalog::Occasion::checkpoint) {
-    return fail(Fault::conflict, "snapshot {} is no checkpoint; it goes when {} is removed",
-                snapshot.id(),
-                snapshot.source.text.empty() ? "template " + snapshot.template_name
-                                             : "sandbox " + snapshot.source.text);
-  }
-  TRY(service::destroy_snapshot(call.service, snapshot.id()));
-  return swept(call);
+  return remove_checkpoint(call, TRY(stored_snapshot(call)));
 }
 
 Result<Response> verify_snapshot(const Call& call) {

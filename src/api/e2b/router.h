@@ -1,0 +1,13 @@
+// E2B's control API. Its paths have no prefix, or /v2, so it shares the listeners with /v1.
+#pragma once
+
+#include "api/log.h"
+#include "api/proxy/proxy.h"
+
+namespace unclone::api::e2b {
+
+/// Answers the requests that are for that API, and passes the others on to `rest`.
+http::Application with_control_api(http::Application rest, service::Service& service,
+                                   proxy::Proxy& proxy, const Log& log);
+
+}  // namespace unclone::api::e2b

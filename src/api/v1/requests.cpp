@@ -1,0 +1,86 @@
+#include "api/v1/requests.h"
+
+#include "base/digest.h"
+#include "sandbox/sweep.h"
+#include "service/upkeep.h"
+
+namespace unclone::api::v1 {
+
+Result<std::vector<catalog::Label>> read_labels(const Fields& body, std::string_view field) {
+  constexpr std::size_t kLongestLabel = 256;
+  std::vector<catalog::Label> labels;
+  for (auto& [name, value] : TRY(body.pairs(field, service::kMostLabels))) {
+    if (name.empty() || name.find_first_of(std::string_view("=\0", 2)) != std::string::npos ||
+        std::max(name.size(), value.size()) > kLongestLabel) {
+      return fail(Fault::invalid,
+                  "{}: a label has a name without '=', and a name and value of up to {} bytes",
+                  field, kLongestLabel);
+    }
+    labels.push_back({std::move(name), std::move(value)});
+  }
+  return labels;
+}
+
+Result<void> read_size(const Fields& body, std::string_view cpus, std::string_view mebibytes,
+                       service::CreateRequest& request) {
+  request.cpus = TRY(body.number(cpus, 1, 64));
+  if (const auto given = TRY(body.number(mebibytes, 128, 262'144))) request.memory = *given * kMiB;
+  return {};
+}
+
+Result<void> read_idempotency_key(const Call& call, const Fields& body,
+                                  service::CreateRequest& request) {
+  const auto header = call.request.headers.find("idempotency-key");
+  if (header == call.request.headers.end()) return {};
+  if (header->second.empty() || header->second.size() > 256)
+    return fail(Fault::invalid, "an Idempotency-Key has from 1 to 256 bytes");
+  request.idempotency_key = header->second;
+  // Keyed, as the body may hold a guessable secret.
+  request.request_digest = keyed_digest(
+      call.service.host->shelf.store().derive_key("requests").reveal(), body.canonical());
+  return {};
+}
+
+void start_from(const catalog::SnapshotRecord& origin, service::CreateRequest& request) {
+  request.snapshot = origin.id();
+  if (origin.occasion != catalog::Occasion::bake) request.tenant = origin.tenant;
+}
+
+std::string format_page_mark(const PageMark& mark) {
+  return fmt::format("{}.{}", mark.first, mark.second);
+}
+
+Result<PageMark> read_page_mark(const Call& call, std::string_view parameter) {
+  const std::optional<std::string> text = call.query(parameter);
+  if (!text) return PageMark();
+  const std::size_t dot = text->find('.');
+  const auto created = parse_number<std::int64_t>(text->substr(0, dot));
+  if (!created || dot == std::string::npos)
+    return fail(Fault::invalid, "{} must be the 'next' of an earlier page", parameter);
+  return PageMark(*created, text->substr(dot + 1));
+}
+
+Result<SandboxPage> list_page(const Call& call, catalog::SandboxFilter filter) {
+  const std::int64_t limit = filter.limit++;
+  SandboxPage page{TRY(catalog::list_sandboxes(call.service.database(), filter))};
+  if (std::ssize(page.sandboxes) > limit) {
+    page.sandboxes.pop_back();
+    page.next = format_page_mark({page.sandboxes.back().created, page.sandboxes.back().id.text});
+  }
+  return page;
+}
+
+Result<Response> remove_checkpoint(const Call& call, const catalog::SnapshotRecord& snapshot) {
+  if (snapshot.occasion != catalog::Occasion::checkpoint) {
+    return fail(Fault::conflict, "snapshot {} is no checkpoint; it goes when {} is removed",
+                snapshot.id(),
+                snapshot.source.text.empty() ? "template " + snapshot.template_name
+                                             : "sandbox " + snapshot.source.text);
+  }
+  TRY(service::destroy_snapshot(call.service, snapshot.id()));
+  // The data goes now if nothing else is being stored, and otherwise soon.
+  if (!sandbox::sweep(*call.service.host).value_or(false)) call.service.sweep_due = true;
+  return Response();
+}
+
+}  // namespace unclone::api::v1

@@ -1,0 +1,33 @@
+// The parts of requests that E2B's API has too, under other names.
+#pragma once
+
+#include "api/v1/call.h"
+#include "service/create.h"
+
+namespace unclone::api::v1 {
+
+Result<std::vector<catalog::Label>> read_labels(const Fields& body, std::string_view field);
+Result<void> read_size(const Fields& body, std::string_view cpus, std::string_view mebibytes,
+                       service::CreateRequest& request);
+Result<void> read_idempotency_key(const Call& call, const Fields& body,
+                                  service::CreateRequest& request);
+/// `origin` is one that the caller may see.
+void start_from(const catalog::SnapshotRecord& origin, service::CreateRequest& request);
+
+/// The creation time and ID of the last item on a page.
+using PageMark = std::pair<std::int64_t, std::string>;
+std::string format_page_mark(const PageMark& mark);
+/// An empty one, if the parameter is not given.
+Result<PageMark> read_page_mark(const Call& call, std::string_view parameter);
+
+struct SandboxPage {
+  std::vector<catalog::SandboxRecord> sandboxes;
+  /// Empty on the last page.
+  std::optional<std::string> next;
+};
+Result<SandboxPage> list_page(const Call& call, catalog::SandboxFilter filter);
+
+/// Refuses a snapshot of any other kind.
+Result<Response> remove_checkpoint(const Call& call, const catalog::SnapshotRecord& snapshot);
+
+}  // namespace unclone::api::v1
