@@ -27,10 +27,11 @@ Result<std::string> read_urandom() {
   return to_hex(bytes);
 }
 
-/// Both copies must be renewed, so a difference between them is a failure.
+/// Where there are two copies both must be renewed, so a difference between them is a failure.
 Result<std::string> read_machine_id() {
   std::string id = TRY(line_of("/etc/machine-id"));
-  if (id == TRY(line_of("/var/lib/dbus/machine-id"))) return id;
+  const Path copy = "/var/lib/dbus/machine-id";
+  if (::access(copy.c_str(), F_OK) != 0 || id == TRY(line_of(copy))) return id;
   return fail(Fault::guest, "systemd's and D-Bus's machine IDs differ");
 }
 

@@ -6,6 +6,7 @@ The argument is the port of an `openssl s_server`.
 import contextlib
 import importlib
 import importlib.util
+import os
 import random
 import socket
 import ssl
@@ -16,6 +17,7 @@ from collections.abc import Callable
 Readings = dict[str, str]
 Probe = Callable[[], Readings]
 
+CERTIFICATE = os.path.join(os.path.dirname(__file__), "tls.pem")
 HANDSHAKE_RECORD = 22
 SERVER_HELLO, NEW_SESSION_TICKET, SERVER_KEY_EXCHANGE = 2, 4, 12
 
@@ -87,10 +89,16 @@ def ticket_key_name(messages: dict[int, bytes]) -> str:
     return messages[NEW_SESSION_TICKET][6:22].hex()
 
 
+def require_certificate() -> None:
+    if not os.path.exists(CERTIFICATE):
+        raise FileNotFoundError("the program openssl made no certificate")
+
+
 def python_server_probe() -> Probe:
+    require_certificate()
     client = Client()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("/run/audit/tls.pem")
+    context.load_cert_chain(CERTIFICATE)
 
     def draw() -> Readings:
         incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -113,6 +121,7 @@ def python_server_probe() -> Probe:
 
 
 def libssl_server_probe() -> Probe:
+    require_certificate()
     client = Client()
 
     def connect() -> socket.socket:

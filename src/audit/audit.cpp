@@ -15,13 +15,12 @@ namespace {
 
 Result<std::vector<Readings>> examine_clones(sandbox::Host& host, const Subject& origin,
                                              const Mode& mode, std::size_t count) {
-  const std::size_t at_a_time = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
   std::vector<Readings> clones(count);
   std::optional<Subject> parent;
   if (mode.forks) parent.emplace(TRY(origin.fork(host, mode, clones[--count])));
   const Subject& subject = parent ? *parent : origin;
   std::atomic<std::size_t> done = clones.size() - count;
-  TRY(in_parallel(count, at_a_time, [&](std::size_t clone) -> Result<void> {
+  TRY(in_parallel(count, clones_at_a_time(), [&](std::size_t clone) -> Result<void> {
     clones[clone] = TRY(subject.examine(host, mode));
     TRY(check_interrupted());
     host.progress(Tell::detail,
@@ -66,6 +65,10 @@ Row judge_in_each_mode(const Probe& probe, std::span<const Mode* const> modes,
 }
 
 }  // namespace
+
+std::size_t clones_at_a_time() {
+  return std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+}
 
 Result<Report> run(sandbox::Host& host, const Options& options) {
   const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));

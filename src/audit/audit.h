@@ -1,6 +1,7 @@
 // Restores one snapshot many times in each mode, and compares the clones.
 #pragma once
 
+#include "audit/driver.h"
 #include "audit/mode.h"
 #include "audit/report.h"
 
@@ -14,5 +15,10 @@ struct Options {
 };
 
 Result<Report> run(sandbox::Host& host, const Options& options);
+
+/// Audits the platform behind a driver. That has one way to clone, so `options.modes` is not read.
+Result<Report> run(Driver& driver, const Options& options, const Progress& progress);
+
+std::size_t clones_at_a_time();
 
 }  // namespace unclone::audit

@@ -23,14 +23,13 @@ Finding must_differ(Values values, Verdict otherwise) {
 
 /// The worst counts.
 Finding clock_must_be_right(Values values) {
-  constexpr std::int64_t kTolerance = 100;
   std::int64_t worst = 0;
   for (const std::string& value : values) {
     const std::optional<std::int64_t> error = parse_number<std::int64_t>(value);
     if (!error) return {.error = "the clock's error is not a number"};
     worst = std::max(worst, *error);
   }
-  return {.verdict = worst <= kTolerance ? Verdict::unique : Verdict::shared,
+  return {.verdict = worst <= kClockTolerance ? Verdict::unique : Verdict::shared,
           .value = worst,
           .unit = "ms"};
 }

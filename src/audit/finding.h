@@ -12,6 +12,9 @@ namespace unclone::audit {
 /// One clone's answers, by probe.
 using Readings = std::map<std::string, Result<std::string>, std::less<>>;
 
+/// A clock that is off by more milliseconds than this is stale.
+inline constexpr std::int64_t kClockTolerance = 100;
+
 /// `kept` is shared because the mode promises so.
 enum class Verdict : std::uint8_t { unique, shared, inherent, kept, error };
 constexpr std::array<std::string_view, 5> names_of(Verdict /*any*/) {

@@ -27,6 +27,11 @@ std::string headline(const Report& report) {
     return fmt::format(R"(<p class="headline shared">Clones have values in common: {}.</p>)",
                        escaped(join(failures, "; ")));
   }
+  if (!report.unmeasured.empty()) {
+    return fmt::format(R"(<p class="headline unique">No two clones shared anything that was )"
+                       "measured and can be renewed. {} probes were not measured.</p>",
+                       report.unmeasured.size());
+  }
   return R"(<p class="headline unique">No two clones shared anything that was to be renewed.</p>)";
 }
 
@@ -117,6 +122,10 @@ std::string not_measured(const Report& report) {
     items += fmt::format("<li>Skipped, as the template lacks their runtime: {}.</li>\n",
                          escaped(join(report.absent, ", ")));
   }
+  for (const Unmeasured& group : report.unmeasured_by_reason()) {
+    items += fmt::format("<li>Not measured: <code>{}</code>: {}.</li>\n", escaped(group.probe),
+                         escaped(group.reason));
+  }
   for (const wire::Uncovered& process : report.uncovered) {
     items += fmt::format("<li>The template's <code>{}</code> is not covered: {}; {}.</li>\n",
                          escaped(process.program), escaped(sandbox::reason_for(process)),
@@ -131,20 +140,27 @@ std::string to_html(const Report& report) {
   const std::map<std::string_view, std::string> parts = {
       {"template", escaped(report.template_name)},
       {"clones", std::to_string(report.clones)},
-      {"vmm", escaped(report.vmm)},
+      {"vmm", escaped(report.platform())},
       {"time", format_time(wall_clock_ms()).substr(0, 10)},
       {"headline", headline(report)},
       {"cards", mode_cards(report)},
       {"matrix", matrix(report)},
       {"plots", window_plots(report)},
       {"not_measured", not_measured(report)}};
+  const std::string_view left_out = report.driver.empty() ? "#driver" : "#local";
   // One pass, so that no part's text is taken for a placeholder.
   std::string page;
   std::string_view rest = embedded::audit_page();
   for (std::size_t open = 0; (open = rest.find("{{")) != std::string_view::npos;) {
     const std::size_t close = rest.find("}}", open);
-    page.append(rest.substr(0, open)).append(parts.at(rest.substr(open + 2, close - open - 2)));
+    const std::string_view name = rest.substr(open + 2, close - open - 2);
+    page.append(rest.substr(0, open));
     rest.remove_prefix(close + 2);
+    if (name == left_out) {
+      rest.remove_prefix(rest.find("{{/}}"));
+    } else if (name != "/" && !name.starts_with('#')) {
+      page.append(parts.at(name));
+    }
   }
   return page.append(rest);
 }

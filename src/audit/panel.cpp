@@ -1,8 +1,8 @@
 #include "audit/panel.h"
 
+#include "audit/kit.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "image/embedded.h"
 #include "sandbox/command.h"
 #include "sandbox/transfer.h"
 #include "wire/image.h"
@@ -13,8 +13,6 @@ namespace {
 using sandbox::Guest;
 
 constexpr const char* kFolder = "/run/audit";
-constexpr int kSshPort = 22022;
-constexpr int kTlsPort = 22443;
 
 constexpr const char* kHook = R"(#!/bin/sh
 read -r value </proc/sys/kernel/random/uuid
@@ -37,10 +35,9 @@ std::vector<std::string> probes_of(Source source) {
 
 Result<void> put_programs(const Guest& guest) {
   const Path folder = kFolder;
-  TRY(sandbox::put_bytes(guest, folder / "probes", embedded::native_probes(), 0755));
-  TRY(sandbox::put_bytes(guest, folder / "probes.py", embedded::python_probes(), 0644));
-  TRY(sandbox::put_bytes(guest, folder / "probes.js", embedded::node_probes(), 0644));
-  TRY(sandbox::put_bytes(guest, folder / "Probes.class", embedded::java_probes(), 0644));
+  for (const KitFile& file : kit_files()) {
+    TRY(sandbox::put_bytes(guest, folder / file.name, file.content, file.mode));
+  }
   return sandbox::put_bytes(guest, folder / "hook", kHook, 0755);
 }
 
@@ -48,16 +45,12 @@ Result<void> put_programs(const Guest& guest) {
 void start_servers(const Guest& guest) {
   best_effort(sandbox::run_script(guest, fmt::format(R"(cd {}
     /usr/sbin/sshd -p {} -o PidFile=none
-    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=probe \
-      -keyout tls.pem -out tls.pem
+    {}
     mkfifo restarted
     ./hook)",
-                                                     kFolder, kSshPort)));
-  best_effort(guest.call(
-      wire::StartProcess{.arguments = {"openssl", "s_server", "-www", "-quiet", "-cert", "tls.pem",
-                                       "-accept", fmt::format("127.0.0.1:{}", kTlsPort)},
-                         .user = wire::kRoot,
-                         .directory = kFolder}));
+                                                     kFolder, kSshPort, kMakeCertificate)));
+  best_effort(guest.call(wire::StartProcess{
+      .arguments = tls_server_command(), .user = wire::kRoot, .directory = kFolder}));
 }
 
 /// As if the template had it, with on_clone = "restart".
@@ -76,7 +69,6 @@ Result<void> start_restarted_shell(Guest& guest) {
 }  // namespace
 
 Result<Panel> Panel::start(Guest& guest, bool hooks) {
-  const Path folder = kFolder;
   if (const Result<void> shell = sandbox::run_script(guest, ":"); !shell) {
     return Failure(about("the audit needs /bin/sh in the template", shell).error());
   }
@@ -91,16 +83,13 @@ Result<Panel> Panel::start(Guest& guest, bool hooks) {
   start_servers(guest);
   TRY(start_restarted_shell(guest));
 
+  const auto start = [&](Source source) {
+    return ProbeProgram::start(guest, command_of(source, kFolder), probes_of(source));
+  };
   Panel panel;
-  panel.native_ = ProbeProgram::start(guest, {folder / "probes"}, probes_of(Source::native));
-  panel.runtimes_ = {
-      ProbeProgram::start(guest, {"node", folder / "probes.js"}, probes_of(Source::node)),
-      ProbeProgram::start(guest, {"python3", folder / "probes.py", std::to_string(kTlsPort)},
-                          probes_of(Source::python))};
-  if (sandbox::run_script(guest, "command -v java")) {
-    panel.runtimes_.push_back(
-        ProbeProgram::start(guest, {"java", "-cp", folder, "Probes"}, probes_of(Source::java)));
-  }
+  panel.native_ = start(Source::native);
+  panel.runtimes_ = {start(Source::node), start(Source::python)};
+  if (sandbox::run_script(guest, "command -v java")) panel.runtimes_.push_back(start(Source::java));
   panel.native_.ask(guest, fmt::format("servers {}", kSshPort));
   return panel;
 }

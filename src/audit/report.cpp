@@ -8,6 +8,23 @@
 
 namespace unclone::audit {
 
+std::string Report::platform() const {
+  return driver.empty() ? vmm : "the platform of the driver " + printable(driver);
+}
+
+std::vector<Unmeasured> Report::unmeasured_by_reason() const {
+  std::vector<Unmeasured> groups;
+  for (const Unmeasured& one : unmeasured) {
+    const auto group = std::ranges::find(groups, one.reason, &Unmeasured::reason);
+    if (group == groups.end()) {
+      groups.push_back(one);
+    } else {
+      group->probe += ", " + one.probe;
+    }
+  }
+  return groups;
+}
+
 std::vector<std::string> Report::probes_judged(Verdict verdict, std::size_t mode) const {
   std::vector<std::string> names;
   for (const Row& row : rows) {
@@ -56,11 +73,17 @@ std::string to_table(const Report& report) {
       table.back().push_back(fmt::format("{:>5} {}", figure_of(finding), name_of(finding.verdict)));
     }
   }
+  constexpr std::string_view kLegend =
+      "wall_clock: the worst clone's error. window: draws after the capture that a sibling shared.";
+  constexpr std::string_view kDriversLegend =
+      "Clones were asked once they ran commands; what they shared until then does not show.";
   std::string text = fmt::format(
-      "Distinct values among {} clones of {} ({})\n\n{}\n"
-      "wall_clock: the worst clone's error. window: draws after the capture that a sibling "
-      "shared.\n",
-      report.clones, report.template_name, report.vmm, format_table(table));
+      "Distinct values among {} clones of {} ({})\n\n{}\n{}\n", report.clones, report.template_name,
+      report.platform(), format_table(table), report.driver.empty() ? kLegend : kDriversLegend);
+  if (!report.unmeasured.empty()) text += "Not measured:\n";
+  for (const Unmeasured& group : report.unmeasured_by_reason()) {
+    text += fmt::format("  {}: {}\n", group.probe, group.reason);
+  }
   if (!report.absent.empty()) {
     text += fmt::format("Skipped, as the template lacks their runtime: {}.\n",
                         join(report.absent, ", "));
@@ -72,10 +95,15 @@ std::string to_table(const Report& report) {
 }
 
 std::string to_json(const Report& report) {
-  nlohmann::ordered_json json = {{"clones", report.clones},
-                                 {"template", report.template_name},
-                                 {"vmm", report.vmm},
-                                 {"skipped", report.absent}};
+  nlohmann::ordered_json json = {{"clones", report.clones}, {"template", report.template_name}};
+  if (report.driver.empty()) {
+    json["vmm"] = report.vmm;
+    json["skipped"] = report.absent;
+  } else {
+    json["driver"] = report.driver;
+    for (const Unmeasured& one : report.unmeasured) json["not_measured"][one.probe] = one.reason;
+    json["left_behind"] = report.left_behind;
+  }
   for (std::size_t mode = 0; mode < report.modes.size(); ++mode) {
     for (const Row& row : report.rows) {
       const Finding& finding = row.findings[mode];

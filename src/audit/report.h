@@ -12,6 +12,11 @@ struct Row {
   std::vector<Finding> findings;
 };
 
+struct Unmeasured {
+  std::string probe;
+  std::string reason;
+};
+
 struct Report {
   std::string template_name;
   std::string vmm;
@@ -22,6 +27,17 @@ struct Report {
   std::vector<std::string> absent;
   /// The template's own processes that no renewal reaches.
   std::vector<wire::Uncovered> uncovered;
+
+  /// Instead of `vmm`, if this is the audit of another platform. Only such a one has the rest.
+  std::string driver;
+  std::vector<Unmeasured> unmeasured;
+  /// What the driver could not remove.
+  std::vector<std::string> left_behind;
+
+  /// The VMM or the driver, for people.
+  std::string platform() const;
+  /// The probes that were not measured, with those that have the same reason joined by commas.
+  std::vector<Unmeasured> unmeasured_by_reason() const;
 
   std::vector<std::string> probes_judged(Verdict verdict, std::size_t mode) const;
 
