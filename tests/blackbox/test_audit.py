@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from unclone import AuditReport
 
 CLONES = 4
 KERNEL_GENERATOR = ["getrandom", "urandom", "kernel_uuid"]
@@ -92,6 +93,15 @@ def test_the_clock_is_stale_unless_it_is_set(modes):
 
 def judged(mode, verdict):
     return {probe for probe, finding in mode.items() if finding["verdict"] == verdict}
+
+
+def test_the_python_client_reads_the_whole_report(audit, modes):
+    report = AuditReport.parse(audit.stdout)
+    assert (report.clones, report.template, report.modes.keys()) == (CLONES, "base", modes.keys())
+    for name, mode in report.modes.items():
+        assert set(mode.judged("shared")) == judged(modes[name], "shared")
+        for probe, finding in mode.probes.items():
+            assert {k: v for k, v in vars(finding).items() if v is not None} == modes[name][probe]
 
 
 def test_only_what_is_inherent_is_still_shared(audit, modes):

@@ -1,0 +1,85 @@
+"""A client of Unclone's microVM sandboxes: `Unclone` blocks, and `AsyncUnclone` is awaited."""
+
+from unclone._async.client import AsyncUnclone
+from unclone._async.processes import AsyncProcess
+from unclone._async.sandbox import AsyncSandbox
+from unclone._sync.client import Unclone
+from unclone._sync.processes import Process
+from unclone._sync.sandbox import Sandbox
+from unclone.errors import (
+    BusyError,
+    CommandFailedError,
+    ConflictError,
+    ConnectionLostError,
+    DamagedError,
+    ExitError,
+    ForbiddenError,
+    GuestFailedError,
+    InternalError,
+    InvalidRequestError,
+    MethodNotAllowedError,
+    NoSpaceError,
+    NotBakedError,
+    NotFoundError,
+    OverCapacityError,
+    OverQuotaError,
+    PolicyRefusedError,
+    ProgramError,
+    TimedOutError,
+    TooLargeError,
+    UnauthenticatedError,
+    UncloneError,
+    UnreachableError,
+)
+from unclone.options import Secret
+from unclone.records import (
+    AuditReport,
+    Exit,
+    Output,
+    Result,
+    SandboxInfo,
+    ScanReport,
+    Snapshot,
+    Template,
+)
+
+__all__ = [
+    "AsyncProcess",
+    "AsyncSandbox",
+    "AsyncUnclone",
+    "AuditReport",
+    "BusyError",
+    "CommandFailedError",
+    "ConflictError",
+    "ConnectionLostError",
+    "DamagedError",
+    "Exit",
+    "ExitError",
+    "ForbiddenError",
+    "GuestFailedError",
+    "InternalError",
+    "InvalidRequestError",
+    "MethodNotAllowedError",
+    "NoSpaceError",
+    "NotBakedError",
+    "NotFoundError",
+    "Output",
+    "OverCapacityError",
+    "OverQuotaError",
+    "PolicyRefusedError",
+    "Process",
+    "ProgramError",
+    "Result",
+    "Sandbox",
+    "SandboxInfo",
+    "ScanReport",
+    "Secret",
+    "Snapshot",
+    "Template",
+    "TimedOutError",
+    "TooLargeError",
+    "UnauthenticatedError",
+    "Unclone",
+    "UncloneError",
+    "UnreachableError",
+]

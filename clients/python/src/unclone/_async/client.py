@@ -1,0 +1,217 @@
+"""The way in: sandboxes, snapshots and templates, and scans and audits."""
+
+import json
+import os
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from typing import Self, Unpack
+
+from unclone._async.connection import AsyncConnection
+from unclone._async.sandbox import AsyncSandbox, snapshot_id
+from unclone._call import Call, route, to_json
+from unclone._endpoint import Endpoint
+from unclone.errors import ConnectionLostError, UncloneError
+from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
+from unclone.records import (
+    AuditReport,
+    Event,
+    Finding,
+    ScanReport,
+    Snapshot,
+    State,
+    Template,
+    Verification,
+    decode,
+)
+
+
+class AsyncSandboxes:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self._connection = connection
+
+    async def create(  # noqa: PLR0913
+        self,
+        template: str | None = None,
+        *,
+        snapshot: Snapshot | str | None = None,
+        secrets: Secrets | None = None,
+        public_port: int | None = None,
+        only_if_baked: bool = False,
+        idempotency_key: str | None = None,
+        **options: Unpack[CreateOptions],
+    ) -> AsyncSandbox:
+        """Starts a sandbox from a template, by default `base`, or from a snapshot.
+
+        `public_port` is opened to anyone, at the sandbox's `url`. While the sandbox exists, the
+        same `idempotency_key` and arguments return it again.
+        """
+        body: dict[str, object] = {"secrets": encode_secrets(secrets), **options}
+        if snapshot is not None:
+            body["snapshot"] = snapshot_id(snapshot)
+        if template is not None or snapshot is None:
+            body["template"] = "base" if template is None else template
+        call = Call(
+            "POST",
+            "/sandboxes",
+            body,
+            query={"only_if_baked": only_if_baked or None},
+            headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
+            repeatable=True,
+        )
+        sandbox = AsyncSandbox(self._connection, await self._connection.json(call))
+        try:
+            if public_port is not None:
+                sandbox.url = await sandbox.ports.expose(public_port)
+        except UncloneError:
+            # With the caller's own key, the sandbox may be older than this call.
+            if not idempotency_key:
+                with suppress(UncloneError):
+                    await sandbox.remove()
+            raise
+        return sandbox
+
+    async def get(self, sandbox_id: str) -> AsyncSandbox:
+        record = await self._connection.json(Call("GET", route("sandboxes", sandbox_id)))
+        return AsyncSandbox(self._connection, record)
+
+    async def list(
+        self,
+        *,
+        state: State | None = None,
+        template: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> list[AsyncSandbox]:
+        pairs = [f"{name}={value}" for name, value in (labels or {}).items()]
+        call = Call(
+            "GET", "/sandboxes", query={"state": state, "template": template, "label": pairs}
+        )
+        return [AsyncSandbox(self._connection, one) for one in await self._connection.items(call)]
+
+
+class AsyncSnapshots:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self._connection = connection
+
+    async def get(self, snapshot: Snapshot | str) -> Snapshot:
+        call = Call("GET", route("snapshots", snapshot_id(snapshot)))
+        return decode(Snapshot, await self._connection.json(call))
+
+    async def verify(self, snapshot: Snapshot | str) -> Verification:
+        call = Call("POST", route("snapshots", snapshot_id(snapshot), "verify"), repeatable=True)
+        return decode(Verification, await self._connection.json(call))
+
+    async def remove(self, snapshot: Snapshot | str) -> None:
+        await self._connection.read(Call("DELETE", route("snapshots", snapshot_id(snapshot))))
+
+    async def list(self) -> list[Snapshot]:
+        return decode(list[Snapshot], await self._connection.items(Call("GET", "/snapshots")))
+
+
+class AsyncTemplates:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self._connection = connection
+
+    async def build(
+        self,
+        file: str,
+        *,
+        tar: bytes = b"",
+        secrets: Secrets | None = None,
+        cache: bool = True,
+        on_log: OnText | None = None,
+    ) -> Template:
+        """`file` is a template file's text, and `tar` a plain archive of what that copies."""
+        head = to_json({"file": file, "secrets": encode_secrets(secrets), "cache": cache})
+        call = Call("POST", "/templates", content=head + tar)
+        async with aclosing(self._connection.lines(call)) as lines:
+            async for line in lines:
+                if line["type"] == "template":
+                    return decode(Template, line["template"])
+                if on_log and "text" in line:
+                    on_log(line["text"])
+        raise ConnectionLostError("the log ended before the build did")
+
+    async def set_pool(self, name: str, size: int) -> Template:
+        """Keeps that many clones ready. Only the host's owner may."""
+        call = Call("PUT", route("templates", name, "pool"), {"size": size}, repeatable=True)
+        return decode(Template, await self._connection.json(call))
+
+    async def remove(self, name: str) -> None:
+        await self._connection.read(Call("DELETE", route("templates", name)))
+
+    async def list(self) -> list[Template]:
+        return decode(list[Template], await self._connection.items(Call("GET", "/templates")))
+
+
+class AsyncUnclone:
+    """Talks to `url` or UNCLONE_URL, or else to the local daemon, which it starts if none runs.
+
+    `timeout` is how many seconds an answer may take, streams apart. The default allows for the
+    first create, which builds `base`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        retries: int = 3,
+        timeout: float | None = 1800,
+    ) -> None:
+        self._connection = AsyncConnection(Endpoint(url, api_key, home), retries, timeout)
+        self.sandboxes = AsyncSandboxes(self._connection)
+        self.snapshots = AsyncSnapshots(self._connection)
+        self.templates = AsyncTemplates(self._connection)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._connection.endpoint}>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        """Closes the connections. Sandboxes run on."""
+        await self._connection.aclose()
+
+    async def events(self, *, after: int = 0, follow: bool = True) -> AsyncGenerator[Event]:
+        call = Call("GET", "/events", query={"after": after, "follow": follow})
+        async with aclosing(self._connection.lines(call)) as lines:
+            async for line in lines:
+                yield decode(Event, line)
+
+    async def scan(
+        self,
+        subject: Snapshot | str | os.PathLike[str],
+        *,
+        allow: Sequence[str] = (),
+        rules: str | os.PathLike[str] | None = None,
+    ) -> ScanReport:
+        """Searches a snapshot, a template or a file for secrets, by running `unclone scan`."""
+        options = [f"--allow={entry}" for entry in allow]
+        options += [f"--rules={os.fspath(rules)}"] if rules else []
+        name = subject.id if isinstance(subject, Snapshot) else os.fspath(subject)
+        # Only a file's name can begin like an option.
+        options += [f"./{name}" if name.startswith("-") else name]
+        done = await self._connection.program("scan", "--json", *options)
+        return ScanReport(done.returncode == 0, decode(list[Finding], json.loads(done.stdout)))
+
+    async def audit(
+        self,
+        *,
+        template: str = "base",
+        clones: int | None = None,
+        modes: Sequence[str] = (),
+        probes: Mapping[str, str] | None = None,
+    ) -> AuditReport:
+        """Runs `unclone audit`. `probes` are commands whose output must differ in every clone."""
+        options = [f"--template={template}"]
+        options += [] if clones is None else [f"--clones={clones}"]
+        options += [f"--mode={','.join(modes)}"] if modes else []
+        options += [f"--probe={name}={command}" for name, command in (probes or {}).items()]
+        done = await self._connection.program("audit", "--json", *options)
+        return AuditReport.parse(done.stdout)

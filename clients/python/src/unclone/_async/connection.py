@@ -1,0 +1,139 @@
+"""Making calls: to the daemon over HTTP, and to the program `unclone`."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+import httpx
+
+from unclone._call import Call, Json, error_of_response, error_of_transport, parse_object
+from unclone._endpoint import Endpoint
+from unclone._waiting import Finished, async_run, async_sleep
+from unclone.errors import ProgramError, TooLargeError, UncloneError, UnreachableError
+
+Answer = TypeVar("Answer")
+LARGEST_ANSWER = 1 << 30
+
+
+class AsyncConnection:
+    def __init__(self, endpoint: Endpoint, retries: int, timeout: float | None) -> None:
+        self.endpoint = endpoint
+        self.retries = retries
+        self._timeout = timeout
+        # A stream holds its connection, so a limit would make calls wait for each other.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        trust = endpoint.trust()
+        local = None
+        if endpoint.home:
+            local = httpx.AsyncHTTPTransport(trust, uds=endpoint.socket_address(), limits=limits)
+        self._http = httpx.AsyncClient(
+            base_url=endpoint.url or "http://localhost",
+            headers=endpoint.headers(),
+            transport=local,
+            verify=trust,
+            limits=limits,
+        )
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def read(self, call: Call, most: int = LARGEST_ANSWER) -> bytes:
+        async def attempt() -> bytes:
+            body = bytearray()
+            async with self._reading(await self._send(call, self._timeout)) as pieces:
+                async for piece in pieces:
+                    body += piece
+                    if len(body) > most:
+                        raise TooLargeError(f"the answer is larger than {most} bytes")
+            return bytes(body)
+
+        return await self._persist(call, attempt)
+
+    async def json(self, call: Call) -> Json:
+        return parse_object(await self.read(call))
+
+    async def items(self, call: Call) -> list[Json]:
+        """All pages of a list."""
+        page = await self.json(call)
+        found: list[Json] = page["items"]
+        while page.get("next"):
+            page = await self.json(replace(call, query={**call.query, "after": page["next"]}))
+            found += page["items"]
+        return found
+
+    async def pieces(self, call: Call) -> AsyncGenerator[bytes]:
+        """A stream may be silent for long. The daemon ends one that stands still for an hour."""
+        response = await self._persist(call, lambda: self._send(call, None))
+        async with self._reading(response) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    async def lines(self, call: Call) -> AsyncGenerator[Json]:
+        # Not httpx's own lines, which also end at characters that a JSON string may hold.
+        rest = b""
+        async with aclosing(self.pieces(call)) as pieces:
+            async for piece in pieces:
+                *lines, rest = (rest + piece).split(b"\n")
+                for line in lines:
+                    yield parse_object(line)
+
+    async def program(self, *arguments: str) -> Finished:
+        """Runs `unclone` on the daemon's home. Status 1 is a finding, and no failure."""
+        if not self.endpoint.home:
+            raise ProgramError(f"'unclone {arguments[0]}' works only on the daemon's own host")
+        try:
+            done = await async_run(["unclone", *arguments], self.endpoint.program_environment())
+        except OSError as cause:
+            raise ProgramError(f"cannot run 'unclone' from PATH: {cause.strerror}") from None
+        if done.returncode not in {0, 1}:
+            said = done.stderr.decode(errors="replace").strip()[-2000:]
+            raise ProgramError(f"'unclone {arguments[0]}' failed: {said}")
+        return done
+
+    async def _persist(self, call: Call, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+        count = 0
+        while True:
+            try:
+                return await attempt()
+            except UncloneError as error:
+                pause = call.pause_after(error, count)
+                if pause is None or count >= self.retries:
+                    raise
+            await async_sleep(pause)
+            count += 1
+
+    async def _send(self, call: Call, wait: float | None) -> httpx.Response:
+        try:
+            return await self._send_once(call, wait)
+        except UnreachableError:
+            if not self.endpoint.home:
+                raise
+        try:
+            await self.program("ls")  # Any command starts the daemon, and waits until it listens.
+        except ProgramError as cause:
+            raise UnreachableError(
+                f"no daemon listens at {self.endpoint}; run 'unclone serve', or set UNCLONE_URL "
+                f"({cause})"
+            ) from None
+        return await self._send_once(call, wait)
+
+    async def _send_once(self, call: Call, wait: float | None) -> httpx.Response:
+        try:
+            response = await self._http.send(call.request(self._http, wait), stream=True)
+            if response.is_success:
+                return response
+            async with aclosing(response):
+                await response.aread()
+        except httpx.RequestError as cause:
+            raise error_of_transport(cause, self.endpoint) from None
+        raise error_of_response(response)
+
+    @asynccontextmanager
+    async def _reading(self, response: httpx.Response) -> AsyncIterator[AsyncIterator[bytes]]:
+        try:
+            yield response.aiter_bytes()
+        except httpx.RequestError as cause:
+            raise error_of_transport(cause, self.endpoint) from None
+        finally:
+            await response.aclose()

@@ -1,0 +1,42 @@
+"""The URLs of a sandbox's ports, and who may use them."""
+
+from unclone._async.connection import AsyncConnection
+from unclone._call import Call, route
+from unclone.errors import ConflictError
+from unclone.records import LoginLink, Port, decode
+
+
+class AsyncPorts:
+    def __init__(self, connection: AsyncConnection, sandbox: str) -> None:
+        self._connection = connection
+        self._path = f"{sandbox}/ports"
+
+    async def get(self, port: int) -> Port:
+        return decode(Port, await self._connection.json(Call("GET", self._path + route(port))))
+
+    async def set(self, port: int, *, public: bool = False, wake: bool = False) -> Port:
+        """Replaces the port's rule. With `wake`, a request resumes the sandbox if it is parked."""
+        rule = {"public": public, "wake": wake}
+        call = Call("PUT", self._path + route(port), rule, repeatable=True)
+        return decode(Port, await self._connection.json(call))
+
+    async def url(self, port: int) -> str:
+        """While the port is private, a request needs the access token in `Unclone-Token`."""
+        if url := (await self.get(port)).url:
+            return url
+        raise ConflictError("the daemon has no TCP listener; run 'unclone serve --listen PORT'")
+
+    async def expose(self, port: int, *, wake: bool = False) -> str:
+        """Lets anyone in, and returns the URL."""
+        url = await self.url(port)
+        await self.set(port, public=True, wake=wake)
+        return url
+
+    async def login(self, port: int) -> LoginLink:
+        """A link that lets one browser into a private port."""
+        call = Call("POST", self._path + route(port, "login"), repeatable=True)
+        return decode(LoginLink, await self._connection.json(call))
+
+    async def list(self) -> list[Port]:
+        """The ports that have a rule."""
+        return decode(list[Port], await self._connection.items(Call("GET", self._path)))

@@ -1,0 +1,158 @@
+"""One sandbox."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self, Unpack
+
+from unclone._async.connection import AsyncConnection
+from unclone._async.filesystem import AsyncFilesystem
+from unclone._async.ports import AsyncPorts
+from unclone._async.processes import AsyncOutputs, AsyncProcess, collect, follow
+from unclone._call import Call, Json, route
+from unclone._capture import MAX_OUTPUT, Capture
+from unclone.errors import NotFoundError
+from unclone.options import (
+    CheckpointOptions,
+    CloneOptions,
+    Command,
+    CommandOptions,
+    Network,
+    OnText,
+    Secret,
+    Secrets,
+    encode_secret,
+    encode_secrets,
+)
+from unclone.records import OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
+
+
+def snapshot_id(snapshot: Snapshot | str) -> str:
+    return snapshot if isinstance(snapshot, str) else snapshot.id
+
+
+class AsyncSandbox:
+    """As a context, it is removed at the end. Its forks and checkpoints are not.
+
+    `info` is what the daemon last said of it. `url` is that of the create's `public_port`.
+    """
+
+    def __init__(self, connection: AsyncConnection, record: Json) -> None:
+        self.info = decode(SandboxInfo, record)
+        self.id = self.info.id
+        self.url: str | None = None
+        self._connection = connection
+        self._path = route("sandboxes", self.id)
+        self.filesystem = AsyncFilesystem(connection, self._path)
+        self.ports = AsyncPorts(connection, self._path)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.remove()
+
+    async def _update(
+        self, method: str, action: str, body: Mapping[str, object] | None = None
+    ) -> SandboxInfo:
+        call = Call(method, self._path + action, body, repeatable=method == "PUT")
+        self.info = decode(SandboxInfo, await self._connection.json(call))
+        return self.info
+
+    async def refresh(self) -> SandboxInfo:
+        return await self._update("GET", "")
+
+    async def remove(self) -> None:
+        """It is no error if the sandbox is gone already."""
+        with suppress(NotFoundError):
+            await self._connection.read(Call("DELETE", self._path, repeatable=True))
+
+    async def exec(
+        self,
+        command: Command,
+        *,
+        check: bool = False,
+        on_stdout: OnText | None = None,
+        on_stderr: OnText | None = None,
+        max_output: int = MAX_OUTPUT,
+        **options: Unpack[CommandOptions],
+    ) -> Result:
+        """Runs a list of arguments, or one string in the shell, to its end.
+
+        The callbacks get all text as it comes. The result keeps `max_output` bytes of each stream.
+        """
+        capture = Capture(on_stdout, on_stderr, max_output)
+        return await collect(self.stream(command, **options), capture, check)
+
+    def stream(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncOutputs:
+        """Starts the command when it is first read. If it is left early, the command runs on."""
+        call = Call("POST", f"{self._path}/exec", {"command": command, **options})
+        return follow(self._connection, self._path, call)
+
+    async def start(
+        self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
+    ) -> AsyncProcess:
+        """Starts a command in the background."""
+        body = {"command": command, "stdin": stdin, **options}
+        record = await self._connection.json(Call("POST", f"{self._path}/processes", body))
+        return AsyncProcess(self._connection, self._path, decode(ProcessInfo, record))
+
+    async def processes(self) -> list[AsyncProcess]:
+        """The commands that run, or lately did."""
+        records = await self._connection.items(Call("GET", f"{self._path}/processes"))
+        infos = decode(list[ProcessInfo], records)
+        return [AsyncProcess(self._connection, self._path, info) for info in infos]
+
+    async def fork(
+        self,
+        count: int | None = None,
+        *,
+        secrets: Secrets | None = None,
+        children: Sequence[Secrets] | None = None,
+        **options: Unpack[CloneOptions],
+    ) -> list[Self]:
+        """Makes all children or none. Each gets `secrets`, and its own entry of `children`."""
+        body: dict[str, object] = {"secrets": encode_secrets(secrets), **options}
+        if count is not None:
+            body["count"] = count
+        if children is not None:
+            body["children"] = [{"secrets": encode_secrets(own)} for own in children]
+        records = await self._connection.items(Call("POST", f"{self._path}/fork", body))
+        return [type(self)(self._connection, record) for record in records]
+
+    async def checkpoint(self, **policy: Unpack[CheckpointOptions]) -> Snapshot:
+        """The sandbox runs on, and holds one of the `max_live` places."""
+        call = Call("POST", f"{self._path}/checkpoint", policy)
+        return decode(Snapshot, await self._connection.json(call))
+
+    async def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
+        body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
+        await self._update("POST", "/rollback", body)
+
+    async def park(self) -> None:
+        await self._update("POST", "/park")
+
+    async def resume(self, *, secrets: Secrets | None = None) -> None:
+        await self._update("POST", "/resume", {"secrets": encode_secrets(secrets)})
+
+    async def set_ttl(self, seconds: float | None, *, on_expiry: OnExpiry | None = None) -> None:
+        """From now on. None is for no limit."""
+        expiry = {"on_expiry": on_expiry} if on_expiry else {}
+        await self._update("POST", "/ttl", {"ttl_seconds": seconds, **expiry})
+
+    async def set_network(self, **rules: Unpack[Network]) -> None:
+        await self._update("PUT", "/network", rules)
+
+    async def set_secret(self, name: str, secret: str | bytes | Secret) -> None:
+        path = self._path + route("secrets", name)
+        await self._connection.read(Call("PUT", path, encode_secret(secret)))
+
+    async def withdraw_secret(self, name: str) -> None:
+        await self._connection.read(Call("DELETE", self._path + route("secrets", name)))
+
+    async def logs(self) -> str:
+        """The end of its console."""
+        text = await self._connection.read(Call("GET", f"{self._path}/logs"))
+        return text.decode(errors="replace")

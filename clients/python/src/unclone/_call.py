@@ -1,0 +1,126 @@
+"""One call of the API, how its answer is read, and when it may be made again."""
+
+import json
+import random
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from unclone.errors import (
+    ConnectionLostError,
+    InvalidRequestError,
+    UncloneError,
+    UnreachableError,
+)
+
+Json = dict[str, Any]
+Query = Mapping[str, str | int | bool | Sequence[str] | None]
+
+LONGEST_PAUSE = 30
+GATEWAY_STATUSES = {502, 503, 504}
+
+# The caller's own generator may be seeded, and must not be disturbed.
+_jitter = random.SystemRandom()
+
+
+def route(*segments: str | int) -> str:
+    """A name such as ".." would be resolved on the way, and lead to another route."""
+    if {"", ".", ".."} & set(segments):
+        raise InvalidRequestError("a name or ID cannot be empty, '.' or '..'")
+    return "".join(f"/{quote(str(segment), safe='')}" for segment in segments)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
+        return list(value)
+    raise InvalidRequestError(f"a value of type {type(value).__name__} cannot be sent")
+
+
+def to_json(body: Mapping[str, object]) -> bytes:
+    return json.dumps(body, default=_plain).encode()
+
+
+@dataclass(frozen=True, repr=False)
+class Call:
+    method: str
+    path: str
+    body: Mapping[str, object] | None = None
+    query: Query = field(default_factory=dict)
+    content: bytes | Iterable[bytes] | AsyncIterable[bytes] | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Twice does no more than once. Every GET is so.
+    repeatable: bool = False
+    # A part of it may have taken effect even if it is refused.
+    piecemeal: bool = False
+
+    def request(
+        self, client: httpx.Client | httpx.AsyncClient, wait: float | None
+    ) -> httpx.Request:
+        kind = "application/json" if self.content is None else "application/octet-stream"
+        return client.build_request(
+            self.method,
+            f"/v1{self.path}",
+            params={name: value for name, value in self.query.items() if value is not None},
+            content=self.content if self.body is None else to_json(self.body),
+            headers={"Content-Type": kind, **self.headers},
+            timeout=httpx.Timeout(wait, connect=30),
+        )
+
+    def pause_after(self, error: UncloneError, attempt: int) -> float | None:
+        """How long to wait before the next attempt, or None if there must be none."""
+        if isinstance(error, UnreachableError):
+            return backoff(attempt)
+        if self.piecemeal or not isinstance(self.content, bytes | None):
+            return None
+        if error.retry_after is not None and error.retry_after <= LONGEST_PAUSE:
+            return error.retry_after + backoff(0)
+        if isinstance(error, ConnectionLostError) and (self.repeatable or self.method == "GET"):
+            return backoff(attempt)
+        return None
+
+
+def backoff(attempt: int) -> float:
+    return _jitter.uniform(0.1, 0.2) * (1 << min(attempt, 6))
+
+
+def error_of_response(response: httpx.Response) -> UncloneError:
+    status = response.status_code
+    try:
+        problem = response.json()["error"]
+        error = UncloneError.of(problem["code"], problem["message"])
+    except (ValueError, LookupError, TypeError):
+        # The body is not quoted: a gateway's page may repeat the request.
+        kind = ConnectionLostError if status in GATEWAY_STATUSES else UncloneError
+        error = kind(f"the server answered with status {status}, and not as Unclone does")
+    error.status = status
+    after = response.headers.get("Retry-After", "")
+    if status == httpx.codes.TOO_MANY_REQUESTS and after.isdecimal():
+        error.retry_after = float(after)
+    return error
+
+
+def error_of_transport(cause: httpx.RequestError, place: object) -> UncloneError:
+    if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+        return UnreachableError(f"cannot connect to the daemon at {place}: {cause}")
+    return ConnectionLostError(
+        f"the connection to the daemon at {place} failed ({type(cause).__name__}); "
+        "the call may have taken effect"
+    )
+
+
+def parse_object(text: bytes) -> Json:
+    """Reads a body or a line of a stream. A line that reports an error raises it."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise UncloneError("the server's answer is not a JSON object")
+    if value.get("type") == "error":
+        raise UncloneError.of(value["error"]["code"], value["error"]["message"])
+    return value

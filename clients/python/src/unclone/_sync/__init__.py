@@ -1,0 +1,1 @@
+# Made by clients/generate.py from _async/__init__.py. Do not edit.

@@ -1,0 +1,139 @@
+# Made by clients/generate.py from _async/connection.py. Do not edit.
+"""Making calls: to the daemon over HTTP, and to the program `unclone`."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+import httpx
+
+from unclone._call import Call, Json, error_of_response, error_of_transport, parse_object
+from unclone._endpoint import Endpoint
+from unclone._waiting import Finished, run, sleep
+from unclone.errors import ProgramError, TooLargeError, UncloneError, UnreachableError
+
+Answer = TypeVar("Answer")
+LARGEST_ANSWER = 1 << 30
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, retries: int, timeout: float | None) -> None:
+        self.endpoint = endpoint
+        self.retries = retries
+        self._timeout = timeout
+        # A stream holds its connection, so a limit would make calls wait for each other.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        trust = endpoint.trust()
+        local = None
+        if endpoint.home:
+            local = httpx.HTTPTransport(trust, uds=endpoint.socket_address(), limits=limits)
+        self._http = httpx.Client(
+            base_url=endpoint.url or "http://localhost",
+            headers=endpoint.headers(),
+            transport=local,
+            verify=trust,
+            limits=limits,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def read(self, call: Call, most: int = LARGEST_ANSWER) -> bytes:
+        def attempt() -> bytes:
+            body = bytearray()
+            with self._reading(self._send(call, self._timeout)) as pieces:
+                for piece in pieces:
+                    body += piece
+                    if len(body) > most:
+                        raise TooLargeError(f"the answer is larger than {most} bytes")
+            return bytes(body)
+
+        return self._persist(call, attempt)
+
+    def json(self, call: Call) -> Json:
+        return parse_object(self.read(call))
+
+    def items(self, call: Call) -> list[Json]:
+        """All pages of a list."""
+        page = self.json(call)
+        found: list[Json] = page["items"]
+        while page.get("next"):
+            page = self.json(replace(call, query={**call.query, "after": page["next"]}))
+            found += page["items"]
+        return found
+
+    def pieces(self, call: Call) -> Generator[bytes]:
+        """A stream may be silent for long. The daemon ends one that stands still for an hour."""
+        response = self._persist(call, lambda: self._send(call, None))
+        with self._reading(response) as pieces:
+            yield from pieces
+
+    def lines(self, call: Call) -> Generator[Json]:
+        # Not httpx's own lines, which also end at characters that a JSON string may hold.
+        rest = b""
+        with closing(self.pieces(call)) as pieces:
+            for piece in pieces:
+                *lines, rest = (rest + piece).split(b"\n")
+                for line in lines:
+                    yield parse_object(line)
+
+    def program(self, *arguments: str) -> Finished:
+        """Runs `unclone` on the daemon's home. Status 1 is a finding, and no failure."""
+        if not self.endpoint.home:
+            raise ProgramError(f"'unclone {arguments[0]}' works only on the daemon's own host")
+        try:
+            done = run(["unclone", *arguments], self.endpoint.program_environment())
+        except OSError as cause:
+            raise ProgramError(f"cannot run 'unclone' from PATH: {cause.strerror}") from None
+        if done.returncode not in {0, 1}:
+            said = done.stderr.decode(errors="replace").strip()[-2000:]
+            raise ProgramError(f"'unclone {arguments[0]}' failed: {said}")
+        return done
+
+    def _persist(self, call: Call, attempt: Callable[[], Answer]) -> Answer:
+        count = 0
+        while True:
+            try:
+                return attempt()
+            except UncloneError as error:
+                pause = call.pause_after(error, count)
+                if pause is None or count >= self.retries:
+                    raise
+            sleep(pause)
+            count += 1
+
+    def _send(self, call: Call, wait: float | None) -> httpx.Response:
+        try:
+            return self._send_once(call, wait)
+        except UnreachableError:
+            if not self.endpoint.home:
+                raise
+        try:
+            self.program("ls")  # Any command starts the daemon, and waits until it listens.
+        except ProgramError as cause:
+            raise UnreachableError(
+                f"no daemon listens at {self.endpoint}; run 'unclone serve', or set UNCLONE_URL "
+                f"({cause})"
+            ) from None
+        return self._send_once(call, wait)
+
+    def _send_once(self, call: Call, wait: float | None) -> httpx.Response:
+        try:
+            response = self._http.send(call.request(self._http, wait), stream=True)
+            if response.is_success:
+                return response
+            with closing(response):
+                response.read()
+        except httpx.RequestError as cause:
+            raise error_of_transport(cause, self.endpoint) from None
+        raise error_of_response(response)
+
+    @contextmanager
+    def _reading(self, response: httpx.Response) -> Iterator[Iterator[bytes]]:
+        try:
+            yield response.iter_bytes()
+        except httpx.RequestError as cause:
+            raise error_of_transport(cause, self.endpoint) from None
+        finally:
+            response.close()

@@ -1,0 +1,159 @@
+# Made by clients/generate.py from _async/sandbox.py. Do not edit.
+"""One sandbox."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self, Unpack
+
+from unclone._call import Call, Json, route
+from unclone._capture import MAX_OUTPUT, Capture
+from unclone._sync.connection import Connection
+from unclone._sync.filesystem import Filesystem
+from unclone._sync.ports import Ports
+from unclone._sync.processes import Outputs, Process, collect, follow
+from unclone.errors import NotFoundError
+from unclone.options import (
+    CheckpointOptions,
+    CloneOptions,
+    Command,
+    CommandOptions,
+    Network,
+    OnText,
+    Secret,
+    Secrets,
+    encode_secret,
+    encode_secrets,
+)
+from unclone.records import OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
+
+
+def snapshot_id(snapshot: Snapshot | str) -> str:
+    return snapshot if isinstance(snapshot, str) else snapshot.id
+
+
+class Sandbox:
+    """As a context, it is removed at the end. Its forks and checkpoints are not.
+
+    `info` is what the daemon last said of it. `url` is that of the create's `public_port`.
+    """
+
+    def __init__(self, connection: Connection, record: Json) -> None:
+        self.info = decode(SandboxInfo, record)
+        self.id = self.info.id
+        self.url: str | None = None
+        self._connection = connection
+        self._path = route("sandboxes", self.id)
+        self.filesystem = Filesystem(connection, self._path)
+        self.ports = Ports(connection, self._path)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def _update(
+        self, method: str, action: str, body: Mapping[str, object] | None = None
+    ) -> SandboxInfo:
+        call = Call(method, self._path + action, body, repeatable=method == "PUT")
+        self.info = decode(SandboxInfo, self._connection.json(call))
+        return self.info
+
+    def refresh(self) -> SandboxInfo:
+        return self._update("GET", "")
+
+    def remove(self) -> None:
+        """It is no error if the sandbox is gone already."""
+        with suppress(NotFoundError):
+            self._connection.read(Call("DELETE", self._path, repeatable=True))
+
+    def exec(
+        self,
+        command: Command,
+        *,
+        check: bool = False,
+        on_stdout: OnText | None = None,
+        on_stderr: OnText | None = None,
+        max_output: int = MAX_OUTPUT,
+        **options: Unpack[CommandOptions],
+    ) -> Result:
+        """Runs a list of arguments, or one string in the shell, to its end.
+
+        The callbacks get all text as it comes. The result keeps `max_output` bytes of each stream.
+        """
+        capture = Capture(on_stdout, on_stderr, max_output)
+        return collect(self.stream(command, **options), capture, check)
+
+    def stream(self, command: Command, **options: Unpack[CommandOptions]) -> Outputs:
+        """Starts the command when it is first read. If it is left early, the command runs on."""
+        call = Call("POST", f"{self._path}/exec", {"command": command, **options})
+        return follow(self._connection, self._path, call)
+
+    def start(
+        self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
+    ) -> Process:
+        """Starts a command in the background."""
+        body = {"command": command, "stdin": stdin, **options}
+        record = self._connection.json(Call("POST", f"{self._path}/processes", body))
+        return Process(self._connection, self._path, decode(ProcessInfo, record))
+
+    def processes(self) -> list[Process]:
+        """The commands that run, or lately did."""
+        records = self._connection.items(Call("GET", f"{self._path}/processes"))
+        infos = decode(list[ProcessInfo], records)
+        return [Process(self._connection, self._path, info) for info in infos]
+
+    def fork(
+        self,
+        count: int | None = None,
+        *,
+        secrets: Secrets | None = None,
+        children: Sequence[Secrets] | None = None,
+        **options: Unpack[CloneOptions],
+    ) -> list[Self]:
+        """Makes all children or none. Each gets `secrets`, and its own entry of `children`."""
+        body: dict[str, object] = {"secrets": encode_secrets(secrets), **options}
+        if count is not None:
+            body["count"] = count
+        if children is not None:
+            body["children"] = [{"secrets": encode_secrets(own)} for own in children]
+        records = self._connection.items(Call("POST", f"{self._path}/fork", body))
+        return [type(self)(self._connection, record) for record in records]
+
+    def checkpoint(self, **policy: Unpack[CheckpointOptions]) -> Snapshot:
+        """The sandbox runs on, and holds one of the `max_live` places."""
+        call = Call("POST", f"{self._path}/checkpoint", policy)
+        return decode(Snapshot, self._connection.json(call))
+
+    def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
+        body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
+        self._update("POST", "/rollback", body)
+
+    def park(self) -> None:
+        self._update("POST", "/park")
+
+    def resume(self, *, secrets: Secrets | None = None) -> None:
+        self._update("POST", "/resume", {"secrets": encode_secrets(secrets)})
+
+    def set_ttl(self, seconds: float | None, *, on_expiry: OnExpiry | None = None) -> None:
+        """From now on. None is for no limit."""
+        expiry = {"on_expiry": on_expiry} if on_expiry else {}
+        self._update("POST", "/ttl", {"ttl_seconds": seconds, **expiry})
+
+    def set_network(self, **rules: Unpack[Network]) -> None:
+        self._update("PUT", "/network", rules)
+
+    def set_secret(self, name: str, secret: str | bytes | Secret) -> None:
+        path = self._path + route("secrets", name)
+        self._connection.read(Call("PUT", path, encode_secret(secret)))
+
+    def withdraw_secret(self, name: str) -> None:
+        self._connection.read(Call("DELETE", self._path + route("secrets", name)))
+
+    def logs(self) -> str:
+        """The end of its console."""
+        text = self._connection.read(Call("GET", f"{self._path}/logs"))
+        return text.decode(errors="replace")

@@ -1,0 +1,93 @@
+"""What callers may ask for. The names are the API's own."""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from unclone.records import Identity, OnExpiry
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Give one of `value`, `generate` (a count of random bytes) and `inherit` (in a fork)."""
+
+    value: str | bytes | None = field(default=None, repr=False)
+    generate: int | None = None
+    inherit: bool = False
+    owner: str | None = None
+    mode: int | None = None
+
+
+Secrets = Mapping[str, str | bytes | Secret]
+Command = str | Sequence[str]
+OnText = Callable[[str], object]
+
+
+def encode_secret(given: str | bytes | Secret) -> dict[str, object]:
+    secret = given if isinstance(given, Secret) else Secret(given)
+    fields: dict[str, object] = {
+        "generate": secret.generate,
+        "inherit": secret.inherit or None,
+        "owner": secret.owner,
+        "mode": octal(secret.mode),
+    }
+    if isinstance(secret.value, bytes):
+        fields["value_base64"] = base64.b64encode(secret.value).decode()
+    else:
+        fields["value"] = secret.value
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def encode_secrets(secrets: Secrets | None) -> dict[str, object]:
+    return {name: encode_secret(secret) for name, secret in (secrets or {}).items()}
+
+
+def octal(mode: int | None) -> str | None:
+    return None if mode is None else f"{mode:04o}"
+
+
+class Network(TypedDict, total=False):
+    egress: Literal["open", "off"]
+    allow: Sequence[str]
+    deny: Sequence[str]
+
+
+class CloneOptions(TypedDict, total=False):
+    identity: Identity
+    env: Mapping[str, str]
+    labels: Mapping[str, str]
+    ttl_seconds: float
+    on_expiry: OnExpiry
+    allow_secrets: bool
+    network: Network
+
+
+class CreateOptions(CloneOptions, total=False):
+    cpus: int
+    memory_mib: int
+
+
+class CheckpointOptions(TypedDict, total=False):
+    """The descendant policy. A `ttl_seconds` of None is for ever."""
+
+    max_live: int
+    max_restores: int
+    copyable: bool
+    ttl_seconds: float | None
+
+
+class Terminal(TypedDict, total=False):
+    rows: int
+    columns: int
+
+
+class CommandOptions(TypedDict, total=False):
+    """`secret_env` has, for each variable, the name of one of the sandbox's secrets."""
+
+    env: Mapping[str, str]
+    secret_env: Mapping[str, str]
+    user: str
+    cwd: str
+    timeout_seconds: float
+    terminal: Terminal

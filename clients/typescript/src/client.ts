@@ -1,0 +1,210 @@
+// The way in: sandboxes, snapshots and templates, and scans and audits.
+import { randomUUID } from "node:crypto";
+
+import { route } from "./call.js";
+import { type ClientOptions, Connection } from "./connection.js";
+import { ConnectionLostError } from "./errors.js";
+import type { Abortable } from "./processes.js";
+import { Sandbox, snapshotId } from "./sandbox.js";
+import type {
+  AuditReport,
+  Build,
+  BuildLine,
+  CreateRequest,
+  Event,
+  Finding,
+  SandboxInfo,
+  ScanReport,
+  Snapshot,
+  Template,
+  Verification,
+} from "./types.js";
+
+export interface CreateOptions extends Omit<CreateRequest, "snapshot"> {
+  snapshot?: Snapshot | string;
+  /** This port is opened to anyone, at the sandbox's `url`. */
+  publicPort?: number;
+  onlyIfBaked?: boolean;
+  /** While the sandbox exists, the same key and options return it again. */
+  idempotencyKey?: string;
+}
+
+export interface SandboxFilter {
+  state?: SandboxInfo["state"];
+  template?: string;
+  labels?: Record<string, string>;
+}
+
+export interface BuildOptions extends Omit<Build, "file">, Abortable {
+  /** A plain archive of what the template copies. */
+  tar?: Uint8Array;
+  onLog?: (text: string) => void;
+}
+
+export interface AuditOptions {
+  template?: string;
+  clones?: number;
+  modes?: string[];
+  /** By name, commands whose output must differ in every clone. */
+  probes?: Record<string, string>;
+}
+
+const pairs = (map: Record<string, string> = {}) => Object.entries(map).map((p) => p.join("="));
+
+export class Sandboxes {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** Starts a sandbox from a template, by default `base`, or from a snapshot. */
+  create(options: CreateOptions & { publicPort: number }): Promise<Sandbox & { url: string }>;
+  create(options?: CreateOptions): Promise<Sandbox>;
+  async create(options: CreateOptions = {}): Promise<Sandbox> {
+    const { snapshot, publicPort, onlyIfBaked, idempotencyKey, ...rest } = options;
+    const origin =
+      snapshot === undefined
+        ? { template: rest.template ?? "base" }
+        : { snapshot: snapshotId(snapshot) };
+    const info = await this.#connection.json<SandboxInfo>({
+      method: "POST",
+      path: "/sandboxes",
+      body: { ...rest, ...origin },
+      query: { only_if_baked: onlyIfBaked },
+      headers: { "Idempotency-Key": idempotencyKey || randomUUID() },
+      repeatable: true,
+    });
+    const sandbox = new Sandbox(this.#connection, info);
+    try {
+      if (publicPort !== undefined) sandbox.url = await sandbox.ports.expose(publicPort);
+    } catch (error) {
+      // With the caller's own key, the sandbox may be older than this call.
+      if (!idempotencyKey) await sandbox.remove().catch(() => undefined);
+      throw error;
+    }
+    return sandbox;
+  }
+
+  async get(id: string): Promise<Sandbox> {
+    const path = route("sandboxes", id);
+    return new Sandbox(this.#connection, await this.#connection.json({ method: "GET", path }));
+  }
+
+  async list({ labels, ...rest }: SandboxFilter = {}): Promise<Sandbox[]> {
+    const call = { method: "GET", path: "/sandboxes", query: { ...rest, label: pairs(labels) } } as const;
+    const infos = await this.#connection.items<SandboxInfo>(call);
+    return infos.map((info) => new Sandbox(this.#connection, info));
+  }
+}
+
+export class Snapshots {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  async get(snapshot: Snapshot | string): Promise<Snapshot> {
+    return this.#connection.json({ method: "GET", path: route("snapshots", snapshotId(snapshot)) });
+  }
+
+  async verify(snapshot: Snapshot | string): Promise<Verification> {
+    const path = route("snapshots", snapshotId(snapshot), "verify");
+    return this.#connection.json({ method: "POST", path, repeatable: true });
+  }
+
+  async remove(snapshot: Snapshot | string): Promise<void> {
+    const path = route("snapshots", snapshotId(snapshot));
+    await this.#connection.read({ method: "DELETE", path });
+  }
+
+  list(): Promise<Snapshot[]> {
+    return this.#connection.items({ method: "GET", path: "/snapshots" });
+  }
+}
+
+export class Templates {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** `file` is a template file's text. */
+  async build(file: string, { tar, onLog, signal, ...rest }: BuildOptions = {}): Promise<Template> {
+    const head = Buffer.from(JSON.stringify({ file, ...rest }));
+    const content = tar ? Buffer.concat([head, tar]) : head;
+    const call = { method: "POST", path: "/templates", content, signal } as const;
+    for await (const line of this.#connection.lines<BuildLine>(call)) {
+      if (line.template) return line.template;
+      if (line.text !== undefined) onLog?.(line.text);
+    }
+    throw new ConnectionLostError("the log ended before the build did");
+  }
+
+  /** Keeps that many clones ready. Only the host's owner may. */
+  async setPool(name: string, size: number): Promise<Template> {
+    const path = route("templates", name, "pool");
+    return this.#connection.json({ method: "PUT", path, body: { size }, repeatable: true });
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.#connection.read({ method: "DELETE", path: route("templates", name) });
+  }
+
+  list(): Promise<Template[]> {
+    return this.#connection.items({ method: "GET", path: "/templates" });
+  }
+}
+
+/** Talks to `url` or UNCLONE_URL, or else to the local daemon, which it starts if none runs. */
+export class Unclone implements Disposable {
+  readonly sandboxes: Sandboxes;
+  readonly snapshots: Snapshots;
+  readonly templates: Templates;
+  readonly #connection: Connection;
+
+  constructor(options: ClientOptions = {}) {
+    this.#connection = new Connection(options);
+    this.sandboxes = new Sandboxes(this.#connection);
+    this.snapshots = new Snapshots(this.#connection);
+    this.templates = new Templates(this.#connection);
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  /** Closes the connections, which do not keep a program from ending. Sandboxes run on. */
+  close(): void {
+    this.#connection.endpoint.close();
+  }
+
+  events({ signal, ...query }: Abortable & { after?: number; follow?: boolean } = {}) {
+    return this.#connection.lines<Event>({ method: "GET", path: "/events", query, signal });
+  }
+
+  /** Searches a snapshot, a template or a file for secrets, by running `unclone scan`. */
+  async scan(
+    subject: Snapshot | string,
+    { allow = [], rules }: { allow?: string[]; rules?: string } = {},
+  ): Promise<ScanReport> {
+    const options = allow.map((entry) => `--allow=${entry}`);
+    if (rules) options.push(`--rules=${rules}`);
+    // Only a file's name can begin like an option.
+    options.push("--json", snapshotId(subject).replace(/^-/, "./-"));
+    const { clean, output } = await this.#connection.endpoint.program("scan", ...options);
+    return { clean, findings: JSON.parse(output) as Finding[] };
+  }
+
+  /** Runs `unclone audit`. */
+  async audit({ template, clones, modes, probes }: AuditOptions = {}): Promise<AuditReport> {
+    const options = pairs(probes).map((probe) => `--probe=${probe}`);
+    if (template !== undefined) options.push(`--template=${template}`);
+    if (clones !== undefined) options.push(`--clones=${clones}`);
+    if (modes?.length) options.push(`--mode=${modes.join(",")}`);
+    const { output } = await this.#connection.endpoint.program("audit", "--json", ...options);
+    return JSON.parse(output) as AuditReport;
+  }
+}

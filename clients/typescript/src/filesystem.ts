@@ -1,0 +1,76 @@
+// A sandbox's files. A path is absolute or from the home of `user`, whose rights apply.
+import type { Call, Content, Query } from "./call.js";
+import type { Connection } from "./connection.js";
+import type { Abortable } from "./processes.js";
+import type { Change, File } from "./types.js";
+
+interface As {
+  user?: string;
+}
+
+const octal = (mode: number | undefined) => mode?.toString(8).padStart(4, "0");
+
+export class Filesystem {
+  readonly #connection: Connection;
+  readonly #path: string;
+
+  constructor(connection: Connection, sandbox: string) {
+    this.#connection = connection;
+    this.#path = `${sandbox}/files`;
+  }
+
+  /** `maxBytes` is 1 GiB by default. */
+  read(path: string, { maxBytes, ...rest }: As & { maxBytes?: number } = {}): Promise<Buffer> {
+    return this.#connection.read(this.#call("GET", "", { path, ...rest }), maxBytes);
+  }
+
+  async readText(path: string, options: As = {}): Promise<string> {
+    return (await this.read(path, options)).toString();
+  }
+
+  /** A file of any size, in pieces. */
+  download(path: string, { signal, ...rest }: As & Abortable & { offset?: number } = {}) {
+    return this.#connection.pieces({ ...this.#call("GET", "", { path, ...rest }), signal });
+  }
+
+  /** Makes missing folders. An upload that is cut short leaves the old file. */
+  async write(path: string, content: Content, options: As & { mode?: number } = {}): Promise<void> {
+    const query = { path, ...options, mode: octal(options.mode) };
+    await this.#connection.read({ ...this.#call("PUT", "", query), content });
+  }
+
+  stat(path: string, options: As = {}): Promise<File> {
+    return this.#connection.json(this.#call("GET", "/stat", { path, ...options }));
+  }
+
+  list(path: string, options: As = {}): Promise<File[]> {
+    return this.#connection.items(this.#call("GET", "/list", { path, ...options }));
+  }
+
+  async remove(path: string, options: As & { recursive?: boolean } = {}): Promise<void> {
+    await this.#connection.read(this.#call("DELETE", "", { path, ...options }));
+  }
+
+  async move(path: string, to: string, options: As = {}): Promise<void> {
+    await this.#connection.read(this.#call("POST", "/move", { path, to, ...options }));
+  }
+
+  async mkdir(path: string, options: As & { mode?: number } = {}): Promise<void> {
+    const query = { path, ...options, mode: octal(options.mode) };
+    await this.#connection.read(this.#call("POST", "/mkdir", query));
+  }
+
+  async link(path: string, target: string, options: As = {}): Promise<void> {
+    await this.#connection.read(this.#call("POST", "/link", { path, target, ...options }));
+  }
+
+  /** The first change is `start`: the watch is in place. After `overflow`, some were missed. */
+  watch(path: string, { signal, ...rest }: As & Abortable & { recursive?: boolean } = {}) {
+    const call = { ...this.#call("GET", "/watch", { path, ...rest }), signal };
+    return this.#connection.lines<Change>(call);
+  }
+
+  #call(method: Call["method"], action: string, query: Query): Call {
+    return { method, path: this.#path + action, query };
+  }
+}

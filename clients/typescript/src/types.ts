@@ -1,0 +1,89 @@
+// Names for the API's types, and the types of what only the command line reports.
+import type { components, operations } from "./schema.js";
+
+type Schemas = components["schemas"];
+type BodyOf<Name extends keyof operations> =
+  NonNullable<operations[Name]["requestBody"]> extends { content: { "application/json": infer T } }
+    ? T
+    : never;
+type AnswerOf<Name extends keyof operations> = operations[Name]["responses"] extends {
+  200: { content: { "application/json": infer T } };
+}
+  ? T
+  : never;
+
+export type Change = Schemas["ChangeLine"];
+export type Event = Schemas["Event"];
+export type Exit = Schemas["Exit"];
+export type File = Schemas["File"];
+export type Network = Schemas["Network"];
+export type Port = Schemas["Port"];
+export type Problem = Schemas["Problem"];
+export type ProcessInfo = Schemas["Process"];
+export type SandboxInfo = Schemas["Sandbox"];
+export type Secret = Schemas["Secret"];
+export type Secrets = Schemas["Secrets"];
+export type Snapshot = Schemas["Snapshot"];
+export type Template = Schemas["Template"];
+export type Build = Schemas["Build"];
+export type BuildLine = Schemas["BuildLine"];
+export type OutputLine = Schemas["OutputLine"];
+
+/** A list of arguments, or one string for the shell. */
+export type Command = Schemas["Command"]["command"];
+export type CommandOptions = Omit<Schemas["Command"], "command">;
+export type CreateRequest = BodyOf<"createSandbox">;
+export type ForkOptions = BodyOf<"forkSandbox">;
+export type CheckpointOptions = BodyOf<"checkpointSandbox">;
+export type TtlOptions = BodyOf<"setTtl">;
+export type PortRule = BodyOf<"putPort">;
+export type LoginLink = AnswerOf<"makeLoginLink">;
+export type Verification = AnswerOf<"verifySnapshot">;
+
+/** A piece of a command's output, which begins at `offset` in its stream; or last its end. */
+export type Output =
+  | { type: "stdout" | "stderr"; offset: number; data: Buffer }
+  | { type: "exit"; exit: Exit };
+
+export interface Result extends Exit {
+  stdout: string;
+  stderr: string;
+  stdoutBytes: Buffer;
+  stderrBytes: Buffer;
+  /** Output is missing: the guest kept no more, or `maxOutput` was met. */
+  truncated: boolean;
+}
+
+export interface Finding {
+  /** The fingerprint that allows it. */
+  id: string;
+  kind: string;
+  part: string;
+  offset: number;
+  count: number;
+  /** It shows nothing of the secret. */
+  preview: string;
+}
+
+export interface ScanReport {
+  /** A scan that was cut short is not clean, even with no findings. */
+  clean: boolean;
+  findings: Finding[];
+}
+
+export interface Probe {
+  verdict: "unique" | "shared" | "inherent" | "kept" | "error";
+  distinct?: number;
+  value?: number;
+  unit?: string;
+  error?: string;
+}
+
+/** What `unclone audit --json` prints. */
+export interface AuditReport {
+  clones: number;
+  template: string;
+  vmm: string;
+  skipped: string[];
+  modes: Record<string, { probes: Record<string, Probe> }>;
+}

@@ -1,0 +1,202 @@
+// The TypeScript client's tests, which test_clients.py compiles and runs. No daemon runs yet.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { after, test } from "node:test";
+import { inspect } from "node:util";
+
+import * as unclone from "unclone";
+
+const { Unclone } = unclone;
+const { PROXY = "", UNCLONE_HOME = "" } = process.env;
+const TOKEN = "t0ken-5f2c9a71d3e8b640";
+
+const client = new Unclone();
+const sandbox = await client.sandboxes.create({ publicPort: 80, secrets: { token: TOKEN } });
+const listener = `http://127.0.0.1:${new URL(sandbox.url).port}`;
+const apiKey = execFileSync("unclone", ["key", "create"]).toString().trim();
+after(() => sandbox.remove());
+
+/** Requires that the client makes just these requests meanwhile. */
+async function injecting<T>(faults: string, expected: string[], job: () => Promise<T>) {
+  await fetch(`${PROXY}/plan/${faults}`);
+  const outcome = await job();
+  assert.deepEqual(await (await fetch(`${PROXY}/plan/`)).json(), expected);
+  return outcome;
+}
+
+test("a created sandbox has its ID and public URL", async () => {
+  assert.equal(new URL(sandbox.url).hostname, `80-${sandbox.id.replace("_", "-")}.localhost`);
+  const [port] = await sandbox.ports.list();
+  assert.deepEqual([port.url, port.public], [sandbox.url, true]);
+  assert.equal((await sandbox.ports.set(80)).public, false);
+  // @ts-expect-error The generated types know the modes.
+  await assert.rejects(sandbox.fork({ identity: "same" }), unclone.InvalidRequestError);
+});
+
+test("commands stream their output, take input and can be left", async () => {
+  const heard: string[] = [];
+  const onStdout = (text: string) => {
+    if (heard.push(text) === 1) void sandbox.filesystem.write("/tmp/heard", "");
+  };
+  const script = "printf 'a\\303'; until [ -e /tmp/heard ]; do sleep .1; done; printf '\\251'";
+  const result = await sandbox.exec(`${script}; echo $A >&2; exit 3`, { onStdout, env: { A: "b" } });
+  assert.deepEqual(heard, ["a", "é"]);
+  assert.deepEqual([result.status, result.stdout, result.stderr], [3, "aé", "b\n"]);
+  const short = await sandbox.exec(["echo", "a b", "$c"], { maxOutput: 5 });
+  assert.deepEqual([result.truncated, short.stdout, short.truncated], [false, "a b $", true]);
+
+  const cat = await sandbox.start("cat", { stdin: true });
+  await cat.write("z", { close: true });
+  assert.equal((await cat.wait()).stdout, "z");
+  const stop = new AbortController();
+  const left = sandbox.exec("echo; sleep 600", { signal: stop.signal, onStdout: () => stop.abort() });
+  await assert.rejects(left, { name: "AbortError" });
+  const [sleeper] = (await sandbox.processes()).filter(({ info }) => !info.exit);
+  await sleeper.signal("KILL");
+  await assert.rejects(sleeper.wait({ check: true }), (error) => {
+    return error instanceof unclone.ExitError && error.result.signal === 9;
+  });
+});
+
+test("files", async () => {
+  const [files, data, name] = [sandbox.filesystem, randomBytes(200_000), "/srv/a b/é&?#+%.bin"];
+  await files.write(name, Readable.from([data.subarray(0, 9), data.subarray(9)]), { mode: 0o600 });
+  assert.deepEqual(await files.read(name), data);
+  assert.deepEqual(await buffer(files.download(name, { offset: 5 })), data.subarray(5));
+  await assert.rejects(files.read(name, { maxBytes: 10 }), unclone.TooLargeError);
+  await assert.rejects(files.read(name, { user: "user" }), unclone.ForbiddenError);
+  async function* failing() {
+    yield data;
+    throw new RangeError();
+  }
+  await assert.rejects(files.write(name, failing()), RangeError);
+  assert.equal((await files.stat(name)).size, data.length);
+
+  await files.mkdir("/srv/many");
+  for await (const change of files.watch("/srv/many")) {
+    if (change.type === "created") break;
+    await files.link("/srv/many/a", "/etc");
+  }
+  await files.move("/srv/many/a", "/srv/many/link");
+  await sandbox.exec("cd /srv/many; touch $(seq 1000)", { check: true });
+  const listed = await files.list("/srv/many");
+  assert.deepEqual([listed.length, listed[1000].target], [1001, "/etc"]);
+  await files.remove("/srv/many", { recursive: true });
+  await assert.rejects(files.stat("/srv/many"), { name: "NotFoundError", status: 404 });
+});
+
+test("checkpoints, policies, parks and secrets", async () => {
+  await sandbox.setSecret("new", { generate: 16 });
+  await assert.rejects(sandbox.withdrawSecret(".."), unclone.InvalidRequestError);
+  const mark = await sandbox.checkpoint();
+  await assert.rejects(client.sandboxes.create({ snapshot: mark }), unclone.PolicyRefusedError);
+  await sandbox.filesystem.write("/tmp/later", "");
+  await sandbox.rollback(mark);
+  await sandbox.park();
+  assert.equal(sandbox.info.state, "parked");
+  await assert.rejects(sandbox.exec("true"), unclone.ConflictError);
+  await sandbox.resume({ secrets: { third: "3" } });
+  await sandbox.withdrawSecret("new");
+  assert.deepEqual((await sandbox.refresh()).secrets.sort(), ["third", "token"]);
+  await assert.rejects(sandbox.filesystem.stat("/tmp/later"), unclone.NotFoundError);
+  assert.deepEqual((await client.snapshots.get(mark)).descendants, [sandbox.id]);
+  await client.snapshots.remove(mark);
+});
+
+test("templates, events, scans and audits", async () => {
+  assert.equal((await client.templates.list())[0].name, "base");
+  await assert.rejects(client.templates.build('name = "x"\ncolour = 1'), /colour/);
+  const events: unclone.Event[] = await Readable.from(client.events({ follow: false })).toArray();
+  assert.ok(events.some((event) => event.sandbox === sandbox.id));
+  writeFileSync("-memory", `KEY=${apiKey}\n`);
+  const { clean, findings } = await client.scan("-memory");
+  assert.deepEqual([clean, findings[0].kind], [false, "unclone-key"]);
+  assert.ok((await client.scan("-memory", { allow: [findings[0].id] })).clean);
+  await assert.rejects(client.audit({ clones: 1 }), /--clones/);
+});
+
+test("only what is safe to repeat is repeated", async () => {
+  const lost = (job: Promise<unknown>) => assert.rejects(job, unclone.ConnectionLostError);
+  const thrice = (request: string) => [request, request, request];
+  const { sandboxes } = new Unclone({ url: PROXY, retries: 2 });
+  const { id, filesystem } = sandbox;
+  const box = await injecting("lose,gateway", thrice(`GET ${id}`), () => sandboxes.get(id));
+  await injecting("lose,lose,lose", thrice("GET logs"), () => lost(box.logs()));
+  await injecting("cut", ["GET files", "GET files"], async () => {
+    assert.deepEqual(await box.filesystem.read("/bin/cat"), await filesystem.read("/bin/cat"));
+  });
+
+  const once = { labels: { use: "once" } };
+  const made = await injecting("lose,gateway", thrice("POST sandboxes"), () => sandboxes.create(once));
+  assert.equal((await sandboxes.list(once)).length, 1);
+  await injecting("lose", ["POST fork"], () => lost(made.fork()));
+  const both = await sandboxes.list(once);
+  assert.equal((await Promise.all(both.map((one) => one.remove()))).length, 2);
+
+  const note = (word: string) => box.exec(`echo ${word} >>/tmp/ran`);
+  await injecting("lose", ["POST exec"], () => lost(note("lose")));
+  await injecting("gateway", ["POST exec"], () => lost(note("gateway")));
+  const start = Date.now();
+  await injecting("busy", ["POST exec", "POST exec"], () => note("busy"));
+  assert.ok(Date.now() - start >= 1000);
+  await injecting("full", ["POST exec"], () => assert.rejects(note("full"), { retryAfter: 3600 }));
+  const script = "echo cut | tee -a /tmp/ran; until [ -e /tmp/go ]; do sleep .1; done; echo rest";
+  const onStdout = (text: string) => void (text === "cut\n" && filesystem.write("/tmp/go", ""));
+  await injecting("cut", ["POST exec", "GET output"], async () => {
+    assert.equal((await box.exec(script, { onStdout })).stdout, "cut\nrest\n");
+  });
+  assert.equal(await filesystem.readText("/tmp/ran"), "lose\ngateway\nbusy\ncut\n");
+
+  const busy = (job: Promise<unknown>) => assert.rejects(job, unclone.BusyError);
+  const cat = await box.start("cat", { stdin: true });
+  await injecting("busy", ["POST stdin"], () => busy(cat.write("a part may have arrived")));
+  const spent = Readable.from([Buffer.from("this cannot be read twice")]);
+  await injecting("busy", ["PUT files"], () => busy(box.filesystem.write("/tmp/spent", spent)));
+});
+
+test("no secret or key is in what is printed", async () => {
+  const tenant = new Unclone({ url: listener, apiKey });
+  const box = await tenant.sandboxes.get(sandbox.id);
+  const link = await box.ports.login(80);
+  const shown: unknown[] = [tenant, box, link];
+  await fetch(`${PROXY}/plan/lose`);
+  for (const failure of [
+    () => box.exec("cat /run/secrets/token >&2; false", { check: true }),
+    () => box.setSecret("bad name", TOKEN),
+    () => new Unclone({ url: PROXY, apiKey, retries: 0 }).sandboxes.list(),
+    () => new Unclone({ url: listener, apiKey: `${apiKey}x` }).sandboxes.list(),
+    async () => new Unclone({ url: listener, apiKey: `${apiKey}\nX: y` }),
+    async () => new Unclone({ url: `http://me:${apiKey}@127.0.0.1` }),
+  ]) {
+    await assert.rejects(failure, (e) => shown.push(e) > 0 && e instanceof unclone.UncloneError);
+  }
+  const text = inspect(shown, { depth: null }) + JSON.stringify(shown);
+  assert.ok(text.includes(box.id));
+  for (const hidden of [TOKEN, apiKey, box.info.access_token ?? "", link.url]) {
+    assert.ok(!text.includes(hidden));
+  }
+});
+
+test("the daemon is found as the command line finds it", async () => {
+  const find = (changes: Record<string, string>) => {
+    Object.assign(process.env, changes);
+    return new Unclone({ retries: 0 }).sandboxes.get(sandbox.id);
+  };
+  const [HOME, XDG_STATE_HOME] = [resolve("home"), resolve("deep".repeat(30))];
+  const nothing = { PATH: HOME, HOME, UNCLONE_HOME: "", XDG_STATE_HOME: "" };
+  await assert.rejects(find(nothing), { name: "UnreachableError", message: /unclone serve/ });
+  for (const folder of [`${HOME}/.local/state`, XDG_STATE_HOME]) {
+    mkdirSync(folder, { recursive: true });
+    symlinkSync(UNCLONE_HOME, `${folder}/unclone`);
+  }
+  await find({});
+  await find({ XDG_STATE_HOME, HOME: resolve("nowhere") });
+  await assert.rejects(find({ UNCLONE_URL: listener }), unclone.UnauthenticatedError);
+  await find({ UNCLONE_API_KEY: `${apiKey}\n` });
+  await assert.rejects(new Unclone().scan("base"), unclone.ProgramError);
+});

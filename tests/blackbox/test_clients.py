@@ -1,0 +1,453 @@
+"""The Python and TypeScript clients, installed by path, and the examples that use them."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import os
+import pickle
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import traceback
+
+import httpx
+import pytest
+import unclone as package
+from back_end import SLOWNESS
+from faulty_proxy import FaultyProxy
+from harness import PROGRAM, ROOT
+from unclone import AsyncUnclone, Exit, Secret, Unclone, records
+
+from api import SPEC
+
+NODE_TOOLS = ROOT / "build" / "tools" / "node_modules"
+TOKEN = "t0ken-5f2c9a71d3e8b640"
+PROMISED = """
+from unclone import Unclone
+token, source = "t0ken-5f2c9a71d3e8b640", "print(len(open('/run/secrets/token').read()))"
+
+with Unclone().sandboxes.create(template="base", ttl_seconds=3600, secrets={"token": token}) as sb:
+    sb.filesystem.write("/tmp/job.py", source)
+    print(sb.exec("python3 /tmp/job.py").stdout)
+    mark = sb.checkpoint()
+    children = sb.fork(count=8, identity="replay")
+    sb.rollback(mark)
+    sb.park()
+    sb.resume()
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment(unclone):
+    """What a user has: the program on PATH, a home, and no daemon yet."""
+    (unclone.home / "config.toml").write_text('listen = "0"\n')
+    programs = unclone.home.parent / "bin"
+    programs.mkdir()
+    (programs / "unclone").symlink_to(PROGRAM)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("UNCLONE_")]:
+            patch.delenv(name)
+        for name, value in (unclone.env | {"NO_PROXY": "*", "no_proxy": "*"}).items():
+            patch.setenv(name, value)
+        patch.setenv("PATH", str(programs), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """Runs a program with the package as pip installs it."""
+    site = tmp_path_factory.mktemp("site")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    run(sys.executable, "-m", "pip", "install", *offline, "-t", site, ROOT / "clients/python")
+    assert (site / "unclone" / "py.typed").exists()
+    return lambda *command: run(
+        sys.executable, *command, env=os.environ | {"PYTHONPATH": str(site)}
+    )
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A user's project, into which npm has built and installed the package, and then compiled."""
+    source, project = tmp_path_factory.mktemp("package"), tmp_path_factory.mktemp("project")
+    built = shutil.ignore_patterns("node_modules", "dist")
+    shutil.copytree(ROOT / "clients/typescript", source, dirs_exist_ok=True, ignore=built)
+    (source / "node_modules").symlink_to(NODE_TOOLS)  # Or it would fetch a compiler.
+    (project / "package.json").write_text("{}")
+    run("npm", "install", "--offline", "--no-audit", "--install-links", source, cwd=project)
+    for program in ("examples/web_app.mts", "tests/blackbox/programs/client.mts"):
+        shutil.copy(ROOT / program, project)
+    options = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"]
+    options += ["--typeRoots", NODE_TOOLS / "@types", "--types", "node"]
+    run(NODE_TOOLS / ".bin/tsc", *options, "web_app.mts", "client.mts", cwd=project)
+    return project
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Unclone() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def sandbox(client):
+    with client.sandboxes.create(labels={"use": "shared"}, secrets={"token": TOKEN}) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="module")
+def proxy(unclone):
+    with FaultyProxy(unclone.home) as proxy:
+        yield proxy
+
+
+def url_of(unclone):
+    return [line["url"] for line in unclone.log() if line["message"] == "serving"][-1]
+
+
+def visit(url, **options):
+    """On loopback, as not every resolver knows the subdomains of localhost."""
+    url = httpx.URL(url)
+    return httpx.get(
+        url.copy_with(host="127.0.0.1"),
+        headers={"Host": url.netloc.decode()},
+        timeout=60 * SLOWNESS,
+        **options,
+    )
+
+
+def test_the_manuals_example_starts_a_daemon_and_runs_as_written(unclone, python, client):
+    assert PROMISED[PROMISED.index("with ") :] in (ROOT / "docs/clients.md").read_text()
+    unclone("shutdown")
+    assert python("-c", PROMISED).strip() == str(len(TOKEN))
+    children = [one for one in client.sandboxes.list() if one.info.forked_from]
+    assert [(one.info.identity, one.info.secrets) for one in children] == [("replay", [])] * 8
+    with pytest.raises(package.NotFoundError):
+        client.sandboxes.get(children[0].info.forked_from)
+    for child in children:
+        child.remove()
+
+
+def test_records_and_errors_follow_the_schema():
+    schemas = SPEC["components"]["schemas"]
+    same = ["Ancestor", "Snapshot", "Template", "Exit", "File", "Port", "Event"]
+    names = {"SandboxInfo": "Sandbox", "ProcessInfo": "Process", "Change": "ChangeLine"}
+    for record, name in (names | {name: name for name in same}).items():
+        for field in dataclasses.fields(getattr(records, record)):
+            assert field.name in schemas[name]["properties"]
+            assert (field.default is None) != (field.name in schemas[name]["required"]), field
+    for code in schemas["Problem"]["properties"]["code"]["enum"]:
+        error = pickle.loads(pickle.dumps(package.UncloneError.of(code, "why")))
+        assert (type(error).code, str(error)) == (code, "why")
+        assert getattr(package, type(error).__name__) is type(error)
+    assert package.UncloneError.of("newer", "why").code == "newer"
+
+
+def test_commands_stream_their_output_and_take_input(sandbox):
+    heard = []
+
+    def hear(text):
+        heard.append(text)
+        sandbox.filesystem.write("/tmp/heard", "")  # The command waits for this.
+
+    script = r"printf 'a\303'; until [ -e /tmp/heard ]; do sleep .1; done; printf '\251'"
+    result = sandbox.exec(f"{script}; echo $A $PWD >&2; exit 3", on_stdout=hear, env={"A": "b"})
+    assert heard == ["a", "é"]
+    assert (result.status, result.stdout, result.stderr) == (3, "aé", "b /root\n")
+    assert not result.truncated
+    short = sandbox.exec(("echo", "a b", "$c"), max_output=5)
+    assert (short.stdout, short.truncated) == ("a b $", True)
+    with pytest.raises(package.ExitError, match="timed out") as caught:
+        sandbox.exec("sleep 600", timeout_seconds=0.1, check=True)
+    assert caught.value.result.signal == 9
+
+    cat = sandbox.start("cat", stdin=True)
+    cat.write(b"\xff")
+    cat.write("z", close=True)
+    assert cat.wait().stdout_bytes == b"\xffz"
+    assert next(cat.output(stdout_offset=1)).data == b"z"
+    shell = sandbox.start("read x; stty size; exec sleep 600", terminal={"rows": 5})
+    shell.resize(7, 33)
+    shell.write("\n")
+    output = shell.output()
+    seen = b""
+    while b"7 33" not in seen:
+        seen += next(output).data
+    [listed] = [one for one in sandbox.processes() if one.id == shell.id]
+    listed.signal("KILL")
+    assert list(output)[-1] == Exit(137, 9, False)
+
+
+def test_files(sandbox):
+    files, data, name = sandbox.filesystem, os.urandom(200_000), "/srv/a b/é&?#+%.bin"
+    files.write(name, iter([data[:10], data[10:]]), mode=0o600)
+    assert files.read(name) == data
+    assert b"".join(files.download(name, offset=5)) == data[5:]
+    with pytest.raises(package.TooLargeError):
+        files.read(name, max_bytes=len(data) - 1)
+    with pytest.raises(package.ForbiddenError):
+        files.read(name, user="user")
+
+    def failing():
+        yield b"half"
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        files.write(name, failing())
+    assert (files.stat(name).size, files.stat(name).mode) == (len(data), "0600")
+
+    files.mkdir("/srv/many")
+    with contextlib.closing(files.watch("/srv/many")) as changes:
+        assert next(changes).type == "start"
+        files.link("/srv/many/a\u2028", "/etc")
+        assert next(changes).path.endswith("a\u2028")
+    files.move("/srv/many/a\u2028", "/srv/many/link")
+    sandbox.exec("cd /srv/many; touch $(seq 1000)", check=True)
+    listed = files.list("/srv/many")
+    assert (len(listed), listed[-1].target) == (1001, "/etc")
+    files.remove("/srv/many", recursive=True)
+    with pytest.raises(package.NotFoundError) as caught:
+        files.stat("/srv/many")
+    assert (caught.value.status, caught.value.code) == (404, "not_found")
+
+
+def test_secrets_policies_and_scans(client):
+    key = "ghp_" + "Zq3Rt8Lm1Xc7Vb2Nk9Hs4Wd6Fy0Pj5Ga8Ue2"
+    secrets = {"raw": b"\xff\x00" + os.urandom(16), "own": Secret(TOKEN, owner="user", mode=0o440)}
+    with client.sandboxes.create(secrets=secrets, network={"egress": "off"}) as box:
+        assert box.filesystem.read("/run/secrets/raw") == secrets["raw"]
+        assert box.filesystem.stat("/run/secrets/own").mode == "0440"
+        assert box.exec("echo $T", secret_env={"T": "own"}).stdout == f"{TOKEN}\n"
+        box.withdraw_secret("raw")
+        box.set_secret("new", Secret(generate=16))
+        with pytest.raises(package.InvalidRequestError):
+            box.withdraw_secret("..")
+        assert sorted(box.refresh().secrets) == ["new", "own"]
+
+        box.filesystem.write("/tmp/kept", f"{TOKEN} {key}\n")
+        mark = box.checkpoint(max_live=2, max_restores=1, ttl_seconds=None)
+        assert (mark.policy, mark.expires_at) == (records.Policy(2, 1, True), None)
+        assert {held.name for held in mark.secrets} == {"own"}
+        with pytest.raises(package.PolicyRefusedError, match="hold a secret"):
+            client.sandboxes.create(snapshot=mark)
+        with client.sandboxes.create(snapshot=mark, allow_secrets=True) as copy:
+            assert (copy.info.carried_secrets, copy.info.lineage[0].id) == (["own"], mark.id)
+        with pytest.raises(package.PolicyRefusedError, match="max_restores"):
+            client.sandboxes.create(snapshot=mark, allow_secrets=True)
+
+        inherited = {"own": Secret(inherit=True)}
+        [child] = box.fork(secrets=inherited, children=[{"n": "1"}], allow_secrets=True)
+        with child:
+            assert child.exec("cat /run/secrets/n /run/secrets/own").stdout == f"1{TOKEN}"
+    report = client.scan(mark, allow=["private-key"])  # Its own SSH host key.
+    assert (report.clean, {one.kind for one in report.findings}) == (False, {"github-token"})
+    assert client.snapshots.get(mark.id).restores == 1
+    assert client.snapshots.verify(mark).ok
+    client.snapshots.remove(mark)
+    assert mark.id not in [one.id for one in client.snapshots.list() if one.stored]
+    assert any(e.snapshot == mark.id and not e.ok for e in client.events(follow=False))
+
+
+def test_ports_lists_and_templates(client, sandbox):
+    def status(url):
+        return visit(url).status_code
+
+    assert status(sandbox.ports.url(9)) == 401
+    assert status(sandbox.ports.expose(9)) == 502  # Let in, and nothing listens.
+    assert [(port.port, port.public) for port in sandbox.ports.list()] == [(9, True)]
+    sandbox.ports.set(9)
+    assert status(sandbox.ports.url(9)) == 401
+    assert "set-cookie" in visit(sandbox.ports.login(9).url).headers
+    with pytest.raises(package.InvalidRequestError):
+        client.sandboxes.create(public_port=70000, labels={"use": "none"})
+    assert client.sandboxes.list(labels={"use": "none"}) == []
+    assert [one.id for one in client.sandboxes.list(labels={"use": "shared"})] == [sandbox.id]
+
+    sandbox.set_ttl(3600, on_expiry="park")
+    assert sandbox.info.expires_at > sandbox.info.created_at
+    sandbox.set_network(egress="off")
+    assert sandbox.info.network.egress == "off"
+    assert [one.name for one in client.templates.list()] == ["base"]
+    assert client.templates.set_pool("base", 0).pool.size == 0
+    with pytest.raises(package.InvalidRequestError, match="colour"):
+        client.templates.build('name = "x"\ncolour = 1')
+
+
+def test_only_what_is_safe_to_repeat_is_repeated(client, sandbox, proxy):
+    far = Unclone(proxy.url, retries=2)
+    with proxy.injecting("lose,gateway", [f"GET {sandbox.id}"] * 3):
+        box = far.sandboxes.get(sandbox.id)
+    lost = pytest.raises(package.ConnectionLostError)
+    with proxy.injecting("lose,lose,lose", ["GET logs"] * 3), lost:
+        box.logs()
+    with proxy.injecting("cut", ["GET files"] * 2):
+        assert box.filesystem.read("/bin/cat") == sandbox.filesystem.read("/bin/cat")
+
+    labels = {"use": "once"}
+    with proxy.injecting("lose,gateway", ["POST sandboxes"] * 3):
+        made = far.sandboxes.create(labels=labels)
+    assert [one.id for one in client.sandboxes.list(labels=labels)] == [made.id]
+    with proxy.injecting("lose", ["POST fork"]), pytest.raises(package.ConnectionLostError):
+        made.fork()
+    assert len([one.remove() for one in client.sandboxes.list(labels=labels)]) == 2
+
+    for fault in ("lose", "gateway"):
+        with proxy.injecting(fault, ["POST exec"]), pytest.raises(package.ConnectionLostError):
+            box.exec(f"echo {fault} >>/tmp/ran")
+    start = time.monotonic()
+    with proxy.injecting("busy", ["POST exec"] * 2):
+        box.exec("echo busy >>/tmp/ran")
+    assert time.monotonic() - start >= 1
+    with proxy.injecting("full", ["POST exec"]), pytest.raises(package.OverQuotaError) as caught:
+        box.exec("echo full >>/tmp/ran")
+    assert caught.value.retry_after == 3600
+    with proxy.injecting("cut", ["POST exec", "GET output"]):
+        result = box.exec(
+            "echo cut | tee -a /tmp/ran; until [ -e /tmp/go ]; do sleep .1; done; echo rest",
+            on_stdout=lambda _: sandbox.filesystem.write("/tmp/go", ""),
+        )
+    assert (result.stdout, result.truncated) == ("cut\nrest\n", False)
+    assert box.filesystem.read_text("/tmp/ran").split() == ["lose", "gateway", "busy", "cut"]
+
+    cat = box.start("cat", stdin=True)
+    with proxy.injecting("busy", ["POST stdin"]), pytest.raises(package.BusyError):
+        cat.write("a part of this may have arrived")
+    with proxy.injecting("busy", ["PUT files"]), pytest.raises(package.BusyError):
+        box.filesystem.write("/tmp/spent", iter([b"this cannot be read twice"]))
+
+
+def test_no_secret_or_key_is_in_a_repr_an_error_or_the_log(unclone, sandbox, proxy, caplog):
+    caplog.set_level(logging.DEBUG)
+    key = unclone("key", "create")
+    tenant = Unclone(url_of(unclone), key)
+    box = tenant.sandboxes.get(sandbox.id)
+    link, result = box.ports.login(80), box.exec("cat /run/secrets/token")
+    assert result.stdout == TOKEN
+    shown = [repr(one) for one in (tenant, box, vars(box), link, result, Secret(TOKEN))]
+    proxy.faults = ["lose"]
+    for failure in (
+        lambda: box.exec("cat /run/secrets/token >&2; false", check=True),
+        lambda: box.set_secret("bad name", TOKEN),
+        lambda: box.set_secret("broken", TOKEN + "\ud800"),
+        lambda: box.set_secret("odd", bytearray(TOKEN.encode())),
+        lambda: Unclone(proxy.url, key, retries=0).sandboxes.get(box.id),
+        lambda: Unclone(url_of(unclone), f"{key}x").sandboxes.list(),
+        lambda: Unclone(url_of(unclone), f"{key}\nX: y"),
+        lambda: Unclone(f"http://me:{key}@127.0.0.1"),
+    ):
+        with pytest.raises(package.UncloneError) as caught:
+            failure()
+        shown += [repr(caught.value), repr(vars(caught.value))]
+        shown += traceback.format_exception(caught.value)
+    assert box.id in caplog.text
+    for hidden in (TOKEN, key, box.info.access_token, link.url.rpartition("=")[2]):
+        assert hidden not in "".join(shown) + caplog.text
+
+
+def test_the_daemon_is_found_as_the_command_line_finds_it(unclone, sandbox, monkeypatch, tmp_path):
+    def finds():
+        with Unclone(retries=0) as client:
+            return client.sandboxes.get(sandbox.id).id == sandbox.id
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("UNCLONE_HOME")
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(package.UnreachableError, match="run 'unclone serve'"):
+        finds()
+    for variable, top, below in (
+        ("HOME", tmp_path, ".local/state"),
+        ("XDG_STATE_HOME", tmp_path / ("deep" * 30), ""),
+    ):
+        (top / below).mkdir(parents=True)
+        (top / below / "unclone").symlink_to(unclone.home)
+        monkeypatch.setenv(variable, str(top))
+        assert finds()
+
+    monkeypatch.setenv("UNCLONE_URL", url_of(unclone))
+    with pytest.raises(package.UnauthenticatedError):
+        finds()
+    monkeypatch.setenv("UNCLONE_API_KEY", unclone("key", "create") + "\n")
+    assert finds()
+    with pytest.raises(package.ProgramError, match="own host"):
+        Unclone().scan("base")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("UNCLONE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(package.UnreachableError):
+            finds()
+
+
+def test_async_calls_run_at_once_and_a_cancelled_context_removes_its_sandbox(client, tmp_path):
+    async def work(far, made):
+        async with await far.sandboxes.create() as box:
+            await box.exec("mkfifo /tmp/pipe")
+            both = await asyncio.gather(box.exec("cat /tmp/pipe"), box.exec("echo hi >/tmp/pipe"))
+            assert both[0].stdout == "hi\n"
+            await box.exec("echo; sleep 600", on_stdout=lambda _: made.set_result(box.id))
+
+    async def main():
+        async with AsyncUnclone() as far:
+            (tmp_path / "memory").write_text("nothing")
+            assert await far.scan(tmp_path / "memory") == package.ScanReport(True, [])
+            made = asyncio.get_running_loop().create_future()
+            task = asyncio.create_task(work(far, made))
+            await asyncio.wait([made, task], return_when=asyncio.FIRST_COMPLETED)
+            task.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+            return made.result()
+
+    gone = asyncio.run(main())
+    assert gone not in [one.id for one in client.sandboxes.list()]
+
+
+def test_each_option_of_an_audit_reaches_the_program(client):
+    """A whole audit boots a guest, so test_audit.py reads the report of the one that it runs."""
+    for options, complaint in (
+        ({"clones": 1}, "--clones"),
+        ({"modes": ["unclone", "nonsense"]}, "nonsense"),
+        ({"probes": {"no name": "true"}}, "--probe"),
+        ({"template": "missing"}, "missing"),
+    ):
+        with pytest.raises(package.ProgramError, match=complaint):
+            client.audit(**options)
+
+
+def test_the_typescript_client(unclone, project, proxy):
+    unclone("shutdown")
+    output = run("node", "client.mjs", cwd=project, env=os.environ | {"PROXY": proxy.url})
+    assert re.search(r"pass [1-9]", output), output
+
+
+def test_example_best_of_n(python):
+    assert python(ROOT / "examples/best_of_n.py").splitlines() == [
+        "scores: [1, 4, 3]",
+        "best: sort -n -u, with ['1', '2', '9', '10']",
+    ]
+
+
+def test_example_rl_episode(python):
+    output = python(ROOT / "examples/rl_episode.py")
+    steps = re.findall(r"step (\d): guessed \w+, the die was (\d), total (-?\d)", output)
+    assert (len(steps), len({(number, die) for number, die, _ in steps})) == (7, 3)
+    assert output.endswith(f"return: {int(steps[0][2]) + 2}\n")
+
+
+def test_example_web_app(project, client):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["node", "web_app.mjs"], cwd=project, **pipes) as example:
+        apps = dict(example.stdout.readline().split() for _ in range(2))
+        pages = [visit(f"{url}/x").text.split(" signs /x: ") for url in apps.values()]
+    assert example.returncode == 0
+    assert len({part for page in pages for part in page}) == 4, pages
+    assert not set(apps) & {one.id for one in client.sandboxes.list()}
