@@ -83,7 +83,11 @@ export interface Probe {
 export interface AuditReport {
   clones: number;
   template: string;
-  vmm: string;
-  skipped: string[];
   modes: Record<string, { probes: Record<string, Probe> }>;
+  vmm?: string;
+  skipped?: string[];
+  /** In an audit of another platform, these take the place of the last two. */
+  driver?: string;
+  not_measured?: Record<string, string>;
+  left_behind?: string[];
 }

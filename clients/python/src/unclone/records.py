@@ -305,11 +305,16 @@ class AuditMode:
 
 @dataclass(frozen=True)
 class AuditReport:
+    """An audit of another platform has `driver` and the fields after it, and no `vmm`."""
+
     clones: int
     template: str
-    vmm: str
-    skipped: list[str]
     modes: dict[str, AuditMode]
+    vmm: str | None = None
+    skipped: list[str] = field(default_factory=list)
+    driver: str | None = None
+    not_measured: dict[str, str] = field(default_factory=dict)
+    left_behind: list[str] = field(default_factory=list)
 
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
