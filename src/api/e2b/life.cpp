@@ -71,6 +71,10 @@ void keep_interpreter_private(service::Wishes& wishes) {
     wishes.ports.insert(place, {kPort, false, wishes.other_ports.wakes});
 }
 
+bool host_is_open(const Call& call) {
+  return sandbox::egress_or_default(*call.service.host, {}).open;
+}
+
 Result<void> read_network(const Call& call, const Fields& body, service::Wishes& wishes) {
   std::optional<Fields> network = TRY(body.object(
       "network", {"allowPublicTraffic", "exposeLocalhostPorts", "allowOut", "denyOut", "dnsServers",
@@ -81,7 +85,7 @@ Result<void> read_network(const Call& call, const Fields& body, service::Wishes&
   std::optional<bool> internet = TRY(body.flag("allow_internet_access"));
   // The SDKs that use the older route send true unasked, which must not undo the host's default.
   if (call.request.path.front() != "v2" && internet.value_or(false)) internet.reset();
-  wishes.egress = TRY(read_rules(*network, internet));
+  wishes.egress = TRY(read_rules(*network, internet, host_is_open(call)));
   wishes.other_ports.is_public = TRY(network->flag("allowPublicTraffic")).value_or(true);
   keep_interpreter_private(wishes);
   return {};
@@ -207,7 +211,7 @@ Result<Response> update_network(const Call& call) {
   const Fields body = TRY(call.body(
       {"allowOut", "denyOut", "dnsServers", "egressProxy", "rules", "allow_internet_access"}));
   const std::optional<net::Egress> rules =
-      TRY(read_rules(body, TRY(body.flag("allow_internet_access"))));
+      TRY(read_rules(body, TRY(body.flag("allow_internet_access")), host_is_open(call)));
   TRY(service::change_egress(call.service, id,
                              sandbox::egress_or_default(*call.service.host, rules)));
   return Response();

@@ -47,7 +47,7 @@ Result<std::vector<std::string>> without_holes(net::Ranges open, const net::Rang
 }  // namespace
 
 Result<std::optional<net::Egress>> read_rules(const v1::Fields& network,
-                                              std::optional<bool> internet) {
+                                              std::optional<bool> internet, bool host_is_open) {
   TRY(refuse_fields(network, {"egressProxy", "rules"}));
   if (network.find("dnsServers") != nullptr) return unsupported("the option dnsServers");
   std::vector<std::string> allow = TRY(v1::read_destinations(network, "allowOut"));
@@ -57,7 +57,7 @@ Result<std::optional<net::Egress>> read_rules(const v1::Fields& network,
   const std::optional<net::Ranges> denied = as_ranges(deny);
   if (!denied) return fail(Fault::invalid, "denyOut takes addresses and CIDRs, and no names");
   if (std::ranges::count(allow, kAllTraffic) > 0) return net::Egress{true};
-  if (!internet.value_or(true) || std::ranges::count(deny, kAllTraffic) > 0)
+  if (!internet.value_or(host_is_open) || std::ranges::count(deny, kAllTraffic) > 0)
     return net::Egress{false, std::move(allow)};
   const std::optional<net::Ranges> allowed = as_ranges(allow);
   if (!allowed) return fail(Fault::invalid, "a name in allowOut needs {} in denyOut", kAllTraffic);

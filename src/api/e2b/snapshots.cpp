@@ -20,11 +20,18 @@ std::string without_default_tag(std::string name) {
   return name;
 }
 
-Result<bool> is_template(const Call& call, const std::string& name) {
+/// Empty if the caller has no template of that name.
+Result<std::optional<bool>> is_public_template(const Call& call, const std::string& name) {
   const std::string own = template_named(name);
+  const auto built = TRY(catalog::find_template(call.service.database(), call.caller.tenant, own));
+  if (built) return std::optional(built->content.recipe.is_public);
   // These two are built on first use.
-  if (own == image::kBaseTemplate || own == "code-interpreter") return true;
-  return TRY(catalog::find_template(call.service.database(), call.caller.tenant, own)).has_value();
+  if (own == image::kBaseTemplate || own == "code-interpreter") return std::optional(true);
+  return std::nullopt;
+}
+
+Result<bool> is_template(const Call& call, const std::string& name) {
+  return TRY(is_public_template(call, name)).has_value();
 }
 
 /// NAME or NAME:TAG. Empty if none is given.
@@ -100,7 +107,18 @@ Result<Response> delete_snapshot(const Call& call) {
   return SnapshotId{printable(name.substr(0, 80))}.missing();
 }
 
+/// Programs ask this before they would build a template.
+Result<Response> look_up_name(const Call& call) {
+  const std::string& name = call.slots.at(0);
+  if (const auto snapshot = TRY(find_snapshot(call, name)))
+    return json_response({{"templateID", snapshot->id().text}, {"public", false}});
+  if (const std::optional<bool> is_public = TRY(is_public_template(call, name)))
+    return json_response({{"templateID", template_named(name)}, {"public", *is_public}});
+  return fail(Fault::not_found, "there is no template '{}'", printable(name.substr(0, 80)));
+}
+
 constexpr std::array kSnapshotRoutes = {
+    Route{"GET", "/templates/aliases/{name}", Rank::tenant, look_up_name},
     Route{"POST", "/sandboxes/{id}/snapshots", Rank::tenant, create_snapshot, "",
           Route::Body::json},
     Route{"GET", "/snapshots", Rank::tenant, list_snapshots, "sandboxID name limit nextToken"},
