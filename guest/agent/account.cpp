@@ -1,7 +1,10 @@
 #include "agent/account.h"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -75,6 +78,15 @@ void add_memberships(Account& account) {
   }
 }
 
+/// The kernel has taken away those over files, with the change of user.
+void regain_capabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
+  for (auto& set : sets) set.effective = set.permitted;
+  ::syscall(SYS_capset, &header, sets.data());
+}
+
 }  // namespace
 
 Result<Account> Account::find(std::string_view name) {
@@ -95,10 +107,25 @@ Path Account::start() const {
   return image_defaults().directory.empty() ? home : image_defaults().directory;
 }
 
-ActingAs::ActingAs(const Account& account) {
+std::string user_name(uid_t uid) {
+  const Result<Account> account = find_user(std::to_string(uid));
+  return account ? account->name : std::to_string(uid);
+}
+
+std::string group_name(gid_t gid) {
+  const std::string table = read_plain_file("/etc/group");
+  for (const std::string_view line : split(table, '\n')) {
+    const Fields fields = fields_of(line);
+    if (as_id(fields[2]) == gid && !line.starts_with('#')) return std::string(fields[0]);
+  }
+  return std::to_string(gid);
+}
+
+ActingAs::ActingAs(const Account& account, bool privileged) {
   ::setgroups(account.groups.size(), account.groups.data());
   ::setfsgid(account.gid);
   ::setfsuid(account.uid);
+  if (privileged) regain_capabilities();
 }
 
 ActingAs::~ActingAs() {

@@ -25,10 +25,15 @@ struct Account {
   std::string shell;
 };
 
-/// While this lives, the agent has the account's rights over files, and no others.
+// These give the number if it has no name.
+std::string user_name(uid_t uid);
+std::string group_name(gid_t gid);
+
+/// While this lives, the agent has the account's rights over files, and no others. If it is
+/// `privileged` it keeps root's, and only makes files as the account's.
 class ActingAs {
  public:
-  explicit ActingAs(const Account& account);
+  explicit ActingAs(const Account& account, bool privileged = false);
   ActingAs(const ActingAs&) = delete;
   ActingAs& operator=(const ActingAs&) = delete;
   ~ActingAs();

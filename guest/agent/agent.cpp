@@ -214,8 +214,8 @@ Result<wire::ProcessInfo> Agent::answer(const wire::StartProcess& request) {
   return processes_.start(workload_, request, environment_);
 }
 
-Result<wire::ProcessList> Agent::answer(const wire::ListProcesses& /*request*/) {
-  return processes_.list();
+Result<wire::ProcessList> Agent::answer(const wire::ListProcesses& request) {
+  return processes_.list(request.with_notes);
 }
 
 Result<wire::Done> Agent::answer(const wire::Detach& request) {

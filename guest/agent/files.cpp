@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/attributes.h"
 #include "agent/place.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -33,6 +34,7 @@ Result<wire::Done> perform(const wire::WriteFile& request) {
     if (request.mode && ::fchmod(file.get(), *request.mode) != 0) {
       return fail_errno("set the mode of {}", path);
     }
+    if (!request.attributes.prefix.empty()) TRY(replace_attributes(path, request.attributes));
     return {};
   });
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "agent/describer.h"
 #include "agent/place.h"
 #include "base/file.h"
 #include "wire/processes.h"
@@ -15,17 +16,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Result<wire::FileInfo> describe(const Path& path) {
-  struct stat status{};
-  if (::lstat(path.c_str(), &status) != 0) return fail_errno("examine {}", path);
-  std::error_code ignored;
-  return wire::FileInfo{(path.has_filename() ? path : path.parent_path()).filename(),
-                        status.st_mode,
-                        static_cast<std::uint64_t>(status.st_size),
-                        status.st_uid,
-                        status.st_gid,
-                        (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000),
-                        S_ISLNK(status.st_mode) ? fs::read_symlink(path, ignored) : ""};
+/// No less than it takes in a frame.
+std::size_t weight_of(const wire::FileInfo& file) {
+  constexpr std::size_t kFixedFields = 64;
+  std::size_t bytes = kFixedFields + file.name.size() + file.link_target.size();
+  const wire::FileDetails& more = file.details;
+  for (const auto& [name, value] : more.attributes)
+    bytes += kFixedFields + name.size() + value.size();
+  return bytes + more.path.size() + more.owner.size() + more.group.size() + more.link_end.size();
 }
 
 Result<void> move_entry(const Path& from, const Path& to) {
@@ -62,22 +60,23 @@ Result<void> replace_content(const Path& from, const Path& name, std::optional<m
 }  // namespace
 
 Result<wire::FileInfo> perform(const wire::StatFile& request) {
-  return at_place(request.place, describe);
+  return at_place(request.place,
+                  [&](const Path& path) { return Describer(request.details).describe(path); });
 }
 
 Result<wire::FolderPage> perform(const wire::ListFolder& request) {
   return at_place(request.place, [&](const Path& path) -> Result<wire::FolderPage> {
-    constexpr std::size_t kFixedFields = 64;
+    Describer describer(request.details);
     const std::vector<std::string> names = TRY(list_folder(path));
     wire::FolderPage page;
     std::size_t bytes = 0;
     auto name = std::ranges::upper_bound(names, request.after);
     for (; name != names.end() && page.entries.size() < request.limit && bytes < wire::kMaxData;
          ++name) {
-      Result<wire::FileInfo> info = describe(path / *name);
+      Result<wire::FileInfo> info = describer.describe(path / *name);
       if (!info && info.error().fault == Fault::not_found) continue;  // It was removed meanwhile.
       page.entries.push_back(TRY(std::move(info)));
-      bytes += kFixedFields + name->size() + page.entries.back().link_target.size();
+      bytes += weight_of(page.entries.back());
     }
     page.more = name != names.end();
     return page;
@@ -85,10 +84,11 @@ Result<wire::FolderPage> perform(const wire::ListFolder& request) {
 }
 
 Result<wire::Done> perform(const wire::MoveFile& request) {
-  const Path to = TRY(at_place({request.to, request.place.user},
-                               [](const Path& path) { return Result<Path>(path); }));
+  wire::Place destination = request.place;
+  destination.path = request.to;
+  const Path to = TRY(at_place(destination, [](const Path& path) { return Result<Path>(path); }));
   return at_place(request.place, [&](const Path& from) -> Result<wire::Done> {
-    TRY(describe(from));
+    TRY(Describer().describe(from));
     TRY(make_folders(to.parent_path(), 0755));
     TRY(request.as_content ? replace_content(from, to, request.mode) : move_entry(from, to));
     return {};
@@ -97,7 +97,7 @@ Result<wire::Done> perform(const wire::MoveFile& request) {
 
 Result<wire::Done> perform(const wire::RemoveFile& request) {
   return at_place(request.place, [&](const Path& path) -> Result<wire::Done> {
-    TRY(describe(path));
+    TRY(Describer().describe(path));
     if (request.recursive) {
       TRY(remove_tree(path));
     } else if (::remove(path.c_str()) != 0) {

@@ -13,7 +13,9 @@ auto at_place(const wire::Place& place, Work work) -> decltype(work(Path())) {
     return fail(Fault::invalid, "a path cannot be empty or hold a NUL byte");
   }
   const Account account = TRY(Account::find(place.user));
-  const ActingAs user(account);
+  const ActingAs user(account, place.privileged);
+  if (place.expands_tilde && (place.path == "~" || place.path.starts_with("~/")))
+    return work(account.home + place.path.substr(1));
   return work(account.start() / place.path);
 }
 

@@ -25,11 +25,16 @@ std::vector<std::string> abridged(const std::vector<std::string>& arguments) {
 }  // namespace
 
 Process::Process(std::uint32_t id, const wire::StartProcess& request, Spawned spawned)
-    : info_{id, spawned.pid, abridged(request.arguments), std::move(spawned.user), std::nullopt},
+    : info_{id,
+            spawned.pid,
+            abridged(request.arguments),
+            std::move(spawned.user),
+            std::nullopt,
+            request.terminal.has_value()},
+      note_(request.note),
       input_(std::move(spawned.in)),
       out_(std::move(spawned.out)),
-      err_(std::move(spawned.err)),
-      on_terminal_(request.terminal.has_value()) {
+      err_(std::move(spawned.err)) {
   if (request.timeout_ms != 0) time_limit_ = Milliseconds(request.timeout_ms);
   if (request.reader != 0) readers_[request.reader] = {};
 }
@@ -48,7 +53,7 @@ void Process::read(std::uint32_t call, const wire::ReadOutput& request) {
 void Process::write(std::uint32_t call, wire::WriteInput request) {
   // A terminal has no end of file but the key for it, which first finishes a line that was begun.
   if (!request.data.empty()) in_mid_line_ = !request.data.ends_with('\n');
-  if (request.close && on_terminal_ && input_) request.data.append(in_mid_line_ ? 2 : 1, CEOF);
+  if (request.close && info_.on_terminal && input_) request.data.append(in_mid_line_ ? 2 : 1, CEOF);
   writes_.push_back({call, std::move(request)});
 }
 
@@ -78,6 +83,8 @@ void Process::note_exit(int wait_status) {
   info_.exit =
       wire::Exit{killer != 0 ? 128 + killer : WEXITSTATUS(wait_status), killer, timed_out_};
   time_limit_.reset();
+  wipe(note_);
+  note_.clear();
   input_ = Fd();
   out_.note_exit();
   err_.note_exit();

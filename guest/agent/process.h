@@ -18,6 +18,8 @@ class Process {
   Process(std::uint32_t id, const wire::StartProcess& request, Spawned spawned);
 
   const wire::ProcessInfo& info() const { return info_; }
+  const std::string& note() const { return note_; }
+  wire::Cursor written() const { return {out_.end(), err_.end()}; }
   /// It has ended and nobody reads it. Nor does a child of it still write: that one would die of
   /// SIGPIPE if the process were dropped.
   bool finished() const {
@@ -62,11 +64,11 @@ class Process {
   void feed_input(Port& port);
 
   wire::ProcessInfo info_;
+  std::string note_;
   Fd input_;
   Backlog out_;
   Backlog err_;
   std::optional<Deadline> time_limit_;
-  bool on_terminal_;
   bool in_mid_line_ = false;
   bool timed_out_ = false;
   bool was_read_to_end_ = false;

@@ -25,9 +25,15 @@ Result<Process*> ProcessTable::find(std::uint32_t id) {
   return &found->second;
 }
 
-wire::ProcessList ProcessTable::list() const {
+wire::ProcessList ProcessTable::list(bool with_notes) const {
   wire::ProcessList list;
-  for (const auto& [id, process] : processes_) list.processes.push_back(process.info());
+  std::size_t room = with_notes ? wire::kMaxData : 0;
+  for (const auto& [id, process] : processes_) {
+    wire::ProcessInfo& info = list.processes.emplace_back(process.info());
+    info.written = process.written();
+    if (process.note().size() <= room) info.note = process.note();
+    room -= info.note.size();
+  }
   return list;
 }
 

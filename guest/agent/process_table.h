@@ -15,7 +15,7 @@ class ProcessTable {
   Result<wire::ProcessInfo> start(Workload& workload, const wire::StartProcess& request,
                                   std::span<const std::string> sandbox_environment);
   Result<Process*> find(std::uint32_t id);
-  wire::ProcessList list() const;
+  wire::ProcessList list(bool with_notes) const;
 
   /// Collects every child that has ended, orphans included.
   void reap();

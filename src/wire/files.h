@@ -16,6 +16,24 @@ struct Place {
   std::string path;
   /// The call has this user's rights. Empty for root.
   std::string user;
+  /// The call has root's rights after all, and what it makes is the user's.
+  bool privileged = false;
+  /// A path may begin with "~/" for the user's home, or be "~".
+  bool expands_tilde = false;
+};
+
+/// The most that is told of one file's extended attributes, with their whole names.
+inline constexpr std::size_t kMaxAttributeBytes = 8192;
+
+struct Attribute {
+  std::string name;
+  std::string value;
+};
+
+/// All the extended attributes of a file whose names begin with `prefix`, named without it.
+struct Attributes {
+  std::string prefix;
+  std::vector<Attribute> entries;
 };
 
 struct WriteFile {
@@ -27,6 +45,8 @@ struct WriteFile {
   std::uint64_t offset = 0;
   std::string data;
   std::optional<std::uint32_t> mode;
+  /// They take the place of those that the file has, unless the prefix is empty.
+  Attributes attributes;
 };
 
 struct FileData {
@@ -61,6 +81,22 @@ struct MakeLink {
   std::string target;
 };
 
+struct WantedDetails {
+  std::string attribute_prefix;
+};
+
+struct FileDetails {
+  /// Absolute, with no "." or "..".
+  std::string path;
+  /// A number, if it has no name.
+  std::string owner;
+  std::string group;
+  std::vector<Attribute> attributes;
+  /// Where a link leads in the end. Empty and 0 if that is nowhere.
+  std::string link_end;
+  std::uint32_t link_end_mode = 0;
+};
+
 struct FileInfo {
   std::string name;
   /// With the type's bits, as in st_mode.
@@ -70,6 +106,8 @@ struct FileInfo {
   std::uint32_t gid = 0;
   std::int64_t modified_ms = 0;
   std::string link_target;
+  /// Empty unless they were asked for.
+  FileDetails details;
 };
 
 /// Describes a link itself, unless the path ends in '/'.
@@ -78,6 +116,7 @@ struct StatFile {
   using Reply = FileInfo;
 
   Place place;
+  std::optional<WantedDetails> details;
 };
 
 struct FolderPage {
@@ -93,6 +132,7 @@ struct ListFolder {
   Place place;
   std::string after;
   std::uint32_t limit = 0;
+  std::optional<WantedDetails> details;
 };
 
 struct MoveFile {

@@ -26,6 +26,12 @@ struct Exit {
   bool timed_out = false;
 };
 
+/// A position in a process's two output streams.
+struct Cursor {
+  std::uint64_t out = 0;
+  std::uint64_t err = 0;
+};
+
 struct ProcessInfo {
   /// The agent's number for the process. Unlike a PID it is never reused.
   std::uint32_t id = 0;
@@ -33,6 +39,10 @@ struct ProcessInfo {
   std::vector<std::string> arguments;
   std::string user;
   std::optional<Exit> exit;
+  bool on_terminal = false;
+  /// In a list: where its output ends so far, and its note if those were asked for.
+  Cursor written;
+  std::string note;
 };
 
 struct Terminal {
@@ -64,6 +74,8 @@ struct StartProcess {
   bool restartable = false;
   /// Entries of "VARIABLE=secret".
   std::vector<std::string> secret_environment;
+  /// Whatever the caller wants to know of the process later. It is kept while that runs.
+  std::string note;
 };
 
 struct ProcessList {
@@ -74,12 +86,9 @@ struct ProcessList {
 struct ListProcesses {
   static constexpr Kind kKind = Kind::list_processes;
   using Reply = ProcessList;
-};
 
-/// A position in a process's two output streams.
-struct Cursor {
-  std::uint64_t out = 0;
-  std::uint64_t err = 0;
+  /// Up to kMaxData of them in all.
+  bool with_notes = false;
 };
 
 struct Output {

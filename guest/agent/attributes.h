@@ -1,0 +1,15 @@
+// The extended attributes of files.
+#pragma once
+
+#include "base/fd.h"
+#include "wire/files.h"
+
+namespace unclone::agent {
+
+/// Those whose names begin with `prefix`, without it, and up to wire::kMaxAttributeBytes.
+/// A link is followed.
+std::vector<wire::Attribute> read_attributes(const Path& path, std::string_view prefix);
+
+Result<void> replace_attributes(const Path& path, const wire::Attributes& wanted);
+
+}  // namespace unclone::agent
