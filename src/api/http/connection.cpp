@@ -51,7 +51,6 @@ asio::awaitable<bool> Connection::serve_one() {
   if (!produced && produced.error().fault == Fault::interrupted) co_return false;
   Response response = produced ? std::move(*produced) : application_->refuse(produced.error());
   if (response.relay) co_return co_await relay(&response, start);
-  response.sink.reset();
   application_->note(*request_, response.status, Clock::now() - start);
 
   // After a request that was not understood, nobody knows where the next one begins.
@@ -80,8 +79,12 @@ asio::awaitable<Result<Response>> Connection::produce() {
   }
   if (!step) co_return Failure(step.error());
   Result<Response> response = co_await run_handler(&application_->handle);
-  if (response && response->sink) step = co_await upload(response->sink);
-  if (!step) co_return Failure(step.error());
+  if (!response || !response->sink) co_return response;
+  const std::shared_ptr<Sink> sink = std::move(response->sink);
+  step = co_await upload(sink);
+  if (!step && step.error().fault == Fault::interrupted) co_return Failure(step.error());
+  if (!step) response = application_->refuse(step.error());
+  sink->conclude(step, *response);
   co_return response;
 }
 
@@ -151,16 +154,20 @@ asio::awaitable<void> Connection::stream(std::shared_ptr<Source> source) {
   const auto executor = co_await asio::this_coro::executor;
   const auto mailbox = std::make_shared<Mailbox<Source::Piece>>(executor);
   transport_->watch_peer([mailbox] { mailbox->close(); });
-  for (bool going = true; going;) {
-    source->next(mailbox->slot());
+  for (bool going = true, asked = false; going;) {
+    if (!asked) source->next(mailbox->slot());
     const std::optional<Source::Piece> piece = co_await mailbox->take(source->patience());
-    if (!piece || !*piece) co_return transport_->close();
-    const std::string data = (*piece)->value_or("");
-    going = (*piece)->has_value();
-    if (going && data.empty()) continue;  // An empty chunk would end the body.
-    std::string chunk = format_chunk(data);
-    const bool sent = co_await transport_->write(std::move(chunk), kStallTime);
-    going = going && sent;
+    asked = !piece;
+    std::optional<Source::Filler> part;
+    if (piece && *piece) part = Source::Filler{(*piece)->value_or(""), !(*piece)->has_value()};
+    if (!piece && !mailbox->closed()) part = source->filler();
+    if (!part) co_return transport_->close();
+    // An empty chunk ends the body.
+    std::string chunks = part->data.empty() ? std::string() : format_chunk(part->data);
+    if (part->last) chunks += format_chunk({});
+    if (chunks.empty()) continue;
+    const bool sent = co_await transport_->write(std::move(chunks), kStallTime);
+    going = sent && !part->last;
   }
 }
 

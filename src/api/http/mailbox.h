@@ -35,6 +35,8 @@ class Mailbox : public std::enable_shared_from_this<Mailbox<T>> {
     bell_.cancel();
   }
 
+  bool closed() const { return closed_; }
+
   /// Empty at the deadline, or once closed.
   boost::asio::awaitable<std::optional<T>> take(Deadline deadline) {
     if (!value_ && !closed_) {

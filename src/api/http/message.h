@@ -61,7 +61,17 @@ class Source {
   /// Must not block. `deliver` may be called later, on any thread.
   virtual void next(Deliver deliver) = 0;
   virtual Deadline patience() const { return Deadline::never(); }
+
+  /// What is sent when patience has run out. Unless it is the last, the wait for the piece goes on.
+  struct Filler {
+    std::string data;
+    bool last = false;
+  };
+  /// Without one, the connection is cut.
+  virtual std::optional<Filler> filler() { return std::nullopt; }
 };
+
+struct Response;
 
 /// Takes a request's body piece by piece.
 class Sink {
@@ -75,6 +85,8 @@ class Sink {
 
   /// Must not block. The next piece is read only once `taken` has been called, on any thread.
   virtual void write(std::string piece, bool last, Taken taken) = 0;
+  /// May change the response, once all of the body is taken or has failed to be. Must not block.
+  virtual void conclude(const Result<void>& /*outcome*/, Response& /*response*/) {}
 };
 
 /// A byte stream to another server. Dropping it resets the stream.
@@ -113,6 +125,7 @@ struct Response {
   std::string body;
   std::shared_ptr<Source> source;
   /// The request's body goes here first, and this response is sent if all of it was taken.
+  /// Otherwise it becomes a refusal.
   std::shared_ptr<Sink> sink;
   /// With status 101 this response is sent, and the connection becomes a tunnel to the relay's
   /// server. Otherwise the request goes there, and that server's response takes this one's place.

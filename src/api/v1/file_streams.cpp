@@ -41,12 +41,16 @@ class FileSource final : public http::Source {
 /// place at the end.
 class FileSink final : public http::Sink {
  public:
-  FileSink(Guest resident, wire::Place place, std::optional<std::uint32_t> mode)
+  FileSink(Guest resident, wire::Place place, std::optional<std::uint32_t> mode,
+           wire::Attributes attributes)
       : resident_(std::move(resident)),
         target_(std::move(place)),
-        partial_{Path(target_.path).parent_path() / (".unclone-upload-" + to_hex(random_bytes(8))),
-                 target_.user},
-        mode_(mode) {}
+        partial_(target_),
+        mode_(mode),
+        attributes_(std::move(attributes)) {
+    partial_.path =
+        Path(target_.path).parent_path() / (std::string(kPartialUpload) + to_hex(random_bytes(8)));
+  }
 
   ~FileSink() override {
     if (offset_ > 0) resident_->post(wire::RemoveFile{partial_}, best_effort<wire::Done>);
@@ -59,9 +63,11 @@ class FileSink final : public http::Sink {
       taken(done.map([](wire::Done) {}));
     };
     if (last && offset_ == 0)
-      return resident_->post(wire::WriteFile{target_, 0, std::exchange(pending_, {}), mode_}, tell);
+      return resident_->post(
+          wire::WriteFile{target_, 0, std::exchange(pending_, {}), mode_, attributes_}, tell);
 
-    const wire::WriteFile request{partial_, offset_, std::exchange(pending_, {}), 0600};
+    const wire::WriteFile request{partial_, offset_, std::exchange(pending_, {}), 0600,
+                                  last ? attributes_ : wire::Attributes()};
     offset_ += request.data.size();
     if (!last) return resident_->post(request, tell);
     resident_->post(request, [tell, resident = resident_,
@@ -77,6 +83,7 @@ class FileSink final : public http::Sink {
   wire::Place target_;
   wire::Place partial_;
   std::optional<std::uint32_t> mode_;
+  wire::Attributes attributes_;
   std::string pending_;
   std::uint64_t offset_ = 0;
 };
@@ -94,23 +101,28 @@ std::string change_lines(const wire::Changes& changes) {
 
 class WatchSource final : public http::Source {
  public:
-  WatchSource(Guest resident, wire::WatchId id) : resident_(std::move(resident)), id_(id) {}
+  WatchSource(Guest resident, wire::WatchId id, std::string opening, ChangeForm form)
+      : resident_(std::move(resident)),
+        id_(id),
+        opening_(std::move(opening)),
+        form_(std::move(form)) {}
   ~WatchSource() override { resident_->post(wire::StopWatch{id_}, best_effort<wire::Done>); }
 
   void next(Deliver deliver) override {
-    if (!std::exchange(begun_, true)) return deliver(to_text({{"type", "start"}}));
+    if (!opening_.empty()) return deliver(std::exchange(opening_, {}));
     if (*ended_) return deliver(std::nullopt);
     resident_->post(wire::ReadWatch{id_},
-                    [ended = ended_, deliver](const Result<wire::Changes>& changes) {
+                    [ended = ended_, form = form_, deliver](const Result<wire::Changes>& changes) {
                       *ended = !changes;
-                      deliver(changes ? change_lines(*changes) : error_line(changes.error()));
+                      form(changes, deliver);
                     });
   }
 
  private:
   Guest resident_;
   wire::WatchId id_;
-  bool begun_ = false;
+  std::string opening_;
+  ChangeForm form_;
   std::shared_ptr<bool> ended_ = std::make_shared<bool>(false);
 };
 
@@ -119,18 +131,32 @@ class WatchSource final : public http::Source {
 Result<std::shared_ptr<http::Source>> download(const Guest& resident, const wire::Place& place,
                                                std::uint64_t offset) {
   const wire::ReadFile read{place, offset, wire::kMaxData};
-  std::string first = TRY(resident->call(read)).data;
-  return std::make_shared<FileSource>(resident, read, std::move(first));
+  return download(resident, read, TRY(resident->call(read)).data);
+}
+
+std::shared_ptr<http::Source> download(Guest resident, const wire::ReadFile& read,
+                                       std::string first) {
+  return std::make_shared<FileSource>(std::move(resident), read, std::move(first));
 }
 
 std::shared_ptr<http::Sink> upload(Guest resident, wire::Place place,
-                                   std::optional<std::uint32_t> mode) {
-  return std::make_shared<FileSink>(std::move(resident), std::move(place), mode);
+                                   std::optional<std::uint32_t> mode, wire::Attributes attributes) {
+  return std::make_shared<FileSink>(std::move(resident), std::move(place), mode,
+                                    std::move(attributes));
+}
+
+Result<std::shared_ptr<http::Source>> watch(const Guest& resident, const wire::StartWatch& request,
+                                            std::string opening, ChangeForm form) {
+  const wire::WatchId id = TRY(resident->call(request));
+  return std::make_shared<WatchSource>(resident, id, std::move(opening), std::move(form));
 }
 
 Result<std::shared_ptr<http::Source>> watch(const Guest& resident,
                                             const wire::StartWatch& request) {
-  return std::make_shared<WatchSource>(resident, TRY(resident->call(request)));
+  return watch(resident, request, to_text({{"type", "start"}}),
+               [](const Result<wire::Changes>& changes, const http::Source::Deliver& deliver) {
+                 deliver(changes ? change_lines(*changes) : error_line(changes.error()));
+               });
 }
 
 }  // namespace unclone::api::v1

@@ -30,10 +30,11 @@ std::string output_lines(const wire::Output& output) {
 
 class OutputSource final : public http::Source {
  public:
-  OutputSource(std::shared_ptr<Resident> resident, const wire::ProcessInfo& process,
-               const wire::ReadOutput& first)
+  OutputSource(std::shared_ptr<Resident> resident, const wire::ReadOutput& first,
+               std::string opening, OutputForm form)
       : resident_(std::move(resident)),
-        opening_(to_text({{"type", "start"}, {"process", process_json(process)}})),
+        opening_(std::move(opening)),
+        form_(std::move(form)),
         position_(std::make_shared<Position>(Position{first})),
         detach_{first.process, first.reader} {}
 
@@ -42,12 +43,12 @@ class OutputSource final : public http::Source {
   void next(Deliver deliver) override {
     if (!opening_.empty()) return deliver(std::exchange(opening_, {}));
     if (position_->ended) return deliver(std::nullopt);
-    resident_->post(position_->read,
-                    [position = position_, deliver](const Result<wire::Output>& output) {
-                      position->ended = !output || output->exit;
-                      if (output) position->read.from = output->next;
-                      deliver(output ? output_lines(*output) : error_line(output.error()));
-                    });
+    resident_->post(position_->read, [position = position_, form = form_,
+                                      deliver](const Result<wire::Output>& output) {
+      position->ended = !output || output->exit;
+      if (output) position->read.from = output->next;
+      deliver(form(output));
+    });
   }
 
  private:
@@ -59,6 +60,7 @@ class OutputSource final : public http::Source {
 
   std::shared_ptr<Resident> resident_;
   std::string opening_;
+  OutputForm form_;
   std::shared_ptr<Position> position_;
   wire::Detach detach_;
 };
@@ -90,11 +92,25 @@ Json process_json(const wire::ProcessInfo& process) {
           {"exit", process.exit ? exit_json(*process.exit) : Json()}};
 }
 
+std::uint64_t new_reader() {
+  return random_number() | 1;
+}
+
+std::shared_ptr<http::Source> stream_output(std::shared_ptr<Resident> resident,
+                                            const wire::ReadOutput& first, std::string opening,
+                                            OutputForm form) {
+  return std::make_shared<OutputSource>(std::move(resident), first, std::move(opening),
+                                        std::move(form));
+}
+
 std::shared_ptr<http::Source> stream_output(std::shared_ptr<Resident> resident,
                                             const wire::ProcessInfo& process, std::uint64_t reader,
                                             wire::Cursor from) {
-  return std::make_shared<OutputSource>(std::move(resident), process,
-                                        wire::ReadOutput{process.id, reader, from});
+  return stream_output(std::move(resident), wire::ReadOutput{process.id, reader, from},
+                       to_text({{"type", "start"}, {"process", process_json(process)}}),
+                       [](const Result<wire::Output>& output) {
+                         return output ? output_lines(*output) : error_line(output.error());
+                       });
 }
 
 std::shared_ptr<http::Sink> stream_input(std::shared_ptr<Resident> resident, std::uint32_t process,

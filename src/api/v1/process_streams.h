@@ -8,8 +8,19 @@ namespace unclone::api::v1 {
 
 Json process_json(const wire::ProcessInfo& process);
 
-/// Lines of type start, then stdout and stderr, then exit or error. When it is dropped, `reader`
-/// detaches and the process runs on in the background.
+/// A reader that no other stream has.
+std::uint64_t new_reader();
+
+/// Turns a process's output into a piece of a body. It runs on any thread, and must not block.
+using OutputForm = std::function<http::Source::Piece(const Result<wire::Output>&)>;
+
+/// `opening`, and then a piece for each read, up to the exit or an error. When it is dropped, the
+/// reader detaches and the process runs on in the background.
+std::shared_ptr<http::Source> stream_output(std::shared_ptr<service::Resident> resident,
+                                            const wire::ReadOutput& first, std::string opening,
+                                            OutputForm form);
+
+/// The same, as lines of type start, then stdout and stderr, then exit or error.
 std::shared_ptr<http::Source> stream_output(std::shared_ptr<service::Resident> resident,
                                             const wire::ProcessInfo& process, std::uint64_t reader,
                                             wire::Cursor from);

@@ -10,10 +10,6 @@
 namespace unclone::api::v1 {
 namespace {
 
-std::uint64_t new_reader() {
-  return random_number() | 1;
-}
-
 Result<wire::Terminal> read_terminal(const Fields& size) {
   wire::Terminal terminal;
   terminal.rows = TRY(size.number("rows", 1, 10'000)).value_or(terminal.rows);
