@@ -16,7 +16,7 @@ add_folder(sandbox sandbox USES catalog store LINKS OpenSSL::Crypto)
 add_folder(service service USES sandbox LINKS PkgConfig::prometheus)
 add_folder(audit audit USES sandbox)
 add_folder(bench bench USES service)
-add_folder(api api USES service LINKS OpenSSL::SSL spdlog::spdlog)
+add_folder(api api USES service LINKS OpenSSL::SSL spdlog::spdlog ZLIB::ZLIB)
 add_folder(cli cli USES api audit bench LINKS CLI11::CLI11 CURL::libcurl LibArchive::LibArchive)
 
 embed(image agent ${CMAKE_BINARY_DIR}/unclone-agent unclone-agent)

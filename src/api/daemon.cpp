@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/e2b/envd/router.h"
 #include "api/e2b/router.h"
 #include "api/http/server.h"
 #include "api/log.h"
@@ -66,6 +67,7 @@ Result<void> serve(const service::Config& config, bool detached) {
   http::Application application =
       v1::make_application(service, proxy, log, [&] { server->stop(); });
   application = e2b::with_control_api(std::move(application), service, proxy, log);
+  application = envd::in_front_of(std::move(application), service, proxy, log);
   server.emplace(std::move(application));
   const Json where = TRY(open_listeners(*server, config));
   if (where.contains("url")) proxy.set_listener(where.at("url").get<std::string>());

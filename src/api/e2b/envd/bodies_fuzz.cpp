@@ -1,0 +1,62 @@
+// What E2B's clients send in bodies: envelopes, forms and gzip.
+#include "api/e2b/envd/envelope.h"
+#include "api/e2b/envd/upload_body.h"
+
+namespace unclone::api::envd {
+namespace {
+
+constexpr std::string_view kForm = "multipart/form-data; boundary=b";
+constexpr std::string_view kRaw = "application/octet-stream";
+
+/// Each file as its name, a colon, its content and a full stop. Empty for a body that is refused.
+std::optional<std::string> files_in(std::string_view type, std::string_view coding,
+                                    std::string_view bytes, std::size_t step) {
+  Result<UploadBody> body = UploadBody::create(type, coding);
+  if (!body) return std::nullopt;
+  std::string files;
+  bool open = false;
+  for (std::size_t at = 0; at <= bytes.size(); at += step) {
+    body->feed(std::string(bytes.substr(at, step)), at + step > bytes.size());
+    Result<std::optional<Slice>> next = body->next();
+    for (; next && *next; next = body->next()) {
+      const Slice slice = next->value_or(Slice());
+      if (slice.head.has_value() == open) std::abort();
+      open = !slice.last;
+      files += (slice.head ? slice.head->file_name + ':' : "") + slice.data + (open ? "" : ".");
+    }
+    if (!next) return std::nullopt;
+  }
+  if (open) std::abort();
+  return files;
+}
+
+void check_uploads(const std::string& text) {
+  const std::size_t step = 1 + (text.size() % 7);
+  const std::string begun = "--b\r\nContent-Disposition: form-data; ";
+  for (const std::string& form : {text, begun + text, begun + text + "\r\n\r\nx\r\n--b--"}) {
+    if (files_in(kForm, "", form, step) != files_in(kForm, "", form, form.size() + 1)) std::abort();
+  }
+  if (("\r\n" + text).find("\r\n--b") == std::string::npos &&
+      files_in(kForm, "", begun + "filename=f\r\n\r\n" + text + "\r\n--b--", step) !=
+          "f:" + text + '.') {
+    std::abort();
+  }
+  files_in("multipart/form-data;" + text, "", text, step);
+  files_in(kRaw, "gzip", text, text.size() + 1);
+  if (files_in(kRaw, "gzip", Gzip().pack(text, true).value(), 1 + (text.size() / 3)) !=
+      ':' + text + '.')
+    std::abort();
+}
+
+}  // namespace
+}  // namespace unclone::api::envd
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  namespace envd = unclone::api::envd;
+  const std::string text(data, size);
+  if (const auto message = envd::open_envelope(text); message && envd::envelope(*message) != text)
+    std::abort();
+  if (envd::open_envelope(envd::envelope(text)) != text) std::abort();
+  envd::check_uploads(text);
+  return 0;
+}

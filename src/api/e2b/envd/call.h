@@ -1,0 +1,67 @@
+// One request to a running sandbox, from a caller who has its token or a signature.
+#pragma once
+
+#include "api/e2b/envd/errors.h"
+#include "api/v1/call.h"
+#include "wire/files.h"
+
+namespace unclone::api::envd {
+
+using http::Response;
+using v1::Fields;
+using v1::json_response;
+
+class Watchers;
+
+/// Where E2B keeps a file's metadata among its extended attributes.
+inline constexpr const char* kMetadataPrefix = "user.e2b.";
+
+struct Call {
+  const http::Request& request;
+  SandboxId sandbox;
+  std::shared_ptr<service::Resident> resident;
+  Watchers& watchers;
+  /// The JSON of a Connect call.
+  std::string_view message;
+  /// The client's, if it has set one.
+  std::optional<Milliseconds> timeout;
+  Deadline deadline;
+
+  Result<Fields> body(Fields::Names known) const { return Fields::parse(message, known); }
+  Result<std::shared_ptr<service::Resident>> streaming() const {
+    return service::Resident::for_stream(resident);
+  }
+
+  template <class Request>
+  Result<typename Request::Reply> ask(const Request& question) const {
+    if (deadline.passed()) return fail(Fault::timeout, "the call's time is up");
+    return resident->call(question);
+  }
+
+  /// The one that the request names. Otherwise `user`, or in an image without one its own.
+  Result<std::string> user() const;
+};
+
+/// As on E2B, the user decides where a path starts and who owns what is made, but not what is
+/// allowed.
+wire::Place place_of(std::string path, std::string user);
+
+/// Empty if the request has none.
+std::string query_of(const http::Request& request, std::string_view name);
+
+/// Lets any web page use a signed URL. No cookie opens one, so the page gains nothing else.
+void allow_any_origin(Response& response);
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Style style;
+  Result<Response> (*handle)(const Call&);
+};
+
+std::span<const Route> process_routes();
+std::span<const Route> filesystem_routes();
+std::span<const Route> watch_routes();
+std::span<const Route> transfer_routes();
+
+}  // namespace unclone::api::envd

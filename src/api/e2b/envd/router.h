@@ -1,0 +1,14 @@
+// What E2B's SDKs ask of "envd", their server on port 49983 of a sandbox.
+// Here the daemon answers, with calls to the agent. So no token ever enters a guest.
+#pragma once
+
+#include "api/log.h"
+#include "api/proxy/proxy.h"
+
+namespace unclone::api::envd {
+
+/// Serves those requests, and leaves all others to `rest`.
+http::Application in_front_of(http::Application rest, service::Service& service,
+                              const proxy::Proxy& proxy, const Log& log);
+
+}  // namespace unclone::api::envd

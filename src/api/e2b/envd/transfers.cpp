@@ -1,0 +1,104 @@
+// The route /files, by which the content of files goes in and out.
+#include <array>
+
+#include "api/e2b/envd/upload.h"
+#include "api/proxy/destination.h"
+#include "api/v1/file_streams.h"
+#include "wire/processes.h"
+
+namespace unclone::api::envd {
+namespace {
+
+class GzipSource final : public http::Source {
+ public:
+  explicit GzipSource(std::shared_ptr<http::Source> plain) : plain_(std::move(plain)) {}
+
+  void next(Deliver deliver) override {
+    if (packing_->ended) return deliver(std::nullopt);
+    plain_->next([packing = packing_, deliver](Piece piece) {
+      if (!piece) return deliver(std::move(piece));
+      packing->ended = !piece->has_value();
+      deliver(packing->gzip.pack(piece->value_or(""), packing->ended));
+    });
+  }
+
+  Deadline patience() const override { return plain_->patience(); }
+
+ private:
+  struct Packing {
+    Gzip gzip;
+    bool ended = false;
+  };
+
+  std::shared_ptr<http::Source> plain_;
+  std::shared_ptr<Packing> packing_ = std::make_shared<Packing>();
+};
+
+Result<Response> download_file(const Call& call) {
+  std::string path = query_of(call.request, "path");
+  if (path.empty()) return fail(Fault::invalid, "the parameter 'path' is missing");
+  const wire::ReadFile read{place_of(std::move(path), TRY(call.user())), 0, wire::kMaxData};
+  std::string first = TRY(call.ask(read)).data;
+  // A signed URL may be on the API's own origin, where a guest's file must not become a page.
+  Response response{200,
+                    {{"Content-Type", "application/octet-stream"},
+                     {"X-Content-Type-Options", "nosniff"},
+                     {"Accept-Ranges", "none"},
+                     {"Cache-Control", "no-store"}}};
+  // HTTP libraries offer a list of codings unasked. The SDKs' option `gzip` names it alone.
+  const bool packed = proxy::header_of(call.request, "accept-encoding") == "gzip";
+  if (packed) response.headers["Content-Encoding"] = "gzip";
+  if (first.size() < read.length) {
+    response.body = packed ? TRY(Gzip().pack(first, true)) : std::move(first);
+    return response;
+  }
+  response.source = v1::download(TRY(call.streaming()), read, std::move(first));
+  if (packed) response.source = std::make_shared<GzipSource>(response.source);
+  return response;
+}
+
+Result<wire::Attributes> metadata_in(const http::Request& request) {
+  constexpr std::string_view kHeader = "x-metadata-";
+  constexpr std::size_t kLongestName = 255;
+  constexpr std::size_t kMostBytes = 4096;
+  wire::Attributes metadata{kMetadataPrefix};
+  std::size_t size = 0;
+  for (const auto& [name, value] : request.headers) {
+    if (!name.starts_with(kHeader)) continue;
+    const std::string key = name.substr(kHeader.size());
+    if (key.empty() || metadata.prefix.size() + key.size() > kLongestName)
+      return fail(Fault::invalid, "a key of metadata has 1 to {} bytes",
+                  kLongestName - metadata.prefix.size());
+    if (!std::ranges::all_of(value, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+      return fail(Fault::invalid, "the metadata '{}' is not printable ASCII", printable(key));
+    size += metadata.prefix.size() + key.size() + value.size();
+    metadata.entries.push_back({key, value});
+  }
+  if (size > kMostBytes)
+    return fail(Fault::invalid, "the metadata is larger than {} bytes", kMostBytes);
+  return metadata;
+}
+
+Result<Response> upload_files(const Call& call) {
+  UploadBody body = TRY(UploadBody::create(proxy::header_of(call.request, "content-type"),
+                                           proxy::header_of(call.request, "content-encoding")));
+  Upload::Target target;
+  target.metadata = TRY(metadata_in(call.request));
+  target.path = query_of(call.request, "path");
+  target.user = TRY(call.user());
+  target.resident = TRY(call.streaming());
+  return Response{.sink = std::make_shared<Upload>(std::move(target), std::move(body))};
+}
+
+constexpr std::array kTransferRoutes = {
+    Route{"GET", "/files", Style::plain, download_file},
+    Route{"POST", "/files", Style::upload, upload_files},
+};
+
+}  // namespace
+
+std::span<const Route> transfer_routes() {
+  return kTransferRoutes;
+}
+
+}  // namespace unclone::api::envd

@@ -1,0 +1,45 @@
+// Watches whose events wait in the daemon until a client polls for them.
+#pragma once
+
+#include "api/e2b/envd/changes.h"
+
+namespace unclone::api::envd {
+
+class Watcher : public std::enable_shared_from_this<Watcher> {
+ public:
+  static Result<std::shared_ptr<Watcher>> start(const Call& call);
+
+  /// Those since the last time, with commas between them. They include those of what the guest had
+  /// done when this was called, unless those are very many. Blocks.
+  Result<std::string> take_events(const Call& call);
+  bool outlived_its_vm() const { return resident_->death().has_value(); }
+
+ private:
+  Watcher() = default;
+
+  void read_on();
+  void note(const http::Source::Piece& piece);
+
+  std::shared_ptr<service::Resident> resident_;
+  EventForm form_;
+  std::shared_ptr<http::Source> source_;
+  std::mutex mutex_;
+  std::string events_;
+  std::optional<Error> failure_;
+  bool reading_ = false;
+};
+
+/// A watcher counts as a stream of its sandbox, which bounds their number.
+class Watchers {
+ public:
+  /// Returns its ID.
+  std::string add(const SandboxId& sandbox, std::shared_ptr<Watcher> watcher);
+  Result<std::shared_ptr<Watcher>> find(const SandboxId& sandbox, const std::string& id);
+  void remove(const SandboxId& sandbox, const std::string& id);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<SandboxId, std::string>, std::shared_ptr<Watcher>> watchers_;
+};
+
+}  // namespace unclone::api::envd
