@@ -13,5 +13,7 @@ std::string_view python_probes();
 std::string_view node_probes();
 std::string_view java_probes();
 std::string_view hook_costs();
+/// A tar archive of guest/interpreter.
+std::string_view interpreter();
 
 }  // namespace unclone::embedded

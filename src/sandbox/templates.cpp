@@ -1,7 +1,9 @@
 #include "sandbox/templates.h"
 
+#include "base/digest.h"
 #include "base/environment.h"
 #include "image/base_root.h"
+#include "image/interpreter.h"
 #include "sandbox/bakes.h"
 #include "sandbox/coverage.h"
 #include "sandbox/layer_build.h"
@@ -40,6 +42,52 @@ Result<Template> get_base(Host& host) {
   if (known) base.pool = known->pool;
   TRY(catalog::put_template(*host.database, base));
   return base;
+}
+
+bool is_shipped_interpreter(const Template& built) {
+  return built.build.starts_with(image::kInterpreterTemplate);
+}
+
+/// How the names of this program's builds of it begin.
+std::string interpreter_edition() {
+  return fmt::format("{}-{:.12}-", image::kInterpreterTemplate,
+                     Digest()
+                         .add_field(image::base_root_name())
+                         .add_field(image::interpreter_layer_name())
+                         .add_field(wire::encode(image::interpreter_recipe()))
+                         .finish());
+}
+
+/// A template that someone has built under its name takes its place.
+bool serves_as_interpreter(const Host& host, const Template& built) {
+  const auto is_there = [&](const std::string& digest) { return host.layers.has(digest); };
+  return !is_shipped_interpreter(built) || (built.build.starts_with(interpreter_edition()) &&
+                                            std::ranges::all_of(built.content.layers, is_there));
+}
+
+Result<Template> get_interpreter(Host& host, const std::string& tenant) {
+  const image::Recipe recipe = image::interpreter_recipe();
+  std::optional<Template> known = TRY(catalog::find_template(*host.database, tenant, recipe.name));
+  if (known && serves_as_interpreter(host, *known)) return *std::move(known);
+  const std::string root = TRY(get_base(host)).content.layers.at(0);
+  const image::InterpreterLayer layer =
+      TRY(image::get_interpreter_layer(host.cache, host.progress));
+  const Fd hold = TRY(hold_off_sweeps(host));
+  TRY(host.layers.add(layer.image, layer.digest, TRY(host.make_work_folder())));
+  Template built{catalog::kOwner,
+                 interpreter_edition() + Digest().add_field(root).add(layer.digest).finish(),
+                 wall_clock_ms(),
+                 {recipe, {root, layer.digest}}};
+  TRY(host.database->transact([&]() -> Result<void> {
+    known = TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
+    if (known && !is_shipped_interpreter(*known)) {
+      return fail(Fault::not_found, "the host's owner has replaced template {} with a private one",
+                  recipe.name);
+    }
+    if (known) built.pool = known->pool;
+    return catalog::put_template(*host.database, built);
+  }));
+  return built;
 }
 
 /// What a recipe that starts from this image would inherit, had it been a template.
@@ -236,8 +284,17 @@ Result<bool> base_is_built(const Host& host) {
   return known && is_current_base(host, *known);
 }
 
+Result<bool> awaits_first_build(const Host& host, const std::string& tenant,
+                                const std::string& name) {
+  if (name == image::kBaseTemplate) return !TRY(base_is_built(host));
+  if (name != image::kInterpreterTemplate) return false;
+  const std::optional<Template> known = TRY(catalog::find_template(*host.database, tenant, name));
+  return !known || !serves_as_interpreter(host, *known);
+}
+
 Result<Template> get_template(Host& host, const std::string& tenant, const std::string& name) {
   if (name == image::kBaseTemplate) return get_base(host);
+  if (name == image::kInterpreterTemplate) return get_interpreter(host, tenant);
   std::optional<Template> built = TRY(catalog::find_template(*host.database, tenant, name));
   if (built) return *std::move(built);
   return fail(Fault::not_found,
@@ -265,6 +322,8 @@ Result<Template> rebuild_template(Host& host, const Template& built) {
   // The cache's copy of the base image may be the very file that was damaged.
   TRY(image::discard_damaged_base_root(host.cache));
   if (built.name() == image::kBaseTemplate) return get_base(host);
+  TRY(image::discard_damaged_interpreter_layer(host.cache));
+  if (is_shipped_interpreter(built)) return get_interpreter(host, built.tenant);
   Result<Template> rebuilt =
       about(fmt::format("template {} is damaged, and cannot be rebuilt", built.name()),
             rebuild_from_recipe(host, built));

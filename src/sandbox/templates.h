@@ -13,7 +13,11 @@ Result<catalog::Template> build_template(Host& host, const std::string& tenant,
                                          const image::Recipe& recipe, BuildOptions options = {});
 
 Result<bool> base_is_built(const Host& host);
-/// The template that `tenant` knows by this name. `base` is built on first use.
+/// Whether `get_template` would have to build it.
+Result<bool> awaits_first_build(const Host& host, const std::string& tenant,
+                                const std::string& name);
+/// The template that `tenant` knows by this name. `base` and `code-interpreter` are built on first
+/// use.
 Result<catalog::Template> get_template(Host& host, const std::string& tenant,
                                        const std::string& name);
 
