@@ -7,12 +7,14 @@ from http import HTTPStatus
 from typing import Any
 
 from tornado.iostream import StreamClosedError
-from tornado.web import Application, HTTPError, RequestHandler
+from tornado.web import Application, HTTPError, RequestHandler, stream_request_body
 
 from .cell import Cell, Json
 from .contexts import Context, Contexts, RefusalError
 
 LARGEST_BODY = 16 << 20
+# Up to this, one that is too large is read to its end, or its sender would not hear the refusal.
+LARGEST_DISCARDED = 1 << 30
 LONGEST_PATH = 4096
 
 
@@ -59,16 +61,25 @@ def describe(context: Context) -> Json:
     return {"id": context.id, "language": "python", "cwd": context.cwd}
 
 
+@stream_request_body
 class Route(RequestHandler):
     def initialize(self, contexts: Contexts) -> None:
         self.contexts = contexts
+        self._received = bytearray()
+
+    def data_received(self, chunk: bytes) -> None:
+        if len(self._received) <= LARGEST_BODY:
+            self._received += chunk
 
     def body(self, *known: str) -> Json:
+        if len(self._received) > LARGEST_BODY:
+            message = f"a request may have {LARGEST_BODY >> 20} MiB at most"
+            raise RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         # A web page can send the other types to any address, with no leave from the server.
         if not self.request.headers.get("Content-Type", "").startswith("application/json"):
             raise RefusalError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
         try:
-            body = json.loads(self.request.body)
+            body = json.loads(self._received)
         except (ValueError, RecursionError) as error:
             raise invalid("the body is not JSON") from error
         if not isinstance(body, dict):
@@ -130,6 +141,7 @@ class Execute(Route):
             self.cell.abandoned.set()
 
     def on_connection_close(self) -> None:
+        super().on_connection_close()
         if self.cell:
             self.cell.abandoned.set()
 
@@ -172,4 +184,4 @@ def listen(contexts: Contexts, port: int) -> None:
         [(path, route, {"contexts": contexts}) for path, route in routes.items()],
         log_function=lambda _: None,
     )
-    application.listen(port, "127.0.0.1", max_body_size=LARGEST_BODY)
+    application.listen(port, "127.0.0.1", max_body_size=LARGEST_DISCARDED)
