@@ -137,8 +137,8 @@ def test_a_timeout_interrupts_the_cell_and_drops_one_that_waits(sandbox):
         # The cell's own client hangs up only after that.
         raise InterruptedError
 
+    code = f"import time; mark = 'kept'; print(flush=True); time.sleep({HOUR})"
     with pytest.raises(InterruptedError):
-        code = f"import time; mark = 'kept'; print(flush=True); time.sleep({HOUR})"
         sandbox.run_code(code, on_stdout=give_up_waiting)
     assert value_of(sandbox, "mark", timeout=60) == "kept"
     with pytest.raises(TimeoutException):
