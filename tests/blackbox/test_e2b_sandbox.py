@@ -238,6 +238,17 @@ def test_a_polled_watch_has_all_that_happened_before_the_poll(sandbox):
     deep.stop()
 
 
+def test_a_watch_that_has_lost_changes_says_so(sandbox):
+    limit = "/proc/sys/fs/inotify/max_queued_events"
+    usual = sandbox.files.read(limit)
+    sandbox.commands.run(f"mkdir /tmp/busy; echo 1 > {limit}", user="root")
+    watch = sandbox.files.watch_dir("/tmp/busy")
+    sandbox.commands.run(f"echo {usual.strip()} > {limit}; touch /tmp/busy/{{1..300}}", user="root")
+    with pytest.raises(e2b.SandboxException, match="changes were lost"):
+        eventually(lambda: watch.get_new_events() is None, "the watch fails")
+    watch.stop()
+
+
 def test_the_async_sdk_streams_a_watch(sandbox):
     async def main():
         same = await e2b.AsyncSandbox.connect(sandbox.sandbox_id)
@@ -399,11 +410,22 @@ def test_processes_and_files_outlast_a_pause(sandbox):
     watch.stop()
 
 
+def test_a_call_wakes_a_sandbox_that_resumes_by_itself(envd):
+    lifecycle = {"on_timeout": "pause", "auto_resume": True}
+    with e2b.Sandbox.create("base", lifecycle=lifecycle) as sleeper:
+        # As in an image that never had the account.
+        sleeper.commands.run("sed -i /^user:/d /etc/passwd", user="root")
+        sleeper.pause()
+        wrong = envd.get(
+            "/files?path=/etc/hostname", headers={"E2b-Sandbox-Id": sleeper.sandbox_id}
+        )
+        assert wrong.status_code == 401
+        assert not sleeper.is_running()
+        assert sleeper.commands.run("whoami").stdout == "root\n"
+        assert sleeper.is_running()
+
+
 def test_the_javascript_sdk_does_the_same(sandbox):
     program = Path(__file__).parent / "programs" / "e2b_sandbox.js"
-    assert node(program, sandbox.sandbox_id).split() == [
-        "commands",
-        "terminals",
-        "files",
-        "watches",
-    ]
+    passed = node(program, sandbox.sandbox_id).split()
+    assert passed == ["commands", "terminals", "files", "watches", "cuts"]

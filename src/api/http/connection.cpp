@@ -54,11 +54,13 @@ asio::awaitable<bool> Connection::serve_one() {
   application_->note(*request_, response.status, Clock::now() - start);
 
   // After a request that was not understood, nobody knows where the next one begins.
+  // A stream keeps its connection too: after "Connection: close", Node's fetch takes a body that
+  // was cut for a whole one.
   const bool keep_alive = produced && parser_->done() && parser_->keep_alive() &&
-                          !response.source && request_->method != "HEAD";
-  const bool sent =
+                          !(response.source && parser_->is_old()) && request_->method != "HEAD";
+  bool sent =
       co_await transport_->write(format_response(*request_, response, keep_alive), kIdleTime);
-  if (sent && response.source) co_await stream(response.source);
+  if (sent && response.source) sent = co_await stream(response.source);
   co_return sent&& keep_alive;
 }
 
@@ -150,25 +152,30 @@ asio::awaitable<bool> Connection::relay(Response* response, Clock::time_point st
   co_return keep_alive;
 }
 
-asio::awaitable<void> Connection::stream(std::shared_ptr<Source> source) {
+asio::awaitable<bool> Connection::stream(std::shared_ptr<Source> source) {
   const auto executor = co_await asio::this_coro::executor;
   const auto mailbox = std::make_shared<Mailbox<Source::Piece>>(executor);
   transport_->watch_peer([mailbox] { mailbox->close(); });
-  for (bool going = true, asked = false; going;) {
+  for (bool asked = false;;) {
     if (!asked) source->next(mailbox->slot());
     const std::optional<Source::Piece> piece = co_await mailbox->take(source->patience());
     asked = !piece;
     std::optional<Source::Filler> part;
     if (piece && *piece) part = Source::Filler{(*piece)->value_or(""), !(*piece)->has_value()};
     if (!piece && !mailbox->closed()) part = source->filler();
-    if (!part) co_return transport_->close();
+    if (!part) break;
     // An empty chunk ends the body.
     std::string chunks = part->data.empty() ? std::string() : format_chunk(part->data);
     if (part->last) chunks += format_chunk({});
     if (chunks.empty()) continue;
     const bool sent = co_await transport_->write(std::move(chunks), kStallTime);
-    going = sent && !part->last;
+    if (!sent) break;
+    if (!part->last) continue;
+    transport_->stop_watching();
+    co_return true;
   }
+  transport_->close();
+  co_return false;
 }
 
 }  // namespace unclone::http

@@ -31,7 +31,8 @@ class Connection {
   asio::awaitable<Result<Response>> run_handler(const Handler* handler);
   asio::awaitable<Result<void>> upload(std::shared_ptr<Sink> sink);
   asio::awaitable<bool> relay(Response* response, Clock::time_point start);
-  asio::awaitable<void> stream(std::shared_ptr<Source> source);
+  /// Returns whether the client has got all of the body.
+  asio::awaitable<bool> stream(std::shared_ptr<Source> source);
 
   std::shared_ptr<Transport> transport_;
   const Application* application_;

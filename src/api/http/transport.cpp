@@ -106,8 +106,9 @@ asio::awaitable<void> Transport::finish() {
 }
 
 void Transport::watch_peer(std::function<void()> gone) {
-  socket_.async_wait(Socket::wait_read, [self = shared_from_this(),
+  socket_.async_wait(Socket::wait_read, [self = shared_from_this(), watch = watch_,
                                          gone = std::move(gone)](error_code error) {
+    if (watch != self->watch_) return;
     char byte = 0;
     // Readiness may be left over from the request, which has been read since.
     if (!error && ::recv(self->socket_.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&

@@ -54,6 +54,8 @@ class Transport : public std::enable_shared_from_this<Transport> {
 
   /// Calls `gone` if the client hangs up, or sends anything more.
   void watch_peer(std::function<void()> gone);
+  /// Ends that watch, before the client's next request is read.
+  void stop_watching() { ++watch_; }
   void close();
   /// Closes so that a client on TCP sees an error.
   void break_off();
@@ -66,6 +68,8 @@ class Transport : public std::enable_shared_from_this<Transport> {
   asio::steady_timer read_watchdog_;
   asio::steady_timer write_watchdog_;
   bool input_ended_ = false;
+  /// Tells the present watch from those that were stopped.
+  std::uint64_t watch_ = 0;
 };
 
 }  // namespace unclone::http

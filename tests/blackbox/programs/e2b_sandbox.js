@@ -65,9 +65,20 @@ async function watches(sandbox) {
   await watch.stop();
 }
 
+// What is under way when its sandbox is killed must fail, and not seem to have ended.
+async function cuts(sandbox) {
+  const [child] = await sandbox.fork();
+  await child.commands.run("truncate -s 1G endless");
+  const sleeper = await child.commands.run("sleep 1000", { background: true });
+  const download = await child.files.read("endless", { format: "stream" });
+  await child.kill();
+  await assert.rejects(sleeper.wait(), e2b.TimeoutError);
+  await assert.rejects(download.pipeTo(new WritableStream()));
+}
+
 async function main() {
   const sandbox = await e2b.Sandbox.connect(process.argv[2]);
-  for (const part of [commands, terminals, files, watches]) {
+  for (const part of [commands, terminals, files, watches, cuts]) {
     await part(sandbox);
     console.log(part.name);
   }
