@@ -31,8 +31,8 @@ Result<SnapshotRecord> find_stored(Service& service, const CreateRequest& reques
 }
 
 Result<sandbox::Bakes> find_template(Service& service, const CreateRequest& request) {
-  if (!request.wait_for_bake && request.template_name == image::kBaseTemplate &&
-      !TRY(sandbox::base_is_built(*service.host))) {
+  if (!request.wait_for_bake &&
+      TRY(sandbox::awaits_first_build(*service.host, request.tenant, request.template_name))) {
     return fail(Fault::not_baked, "template {} must be baked first", request.template_name);
   }
   catalog::Template built =
