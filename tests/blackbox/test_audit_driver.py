@@ -10,6 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
+import e2b_server
 import pytest
 from harness import PROGRAM, ROOT, Unclone, eventually
 
@@ -22,6 +23,8 @@ NO_RUNTIME = {"java_secure_random", "java_uuid", "java_math_random", "java_threa
 NO_RUNTIME |= {"java_random", "cryptography_key"}
 NEED_ROOT = {"ssh_host_key", "kaslr", "tcp_sequence", "tcp_secret"}
 INHERENT = {"aslr", "kaslr", "tcp_secret", "existing_pids"}
+AS_CAPTURED = ["boot_id", "machine_id", "hostname", "mac_address", "ip_address", "wipe_on_fork"]
+AS_CAPTURED += ["python_random", "numpy_generator", "node_math_random", "tls_ticket_libssl"]
 
 
 def judged(report, verdict):
@@ -36,29 +39,60 @@ def audit(unclone, driver, *options, **env):
     return done, json.loads(done.stdout)
 
 
-# Asks each clone a second time, as the audit would if a driver gave it one machine as two clones.
-ASKS_TWICE = f"""#!/bin/sh
-{ROOT}/drivers/example "$@" || exit
-case $6 in *"ask python"*) ! {ROOT}/drivers/example "$@" >>"$0.again" 2>&1 ;; esac
+def inventory(unclone):
+    return {thing["id"] for thing in unclone.json("ls") + unclone.json("snapshot", "ls")}
+
+
+@pytest.fixture(scope="module")
+def endpoint(unclone):
+    with e2b_server.serving(unclone) as variables:
+        yield variables
+
+
+def test_fresh_clones_behind_e2bs_api_share_nothing(unclone, endpoint):
+    before = inventory(unclone)
+    done, report = audit(unclone, E2B, **endpoint)
+    assert judged(report, "inherent") == INHERENT
+    assert judged(report, "unique") == report["modes"]["driver"]["probes"].keys() - INHERENT
+    assert report["not_measured"].keys() - {"wall_clock"} == OUT_OF_REACH | NO_RUNTIME
+    assert done.returncode == 0
+    assert inventory(unclone) == before
+
+
+def test_an_ordinary_user_finds_the_duplicates_in_identical_ones(unclone, endpoint):
+    metadata = json.dumps({"unclone.identity": "identical"})
+    done, report = audit(unclone, E2B, AUDIT_METADATA=metadata, AUDIT_USER="user", **endpoint)
+    for probe in AS_CAPTURED:
+        assert report["modes"]["driver"]["probes"][probe] == {"distinct": 1, "verdict": "shared"}
+    assert report["not_measured"].keys() - {"wall_clock"} == OUT_OF_REACH | NO_RUNTIME | NEED_ROOT
+    assert done.returncode == 1
+
+
+# The example, in a sandbox with no runtime. It asks each clone a second time, as the audit would
+# if a driver gave it one machine as two clones.
+LEAN_AND_TWICE = f"""#!/bin/sh
+example='{ROOT}/drivers/example'
+case $6 in *"probes start"*) unclone exec -n "$3" -- rm /usr/bin/node /usr/bin/python3 ;; esac
+"$example" "$@" || exit
+case $6 in *asked*) ! "$example" "$@" >>"$0.again" 2>&1 ;; esac
 """
 
 
-def test_an_ordinary_user_measures_all_that_needs_no_root(unclone, tmp_path):
+def test_the_example_runs_a_users_probes_and_names_missing_runtimes(unclone, tmp_path):
     driver = tmp_path / "driver"
-    driver.write_text(ASKS_TWICE)
+    driver.write_text(LEAN_AND_TWICE)
     driver.chmod(0o755)
-    before = unclone.json("snapshot", "ls")
-    probes = ["--probe", "own=head -c 16 /dev/urandom", "--probe", "same=id -un | grep -x user"]
-    done, report = audit(unclone, driver, *probes, AUDIT_USER="user")
+    before = inventory(unclone)
+    probes = ["--probe", "own=head -c 16 /dev/urandom", "--probe", "same=uname -r"]
+    done, report = audit(unclone, driver, *probes)
     assert judged(report, "shared") == {"same"}
-    assert judged(report, "unique") > {"own", "boot_id", "node_uuid", "tls_ticket_libssl"}
-    assert report["not_measured"].keys() - {"wall_clock"} == OUT_OF_REACH | NO_RUNTIME | NEED_ROOT
-    assert "java" in report["not_measured"]["java_uuid"]
+    assert judged(report, "unique") > {"own", "getrandom", "boot_id"}
+    assert "cannot run node" in report["not_measured"]["node_uuid"]
+    assert "cannot run python3" in report["not_measured"]["python_random"]
     assert done.stderr.endswith("shared in mode driver: same\n")
     assert done.returncode == 1
     assert (tmp_path / "driver.again").read_text().count("not a new clone") == CLONES
-    assert unclone.json("ls") == []
-    assert [x["id"] for x in unclone.json("snapshot", "ls")] == [x["id"] for x in before]
+    assert inventory(unclone) == before
 
 
 # A platform of files, for faults. It runs no command, and answers as a sandbox with two probes.
