@@ -7,6 +7,7 @@
 #include "api/v1/views.h"
 #include "base/names.h"
 #include "catalog/templates.h"
+#include "image/interpreter.h"
 #include "service/preserve.h"
 
 namespace unclone::api::e2b {
@@ -26,7 +27,7 @@ Result<std::optional<bool>> is_public_template(const Call& call, const std::stri
   const auto built = TRY(catalog::find_template(call.service.database(), call.caller.tenant, own));
   if (built) return std::optional(built->content.recipe.is_public);
   // These two are built on first use.
-  if (own == image::kBaseTemplate || own == "code-interpreter") return std::optional(true);
+  if (own == image::kBaseTemplate || own == image::kInterpreterTemplate) return std::optional(true);
   return std::nullopt;
 }
 
@@ -129,7 +130,7 @@ constexpr std::array kSnapshotRoutes = {
 
 std::string template_named(std::string name) {
   name = without_default_tag(std::move(name));
-  return name == "code-interpreter-v1" ? "code-interpreter" : name;
+  return name == "code-interpreter-v1" ? std::string(image::kInterpreterTemplate) : name;
 }
 
 Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std::string& name) {
