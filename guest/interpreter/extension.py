@@ -1,6 +1,7 @@
 """What runs inside each kernel: variables for a cell, and results as data."""
 
 import importlib
+import json
 import math
 import os
 import site
@@ -10,6 +11,10 @@ from typing import Any
 # IPython's and pandas's objects, whose types are not at hand where this is checked.
 Shell = Any
 Frame = Any
+
+# Past this a result has its text and HTML alone. With its data, it could be too large to send.
+LARGEST_DATA = 32 << 20
+SIZE_OF_A_VALUE = 32
 
 
 class Variables:
@@ -40,40 +45,73 @@ class Variables:
         self._hidden = {}
 
 
-def to_plain(value: object) -> object:
-    """As JSON can hold it. Raises TypeError if it cannot."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, dict):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_plain(item) for item in value]
-    for method in ("isoformat", "tolist"):  # Times, and numpy's arrays and numbers.
-        if hasattr(value, method):
-            return to_plain(getattr(value, method)())
-    raise TypeError
+class TooLargeError(Exception):
+    pass
+
+
+class Conversion:
+    """One result, as JSON can hold it. Room is taken before a part is copied."""
+
+    def __init__(self) -> None:
+        self._room = LARGEST_DATA
+
+    def take(self, *, values: int = 0, size: int = 0) -> None:
+        self._room -= values * SIZE_OF_A_VALUE + size
+        if self._room < 0:
+            raise TooLargeError
+
+    def plain(self, value: object) -> object:
+        """Raises TypeError if JSON has no form for it."""
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, str):
+            self.take(size=len(value))
+            self.take(size=len(json.dumps(value)) - len(value))
+            return value
+        if isinstance(value, dict):
+            self.take(values=len(value))
+            return {self.plain(str(key)): self.plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            self.take(values=len(value))
+            return [self.plain(item) for item in value]
+        return self.plain(self._unwrapped(value))
+
+    def plain_or_text(self, value: object) -> object:
+        try:
+            return self.plain(value)
+        except TypeError:
+            return self.plain(str(value))
+
+    def _unwrapped(self, value: object) -> object:
+        if hasattr(value, "isoformat"):
+            return value.isoformat()
+        if not hasattr(value, "tolist"):  # Numpy's arrays and numbers have it.
+            raise TypeError
+        if getattr(value, "size", 0) * SIZE_OF_A_VALUE > self._room:
+            raise TooLargeError
+        return value.tolist()
 
 
 def as_json(value: object) -> object:
     if hasattr(value, "_repr_json_"):
         return value._repr_json_()
     try:
-        return to_plain(value)
-    except (TypeError, RecursionError):
+        return Conversion().plain(value)
+    except (TypeError, RecursionError, TooLargeError):
         return None
 
 
 def as_columns(frame: Frame) -> dict[str, object]:
-    def plain_or_text(value: object) -> object:
-        try:
-            return to_plain(value)
-        except TypeError:
-            return str(value)
-
-    filled = frame.astype(object).where(frame.notna(), None)
-    return {"e2b/data": {str(name): [*map(plain_or_text, cells)] for name, cells in filled.items()}}
+    conversion = Conversion()
+    try:
+        conversion.take(values=frame.size)
+        filled = frame.astype(object).where(frame.notna(), None)
+        columns = {str(name): [*map(conversion.plain_or_text, x)] for name, x in filled.items()}
+    except TooLargeError:
+        return {}
+    return {"e2b/data": columns}
 
 
 def find_what_pip_installs() -> None:

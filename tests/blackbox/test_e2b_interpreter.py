@@ -121,6 +121,18 @@ def test_results_come_in_their_formats(sandbox):
     assert [result.is_main_result for result in execution.results] == [False] * 5 + [True]
 
 
+def test_a_result_too_large_to_send_as_data_keeps_its_other_formats(sandbox):
+    code = """
+    import numpy, pandas
+    many = numpy.broadcast_to(1 / 3, (1_000_000, 4))
+    display(pandas.DataFrame(many), pandas.DataFrame({"long": ["x" * 40_000] * 2000}), [many])
+    """
+    execution = sandbox.run_code(code)
+    assert execution.error is None
+    formats = [set(result.formats()) for result in execution.results]
+    assert formats == [{"text", "html"}, {"text", "html"}, {"text"}]
+
+
 def test_a_cell_s_variables_lie_over_the_sandbox_s_for_that_cell_alone(sandbox):
     code = "import os; [os.getenv('OF_SANDBOX'), os.getenv('OF_CELL')]"
     awkward = "'\"\n\\ é $HOME"
