@@ -260,24 +260,43 @@ def test_the_e2b_driver_refuses_to_guess(fake, given, message):
 # Stands in for the SDK, so that nothing is sent whatever the driver does with the server's answer.
 SDK_WHOSE_SERVER_NAMES = """
 class Sandbox:
+    sandbox_id = snapshot_id = {!r}
     sandbox_domain = {!r}
-    connect = staticmethod(lambda *_, **options: Sandbox)
+    create = create_snapshot = connect = staticmethod(lambda *_, **options: Sandbox)
     class commands:
-        run = staticmethod(lambda *_, **options: print("ran"))
+        run = staticmethod(lambda line, on_stdout, **options: on_stdout(line))
 """
 
 
+def drive_e2b(folder, *arguments, box="box", domain="mine.test", key="e2b_0"):
+    (folder / "e2b.py").write_text(SDK_WHOSE_SERVER_NAMES.format(box, domain))
+    env = {"PATH": PATH, "PYTHONPATH": folder, "E2B_DOMAIN": "mine.test", "E2B_API_KEY": key}
+    command = [E2B, "v1", *arguments]
+    return subprocess.run(command, env=env, input="", capture_output=True, text=True, check=False)
+
+
 @pytest.mark.parametrize(
-    ("named", "output"),
-    [("eu.mine.test", "ran\n"), ("notmine.test", ""), ("other.test/.mine.test", "")],
+    ("box", "domain", "output"),
+    [
+        ("sb-1", "eu.mine.test", "exec true"),
+        ("sb-1", "notmine.test", ""),
+        ("sb-1", "other.test/.mine.test", ""),
+        ("x.other.test/", "mine.test", ""),
+        ("x@other.test:443/", "mine.test", ""),
+    ],
 )
-def test_the_e2b_driver_stays_within_the_users_domain(tmp_path, named, output):
-    (tmp_path / "e2b.py").write_text(SDK_WHOSE_SERVER_NAMES.format(named))
-    env = {"PATH": PATH, "PYTHONPATH": tmp_path, "E2B_DOMAIN": "mine.test", "E2B_API_KEY": "e2b_0"}
-    command = [E2B, "v1", "execute", "box", "true"]
-    done = subprocess.run(command, env=env, input="", capture_output=True, text=True, check=False)
+def test_the_e2b_driver_stays_within_the_users_domain(tmp_path, box, domain, output):
+    done = drive_e2b(tmp_path, "execute", "asked", "true", box=box, domain=domain)
     assert done.stdout == output
     assert ("outside E2B_DOMAIN" in done.stderr) == (not output)
+
+
+def test_a_short_key_spoils_no_id_or_answer_and_a_long_one_is_hidden_in_them(tmp_path):
+    for operation in ("prepare", "snapshot"):
+        assert drive_e2b(tmp_path, operation, "base", box="sb-1x2", key="x").stdout == "sb-1x2"
+    assert drive_e2b(tmp_path, "execute", "box", "xz", key="x").stdout == "exec xz"
+    key = "e2b_5ec2e75ec2e7"
+    assert drive_e2b(tmp_path, "execute", "box", key, key=key).stdout == "exec [the key]"
 
 
 class RepeatsTheKey(http.server.BaseHTTPRequestHandler):
