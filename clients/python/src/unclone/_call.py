@@ -2,7 +2,9 @@
 
 import json
 import random
-from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
+import re
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -26,6 +28,16 @@ GATEWAY_STATUSES = {502, 503, 504}
 _jitter = random.SystemRandom()
 
 
+@contextmanager
+def encoding() -> Iterator[None]:
+    """The cause's message is dropped, as it may quote a secret."""
+    try:
+        yield
+    except (TypeError, ValueError, httpx.InvalidURL) as cause:
+        raise InvalidRequestError(f"an argument cannot be sent ({type(cause).__name__})") from None
+
+
+@encoding()
 def route(*segments: str | int) -> str:
     """A name such as ".." would be resolved on the way, and lead to another route."""
     if {"", ".", ".."} & set(segments):
@@ -41,8 +53,14 @@ def _plain(value: object) -> object:
     raise InvalidRequestError(f"a value of type {type(value).__name__} cannot be sent")
 
 
+@encoding()
 def to_json(body: Mapping[str, object]) -> bytes:
     return json.dumps(body, default=_plain).encode()
+
+
+@encoding()
+def to_bytes(data: str | bytes | memoryview) -> bytes:
+    return data.encode() if isinstance(data, str) else bytes(memoryview(data))
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +76,12 @@ class Call:
     # A part of it may have taken effect even if it is refused.
     piecemeal: bool = False
 
+    @encoding()
     def request(
         self, client: httpx.Client | httpx.AsyncClient, wait: float | None
     ) -> httpx.Request:
+        if not all(re.fullmatch("[!-~]([ -~]*[!-~])?", value) for value in self.headers.values()):
+            raise InvalidRequestError("a header must be printable ASCII, with no space around it")
         kind = "application/json" if self.content is None else "application/octet-stream"
         return client.build_request(
             self.method,
@@ -82,6 +103,13 @@ class Call:
         if isinstance(error, ConnectionLostError) and (self.repeatable or self.method == "GET"):
             return backoff(attempt)
         return None
+
+    def after_a_loss(self, error: UncloneError) -> UncloneError:
+        """What the last attempt's error means if an earlier one got no answer."""
+        refused = error.status == httpx.codes.TOO_MANY_REQUESTS
+        if self.method == "GET" or not (refused or isinstance(error, UnreachableError)):
+            return error
+        return ConnectionLostError(f"the call may have taken effect, and on a retry: {error}")
 
 
 def backoff(attempt: int) -> float:

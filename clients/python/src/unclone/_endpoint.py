@@ -4,12 +4,15 @@ import os
 import re
 import ssl
 import weakref
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from unclone.errors import InvalidRequestError
+import httpx
+
+from unclone.errors import InvalidRequestError, UnreachableError
 
 LONGEST_SOCKET_ADDRESS = 107
+LAST_PORT = 65535
 
 
 def _variable(name: str) -> str | None:
@@ -23,11 +26,15 @@ def _default_home() -> Path:
 
 
 def _checked_url(url: str) -> str:
-    parts = urlsplit(url if "://" in url else f"http://{url}")
+    text = url if "://" in url else f"http://{url}"
+    with suppress(httpx.InvalidURL, ValueError):
+        parts = httpx.URL(text)
+        is_web = parts.scheme in {"http", "https"} and 0 <= (parts.port or 0) <= LAST_PORT
+        if is_web and parts.host and not re.search("[@?#]", url):
+            parts.raw_host.decode().encode("idna")  # The resolver does so, and may refuse.
+            return str(parts).rstrip("/")
     # It is not quoted, as what is wrong with it may be a password.
-    if parts.scheme not in {"http", "https"} or not parts.hostname or re.search("[@?#]", url):
-        raise InvalidRequestError("the URL must be http[s]://HOST[:PORT][/PATH], with no password")
-    return parts.geturl().rstrip("/")
+    raise InvalidRequestError("the URL must be http[s]://HOST[:PORT][/PATH], with no password")
 
 
 class Endpoint:
@@ -53,19 +60,27 @@ class Endpoint:
         return {"Authorization": f"Bearer {self._key}"} if self._key else {}
 
     def trust(self) -> ssl.SSLContext:
-        if self.url and self.url.startswith("https:"):
+        if not self.url or not self.url.startswith("https:"):
+            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, and slow to fill.
+        try:
             return ssl.create_default_context(cafile=_variable("UNCLONE_CA_CERT"))
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, and slow to fill.
+        except OSError as cause:
+            raise InvalidRequestError(f"cannot read UNCLONE_CA_CERT: {cause.strerror}") from None
 
     def socket_address(self) -> str:
         """An address is short, so a deep home is named by a descriptor."""
         if not self.home or len(os.fsencode(str(self))) <= LONGEST_SOCKET_ADDRESS:
             return str(self)
-        self.home.mkdir(0o700, parents=True, exist_ok=True)
-        folder = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            self.home.mkdir(0o700, parents=True, exist_ok=True)
+            folder = os.open(self.home, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as cause:
+            raise UnreachableError(f"cannot open {self.home}: {cause.strerror}") from None
         weakref.finalize(self, os.close, folder)
         return f"/proc/self/fd/{folder}/unclone.sock"
 
     def program_environment(self) -> dict[str, str]:
+        if not self.home:
+            return dict(os.environ)
         inherited = {k: v for k, v in os.environ.items() if k != "UNCLONE_URL"}
         return inherited | {"UNCLONE_HOME": str(self.home), "UNCLONE_API_KEY": ""}

@@ -1,13 +1,19 @@
-"""The two things that the blocking client cannot do by leaving out `await`."""
+"""What the blocking client cannot do by leaving out `await`."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextlib import nullcontext as shielded
 from time import sleep
 
-from anyio import run_process
+from anyio import move_on_after, run_process
 from anyio import sleep as async_sleep
 
-__all__ = ["async_run", "async_sleep", "run", "sleep"]
+from unclone.errors import ConnectionLostError
+
+__all__ = ["async_run", "async_shielded", "async_sleep", "run", "shielded", "sleep"]
+
+LONGEST_CLEAN_UP = 60
 
 Finished = subprocess.CompletedProcess[bytes]
 
@@ -20,3 +26,12 @@ def run(command: Sequence[str], env: Mapping[str, str]) -> Finished:
 
 async def async_run(command: Sequence[str], env: Mapping[str, str]) -> Finished:
     return await run_process(command, env=env, check=False)
+
+
+@contextmanager
+def async_shielded() -> Iterator[None]:
+    """For a clean-up: in a scope of anyio or Trio that is cancelled, every other `await` fails."""
+    with move_on_after(LONGEST_CLEAN_UP, shield=True) as scope:
+        yield
+    if scope.cancelled_caught:
+        raise ConnectionLostError(f"the daemon did not confirm a removal in {LONGEST_CLEAN_UP} s")

@@ -1,8 +1,9 @@
 """One class for each of the API's error codes, and four for what only a client can see."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from unclone.records import Result
+if TYPE_CHECKING:
+    from unclone.records import Result
 
 
 class UncloneError(Exception):
@@ -103,7 +104,12 @@ class UnreachableError(UncloneError, code="unreachable"):
 
 
 class ConnectionLostError(UncloneError, code="connection_lost"):
-    """The daemon's answer did not arrive whole. The call may have taken effect."""
+    """The daemon's answer did not arrive whole. The call may have taken effect.
+
+    After a create, the same arguments with `idempotency_key` return the sandbox if it was made.
+    """
+
+    idempotency_key: str | None = None
 
 
 class ProgramError(UncloneError, code="program"):
@@ -113,4 +119,4 @@ class ProgramError(UncloneError, code="program"):
 class ExitError(UncloneError, code="exit"):
     """With `check`, a command's status was not 0. Its output, which may be secret, is not shown."""
 
-    result: Result
+    result: "Result"

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
 
+from unclone.errors import UncloneError
+
 Identity = Literal["fresh", "replay", "identical"]
 State = Literal["starting", "running", "parked", "lost"]
 OnExpiry = Literal["remove", "park"]
@@ -21,7 +23,10 @@ _fields_of = functools.cache(typing.get_type_hints)
 
 def decode(kind: type[Record], value: object) -> Record:
     """Fields that the record does not have are dropped, as responses may gain some."""
-    return typing.cast(Record, _convert(kind, value))
+    try:
+        return typing.cast(Record, _convert(kind, value))
+    except (AttributeError, TypeError, ValueError):
+        raise UncloneError(f"the answer is not the {kind.__name__} that was expected") from None
 
 
 def _convert(kind: Any, value: Any) -> object:  # noqa: ANN401

@@ -11,7 +11,8 @@ from unclone._async.connection import AsyncConnection
 from unclone._async.sandbox import AsyncSandbox, snapshot_id
 from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
-from unclone.errors import ConnectionLostError, UncloneError
+from unclone._waiting import async_shielded
+from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
 from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
@@ -24,6 +25,19 @@ from unclone.records import (
     Verification,
     decode,
 )
+
+
+async def _expose(sandbox: AsyncSandbox, port: int, *, or_remove: bool) -> None:
+    try:
+        sandbox.url = await sandbox.ports.expose(port)
+    except BaseException as error:
+        if or_remove:
+            with suppress(UncloneError), async_shielded():
+                await sandbox.remove()
+        if isinstance(error, UnreachableError):
+            # That class would say that nothing has happened.
+            raise ConnectionLostError(f"sandbox {sandbox.id} was made, but {error}") from None
+        raise
 
 
 class AsyncSandboxes:
@@ -51,23 +65,22 @@ class AsyncSandboxes:
             body["snapshot"] = snapshot_id(snapshot)
         if template is not None or snapshot is None:
             body["template"] = "base" if template is None else template
+        key = idempotency_key or str(uuid.uuid4())
         call = Call(
             "POST",
             "/sandboxes",
             body,
             query={"only_if_baked": only_if_baked or None},
-            headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
+            headers={"Idempotency-Key": key},
             repeatable=True,
         )
-        sandbox = AsyncSandbox(self._connection, await self._connection.json(call))
         try:
+            sandbox = AsyncSandbox(self._connection, await self._connection.json(call))
             if public_port is not None:
-                sandbox.url = await sandbox.ports.expose(public_port)
-        except UncloneError:
-            # With the caller's own key, the sandbox may be older than this call.
-            if not idempotency_key:
-                with suppress(UncloneError):
-                    await sandbox.remove()
+                # With the caller's own key, the sandbox may be older than this call.
+                await _expose(sandbox, public_port, or_remove=not idempotency_key)
+        except ConnectionLostError as error:
+            error.idempotency_key = key
             raise
         return sandbox
 
@@ -200,18 +213,26 @@ class AsyncUnclone:
         done = await self._connection.program("scan", "--json", *options)
         return ScanReport(done.returncode == 0, decode(list[Finding], json.loads(done.stdout)))
 
-    async def audit(
+    async def audit(  # noqa: PLR0913
         self,
         *,
         template: str = "base",
         clones: int | None = None,
         modes: Sequence[str] = (),
         probes: Mapping[str, str] | None = None,
+        driver: str | os.PathLike[str] | None = None,
+        driver_timeout_seconds: int | None = None,
     ) -> AuditReport:
-        """Runs `unclone audit`. `probes` are commands whose output must differ in every clone."""
+        """Runs `unclone audit`. `probes` are commands whose output must differ in every clone.
+
+        With `driver`, it audits another platform through that program, and needs no daemon.
+        """
         options = [f"--template={template}"]
         options += [] if clones is None else [f"--clones={clones}"]
         options += [f"--mode={','.join(modes)}"] if modes else []
         options += [f"--probe={name}={command}" for name, command in (probes or {}).items()]
-        done = await self._connection.program("audit", "--json", *options)
+        options += [] if driver is None else [f"--driver={os.fspath(driver)}"]
+        if driver_timeout_seconds is not None:
+            options += [f"--driver-timeout={driver_timeout_seconds}s"]
+        done = await self._connection.program("audit", "--json", *options, anywhere=bool(driver))
         return AuditReport.parse(done.stdout)

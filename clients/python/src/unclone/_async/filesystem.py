@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 
 from unclone._async.connection import LARGEST_ANSWER, AsyncConnection
-from unclone._call import Call
+from unclone._call import Call, to_bytes
 from unclone.options import octal
 from unclone.records import Change, File, decode
 
@@ -41,7 +41,7 @@ class AsyncFilesystem:
     ) -> None:
         """Makes missing folders. An upload that is cut short leaves the old file."""
         query = {"path": path, "mode": octal(mode), "user": user}
-        content = data.encode() if isinstance(data, str) else data
+        content = to_bytes(data) if isinstance(data, str | bytes | bytearray | memoryview) else data
         await self._connection.read(Call("PUT", self._path, query=query, content=content))
 
     async def stat(self, path: str, *, user: str | None = None) -> File:

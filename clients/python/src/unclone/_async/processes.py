@@ -1,35 +1,47 @@
 """Commands and their output."""
 
 import base64
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from unclone._async.connection import AsyncConnection
-from unclone._call import Call, backoff
+from unclone._call import Call, backoff, to_bytes
 from unclone._capture import MAX_OUTPUT, Capture
+from unclone._history import History, Sighting
 from unclone._waiting import async_sleep
-from unclone.errors import ConnectionLostError, NotFoundError, UnreachableError
+from unclone.errors import ConnectionLostError, UnreachableError
 from unclone.options import OnText
 from unclone.records import Exit, Output, ProcessInfo, Result, decode
 
 AsyncOutputs = AsyncGenerator[Output | Exit]
 
+# Seconds. A stream that lasted so long did work, even if a gateway then ended it for its silence.
+STEADY = 1
 
-async def follow(connection: AsyncConnection, sandbox: str, call: Call) -> AsyncOutputs:
+
+async def follow(
+    connection: AsyncConnection,
+    sandbox: str,
+    history: History,
+    call: Call,
+    known: Sighting | None = None,
+) -> AsyncOutputs:
     """If the stream breaks, this attaches to the same process again. It never starts another."""
-    process = None
     offsets = dict(call.query)
     breaks = 0
+    attached_at = None
     while True:
         lost = ConnectionLostError("the stream ended before the command did")
+        began = time.monotonic()
         try:
             async with aclosing(connection.lines(call)) as lines:
                 async for line in lines:
                     if line["type"] == "start":
-                        # After a rollback, another command may have the same ID.
-                        if process and process["pid"] != line["process"]["pid"]:
-                            raise NotFoundError(f"process {process['id']} is gone")
-                        process = line["process"]
+                        info = decode(ProcessInfo, line["process"])
+                        known = known or history.started(info)
+                        history.check(known, info)
+                        attached_at = time.monotonic()
                     elif line["type"] == "exit":
                         yield decode(Exit, line["exit"])
                         return
@@ -41,15 +53,23 @@ async def follow(connection: AsyncConnection, sandbox: str, call: Call) -> Async
         except ConnectionLostError as error:
             lost = error
         except UnreachableError as error:
-            if not process:
+            if attached_at is None:
                 raise
             # That class would say that nothing has happened.
             raise ConnectionLostError(f"the command was started, but {error}") from None
-        if not process or breaks >= connection.retries:
+        if not known or attached_at is None:
+            raise lost
+        if began <= attached_at <= time.monotonic() - STEADY:
+            breaks = 0
+        if breaks >= connection.retries:
             raise lost
         await async_sleep(backoff(breaks))
         breaks += 1
-        call = Call("GET", f"{sandbox}/processes/{process['id']}/output", query=dict(offsets))
+        call = Call("GET", f"{sandbox}/processes/{known.info.id}/output", query=dict(offsets))
+
+
+async def list_processes(connection: AsyncConnection, sandbox: str) -> list[ProcessInfo]:
+    return decode(list[ProcessInfo], await connection.items(Call("GET", f"{sandbox}/processes")))
 
 
 async def collect(outputs: AsyncOutputs, capture: Capture, check: bool) -> Result:
@@ -60,14 +80,21 @@ async def collect(outputs: AsyncOutputs, capture: Capture, check: bool) -> Resul
 
 
 class AsyncProcess:
-    """A command in the background. Its `id` holds after a resume, and in forks."""
+    """A command in the background. Its `id` holds after a resume, and in forks.
 
-    def __init__(self, connection: AsyncConnection, sandbox: str, info: ProcessInfo) -> None:
-        self.id = info.id
-        self.info = info
+    Once a rollback has taken the command back, every method raises `NotFoundError`.
+    """
+
+    def __init__(
+        self, connection: AsyncConnection, sandbox: str, history: History, known: Sighting
+    ) -> None:
+        self.id = known.info.id
+        self.info = known.info
         self._connection = connection
         self._sandbox = sandbox
-        self._path = f"{sandbox}/processes/{info.id}"
+        self._history = history
+        self._known = known
+        self._path = f"{sandbox}/processes/{self.id}"
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"
@@ -76,7 +103,7 @@ class AsyncProcess:
         """Its output from the oldest that is kept, and last its `Exit`."""
         query = {"stdout_offset": stdout_offset, "stderr_offset": stderr_offset}
         call = Call("GET", f"{self._path}/output", query=query)
-        return follow(self._connection, self._sandbox, call)
+        return follow(self._connection, self._sandbox, self._history, call, self._known)
 
     async def wait(
         self,
@@ -90,14 +117,18 @@ class AsyncProcess:
 
     async def write(self, data: str | bytes = b"", *, close: bool = False) -> None:
         """Writes to its input, which needs `stdin=True` or a terminal."""
-        content = data.encode() if isinstance(data, str) else data
-        path = f"{self._path}/stdin"
-        call = Call("POST", path, query={"close": close}, content=content, piecemeal=True)
-        await self._connection.read(call)
+        content, path = to_bytes(data), f"{self._path}/stdin"
+        await self._act(Call("POST", path, query={"close": close}, content=content, piecemeal=True))
 
     async def signal(self, signal: str | int = "TERM") -> None:
-        await self._connection.read(Call("POST", f"{self._path}/signal", {"signal": signal}))
+        await self._act(Call("POST", f"{self._path}/signal", {"signal": signal}))
 
     async def resize(self, rows: int, columns: int) -> None:
         size = {"rows": rows, "columns": columns}
-        await self._connection.read(Call("POST", f"{self._path}/resize", size, repeatable=True))
+        await self._act(Call("POST", f"{self._path}/resize", size, repeatable=True))
+
+    async def _act(self, call: Call) -> None:
+        """The daemon goes by the ID alone, which may be another command's by now."""
+        listed = {info.id: info for info in await list_processes(self._connection, self._sandbox)}
+        self._history.check(self._known, listed.get(self.id))
+        await self._connection.read(call)

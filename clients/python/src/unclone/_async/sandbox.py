@@ -7,9 +7,11 @@ from typing import Self, Unpack
 from unclone._async.connection import AsyncConnection
 from unclone._async.filesystem import AsyncFilesystem
 from unclone._async.ports import AsyncPorts
-from unclone._async.processes import AsyncOutputs, AsyncProcess, collect, follow
+from unclone._async.processes import AsyncOutputs, AsyncProcess, collect, follow, list_processes
 from unclone._call import Call, Json, route
 from unclone._capture import MAX_OUTPUT, Capture
+from unclone._history import History, Sighting
+from unclone._waiting import async_shielded
 from unclone.errors import NotFoundError
 from unclone.options import (
     CheckpointOptions,
@@ -42,6 +44,7 @@ class AsyncSandbox:
         self.url: str | None = None
         self._connection = connection
         self._path = route("sandboxes", self.id)
+        self._history = History()
         self.filesystem = AsyncFilesystem(connection, self._path)
         self.ports = AsyncPorts(connection, self._path)
 
@@ -52,7 +55,11 @@ class AsyncSandbox:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.remove()
+        with async_shielded():
+            await self.remove()
+
+    def _process(self, known: Sighting) -> AsyncProcess:
+        return AsyncProcess(self._connection, self._path, self._history, known)
 
     async def _update(
         self, method: str, action: str, body: Mapping[str, object] | None = None
@@ -89,7 +96,7 @@ class AsyncSandbox:
     def stream(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncOutputs:
         """Starts the command when it is first read. If it is left early, the command runs on."""
         call = Call("POST", f"{self._path}/exec", {"command": command, **options})
-        return follow(self._connection, self._path, call)
+        return follow(self._connection, self._path, self._history, call)
 
     async def start(
         self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
@@ -97,13 +104,12 @@ class AsyncSandbox:
         """Starts a command in the background."""
         body = {"command": command, "stdin": stdin, **options}
         record = await self._connection.json(Call("POST", f"{self._path}/processes", body))
-        return AsyncProcess(self._connection, self._path, decode(ProcessInfo, record))
+        return self._process(self._history.started(decode(ProcessInfo, record)))
 
     async def processes(self) -> list[AsyncProcess]:
         """The commands that run, or lately did."""
-        records = await self._connection.items(Call("GET", f"{self._path}/processes"))
-        infos = decode(list[ProcessInfo], records)
-        return [AsyncProcess(self._connection, self._path, info) for info in infos]
+        infos = await list_processes(self._connection, self._path)
+        return [self._process(self._history.found(info)) for info in infos]
 
     async def fork(
         self,
@@ -130,6 +136,7 @@ class AsyncSandbox:
     async def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
         body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
         await self._update("POST", "/rollback", body)
+        self._history.rolled_back()
 
     async def park(self) -> None:
         await self._update("POST", "/park")

@@ -12,7 +12,8 @@ from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._sync.connection import Connection
 from unclone._sync.sandbox import Sandbox, snapshot_id
-from unclone.errors import ConnectionLostError, UncloneError
+from unclone._waiting import shielded
+from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
 from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
@@ -25,6 +26,19 @@ from unclone.records import (
     Verification,
     decode,
 )
+
+
+def _expose(sandbox: Sandbox, port: int, *, or_remove: bool) -> None:
+    try:
+        sandbox.url = sandbox.ports.expose(port)
+    except BaseException as error:
+        if or_remove:
+            with suppress(UncloneError), shielded():
+                sandbox.remove()
+        if isinstance(error, UnreachableError):
+            # That class would say that nothing has happened.
+            raise ConnectionLostError(f"sandbox {sandbox.id} was made, but {error}") from None
+        raise
 
 
 class Sandboxes:
@@ -52,23 +66,22 @@ class Sandboxes:
             body["snapshot"] = snapshot_id(snapshot)
         if template is not None or snapshot is None:
             body["template"] = "base" if template is None else template
+        key = idempotency_key or str(uuid.uuid4())
         call = Call(
             "POST",
             "/sandboxes",
             body,
             query={"only_if_baked": only_if_baked or None},
-            headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())},
+            headers={"Idempotency-Key": key},
             repeatable=True,
         )
-        sandbox = Sandbox(self._connection, self._connection.json(call))
         try:
+            sandbox = Sandbox(self._connection, self._connection.json(call))
             if public_port is not None:
-                sandbox.url = sandbox.ports.expose(public_port)
-        except UncloneError:
-            # With the caller's own key, the sandbox may be older than this call.
-            if not idempotency_key:
-                with suppress(UncloneError):
-                    sandbox.remove()
+                # With the caller's own key, the sandbox may be older than this call.
+                _expose(sandbox, public_port, or_remove=not idempotency_key)
+        except ConnectionLostError as error:
+            error.idempotency_key = key
             raise
         return sandbox
 
@@ -201,18 +214,26 @@ class Unclone:
         done = self._connection.program("scan", "--json", *options)
         return ScanReport(done.returncode == 0, decode(list[Finding], json.loads(done.stdout)))
 
-    def audit(
+    def audit(  # noqa: PLR0913
         self,
         *,
         template: str = "base",
         clones: int | None = None,
         modes: Sequence[str] = (),
         probes: Mapping[str, str] | None = None,
+        driver: str | os.PathLike[str] | None = None,
+        driver_timeout_seconds: int | None = None,
     ) -> AuditReport:
-        """Runs `unclone audit`. `probes` are commands whose output must differ in every clone."""
+        """Runs `unclone audit`. `probes` are commands whose output must differ in every clone.
+
+        With `driver`, it audits another platform through that program, and needs no daemon.
+        """
         options = [f"--template={template}"]
         options += [] if clones is None else [f"--clones={clones}"]
         options += [f"--mode={','.join(modes)}"] if modes else []
         options += [f"--probe={name}={command}" for name, command in (probes or {}).items()]
-        done = self._connection.program("audit", "--json", *options)
+        options += [] if driver is None else [f"--driver={os.fspath(driver)}"]
+        if driver_timeout_seconds is not None:
+            options += [f"--driver-timeout={driver_timeout_seconds}s"]
+        done = self._connection.program("audit", "--json", *options, anywhere=bool(driver))
         return AuditReport.parse(done.stdout)

@@ -4,7 +4,7 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 
-from unclone._call import Call
+from unclone._call import Call, to_bytes
 from unclone._sync.connection import LARGEST_ANSWER, Connection
 from unclone.options import octal
 from unclone.records import Change, File, decode
@@ -38,7 +38,7 @@ class Filesystem:
     ) -> None:
         """Makes missing folders. An upload that is cut short leaves the old file."""
         query = {"path": path, "mode": octal(mode), "user": user}
-        content = data.encode() if isinstance(data, str) else data
+        content = to_bytes(data) if isinstance(data, str | bytes | bytearray | memoryview) else data
         self._connection.read(Call("PUT", self._path, query=query, content=content))
 
     def stat(self, path: str, *, user: str | None = None) -> File:

@@ -7,10 +7,12 @@ from typing import Self, Unpack
 
 from unclone._call import Call, Json, route
 from unclone._capture import MAX_OUTPUT, Capture
+from unclone._history import History, Sighting
 from unclone._sync.connection import Connection
 from unclone._sync.filesystem import Filesystem
 from unclone._sync.ports import Ports
-from unclone._sync.processes import Outputs, Process, collect, follow
+from unclone._sync.processes import Outputs, Process, collect, follow, list_processes
+from unclone._waiting import shielded
 from unclone.errors import NotFoundError
 from unclone.options import (
     CheckpointOptions,
@@ -43,6 +45,7 @@ class Sandbox:
         self.url: str | None = None
         self._connection = connection
         self._path = route("sandboxes", self.id)
+        self._history = History()
         self.filesystem = Filesystem(connection, self._path)
         self.ports = Ports(connection, self._path)
 
@@ -53,7 +56,11 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.remove()
+        with shielded():
+            self.remove()
+
+    def _process(self, known: Sighting) -> Process:
+        return Process(self._connection, self._path, self._history, known)
 
     def _update(
         self, method: str, action: str, body: Mapping[str, object] | None = None
@@ -90,7 +97,7 @@ class Sandbox:
     def stream(self, command: Command, **options: Unpack[CommandOptions]) -> Outputs:
         """Starts the command when it is first read. If it is left early, the command runs on."""
         call = Call("POST", f"{self._path}/exec", {"command": command, **options})
-        return follow(self._connection, self._path, call)
+        return follow(self._connection, self._path, self._history, call)
 
     def start(
         self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
@@ -98,13 +105,12 @@ class Sandbox:
         """Starts a command in the background."""
         body = {"command": command, "stdin": stdin, **options}
         record = self._connection.json(Call("POST", f"{self._path}/processes", body))
-        return Process(self._connection, self._path, decode(ProcessInfo, record))
+        return self._process(self._history.started(decode(ProcessInfo, record)))
 
     def processes(self) -> list[Process]:
         """The commands that run, or lately did."""
-        records = self._connection.items(Call("GET", f"{self._path}/processes"))
-        infos = decode(list[ProcessInfo], records)
-        return [Process(self._connection, self._path, info) for info in infos]
+        infos = list_processes(self._connection, self._path)
+        return [self._process(self._history.found(info)) for info in infos]
 
     def fork(
         self,
@@ -131,6 +137,7 @@ class Sandbox:
     def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
         body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
         self._update("POST", "/rollback", body)
+        self._history.rolled_back()
 
     def park(self) -> None:
         self._update("POST", "/park")
