@@ -1,5 +1,6 @@
 // One call of the API, how its answer is read, and when it may be made again.
 import type { IncomingMessage } from "node:http";
+import { types } from "node:util";
 
 import {
   ConnectionLostError,
@@ -30,12 +31,23 @@ export interface Call {
 const LONGEST_PAUSE_SECONDS = 30;
 const GATEWAY_STATUSES = [502, 503, 504];
 
+/** The cause's message is dropped, as it may quote a secret. */
+export function encoding<T>(job: () => T): T {
+  try {
+    return job();
+  } catch (cause) {
+    if (cause instanceof UncloneError) throw cause;
+    const { code, name } = cause as NodeJS.ErrnoException;
+    throw new InvalidRequestError(`an argument cannot be sent (${code ?? name})`);
+  }
+}
+
 /** A name such as ".." may be resolved on the way, and lead to another route. */
 export function route(...segments: (string | number)[]): string {
   if (segments.some((segment) => /^\.{0,2}$/.test(String(segment)))) {
     throw new InvalidRequestError("a name or ID cannot be empty, '.' or '..'");
   }
-  return segments.map((segment) => `/${encodeURIComponent(segment)}`).join("");
+  return encoding(() => segments.map((segment) => `/${encodeURIComponent(segment)}`).join(""));
 }
 
 export function targetOf(call: Call): string {
@@ -47,7 +59,13 @@ export function targetOf(call: Call): string {
 }
 
 export function isStreamed(content: Content | undefined): content is AsyncIterable<Uint8Array> {
-  return typeof content === "object" && Symbol.asyncIterator in content;
+  return Symbol.asyncIterator in Object(content);
+}
+
+/** Node would throw at any other, and in a handler of an event that ends the program. */
+export function checkedPiece(piece: unknown): string | Uint8Array {
+  if (typeof piece === "string" || types.isUint8Array(piece)) return piece;
+  throw new InvalidRequestError("content must be a string, a Uint8Array or a stream of those");
 }
 
 /** In milliseconds. */
@@ -64,6 +82,13 @@ export function pauseAfter(call: Call, error: unknown, attempt: number): number 
   }
   const repeatable = call.repeatable || call.method === "GET";
   return repeatable && error instanceof ConnectionLostError ? backoff(attempt) : undefined;
+}
+
+/** What the last attempt's error means if an earlier one got no answer. */
+export function afterALoss(call: Call, error: unknown): unknown {
+  if (call.method === "GET" || !(error instanceof UncloneError)) return error;
+  if (error.status !== 429 && !(error instanceof UnreachableError)) return error;
+  return new ConnectionLostError(`the call may have taken effect, and on a retry: ${error.message}`);
 }
 
 /** The parser's own error is dropped, as it quotes the text. */

@@ -1,9 +1,9 @@
 // The way in: sandboxes, snapshots and templates, and scans and audits.
 import { randomUUID } from "node:crypto";
 
-import { route } from "./call.js";
+import { encoding, route } from "./call.js";
 import { type ClientOptions, Connection } from "./connection.js";
-import { ConnectionLostError } from "./errors.js";
+import { ConnectionLostError, UnreachableError } from "./errors.js";
 import type { Abortable } from "./processes.js";
 import { Sandbox, snapshotId } from "./sandbox.js";
 import type {
@@ -47,9 +47,23 @@ export interface AuditOptions {
   modes?: string[];
   /** By name, commands whose output must differ in every clone. */
   probes?: Record<string, string>;
+  /** Audits another platform through this program, and needs no daemon. */
+  driver?: string;
+  driverTimeoutSeconds?: number;
 }
 
 const pairs = (map: Record<string, string> = {}) => Object.entries(map).map((p) => p.join("="));
+
+async function expose(sandbox: Sandbox, port: number, orRemove: boolean): Promise<void> {
+  try {
+    sandbox.url = await sandbox.ports.expose(port);
+  } catch (error) {
+    if (orRemove) await sandbox.remove().catch(() => undefined);
+    if (!(error instanceof UnreachableError)) throw error;
+    // That class would say that nothing has happened.
+    throw new ConnectionLostError(`sandbox ${sandbox.id} was made, but ${error.message}`);
+  }
+}
 
 export class Sandboxes {
   readonly #connection: Connection;
@@ -67,23 +81,24 @@ export class Sandboxes {
       snapshot === undefined
         ? { template: rest.template ?? "base" }
         : { snapshot: snapshotId(snapshot) };
-    const info = await this.#connection.json<SandboxInfo>({
-      method: "POST",
-      path: "/sandboxes",
-      body: { ...rest, ...origin },
-      query: { only_if_baked: onlyIfBaked },
-      headers: { "Idempotency-Key": idempotencyKey || randomUUID() },
-      repeatable: true,
-    });
-    const sandbox = new Sandbox(this.#connection, info);
+    const key = idempotencyKey || randomUUID();
     try {
-      if (publicPort !== undefined) sandbox.url = await sandbox.ports.expose(publicPort);
-    } catch (error) {
+      const info = await this.#connection.json<SandboxInfo>({
+        method: "POST",
+        path: "/sandboxes",
+        body: { ...rest, ...origin },
+        query: { only_if_baked: onlyIfBaked },
+        headers: { "Idempotency-Key": key },
+        repeatable: true,
+      });
+      const sandbox = new Sandbox(this.#connection, info);
       // With the caller's own key, the sandbox may be older than this call.
-      if (!idempotencyKey) await sandbox.remove().catch(() => undefined);
+      if (publicPort !== undefined) await expose(sandbox, publicPort, !idempotencyKey);
+      return sandbox;
+    } catch (error) {
+      if (error instanceof ConnectionLostError) error.idempotencyKey = key;
       throw error;
     }
-    return sandbox;
   }
 
   async get(id: string): Promise<Sandbox> {
@@ -133,8 +148,8 @@ export class Templates {
 
   /** `file` is a template file's text. */
   async build(file: string, { tar, onLog, signal, ...rest }: BuildOptions = {}): Promise<Template> {
-    const head = Buffer.from(JSON.stringify({ file, ...rest }));
-    const content = tar ? Buffer.concat([head, tar]) : head;
+    const head = Buffer.from(encoding(() => JSON.stringify({ file, ...rest })));
+    const content = tar ? encoding(() => Buffer.concat([head, tar])) : head;
     const call = { method: "POST", path: "/templates", content, signal } as const;
     for await (const line of this.#connection.lines<BuildLine>(call)) {
       if (line.template) return line.template;
@@ -194,17 +209,20 @@ export class Unclone implements Disposable {
     if (rules) options.push(`--rules=${rules}`);
     // Only a file's name can begin like an option.
     options.push("--json", snapshotId(subject).replace(/^-/, "./-"));
-    const { clean, output } = await this.#connection.endpoint.program("scan", ...options);
+    const { clean, output } = await this.#connection.endpoint.program("scan", options);
     return { clean, findings: JSON.parse(output) as Finding[] };
   }
 
   /** Runs `unclone audit`. */
-  async audit({ template, clones, modes, probes }: AuditOptions = {}): Promise<AuditReport> {
-    const options = pairs(probes).map((probe) => `--probe=${probe}`);
+  async audit(how: AuditOptions = {}): Promise<AuditReport> {
+    const { template, clones, modes, probes, driver, driverTimeoutSeconds: seconds } = how;
+    const options = ["--json", ...pairs(probes).map((probe) => `--probe=${probe}`)];
     if (template !== undefined) options.push(`--template=${template}`);
     if (clones !== undefined) options.push(`--clones=${clones}`);
     if (modes?.length) options.push(`--mode=${modes.join(",")}`);
-    const { output } = await this.#connection.endpoint.program("audit", "--json", ...options);
+    if (driver !== undefined) options.push(`--driver=${driver}`);
+    if (seconds !== undefined) options.push(`--driver-timeout=${seconds}s`);
+    const { output } = await this.#connection.endpoint.program("audit", options, Boolean(driver));
     return JSON.parse(output) as AuditReport;
   }
 }

@@ -1,11 +1,28 @@
 // Making calls over HTTP.
+import { EventEmitter } from "node:events";
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { type Call, errorOfResponse, isStreamed, parseObject, pauseAfter, targetOf } from "./call.js";
+import {
+  afterALoss,
+  type Call,
+  checkedPiece,
+  encoding,
+  errorOfResponse,
+  isStreamed,
+  parseObject,
+  pauseAfter,
+  targetOf,
+} from "./call.js";
 import { Endpoint, type EndpointOptions } from "./endpoint.js";
-import { ConnectionLostError, TooLargeError, UnreachableError } from "./errors.js";
+import {
+  ConnectionLostError,
+  InvalidRequestError,
+  TooLargeError,
+  UncloneError,
+  UnreachableError,
+} from "./errors.js";
 
 export interface ClientOptions extends EndpointOptions {
   /** How often a call that is safe to repeat is tried again; 3 by default. */
@@ -16,6 +33,8 @@ export interface ClientOptions extends EndpointOptions {
 
 const LARGEST_ANSWER = 1 << 30;
 const CONNECT_MS = 30_000;
+const KEEPALIVE_MS = 30_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Only the code is shown, as Node's errors may carry the bytes that were under way. */
 const codeOf = (cause: unknown) => (cause as NodeJS.ErrnoException).code ?? "timed out";
@@ -28,10 +47,15 @@ export class Connection {
   constructor(options: ClientOptions) {
     this.endpoint = new Endpoint(options);
     this.retries = options.retries ?? 3;
-    this.#timeoutMs = (options.timeoutSeconds ?? 1800) * 1000;
+    const ms = (options.timeoutSeconds ?? 1800) * 1000;
+    if (!(ms > 0)) throw new InvalidRequestError("timeoutSeconds must be above 0, or Infinity");
+    this.#timeoutMs = ms > LONGEST_TIMER_MS ? 0 : ms;
   }
 
   read(call: Call, most = LARGEST_ANSWER): Promise<Buffer> {
+    // A stream may fail before there is a connection, and an error that nobody hears ends the
+    // program. The stream keeps it for the upload.
+    if (call.content instanceof EventEmitter) call.content.on("error", () => undefined);
     return this.#persist(call, async () =>
       this.#whole(call, await this.#send(call, this.#timeoutMs), most),
     );
@@ -46,13 +70,14 @@ export class Connection {
     const found: T[] = [];
     for (let query = call.query; ; ) {
       const page = await this.json<{ items: T[]; next?: string | null }>({ ...call, query });
+      if (!Array.isArray(page.items)) throw new UncloneError("the server's answer is not a list");
       found.push(...page.items);
       if (!page.next) return found;
       query = { ...query, after: page.next };
     }
   }
 
-  /** A stream may be silent for long. The daemon ends one that stands still for an hour. */
+  /** A stream may be silent for ever. Only TCP's keepalive finds that the host is gone. */
   async *pieces(call: Call): AsyncGenerator<Buffer, void> {
     yield* this.#body(call, await this.#persist(call, () => this.#send(call, 0)));
   }
@@ -68,13 +93,14 @@ export class Connection {
   }
 
   async #persist<T>(call: Call, attempt: () => Promise<T>): Promise<T> {
-    for (let count = 0; ; count++) {
+    for (let count = 0, lost = false; ; count++) {
       call.signal?.throwIfAborted();
       try {
         return await attempt();
       } catch (error) {
         const pause = pauseAfter(call, error, count);
-        if (pause === undefined || count >= this.retries) throw error;
+        if (pause === undefined || count >= this.retries) throw lost ? afterALoss(call, error) : error;
+        lost ||= error instanceof ConnectionLostError;
         await sleep(pause, undefined, { signal: call.signal });
       }
     }
@@ -102,19 +128,26 @@ export class Connection {
 
   /** Nothing is sent or taken from the content before there is a connection. */
   #exchange(call: Call, waitMs: number): Promise<IncomingMessage> {
-    const content = call.body ? JSON.stringify(call.body) : call.content;
+    const content = call.body ? encoding(() => JSON.stringify(call.body)) : call.content;
+    if (content !== undefined && !isStreamed(content)) checkedPiece(content);
     const type = call.content === undefined ? "application/json" : "application/octet-stream";
     const headers = { "Content-Type": type, ...call.headers };
     call.signal?.throwIfAborted();
     return new Promise((succeed, fail) => {
-      const request = this.endpoint.request(call.method, targetOf(call), headers);
+      const request = encoding(() => this.endpoint.request(call.method, targetOf(call), headers));
       const stop = () => request.destroy(new Error());
       let connected = false;
       const begin = () => {
         connected = true;
-        request.setTimeout(waitMs);
-        if (isStreamed(content)) upload(content, request, fail);
-        else request.end(content);
+        try {
+          request.socket?.setKeepAlive(true, KEEPALIVE_MS);
+          request.setTimeout(waitMs);
+          if (isStreamed(content)) upload(content, request, fail);
+          else encoding(() => request.end(content));
+        } catch (error) {
+          fail(error as Error);
+          stop();
+        }
       };
       call.signal?.addEventListener("abort", stop);
       request.on("close", () => call.signal?.removeEventListener("abort", stop));
@@ -157,9 +190,19 @@ export class Connection {
   }
 }
 
+async function* checkedPieces(content: AsyncIterable<unknown>) {
+  try {
+    for await (const piece of content) yield checkedPiece(piece);
+  } catch (error) {
+    if (!(error instanceof UnreachableError)) throw error;
+    // The content may be a download. A retry would send its rest as the whole.
+    throw new ConnectionLostError(`the upload's source failed: ${error.message}`);
+  }
+}
+
 /** If the content fails, the request is cut, so that a part cannot pass for the whole. */
 function upload(content: AsyncIterable<Uint8Array>, to: ClientRequest, fail: (e: Error) => void) {
-  const source = Readable.from(content);
+  const source = Readable.from(checkedPieces(content));
   source.on("error", (error) => {
     fail(error);
     to.destroy();

@@ -1,12 +1,13 @@
 // Where the daemon is, by the rules of the command line.
-import { execFile } from "node:child_process";
+import { execFile, type ExecFileException } from "node:child_process";
 import { closeSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
-import { InvalidRequestError, ProgramError } from "./errors.js";
+import { encoding } from "./call.js";
+import { InvalidRequestError, ProgramError, UnreachableError } from "./errors.js";
 
 export interface EndpointOptions {
   /** By default UNCLONE_URL, and without that the local daemon. */
@@ -15,6 +16,11 @@ export interface EndpointOptions {
   apiKey?: string;
   /** The local daemon's folder, in place of UNCLONE_HOME. */
   home?: string;
+}
+
+interface Finished {
+  clean: boolean;
+  output: string;
 }
 
 const LONGEST_SOCKET_ADDRESS = 107;
@@ -31,6 +37,30 @@ function checkedUrl(given: string): URL {
   if (URL.canParse(text) && /^https?:[^@?#]+$/.test(text)) return new URL(text);
   // It is not quoted, as what is wrong with it may be a password.
   throw new InvalidRequestError("the URL must be http[s]://HOST[:PORT][/PATH], with no password");
+}
+
+function authority(): Buffer | undefined {
+  const path = variable("UNCLONE_CA_CERT");
+  try {
+    return path ? readFileSync(path) : undefined;
+  } catch (cause) {
+    throw new InvalidRequestError(`cannot read UNCLONE_CA_CERT: ${(cause as Error).message}`);
+  }
+}
+
+/** Runs `unclone`. Status 1 is a finding, and no failure. */
+function run(env: NodeJS.ProcessEnv, command: string, rest: string[]): Promise<Finished> {
+  return new Promise((succeed, fail) => {
+    const ended = (error: ExecFileException | null, output: string, said: string) => {
+      if (!error || error.code === 1) return succeed({ clean: !error, output });
+      const message =
+        typeof error.code === "string"
+          ? `cannot run 'unclone' from PATH: ${error.code}`
+          : `'unclone ${command}' failed: ${said.trim().slice(-2000)}`;
+      fail(new ProgramError(message));
+    };
+    encoding(() => execFile("unclone", [command, ...rest], { env, maxBuffer: 1 << 28 }, ended));
+  });
 }
 
 export class Endpoint {
@@ -52,10 +82,7 @@ export class Endpoint {
     }
     // Idle connections are given up well before the daemon would close one under a request.
     const reuse = { keepAlive: true, timeout: 5000 };
-    const authority = variable("UNCLONE_CA_CERT");
-    this.#agent = this.isTls
-      ? new https.Agent({ ...reuse, ca: authority && readFileSync(authority) })
-      : new http.Agent(reuse);
+    this.#agent = this.isTls ? new https.Agent({ ...reuse, ca: authority() }) : new http.Agent(reuse);
   }
 
   get isTls(): boolean {
@@ -82,30 +109,23 @@ export class Endpoint {
     });
   }
 
-  /** Runs `unclone` on the daemon's home. Status 1 is a finding, and no failure. */
-  async program(command: string, ...rest: string[]): Promise<{ clean: boolean; output: string }> {
-    if (!this.home) {
+  /** Runs `unclone` on the daemon's home. */
+  async program(command: string, options: string[] = [], anywhere = false): Promise<Finished> {
+    if (!this.home && !anywhere) {
       throw new ProgramError(`'unclone ${command}' works only on the daemon's own host`);
     }
-    const env = { ...process.env, UNCLONE_HOME: this.home, UNCLONE_URL: "", UNCLONE_API_KEY: "" };
-    return new Promise((succeed, fail) => {
-      execFile("unclone", [command, ...rest], { env, maxBuffer: 1 << 28 }, (error, output, said) => {
-        if (!error || error.code === 1) return succeed({ clean: !error, output });
-        const message =
-          typeof error.code === "string"
-            ? `cannot run 'unclone' from PATH: ${error.code}`
-            : `'unclone ${command}' failed: ${said.trim().slice(-2000)}`;
-        fail(new ProgramError(message));
-      });
-    });
+    const local = { UNCLONE_HOME: this.home, UNCLONE_URL: "", UNCLONE_API_KEY: "" };
+    return run({ ...process.env, ...(this.home ? local : {}) }, command, options);
   }
 
   /** An address is short, so a deep home is named by a descriptor. */
   #socketAddress(home: string): string {
     if (Buffer.byteLength(this.toString()) <= LONGEST_SOCKET_ADDRESS) return this.toString();
-    if (this.#folder === undefined) {
-      mkdirSync(home, { recursive: true, mode: 0o700 });
-      this.#folder = openSync(home, "r");
+    try {
+      if (this.#folder === undefined) mkdirSync(home, { recursive: true, mode: 0o700 });
+      this.#folder ??= openSync(home, "r");
+    } catch (cause) {
+      throw new UnreachableError(`cannot open the home: ${(cause as Error).message}`);
     }
     return `/proc/self/fd/${this.#folder}/unclone.sock`;
   }

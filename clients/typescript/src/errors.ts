@@ -108,6 +108,8 @@ export class UnreachableError extends UncloneError {
 /** The daemon's answer did not arrive whole. The call may have taken effect. */
 export class ConnectionLostError extends UncloneError {
   override code = "connection_lost";
+  /** After a create, the same options with this key return the sandbox if it was made. */
+  idempotencyKey?: string;
 }
 
 /** The program `unclone`, which scans and audits, is missing or failed. */

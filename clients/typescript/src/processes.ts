@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { backoff, type Call } from "./call.js";
 import type { Connection } from "./connection.js";
-import { ConnectionLostError, ExitError, NotFoundError, UnreachableError } from "./errors.js";
+import { ConnectionLostError, ExitError, UnreachableError } from "./errors.js";
+import type { History, Sighting } from "./history.js";
 import type { Output, OutputLine, ProcessInfo, Result } from "./types.js";
 
 export interface Abortable {
@@ -21,24 +22,28 @@ export interface WaitOptions extends Abortable {
   maxOutput?: number;
 }
 
+/** A stream that lasted so long did work, even if a gateway then ended it for its silence. */
+const STEADY_MS = 1000;
+
 /** If the stream breaks, this attaches to the same process again. It never starts another. */
 export async function* follow(
   connection: Connection,
   sandbox: string,
+  history: History,
   call: Call,
+  known?: Sighting,
 ): AsyncGenerator<Output, void> {
-  let known: ProcessInfo | undefined;
+  let attachedAt: number | undefined;
   const offsets = { ...call.query };
   for (let breaks = 0; ; breaks++) {
     let lost = new ConnectionLostError("the stream ended before the command did");
+    const began = performance.now();
     try {
       for await (const line of connection.lines<Required<OutputLine>>(call)) {
         if (line.type === "start") {
-          // After a rollback, another command may have the same ID.
-          if (known && known.pid !== line.process.pid) {
-            throw new NotFoundError(`process ${known.id} is gone`);
-          }
-          known = line.process;
+          known ??= history.started(line.process);
+          history.check(known, line.process);
+          attachedAt = performance.now();
         } else if (line.type === "exit") {
           return yield { type: "exit", exit: line.exit };
         } else if (line.type === "stdout" || line.type === "stderr") {
@@ -50,17 +55,24 @@ export async function* follow(
       }
     } catch (error) {
       // That class would say that nothing has happened.
-      if (known && error instanceof UnreachableError) {
+      if (attachedAt !== undefined && error instanceof UnreachableError) {
         throw new ConnectionLostError(`the command was started, but ${error.message}`);
       }
       if (!(error instanceof ConnectionLostError)) throw error;
       lost = error;
     }
-    if (!known || breaks >= connection.retries) throw lost;
+    if (!known || attachedAt === undefined) throw lost;
+    if (began <= attachedAt && attachedAt <= performance.now() - STEADY_MS) breaks = 0;
+    if (breaks >= connection.retries) throw lost;
     const { signal } = call;
     await sleep(backoff(breaks), undefined, { signal });
-    call = { method: "GET", path: `${sandbox}/processes/${known.id}/output`, query: offsets, signal };
+    const path = `${sandbox}/processes/${known.info.id}/output`;
+    call = { method: "GET", path, query: offsets, signal };
   }
+}
+
+export function listProcesses(connection: Connection, sandbox: string): Promise<ProcessInfo[]> {
+  return connection.items({ method: "GET", path: `${sandbox}/processes` });
 }
 
 /** One of a command's streams, to which a hostile guest may write any amount. */
@@ -113,29 +125,34 @@ export async function collect(outputs: AsyncIterable<Output>, how: WaitOptions):
   return result;
 }
 
-/** A command in the background. Its `id` holds after a resume, and in forks. */
+/**
+ * A command in the background. Its `id` holds after a resume, and in forks.
+ * Once a rollback has taken the command back, every method throws a `NotFoundError`.
+ */
 export class Process {
   readonly id: number;
+  readonly info: ProcessInfo;
   readonly #connection: Connection;
   readonly #sandbox: string;
+  readonly #history: History;
+  readonly #known: Sighting;
   readonly #path: string;
 
-  constructor(
-    connection: Connection,
-    sandbox: string,
-    readonly info: ProcessInfo,
-  ) {
-    this.id = info.id;
+  constructor(connection: Connection, sandbox: string, history: History, known: Sighting) {
+    this.id = known.info.id;
+    this.info = known.info;
     this.#connection = connection;
     this.#sandbox = sandbox;
-    this.#path = `${sandbox}/processes/${info.id}`;
+    this.#history = history;
+    this.#known = known;
+    this.#path = `${sandbox}/processes/${this.id}`;
   }
 
   /** Its output from the oldest that is kept, and last its exit. */
   output(options: Abortable & { stdout_offset?: number; stderr_offset?: number } = {}) {
     const { signal, ...query } = options;
     const call: Call = { method: "GET", path: `${this.#path}/output`, query, signal };
-    return follow(this.#connection, this.#sandbox, call);
+    return follow(this.#connection, this.#sandbox, this.#history, call, this.#known);
   }
 
   wait(options: WaitOptions = {}): Promise<Result> {
@@ -145,15 +162,23 @@ export class Process {
   /** Writes to its input, which needs `stdin: true` or a terminal. */
   async write(content: string | Uint8Array, query: { close?: boolean } = {}): Promise<void> {
     const path = `${this.#path}/stdin`;
-    await this.#connection.read({ method: "POST", path, query, content, piecemeal: true });
+    await this.#act({ method: "POST", path, query, content, piecemeal: true });
   }
 
   async signal(signal: string | number = "TERM"): Promise<void> {
-    await this.#connection.read({ method: "POST", path: `${this.#path}/signal`, body: { signal } });
+    await this.#act({ method: "POST", path: `${this.#path}/signal`, body: { signal } });
   }
 
   async resize(rows: number, columns: number): Promise<void> {
     const path = `${this.#path}/resize`;
-    await this.#connection.read({ method: "POST", path, body: { rows, columns }, repeatable: true });
+    await this.#act({ method: "POST", path, body: { rows, columns }, repeatable: true });
+  }
+
+  /** The daemon goes by the ID alone, which may be another command's by now. */
+  async #act(call: Call): Promise<void> {
+    const listed = await listProcesses(this.#connection, this.#sandbox);
+    const now = listed.find(({ id }) => id === this.id);
+    this.#history.check(this.#known, now);
+    await this.#connection.read(call);
   }
 }

@@ -3,8 +3,16 @@ import { type Call, hiding, route } from "./call.js";
 import type { Connection } from "./connection.js";
 import { NotFoundError } from "./errors.js";
 import { Filesystem } from "./filesystem.js";
+import { History, type Sighting } from "./history.js";
 import { Ports } from "./ports.js";
-import { type Abortable, collect, follow, Process, type WaitOptions } from "./processes.js";
+import {
+  type Abortable,
+  collect,
+  follow,
+  listProcesses,
+  Process,
+  type WaitOptions,
+} from "./processes.js";
 import type {
   CheckpointOptions,
   Command,
@@ -37,6 +45,7 @@ export class Sandbox implements AsyncDisposable {
   readonly ports: Ports;
   readonly #connection: Connection;
   readonly #path: string;
+  readonly #history = new History();
 
   constructor(connection: Connection, info: SandboxInfo) {
     this.id = info.id;
@@ -74,19 +83,19 @@ export class Sandbox implements AsyncDisposable {
   /** Starts the command when it is first read. If it is left early, the command runs on. */
   stream(command: Command, { signal, ...rest }: Foreground & Abortable = {}) {
     const call = { ...this.#call("POST", "/exec", { command, ...rest }), signal };
-    return follow(this.#connection, this.#path, call);
+    return follow(this.#connection, this.#path, this.#history, call);
   }
 
   /** Starts a command in the background. */
   async start(command: Command, options: CommandOptions = {}): Promise<Process> {
     const call = this.#call("POST", "/processes", { command, ...options });
-    return new Process(this.#connection, this.#path, await this.#connection.json(call));
+    return this.#process(this.#history.started(await this.#connection.json<ProcessInfo>(call)));
   }
 
   /** The commands that run, or lately did. */
   async processes(): Promise<Process[]> {
-    const infos = await this.#connection.items<ProcessInfo>(this.#call("GET", "/processes"));
-    return infos.map((info) => new Process(this.#connection, this.#path, info));
+    const infos = await listProcesses(this.#connection, this.#path);
+    return infos.map((info) => this.#process(this.#history.found(info)));
   }
 
   /** Makes all children or none. */
@@ -100,8 +109,9 @@ export class Sandbox implements AsyncDisposable {
     return this.#connection.json(this.#call("POST", "/checkpoint", policy));
   }
 
-  rollback(snapshot: Snapshot | string, options: { secrets?: Secrets } = {}): Promise<void> {
-    return this.#update("POST", "/rollback", { snapshot: snapshotId(snapshot), ...options });
+  async rollback(snapshot: Snapshot | string, options: { secrets?: Secrets } = {}): Promise<void> {
+    await this.#update("POST", "/rollback", { snapshot: snapshotId(snapshot), ...options });
+    this.#history.rolledBack();
   }
 
   park(): Promise<void> {
@@ -133,6 +143,10 @@ export class Sandbox implements AsyncDisposable {
   /** The end of its console. */
   async logs(): Promise<string> {
     return (await this.#connection.read(this.#call("GET", "/logs"))).toString();
+  }
+
+  #process(known: Sighting): Process {
+    return new Process(this.#connection, this.#path, this.#history, known);
   }
 
   #call(method: Call["method"], action: string, body?: object): Call {
