@@ -1,6 +1,7 @@
 """A relay from loopback to a daemon's Unix socket, which spoils the requests that it is told to.
 
 `GET /plan/A,B` names the faults of the next requests, and returns the requests since the last plan.
+After a fault that ends in `+quit`, nothing listens any more.
 """
 
 import contextlib
@@ -8,6 +9,7 @@ import json
 import socket
 import socketserver
 import threading
+import time
 
 
 def answer(status, body, *headers):
@@ -24,6 +26,9 @@ def refusal(code, seconds):
 REFUSALS = {"busy": refusal("busy", 1), "full": refusal("over_quota", 3600)}
 # The daemon does the work, and the client gets this in place of the answer.
 SUBSTITUTES = {"lose": b"", "gateway": answer(502, "<h1>Bad Gateway</h1>")}
+SUBSTITUTES |= {"foreign": answer(200, '{"items": 1}')}
+# A command's stream is ended that many seconds after its first line.
+SILENCES = {"drop": 0, "idle": 1.3}
 
 
 class Relay(socketserver.StreamRequestHandler):
@@ -40,6 +45,10 @@ class Relay(socketserver.StreamRequestHandler):
             return
         proxy.seen.append(f"{method} {target.partition('?')[0].rpartition('/')[2]}")
         fault = proxy.faults.pop(0) if proxy.faults else ""
+        if fault.endswith("+quit"):
+            fault = fault.removesuffix("+quit")
+            proxy.shutdown()
+            proxy.socket.close()
         with contextlib.suppress(OSError):
             if fault in REFUSALS:
                 self.wfile.write(REFUSALS[fault])
@@ -59,6 +68,9 @@ class Relay(socketserver.StreamRequestHandler):
             while piece := daemon.recv(4096):
                 if fault not in SUBSTITUTES:
                     self.wfile.write(piece)
+                if fault in SILENCES and b'"start"' in piece:
+                    time.sleep(SILENCES[fault])
+                    break
                 # "cut" ends an answer after its first line of output, or a few KiB.
                 passed += piece if fault == "cut" else b""
                 if b'"}\n' in passed.partition(b'"stdout"')[2] or len(passed) > 4096:
@@ -81,7 +93,7 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
         self.faults = []
         self.seen = []
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def server_close(self):
         self.shutdown()

@@ -1,9 +1,11 @@
-"""The Python and TypeScript clients, installed by path, and the examples that use them."""
+"""The Python and TypeScript clients, as a user installs them, and the examples that use them."""
 
 import asyncio
 import contextlib
 import dataclasses
+import io
 import logging
+import math
 import os
 import pickle
 import re
@@ -11,21 +13,32 @@ import shutil
 import socket
 import subprocess
 import sys
+import tarfile
 import time
 import traceback
+from pathlib import Path
 
+import anyio
 import httpx
 import pytest
 import unclone as package
 from back_end import SLOWNESS
 from faulty_proxy import FaultyProxy
 from harness import PROGRAM, ROOT
+from test_audit_driver import Fake
 from unclone import AsyncUnclone, Exit, Secret, Unclone, records
 
 from api import SPEC
 
 NODE_TOOLS = ROOT / "build" / "tools" / "node_modules"
 TOKEN = "t0ken-5f2c9a71d3e8b640"
+# It is built only if the archive has arrived.
+RECIPE = """
+name = "sent"
+memory = "128MiB"
+copy = { sent = "/srv/" }
+ready = "test -s /srv/sent"
+"""
 PROMISED = """
 from unclone import Unclone
 token, source = "t0ken-5f2c9a71d3e8b640", "print(len(open('/run/secrets/token').read()))"
@@ -63,16 +76,19 @@ def environment(unclone):
         yield
 
 
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """Runs a program with the package as pip installs it."""
-    site = tmp_path_factory.mktemp("site")
+def pip_install(source, site):
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
-    run(sys.executable, "-m", "pip", "install", *offline, "-t", site, ROOT / "clients/python")
+    run(sys.executable, "-m", "pip", "install", *offline, "-t", site, source)
     assert (site / "unclone" / "py.typed").exists()
     return lambda *command: run(
         sys.executable, *command, env=os.environ | {"PYTHONPATH": str(site)}
     )
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """Runs a program with the package as pip installs it."""
+    return pip_install(ROOT / "clients/python", tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +126,22 @@ def proxy(unclone):
         yield proxy
 
 
+@pytest.fixture(scope="module")
+def platform(tmp_path_factory):
+    """Another platform, for its driver."""
+    fake = Fake(tmp_path_factory.mktemp("platform"))
+    fake.arguments("ask() { printf 'getrandom=%s\\tboot_id=same\\n' $$; }")
+    return fake
+
+
+@pytest.fixture(scope="module")
+def tar():
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as files:
+        files.add(ROOT / "examples/nonces.c", "sent")
+    return archive.getvalue()
+
+
 def url_of(unclone):
     return [line["url"] for line in unclone.log() if line["message"] == "serving"][-1]
 
@@ -135,6 +167,16 @@ def test_the_manuals_example_starts_a_daemon_and_runs_as_written(unclone, python
         client.sandboxes.get(children[0].info.forked_from)
     for child in children:
         child.remove()
+
+
+def test_the_python_package_installs_from_a_git_url(tmp_path):
+    repository, site = tmp_path / "repository", tmp_path / "site"
+    shutil.copytree(ROOT / "clients/python", repository / "clients/python")
+    author = ["-c", "user.name=t", "-c", "user.email=t@invalid", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], [*author, "commit", "-m", "Add"]):
+        run("git", *step, cwd=repository)
+    python = pip_install(f"git+{repository.as_uri()}#subdirectory=clients/python", site)
+    assert python("-c", "import unclone; print(unclone.__file__)").startswith(str(site))
 
 
 def test_records_and_errors_follow_the_schema():
@@ -319,10 +361,115 @@ def test_only_what_is_safe_to_repeat_is_repeated(client, sandbox, proxy):
     assert box.filesystem.read_text("/tmp/ran").split() == ["lose", "gateway", "busy", "cut"]
 
     cat = box.start("cat", stdin=True)
-    with proxy.injecting("busy", ["POST stdin"]), pytest.raises(package.BusyError):
+    refused = pytest.raises(package.BusyError)
+    with proxy.injecting(",busy", ["GET processes", "POST stdin"]), refused:
         cat.write("a part of this may have arrived")
     with proxy.injecting("busy", ["PUT files"]), pytest.raises(package.BusyError):
         box.filesystem.write("/tmp/spent", iter([b"this cannot be read twice"]))
+
+
+@pytest.mark.parametrize("faults", ["lose+quit", "lose,full", "+quit"])
+def test_a_create_that_may_have_happened_says_so_and_gives_its_key(unclone, client, faults):
+    labels = {"use": "lost"}
+    with FaultyProxy(unclone.home) as doomed:
+        doomed.faults = faults.split(",")
+        with pytest.raises(package.ConnectionLostError) as caught:
+            Unclone(doomed.url, retries=1).sandboxes.create(labels=labels, public_port=80)
+    [made] = client.sandboxes.list(labels=labels)
+    key = caught.value.idempotency_key
+    with client.sandboxes.create(labels=labels, idempotency_key=key) as again:
+        assert again.id == made.id
+
+
+def test_an_upload_whose_source_is_unreachable_leaves_the_old_file(sandbox):
+    def download():
+        yield b"half"
+        raise package.UnreachableError
+
+    sandbox.filesystem.write("/tmp/old", "old")
+    with pytest.raises(package.ConnectionLostError, match="source"):
+        sandbox.filesystem.write("/tmp/old", download())
+    assert sandbox.filesystem.read_text("/tmp/old") == "old"
+
+
+def test_a_silent_command_outlasts_any_gateway_that_lets_it_attach(sandbox, proxy):
+    box = Unclone(proxy.url, retries=1).sandboxes.get(sandbox.id)
+    sleeper = box.start("sleep 600")
+    # The second break would be the last, if the first still counted.
+    lost = pytest.raises(package.ConnectionLostError)
+    with proxy.injecting("drop,idle,drop", ["GET output"] * 3), lost:
+        sleeper.wait()
+    sleeper.signal("KILL")
+
+
+def test_a_stream_has_tcp_keepalive(unclone, sandbox):
+    key = unclone("key", "create")
+    port = f":{httpx.URL(url_of(unclone)).port:04X}"
+
+    def probed():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return {row[1] for row in rows if row[2].endswith(port) and row[5].startswith("02:")}
+
+    async def main():
+        async with AsyncUnclone(url_of(unclone), key) as far:
+            await far.sandboxes.get(sandbox.id)
+            return probed()
+
+    before = probed()
+    assert asyncio.run(main()) - before
+    with Unclone(url_of(unclone), key) as far, contextlib.closing(far.events()) as events:
+        next(events)
+        assert probed() - before
+
+
+def test_a_handle_leaves_alone_the_command_that_got_its_id_after_a_rollback(client):
+    with client.sandboxes.create() as box:
+        kept = box.start(["cat", "-", *["/dev/null"] * 100], stdin=True)  # It is listed in part.
+        mark = box.checkpoint(copyable=False)
+        undone = box.start("cat", terminal={})
+        seen_elsewhere = client.sandboxes.get(box.id).processes()[-1]
+        for old, command in ((undone, "cat"), (seen_elsewhere, "cat -")):
+            box.rollback(mark)
+            new = box.start(command, terminal={})
+            assert new.id == old.id
+            for method, *arguments in (["signal"], ["write", "x"], ["resize", 1, 1], ["wait"]):
+                with pytest.raises(package.NotFoundError):
+                    getattr(old, method)(*arguments)
+            new.write("\4")
+            assert new.wait().status == 0
+        kept.write("on", close=True)
+        assert kept.wait().stdout == "on"
+    client.snapshots.remove(mark)
+
+
+def test_bad_settings_arguments_and_answers_raise_the_clients_own_errors(
+    client, sandbox, proxy, monkeypatch, tmp_path
+):
+    closed = Unclone()
+    closed.close()
+    monkeypatch.setenv("UNCLONE_CA_CERT", str(tmp_path / "missing"))
+    for url in ("h:80a", "http://[::1", "h:65536", "a..b", "https://127.0.0.1"):
+        with pytest.raises(package.InvalidRequestError):
+            Unclone(url)
+    for failure in (
+        lambda: Unclone(timeout=-1),
+        closed.templates.list,
+        lambda: client.sandboxes.get("\ud800"),
+        lambda: client.sandboxes.create(idempotency_key="a\nb"),
+        lambda: client.scan("\0"),
+        lambda: sandbox.filesystem.stat("\ud800"),
+        lambda: sandbox.filesystem.write("/tmp/never", "\ud800"),
+    ):
+        with pytest.raises(package.InvalidRequestError):
+            failure()
+    (tmp_path / "file").touch()
+    with pytest.raises(package.UnreachableError):
+        Unclone(home=tmp_path / "file" / ("deep" * 30))
+    far = Unclone(proxy.url, timeout=math.inf)
+    for failure in (far.templates.list, lambda: far.sandboxes.get(sandbox.id)):
+        proxy.faults = ["foreign"]
+        with pytest.raises(package.UncloneError, match="that was expected"):
+            failure()
 
 
 def test_no_secret_or_key_is_in_a_repr_an_error_or_the_log(unclone, sandbox, proxy, caplog):
@@ -411,21 +558,66 @@ def test_async_calls_run_at_once_and_a_cancelled_context_removes_its_sandbox(cli
     assert gone not in [one.id for one in client.sandboxes.list()]
 
 
+def test_a_cancelled_scope_of_anyio_leaves_no_sandbox(client, monkeypatch):
+    labels = {"use": "cancelled"}
+
+    async def main():
+        async with AsyncUnclone() as far:
+            with anyio.CancelScope() as scope:
+                async with await far.sandboxes.create(labels=labels) as box:
+                    scope.cancel()
+                    await box.refresh()
+            assert scope.cancelled_caught
+
+            async def cancel(*_):
+                scope.cancel()
+                await anyio.sleep_forever()
+
+            monkeypatch.setattr(type(box.ports), "expose", cancel)
+            with anyio.CancelScope() as scope:
+                await far.sandboxes.create(labels=labels, public_port=80)
+            assert scope.cancelled_caught
+
+    anyio.run(main)
+    assert client.sandboxes.list(labels=labels) == []
+
+
+def test_a_build_takes_an_archive_and_tells_its_log(client, tar):
+    log = []
+    built = client.templates.build(RECIPE, tar=tar, on_log=log.append)
+    assert (built.name, built.memory_mib, built.healthy) == ("sent", 128, True)
+    assert "baking sent" in "".join(log)
+    client.templates.remove("sent")
+
+
+def test_an_audit_through_a_driver_needs_no_local_daemon(proxy, platform):
+    report = Unclone(proxy.url).audit(driver=platform.driver, clones=2)
+    assert (report.clones, report.modes["driver"].judged("shared")) == (2, ["boot_id"])
+    assert "window" in report.not_measured
+    assert platform.left() == []
+
+
 def test_each_option_of_an_audit_reaches_the_program(client):
-    """A whole audit boots a guest, so test_audit.py reads the report of the one that it runs."""
+    """A local audit boots a guest, so test_audit.py reads the report of the one that it runs."""
     for options, complaint in (
         ({"clones": 1}, "--clones"),
         ({"modes": ["unclone", "nonsense"]}, "nonsense"),
         ({"probes": {"no name": "true"}}, "--probe"),
         ({"template": "missing"}, "missing"),
+        ({"driver": "true", "driver_timeout_seconds": 0}, "--driver-timeout must be above"),
     ):
         with pytest.raises(package.ProgramError, match=complaint):
             client.audit(**options)
 
 
-def test_the_typescript_client(unclone, project, proxy):
+def test_the_typescript_client(unclone, project, proxy, platform, tar):
     unclone("shutdown")
-    output = run("node", "client.mjs", cwd=project, env=os.environ | {"PROXY": proxy.url})
+    (project / "sent.tar").write_bytes(tar)
+    env = os.environ | {"PROXY": proxy.url, "DRIVER": str(platform.driver), "RECIPE": RECIPE}
+    with FaultyProxy(unclone.home) as one, FaultyProxy(unclone.home) as other:
+        output = run(
+            "node", "client.mjs", cwd=project, env=env | {"DOOMED": f"{one.url} {other.url}"}
+        )
     assert re.search(r"pass [1-9]", output), output
 
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -12,7 +12,7 @@ import { inspect } from "node:util";
 import * as unclone from "unclone";
 
 const { Unclone } = unclone;
-const { PROXY = "", UNCLONE_HOME = "" } = process.env;
+const { DOOMED = "", DRIVER = "", PROXY = "", RECIPE = "", UNCLONE_HOME = "" } = process.env;
 const TOKEN = "t0ken-5f2c9a71d3e8b640";
 
 const client = new Unclone();
@@ -75,6 +75,12 @@ test("files", async () => {
     throw new RangeError();
   }
   await assert.rejects(files.write(name, failing()), RangeError);
+  await assert.rejects(files.write(name, Readable.from([data, 5])), unclone.InvalidRequestError);
+  async function* download() {
+    yield data.subarray(0, 9);
+    throw new unclone.UnreachableError();
+  }
+  await assert.rejects(files.write(name, download()), unclone.ConnectionLostError);
   assert.equal((await files.stat(name)).size, data.length);
 
   await files.mkdir("/srv/many");
@@ -88,6 +94,34 @@ test("files", async () => {
   assert.deepEqual([listed.length, listed[1000].target], [1001, "/etc"]);
   await files.remove("/srv/many", { recursive: true });
   await assert.rejects(files.stat("/srv/many"), { name: "NotFoundError", status: 404 });
+});
+
+test("a stream that fails before there is a connection fails only its upload", async () => {
+  const { filesystem } = await new Unclone({ url: PROXY }).sandboxes.get(sandbox.id);
+  const broken = new Readable();
+  const uploads = [broken, createReadStream("missing")].map((x) => filesystem.write("/tmp/no", x));
+  broken.destroy(Object.assign(new Error(), { code: "ENOENT" }));
+  await Promise.all(uploads.map((upload) => assert.rejects(upload, { code: "ENOENT" })));
+  await assert.rejects(filesystem.stat("/tmp/no"), unclone.NotFoundError);
+});
+
+test("a handle leaves alone the command that got its ID after a rollback", async () => {
+  const kept = await sandbox.start("cat", { stdin: true });
+  const mark = await sandbox.checkpoint();
+  const undone = await sandbox.start("cat", { terminal: {} });
+  const [seenElsewhere] = (await (await client.sandboxes.get(sandbox.id)).processes()).slice(-1);
+  for (const [old, command] of [[undone, "cat"], [seenElsewhere, "cat -"]] as const) {
+    await sandbox.rollback(mark);
+    const other = await sandbox.start(command, { terminal: {} });
+    assert.equal(other.id, old.id);
+    const acts = [old.signal(), old.write("x"), old.resize(1, 1), old.wait()];
+    await Promise.all(acts.map((act) => assert.rejects(act, unclone.NotFoundError)));
+    await other.write("\x04");
+    assert.equal((await other.wait()).status, 0);
+  }
+  await kept.write("on", { close: true });
+  assert.equal((await kept.wait()).stdout, "on");
+  await client.snapshots.remove(mark);
 });
 
 test("checkpoints, policies, parks and secrets", async () => {
@@ -118,6 +152,17 @@ test("templates, events, scans and audits", async () => {
   assert.deepEqual([clean, findings[0].kind], [false, "unclone-key"]);
   assert.ok((await client.scan("-memory", { allow: [findings[0].id] })).clean);
   await assert.rejects(client.audit({ clones: 1 }), /--clones/);
+  await assert.rejects(client.audit({ driver: DRIVER, driverTimeoutSeconds: 0 }), /must be above/);
+  const report = await new Unclone({ url: PROXY }).audit({ driver: DRIVER, clones: 2 });
+  assert.deepEqual(report.modes.driver.probes.boot_id, { distinct: 1, verdict: "shared" });
+  assert.deepEqual([report.clones, report.left_behind], [2, []]);
+
+  let log = "";
+  const onLog = (text: string) => void (log += text);
+  const built = await client.templates.build(RECIPE, { tar: readFileSync("sent.tar"), onLog });
+  assert.deepEqual([built.name, built.memory_mib, built.healthy], ["sent", 128, true]);
+  assert.match(log, /baking sent/);
+  await client.templates.remove("sent");
 });
 
 test("only what is safe to repeat is repeated", async () => {
@@ -154,9 +199,66 @@ test("only what is safe to repeat is repeated", async () => {
 
   const busy = (job: Promise<unknown>) => assert.rejects(job, unclone.BusyError);
   const cat = await box.start("cat", { stdin: true });
-  await injecting("busy", ["POST stdin"], () => busy(cat.write("a part may have arrived")));
+  const checked = ["GET processes", "POST stdin"];
+  await injecting(",busy", checked, () => busy(cat.write("a part may have arrived")));
   const spent = Readable.from([Buffer.from("this cannot be read twice")]);
   await injecting("busy", ["PUT files"], () => busy(box.filesystem.write("/tmp/spent", spent)));
+});
+
+test("a create that may have happened says so, and gives its key", async () => {
+  const [one, other] = DOOMED.split(" ");
+  const labels = { use: "lost" };
+  for (const [url, faults] of [[one, "lose+quit"], [PROXY, "lose,full"], [other, "+quit"]]) {
+    await fetch(`${url}/plan/${faults}`);
+    const { sandboxes } = new Unclone({ url, retries: 1 });
+    const error = await sandboxes.create({ labels, publicPort: 80 }).catch((e: unknown) => e);
+    assert.ok(error instanceof unclone.ConnectionLostError);
+    const [made] = await client.sandboxes.list({ labels });
+    await using again = await client.sandboxes.create({ labels, idempotencyKey: error.idempotencyKey });
+    assert.equal(again.id, made.id);
+  }
+});
+
+test("a silent command outlasts any gateway that lets it attach", async () => {
+  const box = await new Unclone({ url: PROXY, retries: 1 }).sandboxes.get(sandbox.id);
+  const sleeper = await box.start("sleep 600");
+  // The second break would be the last, if the first still counted.
+  await injecting("drop,idle,drop", ["GET output", "GET output", "GET output"], () =>
+    assert.rejects(sleeper.wait(), unclone.ConnectionLostError),
+  );
+  await sleeper.signal("KILL");
+});
+
+test("a stream has TCP keepalive, which bears a short outage", async () => {
+  using far = new Unclone({ url: listener, apiKey });
+  const events = far.events();
+  await events.next();
+  const port = Number(new URL(listener).port).toString(16).toUpperCase().padStart(4, "0");
+  const row = new RegExp(`:${port} 01 \\S+ 02:(\\w+)`);
+  const ticks = row.exec(readFileSync("/proc/net/tcp", "utf8"))?.[1] ?? "0";
+  assert.ok(parseInt(ticks, 16) > 100);
+  await events.return();
+});
+
+test("bad settings, arguments and answers throw the client's own errors", async () => {
+  process.env.UNCLONE_CA_CERT = "missing";
+  for (const options of [{ url: "h:80a" }, { url: "https://127.0.0.1" }, { timeoutSeconds: NaN }]) {
+    assert.throws(() => new Unclone(options), unclone.InvalidRequestError);
+  }
+  delete process.env.UNCLONE_CA_CERT;
+  for (const failure of [
+    () => client.sandboxes.get("\ud800"),
+    () => client.sandboxes.create({ idempotencyKey: "a\nb" }),
+    () => client.scan("\0"),
+    () => sandbox.setTtl(1n as never),
+    () => sandbox.filesystem.write("/tmp/never", new ArrayBuffer(1) as never),
+  ]) {
+    await assert.rejects(failure, unclone.InvalidRequestError);
+  }
+  const homeless = new Unclone({ home: `client.mjs/${"deep".repeat(30)}`, retries: 0 });
+  await assert.rejects(homeless.templates.list(), unclone.UnreachableError);
+  const far = new Unclone({ url: PROXY, timeoutSeconds: Infinity });
+  await injecting("foreign", ["GET templates"], () => assert.rejects(far.templates.list(), /a list/));
 });
 
 test("no secret or key is in what is printed", async () => {
