@@ -41,6 +41,11 @@ Result<void> inherit_ban(Service& service, const SandboxId& id, catalog::Policy&
   return {};
 }
 
+void note_reason(SandboxRecord& parked, const std::string& reason) {
+  parked.details.reason = reason;
+  if (reason.empty() && parked.details.lease_ms) parked.expires.reset();
+}
+
 }  // namespace
 
 Result<SandboxRecord> park(Service& service, const SandboxId& id, const std::string& reason) {
@@ -56,8 +61,7 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
   Result<SandboxRecord> parked = store_and_record(service, captured, [&](SandboxRecord& record) {
     record.state = State::parked;
     record.parked_in = captured.record.id();
-    record.details.reason = reason;
-    if (reason.empty() && record.details.lease_ms) record.expires.reset();
+    note_reason(record, reason);
     return Result<void>();
   });
   if (!parked) {
@@ -69,6 +73,15 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
   service.roster.replace(parked->id, nullptr, wrong_state(*parked).value());
   tell_state(service, *parked, reason.empty() ? "parked" : "parked: " + reason);
   return parked;
+}
+
+Result<void> adopt_park(Service& service, const SandboxId& id) {
+  const Held held = TRY(hold(service, id, {State::parked}));
+  TRY(catalog::amend_sandbox(service.database(), id, [](SandboxRecord& record) {
+    note_reason(record, {});
+    return Result<void>();
+  }));
+  return {};
 }
 
 Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog::Policy policy,

@@ -389,3 +389,12 @@ def test_allow_and_deny_lists_hold_on_a_real_network(own_unclone, tmp_path):
             assert reached(box, ONE, TWO, ONE6) == []
             apply()
             assert reached(box, ONE, TWO, ONE6) == [ONE, TWO, ONE6]
+
+
+def test_a_pause_stops_the_timeout_of_a_sandbox_that_the_host_has_parked(own_unclone):
+    with e2b_server.serving(own_unclone, memory_limit="2GiB", high_watermark=1):
+        box = Sandbox.create(timeout=1000)
+        eventually(lambda: box.get_info().state == SandboxState.PAUSED, "memory is short")
+        assert seconds_left(box) <= 1000
+        assert box.pause() is False
+        assert box.get_info().end_at.year == 9999

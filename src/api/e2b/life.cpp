@@ -185,7 +185,8 @@ Result<Response> pause_sandbox(const Call& call) {
   if (parked) return Response();
   // The SDKs take every 409 to mean that it was paused already, and say nothing.
   const Error& error = parked.error();
-  const bool misleads = form_of(error.fault).status == 409 && !is_in_state(call, State::parked);
+  const bool misleads =
+      form_of(error.fault).status == 409 && !service::adopt_park(call.service, id);
   return Failure({misleads ? Fault::internal : error.fault, error.message});
 }
 
