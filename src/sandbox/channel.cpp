@@ -83,6 +83,11 @@ void Channel::release() {
   held_.reset();
 }
 
+bool Channel::is_held() {
+  const std::scoped_lock lock(mutex_);
+  return held_.has_value();
+}
+
 Result<std::string> Channel::exchange(wire::Kind kind, std::string payload, Deadline deadline) {
   struct Slot {
     Fd filled{::eventfd(0, EFD_CLOEXEC)};

@@ -48,6 +48,7 @@ class Channel {
   /// From a Quiesce on, all calls but renewals, hooks, secrets and claims are held back, so that a
   /// capture finds nothing in the channel. This lets them go.
   void release();
+  bool is_held();
 
   /// The guest's driver reuses its buffers as they are, so they hold what was last sent. This sends
   /// enough zeros, which the agent skips, to go round them twice.

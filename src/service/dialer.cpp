@@ -66,6 +66,8 @@ Result<std::shared_ptr<Resident>> Dialer::reach(const SandboxId& id, std::uint16
   const std::string tenant = TRY(catalog::get_sandbox(service_->database(), id)).tenant;
   const std::shared_ptr<Line> line = TRY(take_place(id));
   const std::shared_ptr<void> dialing = TRY(dials_.take(tenant));
+  std::shared_ptr<Resident> resident = TRY(reach(*line, id, port));
+  if (resident->outlasts_capture()) return resident;
   return reach(*line, id, port);
 }
 

@@ -1,5 +1,7 @@
 #include "service/resident.h"
 
+#include "wire/files.h"
+
 namespace unclone::service {
 
 Resident::Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge)
@@ -18,6 +20,12 @@ Result<std::shared_ptr<Resident>> Resident::for_stream(std::shared_ptr<Resident>
   if (open > kMostStreams)
     return fail(Fault::busy, "the sandbox has {} open streams, which is the limit", kMostStreams);
   return counted;
+}
+
+bool Resident::outlasts_capture() {
+  // The call does nothing, and is held back like any other.
+  if (channel_->is_held()) best_effort(call(wire::StopWatch{}));
+  return !death();
 }
 
 std::uint64_t Resident::measure() {

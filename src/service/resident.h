@@ -47,6 +47,8 @@ class Resident {
 
   /// Why the guest can no longer be reached, if it cannot.
   std::optional<Error> death() const { return channel_->ended(); }
+  /// Waits for the end of a capture that is under way. False if the VM has ended with it.
+  bool outlasts_capture();
   /// Samples the VM's memory for admission, and returns it.
   std::uint64_t measure();
   LoadHistory& load() const { return *load_; }

@@ -7,6 +7,7 @@ import json
 import os
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import e2b
@@ -15,6 +16,8 @@ import pytest
 from back_end import SLOWNESS
 from e2b_server import node, serving
 from harness import eventually
+
+from api import Api
 
 PATIENCE = 60 * SLOWNESS
 # More than the agent takes in one call.
@@ -423,6 +426,20 @@ def test_a_call_wakes_a_sandbox_that_resumes_by_itself(envd):
         assert not sleeper.is_running()
         assert sleeper.commands.run("whoami").stdout == "root\n"
         assert sleeper.is_running()
+
+
+def test_a_call_during_the_pause_wakes_it_too(url, unclone):
+    def captured():
+        return Api(unclone.home).events(type="capture", sandbox=sleeper.sandbox_id.replace("-", "_"))
+
+    lifecycle = {"on_timeout": "pause", "auto_resume": True}
+    with e2b.Sandbox.create("base", lifecycle=lifecycle) as sleeper, ThreadPoolExecutor() as pool:
+        # Storing it keeps the pause going for a while after the capture.
+        sleeper.commands.run("head -c 100M /dev/urandom >/dev/shm/ballast", timeout=PATIENCE)
+        paused = pool.submit(sleeper.pause)
+        eventually(captured, "it has been captured")
+        assert sleeper.commands.run("echo awake", timeout=PATIENCE).stdout == "awake\n"
+        assert paused.result()
 
 
 def test_the_javascript_sdk_does_the_same(sandbox):

@@ -31,10 +31,6 @@ class Proxy {
   Result<http::Response> serve(const http::Request& request, const Destination& to);
   /// For a caller that has been checked. Blocks.
   Result<std::shared_ptr<http::Upstream>> connect(const SandboxId& id, std::uint16_t port);
-  /// The same, for one who calls the agent instead. It wakes the sandbox as `port` would.
-  Result<std::shared_ptr<service::Resident>> reach(const SandboxId& id, std::uint16_t port) {
-    return dialer_.reach(id, port);
-  }
 
  private:
   enum class Entry : std::uint8_t { open, token, cookie };
