@@ -337,6 +337,7 @@ def test_bad_input_names_its_cause(shared, http):
         answer = http.request(method, target, json=body)
         assert (answer.status_code, answer.headers["should-retry"]) == (400, "false"), why
         assert why in answer.json()["message"]
+    assert http.post("/sandboxes", json={"templateID": "a" * MIB}).json()["code"] == 413
 
 
 def test_env_prints_what_a_shell_can_take(unclone, variables):

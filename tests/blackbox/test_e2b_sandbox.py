@@ -345,6 +345,8 @@ def test_bad_messages_are_refused_with_their_cause(envd):
         response = envd.post(route, **options)
         assert (response.status_code, response.json()["code"]) == (400, "invalid_argument")
         assert cause in response.json()["message"]
+    huge = envd.post("/process.Process/SendInput", json={"input": {"stdin": "A" * (1 << 20)}})
+    assert huge.json()["code"] == "out_of_range"
     assert envd.post("/files/compose", json={}).json()["code"] == "unimplemented"
 
 

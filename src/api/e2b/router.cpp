@@ -112,6 +112,11 @@ http::Application with_control_api(http::Application rest, service::Service& ser
     const auto to = has_e2b_headers(request) ? proxy.route(request) : std::nullopt;
     return to ? answer_port(proxy, request, *to) : next(request);
   };
+  rest.refuse = [&, next = std::move(rest.refuse)](const http::Request& request,
+                                                   const Error& error) {
+    const bool ours = area_of(proxy, request) != nullptr || has_e2b_headers(request);
+    return ours ? error_response(error) : next(request, error);
+  };
   rest.note = [&, next = std::move(rest.note)](const http::Request& request, unsigned status,
                                                Clock::duration took) {
     const Area* const area = area_of(proxy, request);

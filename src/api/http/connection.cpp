@@ -23,7 +23,7 @@ Response call_handler(const Application& application,
   try {
     return handler(request);
   } catch (const std::exception& surprise) {
-    return application.refuse({Fault::internal, surprise.what()});
+    return application.refuse(request, {Fault::internal, surprise.what()});
   }
 }
 
@@ -49,7 +49,8 @@ asio::awaitable<bool> Connection::serve_one() {
   const Clock::time_point start = Clock::now();
   Result<Response> produced = co_await produce();
   if (!produced && produced.error().fault == Fault::interrupted) co_return false;
-  Response response = produced ? std::move(*produced) : application_->refuse(produced.error());
+  Response response =
+      produced ? std::move(*produced) : application_->refuse(*request_, produced.error());
   if (response.relay) co_return co_await relay(&response, start);
   application_->note(*request_, response.status, Clock::now() - start);
 
@@ -85,7 +86,7 @@ asio::awaitable<Result<Response>> Connection::produce() {
   const std::shared_ptr<Sink> sink = std::move(response->sink);
   step = co_await upload(sink);
   if (!step && step.error().fault == Fault::interrupted) co_return Failure(step.error());
-  if (!step) response = application_->refuse(step.error());
+  if (!step) response = application_->refuse(*request_, step.error());
   sink->conclude(step, *response);
   co_return response;
 }

@@ -108,7 +108,7 @@ asio::awaitable<bool> Exchange::answer() {
   }
   bridge_.hang_up(begun.error());
   if (begun.error().fault == Fault::interrupted) co_return false;
-  const Response refusal = application_->refuse(begun.error());
+  const Response refusal = application_->refuse(*request_, begun.error());
   note(refusal.status);
   std::string output = format_response(*request_, refusal, false);
   co_await bridge_.write(std::move(output));

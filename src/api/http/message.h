@@ -140,7 +140,8 @@ struct Application {
   /// Sees the head before a long body is read, so that strangers cannot fill our memory.
   std::function<Response(const Request&)> vet;
   std::function<Response(const Request&)> handle;
-  std::function<Response(const Error&)> refuse;
+  /// The request may be one that was not understood, or not read to its end.
+  std::function<Response(const Request&, const Error&)> refuse;
   /// Hears of every response.
   std::function<void(const Request&, unsigned status, Clock::duration took)> note;
 };

@@ -140,7 +140,7 @@ http::Application make_application(service::Service& service, proxy::Proxy& prox
             Result<Response> response = dispatch(service, proxy, request, stop);
             return response ? *std::move(response) : error_response(response.error());
           },
-      .refuse = error_response,
+      .refuse = [](const http::Request&, const Error& error) { return error_response(error); },
       .note =
           [&](const http::Request& request, unsigned status, Clock::duration took) {
             // A guest chooses these statuses, and must not set off the operator's alarms.

@@ -160,6 +160,10 @@ http::Application in_front_of(http::Application rest, service::Service& service,
     const auto address = address_of(proxy, request);
     return address ? envd->handle(request, *address) : other(request);
   };
+  rest.refuse = [&proxy, other = rest.refuse](const http::Request& request, const Error& error) {
+    if (!address_of(proxy, request)) return other(request, error);
+    return refuse(refusal_of(error), style_of(find_route(request)));
+  };
   rest.note = [&proxy, &log, other = rest.note](const http::Request& request, unsigned status,
                                                 Clock::duration took) {
     if (const auto address = address_of(proxy, request))
