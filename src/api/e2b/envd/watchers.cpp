@@ -38,6 +38,7 @@ Result<std::string> Watcher::take_events(const Call& call) {
   // more.
   constexpr int kQuietCalls = 3;
   constexpr int kMostCalls = 200;
+  polled_ = Clock::now();
   for (int calls = 0, quiet = 0; quiet < kQuietCalls && calls < kMostCalls; ++calls) {
     const std::uint64_t before = *form_.progress;
     TRY(call.ask(wire::StopWatch{}));
@@ -51,19 +52,28 @@ Result<std::string> Watcher::take_events(const Call& call) {
   return events.empty() ? events : events.substr(1);
 }
 
-std::string Watchers::add(const SandboxId& sandbox, std::shared_ptr<Watcher> watcher) {
+bool Watcher::is_over() const {
+  return resident_->death() || Clock::now() - polled_.load() > 1h;
+}
+
+Result<std::string> Watchers::start(const Call& call) {
+  // Those that are over go first, as they may hold all of the guest's watches.
+  std::unique_lock lock(mutex_);
+  std::erase_if(watchers_, [](const auto& entry) { return entry.second->is_over(); });
+  lock.unlock();
+  std::shared_ptr<Watcher> watcher = TRY(Watcher::start(call));
   std::string id = to_hex(random_bytes(8));
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(watchers_, [](const auto& entry) { return entry.second->outlived_its_vm(); });
-  watchers_[{sandbox, id}] = std::move(watcher);
+  lock.lock();
+  watchers_[{call.sandbox, id}] = std::move(watcher);
   return id;
 }
 
 Result<std::shared_ptr<Watcher>> Watchers::find(const SandboxId& sandbox, const std::string& id) {
   const std::scoped_lock lock(mutex_);
   const auto found = watchers_.find({sandbox, id});
-  if (found != watchers_.end() && !found->second->outlived_its_vm()) return found->second;
-  return fail(Fault::not_found, "there is no such watch; a watch ends when its sandbox is paused");
+  if (found != watchers_.end() && !found->second->is_over()) return found->second;
+  return fail(Fault::not_found,
+              "there is no such watch; a watch ends at a pause, or an hour after its last poll");
 }
 
 void Watchers::remove(const SandboxId& sandbox, const std::string& id) {

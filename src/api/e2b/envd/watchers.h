@@ -12,7 +12,8 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   /// Those since the last time, with commas between them. They include those of what the guest had
   /// done when this was called, unless those are very many. Blocks.
   Result<std::string> take_events(const Call& call);
-  bool outlived_its_vm() const { return resident_->death().has_value(); }
+  /// Its VM has ended, or its client has stopped polling without a word.
+  bool is_over() const;
 
  private:
   Watcher() = default;
@@ -23,6 +24,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   std::shared_ptr<service::Resident> resident_;
   EventForm form_;
   std::shared_ptr<http::Source> source_;
+  std::atomic<Clock::time_point> polled_ = Clock::now();
   std::mutex mutex_;
   std::string events_;
   std::optional<Error> failure_;
@@ -33,7 +35,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
 class Watchers {
  public:
   /// Returns its ID.
-  std::string add(const SandboxId& sandbox, std::shared_ptr<Watcher> watcher);
+  Result<std::string> start(const Call& call);
   Result<std::shared_ptr<Watcher>> find(const SandboxId& sandbox, const std::string& id);
   void remove(const SandboxId& sandbox, const std::string& id);
 

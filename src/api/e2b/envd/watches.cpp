@@ -21,7 +21,7 @@ Result<std::string> watcher_in(const Call& call) {
 }
 
 Result<Response> create_watcher(const Call& call) {
-  const std::string id = call.watchers.add(call.sandbox, TRY(Watcher::start(call)));
+  const std::string id = TRY(call.watchers.start(call));
   return json_response({{"watcherId", id}});
 }
 
