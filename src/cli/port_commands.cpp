@@ -32,8 +32,10 @@ Result<int> show_port(const PortCall& arguments) {
   std::vector<std::string> path = {"sandboxes", arguments.id, "ports"};
   if (arguments.port == kAllPorts) {
     if (changes || arguments.login) return fail(Fault::invalid, "name a port; see --help");
-    return print_list(TRY(TRY(Client::connect()).list({"GET", path})), arguments.json,
-                      {"port", "public", "wake", "url"});
+    const Json rules = TRY(TRY(Client::connect()).call({"GET", path}));
+    if (rules.at("others").at("public") == true)
+      complain("every port that is not listed is public");
+    return print_list(rules.at("items"), arguments.json, {"port", "public", "wake", "url"});
   }
   path.push_back(std::to_string(TRY(api::proxy::parse_port(arguments.port))));
   const Client client = TRY(Client::connect());

@@ -230,8 +230,9 @@ def test_ports_are_public_unless_asked_otherwise(shared, snapshot, http, inside)
     assert visit(private, token).json()["code"] == 502
 
 
-def test_the_interpreters_port_and_one_that_was_closed_stay_private(shared, inside):
+def test_the_interpreters_port_and_one_that_was_closed_stay_private(shared, inside, unclone):
     inside(shared).api("DELETE", f"{inside(shared).path}/ports/8001")
+    assert "not listed is public" in unclone.attempt("port", shared.sandbox_id).stderr
     [child] = shared.fork()
     for box in (shared, child):
         assert [visit(box, port=port).status_code for port in (WEB, 8001, INTERPRETER)] == [

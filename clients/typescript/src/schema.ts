@@ -767,7 +767,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the ports that are public or wake the sandbox */
+        /** List the ports that have a rule of their own, and the rule of all others */
         get: operations["listPorts"];
         put?: never;
         post?: never;
@@ -2458,6 +2458,11 @@ export interface operations {
                 content: {
                     "application/json": {
                         items: components["schemas"]["Port"][];
+                        /** @description Both are false, unless E2B's SDKs created the sandbox. */
+                        others: {
+                            public: boolean;
+                            wake: boolean;
+                        };
                     };
                 };
             };

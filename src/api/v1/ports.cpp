@@ -29,7 +29,9 @@ Result<Response> list_ports(const Call& call) {
   Json items = Json::array();
   for (const catalog::PortRule& rule : record.details.ports)
     items.push_back(port_json(call, record.id, rule));
-  return json_response({{"items", std::move(items)}});
+  const catalog::PortRule& others = record.details.other_ports;
+  return json_response({{"items", std::move(items)},
+                        {"others", {{"public", others.is_public}, {"wake", others.wakes}}}});
 }
 
 Result<Response> get_port(const Call& call) {
