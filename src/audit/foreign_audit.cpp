@@ -3,6 +3,7 @@
 
 #include "audit/audit.h"
 #include "audit/foreign_panel.h"
+#include "base/base64.h"
 #include "base/digest.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -21,6 +22,17 @@ struct Examination {
   std::atomic<bool> clock_is_blurred = false;
 };
 
+/// Its output travels as base64: a driver may read it as UTF-8, which makes different bytes alike.
+Result<std::string> run_users_probe(const Driver& driver, const std::string& clone,
+                                    const std::string& command) {
+  constexpr const char* kScript =
+      R"sh(out=$(mktemp) && sh -c "$(cat)" >"$out" && base64 <"$out" | tr -d '\n')sh";
+  const std::optional<std::string> output =
+      from_base64(trim(TRY(driver.execute(clone, kScript, command))));
+  if (!output) return fail(Fault::failed, "the driver's execute in {} garbled its output", clone);
+  return trim(*output).empty() ? "" : Digest().add(*output).finish();
+}
+
 Result<Readings> question_clone(const Driver& driver, const std::string& clone,
                                 const Options& options, Examination& examination) {
   Readings readings = TRY(examination.panel.ask(driver, clone));
@@ -31,12 +43,8 @@ Result<Readings> question_clone(const Driver& driver, const std::string& clone,
   };
   readings.insert_or_assign("wall_clock",
                             examination.panel.measure_clock(driver, clone).map(to_reading));
-  const auto to_digest = [](const std::string& output) {
-    return trim(output).empty() ? "" : Digest().add(output).finish();
-  };
-  for (const Probe& probe : options.users_probes) {
-    readings.emplace(probe.name, driver.execute(clone, probe.about).map(to_digest));
-  }
+  for (const Probe& probe : options.users_probes)
+    readings.emplace(probe.name, run_users_probe(driver, clone, probe.about));
   TRY(check_interrupted());
   return readings;
 }
@@ -54,7 +62,9 @@ Result<void> examine_platform(Driver& driver, const Options& options, const Prog
     const std::string clone = TRY(driver.clone(snapshot));
     examination.clones[at] = TRY(question_clone(driver, clone, options, examination));
     progress(Tell::detail, fmt::format("{} of {} clones", ++done, options.clones));
-    return driver.remove_sandbox(clone);
+    // It is tried again at the end, and named if it stays.
+    best_effort(driver.remove_sandbox(clone));
+    return {};
   });
 }
 

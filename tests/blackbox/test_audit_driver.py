@@ -51,7 +51,9 @@ def endpoint(unclone):
 
 def test_fresh_clones_behind_e2bs_api_share_nothing(unclone, endpoint):
     before = inventory(unclone)
-    done, report = audit(unclone, E2B, **endpoint)
+    # No byte of it is valid UTF-8.
+    binary = r"binary=od -An -N8 -tx1 /dev/urandom | tr 0-9a-f '\200-\217'"
+    done, report = audit(unclone, E2B, "--probe", binary, **endpoint)
     assert judged(report, "inherent") == INHERENT
     assert judged(report, "unique") == report["modes"]["driver"]["probes"].keys() - INHERENT
     assert report["not_measured"].keys() - {"wall_clock"} == OUT_OF_REACH | NO_RUNTIME
@@ -203,6 +205,11 @@ def test_what_cannot_be_removed_is_named(fake):
     assert json.loads(done.stdout)["left_behind"] == [f"snapshot {snapshot}"]
     assert done.stderr.endswith(f"the driver did not remove snapshot {snapshot}\n")
     assert done.returncode == 125
+
+
+def test_a_removal_that_fails_once_costs_no_audit(fake):
+    done = fake.audit('remove() { ! mkdir failed 2>/dev/null && rm "made/$2"; }')
+    assert (done.returncode, fake.left()) == (0, [])
 
 
 @pytest.mark.parametrize(
