@@ -96,7 +96,7 @@ std::vector<std::string> Driver::remove_all() {
   std::vector<Creation> all = created_;
   if (stop_signal() != 0 && !all.empty()) progress_(Tell::step, "removing what was created");
   // A platform may refuse to remove a snapshot that sandboxes still use.
-  std::ranges::stable_partition(all, [](const Creation& one) { return one.kind == "sandbox"; });
+  std::ranges::partition(all, [](const Creation& one) { return one.kind == "sandbox"; });
   std::vector<std::string> left;
   for (const Creation& creation : all) {
     if (const Result<void> removed = remove(creation); !removed) {

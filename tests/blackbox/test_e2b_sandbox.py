@@ -432,7 +432,9 @@ def test_a_call_wakes_a_sandbox_that_resumes_by_itself(envd):
 
 def test_a_call_during_the_pause_wakes_it_too(url, unclone):
     def captured():
-        return Api(unclone.home).events(type="capture", sandbox=sleeper.sandbox_id.replace("-", "_"))
+        return Api(unclone.home).events(
+            type="capture", sandbox=sleeper.sandbox_id.replace("-", "_")
+        )
 
     lifecycle = {"on_timeout": "pause", "auto_resume": True}
     with e2b.Sandbox.create("base", lifecycle=lifecycle) as sleeper, ThreadPoolExecutor() as pool:
