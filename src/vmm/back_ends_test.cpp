@@ -1,5 +1,6 @@
 #include "vmm/back_ends.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -13,13 +14,6 @@ using testing::StartsWith;
 
 /// The real QEMU, and a Firecracker that only tells its versions. The trials' verdicts are given.
 struct Choosing : testing::Test {
-  void SetUp() override {
-    if (::geteuid() != 0 || ::access("/dev/kvm", W_OK) != 0)
-      GTEST_SKIP() << "no Firecracker is accepted without root and /dev/kvm";
-    must(write_file(program, "#!/bin/sh\necho Firecracker v1.16.1; echo v9.0.0\n"));
-    std::filesystem::permissions(program, std::filesystem::perms(0755));
-  }
-
   /// `working` is the start of the names of the VMMs on which a kernel boots.
   std::string outcome(Preference preference, std::string_view working, Obstacle no_tap = {}) {
     preference.firecracker = program;
@@ -35,6 +29,14 @@ struct Choosing : testing::Test {
   const WorkFolder folder = test_folder();
   const Path program = folder / "firecracker";
   int trials = 0;
+
+ protected:
+  void SetUp() override {
+    if (::geteuid() != 0 || ::access("/dev/kvm", W_OK) != 0)
+      GTEST_SKIP() << "no Firecracker is accepted without root and /dev/kvm";
+    must(write_file(program, "#!/bin/sh\necho Firecracker v1.16.1; echo v9.0.0\n"));
+    ASSERT_EQ(::chmod(program.c_str(), 0755), 0);
+  }
 };
 
 TEST_F(Choosing, TakesTheFirstThatWorksAndSaysWhy) {

@@ -7,6 +7,7 @@
 namespace unclone::api::envd {
 
 /// A file that is cut short stays as it was. Those before it in the body are written.
+// NOLINTNEXTLINE(misc-multiple-inheritance): its callbacks keep it alive
 class Upload final : public http::Sink, public std::enable_shared_from_this<Upload> {
  public:
   static constexpr std::size_t kMostFiles = 10'000;
