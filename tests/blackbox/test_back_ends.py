@@ -147,7 +147,8 @@ def test_what_boots_no_kernel_is_passed_over_until_it_is_given_more_time(bare, k
         assert "software emulation) cannot" in message
         return message.count("to try KVM")
 
-    assert [trials("1ms"), trials("1ms"), trials("2ms")] == [2, 0, 2]
+    # QEMU's hang is remembered. The script ends at once, so it is tried each time.
+    assert [trials("1ms"), trials("1ms"), trials("2ms")] == [2, 1, 2]
 
 
 def test_the_doctor_proves_vmgenid_in_a_guest_and_remembers(bare, kernels):

@@ -410,7 +410,7 @@ def test_processes_and_files_outlast_a_pause(sandbox):
     again = sandbox.commands.connect(waiting.pid)
     sandbox.commands.send_stdin(waiting.pid, "awake\n")
     assert again.wait().stdout == "awake\n"
-    with pytest.raises(e2b.SandboxException, match="ends when its sandbox is paused"):
+    with pytest.raises(e2b.SandboxException, match="ends at a pause"):
         watch.get_new_events()
     watch.stop()
 
