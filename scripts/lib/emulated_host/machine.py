@@ -32,6 +32,9 @@ KERNEL_ARGUMENTS = [
     "console=ttyS0 quiet panic=-1 nr_cpus=1",
     # KVM gives guests the real time only if the host's clock is the TSC.
     "tsc=reliable clocksource=tsc",
+    # While it runs a nested guest, QEMU 7.2 can miss an interrupt until the next one comes. With a
+    # timer that is set anew for each tick, none may ever come.
+    "nohz=off highres=off",
     # These guard or watch a real host, and cost much in emulation.
     "mitigations=off init_on_alloc=0 nowatchdog audit=0 cryptomgr.notests",
     "transparent_hugepage=always",
