@@ -11,7 +11,7 @@ add_folder(oci oci USES wire LINKS LibArchive::LibArchive PkgConfig::ext2fs Open
            nlohmann_json::nlohmann_json)
 add_folder(image image USES vmm scan net oci LINKS LibArchive::LibArchive)
 add_folder(store store USES wire LINKS OpenSSL::Crypto PkgConfig::zstd CURL::libcurl)
-add_folder(catalog catalog USES image LINKS SQLite::SQLite3)
+add_folder(catalog catalog USES image LINKS SQLite::SQLite3 PkgConfig::postgres)
 add_folder(sandbox sandbox USES catalog store LINKS OpenSSL::Crypto)
 add_folder(service service USES sandbox LINKS PkgConfig::prometheus)
 add_folder(audit audit USES sandbox)
@@ -41,6 +41,8 @@ embed(api openapi ${CMAKE_SOURCE_DIR}/docs/openapi.json)
 
 # GCC takes a source that a unity build includes for a header.
 target_compile_options(api PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-target_compile_definitions(api PUBLIC UNCLONE_VERSION="${PROJECT_VERSION}")
+# Once it has inlined Asio's allocator for coroutines, it takes that for the wrong one.
+target_compile_options(api PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
+target_compile_definitions(service PUBLIC UNCLONE_VERSION="${PROJECT_VERSION}")
 add_executable(unclone cli/main.cpp)
 target_link_libraries(unclone cli)

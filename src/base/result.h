@@ -43,6 +43,7 @@ enum class Fault : std::uint8_t {
   too_large,     ///< A request is past a limit of size.
   anonymous,     ///< The caller gave no valid key.
   wrong_method,  ///< A route exists, but not for this HTTP method.
+  unavailable,   ///< A fleet's database, or one of its nodes, is out of reach.
 };
 
 struct Error {

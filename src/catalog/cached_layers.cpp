@@ -6,7 +6,8 @@ namespace unclone::catalog {
 
 Result<void> put_cached_layer(Database& database, const CachedLayer& layer) {
   return database.change(
-      "INSERT INTO cached_layers VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (tenant, inputs) "
+      "INSERT INTO cached_layers (tenant, inputs, template, digest, size, used) "
+      "VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (tenant, inputs) "
       "DO UPDATE SET template = $3, digest = $4, size = $5, used = $6",
       {layer.tenant, layer.key, layer.template_name, layer.digest, layer.size, wall_clock_ms()});
 }

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/result.h"
+#include "base/wait.h"
 
 namespace unclone::catalog {
 
@@ -37,6 +37,7 @@ class Row {
   std::int64_t number() { return number_or_null().value_or(0); }
   /// Text or a blob. Null is empty.
   std::string text();
+  const std::vector<Value>& values() const { return values_; }
 
  private:
   std::vector<Value> values_;
@@ -57,7 +58,7 @@ class Database {
                                        const std::vector<Value>& parameters) = 0;
 
   /// All that `work` does on this thread happens at one instant, or not at all if it fails.
-  /// A transaction inside another is part of it.
+  /// A transaction inside another is part of it. `work` may be run more than once.
   virtual Result<void> transact(const std::function<Result<void>()>& work) = 0;
 
   Result<void> change(std::string_view sql, const std::vector<Value>& parameters = {});
@@ -83,5 +84,16 @@ class Database {
   Result<std::vector<std::string>> texts(std::string_view sql,
                                          const std::vector<Value>& parameters);
 };
+
+/// Repeats `work` until the database is back, for a step that must not be left undone.
+template <class Work>
+auto insist(const Work& work) -> decltype(work()) {
+  for (;;) {
+    auto done = work();
+    if (done || (done.error().fault != Fault::unavailable && done.error().fault != Fault::busy))
+      return done;
+    TRY(back_off(250ms));
+  }
+}
 
 }  // namespace unclone::catalog

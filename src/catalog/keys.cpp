@@ -17,7 +17,7 @@ Result<std::pair<KeyRecord, Secret>> make_key(Database& database, const std::str
   TRY(check_name("a tenant", tenant));
   const KeyRecord record{"key_" + to_hex(random_bytes(8)), tenant, wall_clock_ms()};
   std::string key = std::string(kKeyPrefix) + to_hex(Secret::random(32).reveal());
-  TRY(database.change("INSERT INTO api_keys VALUES ($1, $2, $3, $4)",
+  TRY(database.change("INSERT INTO api_keys (id, tenant, created, digest) VALUES ($1, $2, $3, $4)",
                       {record.id, tenant, record.created, Digest().add(key).finish()}));
   return std::pair(record, Secret::take(key));
 }

@@ -67,8 +67,9 @@ Result<void> uncount_restore(Database& database, const SnapshotId& snapshot) {
 }
 
 Result<void> keep_place(Database& database, const SnapshotId& snapshot, const SandboxId& sandbox) {
-  return database.change("INSERT INTO places VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                         {sandbox.text, snapshot.text});
+  return database.change(
+      "INSERT INTO places (sandbox, snapshot) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+      {sandbox.text, snapshot.text});
 }
 
 Result<void> leave_places(Database& database, const SandboxId& sandbox,
@@ -85,6 +86,32 @@ Result<std::vector<std::string>> place_holders(Database& database, const Snapsho
       "SELECT id FROM places JOIN sandboxes ON id = sandbox "
       "WHERE places.snapshot = $1 AND tenant = COALESCE($2, tenant) ORDER BY created, id",
       {snapshot.text, nullable(tenant)});
+}
+
+Result<bool> counts_against_a_limit(Database& database, const SandboxId& sandbox) {
+  return !TRY(database.run("SELECT 1 FROM places JOIN snapshots ON id = snapshot "
+                           "WHERE sandbox = $1 AND max_live IS NOT NULL LIMIT 1",
+                           {sandbox.text}))
+              .empty();
+}
+
+Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id,
+                                const std::string& reason) {
+  return amend_sandbox(database, id, [&](SandboxRecord& record) {
+    record.state = State::lost;
+    record.parked_in = {};
+    record.details.reason = reason;
+    return leave_places(database, id);
+  });
+}
+
+Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id) {
+  return amend_sandbox(database, id, [&](SandboxRecord& record) -> Result<void> {
+    record.state = State::parked;
+    record.snapshot = TRY(get_snapshot(database, record.parked_in)).parent;
+    TRY(uncount_restore(database, record.parked_in));
+    return leave_places(database, id, record.snapshot);
+  });
 }
 
 Result<void> check_copyable(Database& database, const SandboxId& sandbox) {

@@ -2,6 +2,7 @@
 // for as long as it runs or is parked. A fork's child holds one only in the fork's snapshot.
 #pragma once
 
+#include "catalog/sandboxes.h"
 #include "catalog/snapshots.h"
 
 namespace unclone::catalog {
@@ -21,6 +22,14 @@ Result<void> leave_places(Database& database, const SandboxId& sandbox,
 /// Those of one tenant, or of all.
 Result<std::vector<std::string>> place_holders(Database& database, const SnapshotId& snapshot,
                                                const std::optional<std::string>& tenant = {});
+/// Whether one of its places is in a snapshot with a `max_live`.
+Result<bool> counts_against_a_limit(Database& database, const SandboxId& sandbox);
+
+/// For a sandbox whose VM is gone, or will never run again. It gives up its places.
+Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id, const std::string& reason);
+/// The same for one that was leaving its park, and had not been acknowledged as running.
+Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id);
+
 /// Refuses if the sandbox descends from a snapshot that forbids copies.
 Result<void> check_copyable(Database& database, const SandboxId& sandbox);
 

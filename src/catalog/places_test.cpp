@@ -1,14 +1,13 @@
 #include "catalog/places.h"
 
 #include "catalog/sandboxes.h"
-#include "catalog/sqlite.h"
-#include "support/testing.h"
+#include "support/each_database.h"
 
 namespace unclone::catalog {
 namespace {
 
 /// One sandbox that has taken a chain of checkpoints, and another that wants their places.
-class Chain : public testing::Test {
+class Chain : public OnEachDatabase {
  protected:
   void take_checkpoints(std::size_t count) {
     must(database_->transact([&]() -> Result<void> {
@@ -32,14 +31,13 @@ class Chain : public testing::Test {
     return leave_places(*database_, own_, marks_[mark]);
   }
 
-  WorkFolder folder_ = test_folder();
-  std::unique_ptr<Database> database_ = must(open_sqlite(folder_ / "db"));
   SandboxId own_ = SandboxId::random();
   SandboxId other_ = SandboxId::random();
   std::vector<SnapshotId> marks_;
 };
+ON_EACH_DATABASE(Chain);
 
-TEST_F(Chain, RollingForwardNeedsThePlacesOnTheWay) {
+TEST_P(Chain, RollingForwardNeedsThePlacesOnTheWay) {
   take_checkpoints(3);
   must(roll_back(2));
   EXPECT_FALSE(take_place(*database_, marks_[1], other_));
@@ -49,7 +47,7 @@ TEST_F(Chain, RollingForwardNeedsThePlacesOnTheWay) {
   EXPECT_THAT(must(place_holders(*database_, marks_[2])), testing::IsEmpty());
 }
 
-TEST_F(Chain, RetiredAncestorsGoWithTheirLastDescendant) {
+TEST_P(Chain, RetiredAncestorsGoWithTheirLastDescendant) {
   take_checkpoints(300);
   must(database_->change("UPDATE snapshots SET stored = 0"));
   must(prune_snapshots(*database_));

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* kSelectSandboxes =
     "SELECT id, tenant, state, template, snapshot, parked_in, created, expires, idempotency_key, "
-    "details "
+    "details, lease "
     "FROM sandboxes WHERE ";
 
 Result<SandboxRecord> read_sandbox(Row& row) {
@@ -22,20 +22,38 @@ Result<SandboxRecord> read_sandbox(Row& row) {
   sandbox.expires = row.number_or_null();
   if (std::string key = row.text(); !key.empty()) sandbox.idempotency_key = std::move(key);
   sandbox.details = TRY(wire::decode<SandboxDetails>(row.text()));
+  sandbox.lease = row.number();
   return sandbox;
 }
 
 Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox) {
   const SandboxDetails& details = sandbox.details;
   return database.change(
-      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON "
-      "CONFLICT (id) "
-      "DO UPDATE SET state = $3, snapshot = $5, parked_in = $6, expires = $8, degraded = $11, "
-      "details = $12",
+      "INSERT INTO sandboxes (id, tenant, state, template, snapshot, parked_in, created, expires, "
+      "idempotency_key, memory, degraded, details, lease) "
+      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) "
+      "ON CONFLICT (id) DO UPDATE SET state = $3, snapshot = $5, parked_in = $6, expires = $8, "
+      "degraded = $11, details = $12, lease = $13",
       {sandbox.id.text, sandbox.tenant, name_of(sandbox.state), sandbox.template_name,
        sandbox.snapshot.text, sandbox.parked_in.text, sandbox.created, nullable(sandbox.expires),
        nullable(sandbox.idempotency_key), static_cast<std::int64_t>(details.size.memory),
-       truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}});
+       truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}, sandbox.lease});
+}
+
+Result<Usage> usage_where(Database& database, std::string_view column, const Value& value) {
+  const std::string sql = fmt::format(
+      "SELECT state, COUNT(*), CAST(SUM(memory) AS BIGINT), CAST(SUM(degraded) AS BIGINT) "
+      "FROM sandboxes WHERE {} = $1 GROUP BY state",
+      column);
+  Usage usage;
+  for (Row& row : TRY(database.run(sql, {value}))) {
+    const State state = TRY(parse_choice<State>(row.text()));
+    usage.sandboxes[state] = row.number();
+    const std::int64_t memory = row.number();
+    if (state == State::running || state == State::starting) usage.memory += memory;
+    usage.degraded += row.number();
+  }
+  return usage;
 }
 
 }  // namespace
@@ -44,7 +62,7 @@ Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
   return database.transact([&]() -> Result<void> {
     TRY(write_sandbox(database, sandbox));
     for (const Label& label : sandbox.details.labels) {
-      TRY(database.change("INSERT INTO labels VALUES ($1, $2, $3)",
+      TRY(database.change("INSERT INTO labels (sandbox, name, value) VALUES ($1, $2, $3)",
                           {sandbox.id.text, label.name, label.value}));
     }
     return {};
@@ -72,6 +90,7 @@ Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const Sand
   if (filter.without_lost) sql += " AND state <> 'lost'";
   if (filter.created_since) sql += " AND created >= " + parameter(*filter.created_since);
   if (filter.tenant) sql += " AND tenant = " + parameter(*filter.tenant);
+  if (filter.lease) sql += " AND lease = " + parameter(*filter.lease);
   if (filter.template_name) sql += " AND template = " + parameter(*filter.template_name);
   if (filter.idempotency_key) sql += " AND idempotency_key = " + parameter(*filter.idempotency_key);
   if (filter.expired_by)
@@ -98,22 +117,24 @@ Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,
 }
 
 Result<void> remove_sandbox(Database& database, const SandboxId& id) {
-  return database.change("DELETE FROM sandboxes WHERE id = $1", {id.text});
+  // In a transaction, which a node without its lease cannot make.
+  return database.transact(
+      [&] { return database.change("DELETE FROM sandboxes WHERE id = $1", {id.text}); });
 }
 
-Result<Usage> get_usage(Database& database, const std::optional<std::string>& tenant) {
-  const std::string sql = fmt::format(
-      "SELECT state, COUNT(*), SUM(memory), SUM(degraded) FROM sandboxes {} GROUP BY state",
-      tenant ? "WHERE tenant = $1" : "");
-  Usage usage;
-  for (Row& row : TRY(database.run(sql, std::vector<Value>(tenant ? 1 : 0, nullable(tenant))))) {
-    const State state = TRY(parse_choice<State>(row.text()));
-    usage.sandboxes[state] = row.number();
-    const std::int64_t memory = row.number();
-    if (state == State::running || state == State::starting) usage.memory += memory;
-    usage.degraded += row.number();
-  }
-  return usage;
+Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const SandboxId& id) {
+  const std::string sql =
+      "UPDATE sandboxes SET lease = 0 WHERE lease = $1 AND state IN ('parked', 'lost')";
+  if (id.text.empty()) return database.change(sql, {lease});
+  return database.change(sql + " AND id = $2", {lease, id.text});
+}
+
+Result<Usage> get_usage(Database& database, const std::string& tenant) {
+  return usage_where(database, "tenant", tenant);
+}
+
+Result<Usage> get_usage(Database& database, std::int64_t lease) {
+  return usage_where(database, "lease", lease);
 }
 
 }  // namespace unclone::catalog

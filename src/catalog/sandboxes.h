@@ -94,6 +94,8 @@ struct SandboxDetails {
   std::optional<std::int64_t> lease_ms;
   /// The size of its writable disk.
   std::uint64_t disk = 0;
+  /// In a fleet, the name of the node that last ran it.
+  std::string node;
 };
 
 struct SandboxRecord {
@@ -108,6 +110,8 @@ struct SandboxRecord {
   std::optional<std::int64_t> expires;
   std::optional<std::string> idempotency_key;
   SandboxDetails details;
+  /// In a fleet, the lease of the one node that may run or change it. 0 while none has it.
+  std::int64_t lease = 0;
 };
 
 /// An empty field matches all. Sandboxes that are starting match only if asked for.
@@ -124,6 +128,7 @@ struct SandboxFilter {
   /// The creation time and ID of the last sandbox on the page before.
   std::pair<std::int64_t, std::string> after;
   std::int64_t limit = INT64_MAX;
+  std::optional<std::int64_t> lease;
 };
 
 /// What a tenant, or the whole host, has.
@@ -142,6 +147,10 @@ Result<std::vector<SandboxRecord>> list_sandboxes(Database& database, const Sand
 Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,
                                     const std::function<Result<void>(SandboxRecord&)>& change);
 Result<void> remove_sandbox(Database& database, const SandboxId& id);
-Result<Usage> get_usage(Database& database, const std::optional<std::string>& tenant);
+/// Takes from a lease its sandboxes that are parked or lost, or only `id` if that is.
+Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const SandboxId& id = {});
+Result<Usage> get_usage(Database& database, const std::string& tenant);
+/// Of the sandboxes that one lease has. On a single host, lease 0 has them all.
+Result<Usage> get_usage(Database& database, std::int64_t lease);
 
 }  // namespace unclone::catalog

@@ -8,8 +8,10 @@ namespace unclone::catalog {
 namespace {
 
 // Users' catalogs have run every entry that was ever released: append, and never edit.
+// A fleet is upgraded node by node, so a migration should only add: tables, indexes, and columns
+// with a default. Statements name their columns for the same reason.
 // Times are milliseconds since 1970. A BYTEA column holds a struct in the form of wire/codec.h.
-constexpr std::array<std::string_view, 4> kMigrations = {R"(
+constexpr std::array kMigrations = {Migration{R"(
   CREATE TABLE templates (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -76,14 +78,14 @@ constexpr std::array<std::string_view, 4> kMigrations = {R"(
     tenant TEXT NOT NULL,
     created BIGINT NOT NULL,
     digest TEXT NOT NULL UNIQUE)
-)",
-                                                         R"(
+)"},
+                                    Migration{R"(
   ALTER TABLE templates ADD COLUMN problem TEXT NOT NULL DEFAULT '';
   ALTER TABLE snapshots ADD COLUMN expires BIGINT;
   ALTER TABLE snapshots ADD COLUMN problem TEXT NOT NULL DEFAULT '';
   CREATE INDEX snapshots_by_expiry ON snapshots (stored, expires)
-)",
-                                                         R"(
+)"},
+                                    Migration{R"(
   ALTER TABLE templates ADD COLUMN generation BIGINT NOT NULL DEFAULT 1;
 
   CREATE TABLE cached_layers (
@@ -94,33 +96,93 @@ constexpr std::array<std::string_view, 4> kMigrations = {R"(
     size BIGINT NOT NULL,
     used BIGINT NOT NULL,
     PRIMARY KEY (tenant, inputs))
-)",
-                                                         R"(
+)"},
+                                    Migration{R"(
   CREATE TABLE snapshot_names (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
     snapshot TEXT NOT NULL REFERENCES snapshots (id) ON DELETE CASCADE,
     PRIMARY KEY (tenant, name));
   CREATE INDEX snapshot_names_by_snapshot ON snapshot_names (snapshot)
-)"};
+)"},
+                                    Migration{R"(
+  ALTER TABLE migrations ADD COLUMN readable_from BIGINT;
+  ALTER TABLE sandboxes ADD COLUMN lease BIGINT NOT NULL DEFAULT 0;
+  CREATE INDEX sandboxes_by_lease ON sandboxes (lease, state, created, id);
+  CREATE INDEX sandboxes_by_state ON sandboxes (state, created, id);
+  CREATE INDEX snapshots_by_source ON snapshots (source, created);
+
+  CREATE TABLE fences (latest BIGINT NOT NULL);
+  INSERT INTO fences (latest) VALUES (0);
+
+  CREATE TABLE leases (
+    fence BIGINT PRIMARY KEY,
+    length BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    home TEXT NOT NULL,
+    traits BYTEA NOT NULL);
+
+  CREATE TABLE heartbeats (
+    fence BIGINT PRIMARY KEY REFERENCES leases (fence) ON DELETE CASCADE,
+    beat BIGINT NOT NULL,
+    load BYTEA NOT NULL);
+
+  CREATE TABLE locks (
+    name TEXT NOT NULL,
+    alone BIGINT NOT NULL,
+    token TEXT NOT NULL,
+    fence BIGINT NOT NULL REFERENCES leases (fence) ON DELETE CASCADE,
+    PRIMARY KEY (name, alone, token));
+
+  CREATE TABLE journal (number BIGINT PRIMARY KEY, content BYTEA NOT NULL);
+  CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+)",
+                                              5}};
+
+/// The first that has leases, and records which versions can use it.
+constexpr std::int64_t kFirstForFleets = 5;
+
+Result<void> check_readable(Database& database, std::int64_t version, std::int64_t ours) {
+  const std::int64_t least =
+      TRY(database.run("SELECT MAX(COALESCE(readable_from, version)) FROM migrations", {}))
+          .at(0)
+          .number();
+  if (least <= ours) return {};
+  return fail(Fault::conflict,
+              "the catalog is of version {}, from a newer Unclone; upgrade this one", version);
+}
+
+Result<void> apply(Database& database, const Migration& migration, std::int64_t version) {
+  if (version > kFirstForFleets &&
+      !TRY(database.run("SELECT 1 FROM leases WHERE version < $1", {migration.readable_from}))
+           .empty()) {
+    return fail(Fault::conflict,
+                "version {} of the catalog cannot be used by some of the fleet's nodes; upgrade "
+                "them to a release in between, or stop them",
+                version);
+  }
+  for (const std::string_view statement : split(migration.statements, ';'))
+    TRY(database.change(statement));
+  TRY(database.change("INSERT INTO migrations (version) VALUES ($1)", {version}));
+  if (version < kFirstForFleets) return {};
+  return database.change("UPDATE migrations SET readable_from = $2 WHERE version = $1",
+                         {version, migration.readable_from});
+}
 
 }  // namespace
 
-Result<void> migrate(Database& database) {
+std::span<const Migration> all_migrations() {
+  return kMigrations;
+}
+
+Result<void> migrate(Database& database, std::span<const Migration> known) {
   return database.transact([&]() -> Result<void> {
     TRY(database.change("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)"));
     std::int64_t version =
         TRY(database.run("SELECT MAX(version) FROM migrations", {})).at(0).number();
-    if (version > std::ssize(kMigrations)) {
-      return fail(Fault::conflict,
-                  "the catalog is of version {}, from a newer Unclone; upgrade this one", version);
-    }
-    for (; version < std::ssize(kMigrations); ++version) {
-      for (const std::string_view statement : split(kMigrations.at(version), ';')) {
-        TRY(database.change(statement));
-      }
-      TRY(database.change("INSERT INTO migrations VALUES ($1)", {version + 1}));
-    }
+    if (version > std::ssize(known)) return check_readable(database, version, std::ssize(known));
+    for (; version < std::ssize(known); ++version)
+      TRY(apply(database, known[version], version + 1));
     return {};
   });
 }

@@ -35,14 +35,19 @@ Result<SnapshotRecord> read_snapshot(Row& row) {
 
 Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
   const Policy& policy = snapshot.policy;
-  return database.change(
-      "INSERT INTO snapshots VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, "
-      "$14, $15, $16, '')",
-      {snapshot.id().text, snapshot.tenant, name_of(snapshot.occasion), snapshot.template_name,
-       snapshot.build, snapshot.bake, snapshot.parent.text, snapshot.source.text, snapshot.created,
-       truth(snapshot.stored), nullable(policy.max_live), nullable(policy.max_restores),
-       truth(policy.copyable), snapshot.restores, Blob{wire::encode(snapshot.manifest)},
-       nullable(snapshot.expires)});
+  const auto insert = [&] {
+    return database.change(
+        "INSERT INTO snapshots (id, tenant, occasion, template, build, bake, parent, source, "
+        "created, stored, max_live, max_restores, copyable, restores, manifest, expires) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+        {snapshot.id().text, snapshot.tenant, name_of(snapshot.occasion), snapshot.template_name,
+         snapshot.build, snapshot.bake, snapshot.parent.text, snapshot.source.text,
+         snapshot.created, truth(snapshot.stored), nullable(policy.max_live),
+         nullable(policy.max_restores), truth(policy.copyable), snapshot.restores,
+         Blob{wire::encode(snapshot.manifest)}, nullable(snapshot.expires)});
+  };
+  // In a transaction, which fails if the lease that held off the sweeps has ended.
+  return database.transact(insert);
 }
 
 Result<SnapshotRecord> get_snapshot(Database& database, const SnapshotId& id) {
@@ -73,6 +78,14 @@ Result<std::size_t> count_checkpoints(Database& database, const std::string& ten
       .number();
 }
 
+Result<std::optional<SnapshotId>> last_checkpoint(Database& database, const SandboxId& sandbox) {
+  return database.select_one<SnapshotId>(
+      [](Row& row) { return Result<SnapshotId>(SnapshotId{row.text()}); },
+      "SELECT id FROM snapshots WHERE source = $1 AND occasion = 'checkpoint' AND stored = 1 "
+      "ORDER BY created DESC LIMIT 1",
+      {sandbox.text});
+}
+
 Result<std::vector<SnapshotRecord>> all_snapshots(Database& database) {
   return database.select(read_snapshot, select_snapshots("ORDER BY created, id"));
 }
@@ -85,8 +98,8 @@ Result<std::vector<SnapshotRecord>> expired_snapshots(Database& database, std::i
 Result<void> name_snapshot(Database& database, const SnapshotRecord& snapshot,
                            const std::string& name) {
   return database.change(
-      "INSERT INTO snapshot_names VALUES ($1, $2, $3) ON CONFLICT (tenant, name) DO UPDATE SET "
-      "snapshot = $3",
+      "INSERT INTO snapshot_names (tenant, name, snapshot) VALUES ($1, $2, $3) "
+      "ON CONFLICT (tenant, name) DO UPDATE SET snapshot = $3",
       {snapshot.tenant, name, snapshot.id().text});
 }
 
@@ -117,12 +130,14 @@ Result<void> prune_snapshots(Database& database) {
     TRY(
         database.change("UPDATE snapshots SET stored = 0 WHERE stored = 1 AND ("
                         "(occasion = 'template' AND build NOT IN (SELECT build FROM templates)) OR "
-                        "(occasion = 'park' AND id NOT IN (SELECT parked_in FROM sandboxes)))"));
+                        "(occasion = 'park' AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE "
+                        "sandboxes.id = snapshots.source AND parked_in = snapshots.id)))"));
     return database.change(
         "WITH RECURSIVE needed (id) AS (SELECT id FROM snapshots WHERE stored = 1 UNION SELECT "
         "snapshot FROM sandboxes "
         "UNION SELECT parent FROM snapshots JOIN needed USING (id)) "
-        "DELETE FROM snapshots WHERE stored = 0 AND id NOT IN (SELECT id FROM needed)");
+        "DELETE FROM snapshots WHERE id IN (SELECT id FROM snapshots WHERE stored = 0 EXCEPT "
+        "SELECT id FROM needed)");
   });
 }
 

@@ -54,6 +54,8 @@ Result<std::vector<SnapshotRecord>> find_bakes(Database& database, const std::st
 /// Oldest first.
 Result<std::vector<SnapshotRecord>> all_bakes(Database& database, const std::string& build);
 Result<std::size_t> count_checkpoints(Database& database, const std::string& tenant);
+/// The newest of its own that is still stored.
+Result<std::optional<SnapshotId>> last_checkpoint(Database& database, const SandboxId& sandbox);
 /// Oldest first.
 Result<std::vector<SnapshotRecord>> all_snapshots(Database& database);
 

@@ -21,7 +21,8 @@ Result<Template> read_template(Row& row) {
 
 Result<void> put_template(Database& database, const Template& built) {
   return database.change(
-      "INSERT INTO templates VALUES ($1, $2, $3, $4, $5, $6, $7, '', 1) ON CONFLICT (tenant, name) "
+      "INSERT INTO templates (tenant, name, build, created, content, is_public, pool) "
+      "VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (tenant, name) "
       "DO UPDATE SET build = $3, created = $4, content = $5, is_public = $6, pool = $7, "
       "problem = '', generation = templates.generation + 1",
       {built.tenant, built.name(), built.build, built.created, Blob{wire::encode(built.content)},

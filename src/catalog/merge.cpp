@@ -1,0 +1,78 @@
+#include "catalog/merge.h"
+
+#include "catalog/places.h"
+#include "catalog/templates.h"
+
+namespace unclone::catalog {
+namespace {
+
+Result<bool> has_template(Database& database, const Template& built) {
+  const std::optional<Template> found = TRY(find_template(database, built.tenant, built.name()));
+  return found && found->tenant == built.tenant;
+}
+
+/// For a table of text and numbers.
+Result<void> copy_table(Database& from, Database& into, std::string_view table,
+                        std::string_view columns) {
+  std::string places;
+  for (std::size_t at = 1; at <= split(columns, ',').size(); ++at)
+    places += fmt::format("{}${}", at == 1 ? "" : ", ", at);
+  const std::string insert = fmt::format("INSERT INTO {} ({}) VALUES ({})", table, columns, places);
+  for (const Row& row : TRY(from.run(fmt::format("SELECT {} FROM {}", columns, table), {})))
+    TRY(into.change(insert, row.values()));
+  return {};
+}
+
+Result<void> merge_templates(Database& from, Database& into) {
+  for (const Template& built : TRY(all_templates(from))) {
+    if (TRY(has_template(into, built))) continue;
+    TRY(put_template(into, built));
+    TRY(into.change(
+        "UPDATE templates SET generation = $3, problem = $4 WHERE tenant = $1 AND name = $2",
+        {built.tenant, built.name(), built.generation, built.problem}));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> check_mergeable(Database& from, Database& into,
+                             const std::function<bool(const std::string& build)>& yields) {
+  const auto taken = [](std::string_view kind, const std::string& tenant, const std::string& name) {
+    return fail(Fault::conflict,
+                "the fleet's tenant {} already has a {} '{}'; remove one of the two", tenant, kind,
+                printable(name));
+  };
+  for (const Template& built : TRY(all_templates(from))) {
+    if (!yields(built.build) && TRY(has_template(into, built)))
+      return taken("template", built.tenant, built.name());
+  }
+  for (Row& row : TRY(from.run("SELECT tenant, name FROM snapshot_names", {}))) {
+    if (!TRY(into.run("SELECT 1 FROM snapshot_names WHERE tenant = $1 AND name = $2", row.values()))
+             .empty()) {
+      const std::string tenant = row.text();
+      return taken("snapshot", tenant, row.text());
+    }
+  }
+  return {};
+}
+
+Result<void> merge(Database& from, Database& into,
+                   const std::function<Result<void>(SandboxRecord&)>& adapt) {
+  return into.transact([&]() -> Result<void> {
+    TRY(merge_templates(from, into));
+    for (const SnapshotRecord& snapshot : TRY(all_snapshots(from))) {
+      TRY(add_snapshot(into, snapshot));
+      if (!snapshot.problem.empty()) TRY(set_problem(into, snapshot.id(), snapshot.problem));
+    }
+    for (SandboxRecord& sandbox : TRY(list_sandboxes(from, {}))) {
+      TRY(adapt(sandbox));
+      TRY(add_sandbox(into, sandbox));
+    }
+    TRY(copy_table(from, into, "places", "sandbox, snapshot"));
+    TRY(copy_table(from, into, "snapshot_names", "tenant, name, snapshot"));
+    return copy_table(from, into, "api_keys", "id, tenant, created, digest");
+  });
+}
+
+}  // namespace unclone::catalog

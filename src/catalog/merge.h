@@ -1,0 +1,18 @@
+// Adding what one catalog holds to another.
+#pragma once
+
+#include "catalog/sandboxes.h"
+
+namespace unclone::catalog {
+
+/// Refuses if a name of `from` is taken in `into`. The templates for which `yields` is true are
+/// left out instead.
+Result<void> check_mergeable(Database& from, Database& into,
+                             const std::function<bool(const std::string& build)>& yields);
+
+/// In one transaction. `adapt` sees each sandbox before it is added. The cache of builds stays
+/// behind.
+Result<void> merge(Database& from, Database& into,
+                   const std::function<Result<void>(SandboxRecord&)>& adapt);
+
+}  // namespace unclone::catalog
