@@ -12,6 +12,7 @@
 #include "sandbox/capture.h"
 #include "sandbox/command.h"
 #include "sandbox/coverage.h"
+#include "sandbox/layers.h"
 #include "sandbox/restore.h"
 #include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
@@ -36,9 +37,10 @@ std::string agent_name() {
   return kName;
 }
 
-/// What a bake's name ends with. A new kernel makes a new bake too.
-Result<std::string> guest_software(const Host& host) {
-  return fmt::format("{}, {}", TRY(image::kernel_name(host.settings.kernel)), agent_name());
+bool suits_another_node(const Host& host, const SnapshotRecord& record) {
+  return host.fleet && host.fleet->has_edition([&](const std::string& edition) {
+    return record.bake.ends_with(edition);
+  });
 }
 
 /// The warm processes may have saved seeds. Renewal sees to the other files of one machine.
@@ -87,6 +89,10 @@ Result<void> try_out(Host& host, Snapshot& snapshot) {
 
 }  // namespace
 
+Result<std::string> guest_software(const Host& host) {
+  return fmt::format("{}, {}", TRY(image::kernel_name(host.settings.kernel)), agent_name());
+}
+
 Bakes::Bakes(Host& host, catalog::Template built, const std::string& tenant)
     : host_(&host), built_(std::move(built)) {
   if (host.settings.bake_per_tenant || built_.content.recipe.layouts.per_tenant) tenant_ = tenant;
@@ -129,21 +135,22 @@ bool Bakes::is_short(std::span<const SnapshotRecord> usable) const {
   return std::ranges::count_if(usable, is_sound) < built_.content.recipe.layouts.bakes;
 }
 
-Result<Fd> Bakes::take_turn() const {
-  const std::string lock =
-      Digest().add_field(built_.build).add_field(TRY(name())).finish().substr(0, 2);
-  return lock_file(host_->settings.home / "locks" / ("bake-" + lock), 2h);
+Result<Lock> Bakes::take_turn() const {
+  const std::string lock = Digest().add_field(built_.build).add_field(TRY(name())).finish();
+  if (host_->fleet) return host_->lock_fleet("bake " + lock, 2h);
+  return std::make_shared<Fd>(
+      TRY(lock_file(host_->settings.home / "locks" / ("bake-" + lock.substr(0, 2)), 2h)));
 }
 
 Result<SnapshotRecord> Bakes::get() const {
   if (const auto found = TRY(usable()); !found.empty()) return found.front();
-  const Fd turn = TRY(take_turn());
+  const Lock turn = TRY(take_turn());
   if (const auto found = TRY(usable()); !found.empty()) return found.front();
   return add();
 }
 
 Result<void> Bakes::replenish() const {
-  const Fd turn = TRY(take_turn());
+  const Lock turn = TRY(take_turn());
   if (is_short(TRY(usable()))) TRY(add());
   return {};
 }
@@ -175,6 +182,7 @@ Result<SnapshotRecord> Bakes::bake() const {
   if (const auto most = built_.content.recipe.layouts.rotate_after_clones) {
     record.policy.max_restores = most;
   }
+  TRY(share_layers(host, built_.content.layers));
   TRY(host.shelf.save(snapshot, record));
   return record;
 }
@@ -193,7 +201,8 @@ Result<void> Bakes::retire_surplus() const {
   const std::vector<SnapshotRecord> all = TRY(catalog::all_bakes(database, built_.build));
   for (const SnapshotRecord& record : std::views::reverse(all)) {
     // A shared bake must not outlive the choice to keep tenants apart.
-    bool kept = record.bake.ends_with(software) && (tenant_.empty() || is_private_bake(record));
+    bool kept = (record.bake.ends_with(software) || suits_another_node(*host_, record)) &&
+                (tenant_.empty() || is_private_bake(record));
     if (record.bake == own_name) {
       own.push_back(record);
     } else if (kept && (tenant_.empty() || record.tenant == tenant_)) {

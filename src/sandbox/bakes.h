@@ -41,7 +41,7 @@ class Bakes {
  private:
   Result<std::string> name() const;
   double wear(const catalog::SnapshotRecord& record) const;
-  Result<Fd> take_turn() const;
+  Result<Lock> take_turn() const;
   Result<catalog::SnapshotRecord> add() const;
   Result<void> retire_surplus() const;
 
@@ -50,6 +50,9 @@ class Bakes {
   /// Empty if all who may use the template share its bakes.
   std::string tenant_;
 };
+
+/// What a bake's name ends with. A new kernel or agent makes a new bake.
+Result<std::string> guest_software(const Host& host);
 
 /// Whether a bake is one tenant's alone, even if its template is public.
 bool is_private_bake(const catalog::SnapshotRecord& record);

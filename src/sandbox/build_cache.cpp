@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/sparse.h"
+#include "sandbox/layers.h"
 #include "sandbox/sweep.h"
 
 namespace unclone::sandbox {
@@ -20,7 +21,7 @@ catalog::CachedLayer BuildCache::entry(const std::string& key) const {
 }
 
 Result<void> BuildCache::keep(const std::string& digest) const {
-  const Path file = TRY(host_->layers.verified(digest));
+  const Path file = TRY(get_layer(*host_, digest));
   if (::link(file.c_str(), link_of(digest).c_str()) == 0 || errno == EEXIST) return {};
   return fail_errno("keep the layer {}", file);
 }
@@ -29,8 +30,8 @@ void BuildCache::let_go(const std::string& digest) const {
   best_effort(remove_tree(link_of(digest)));
 }
 
-Result<Fd> BuildCache::bring_back(std::span<const std::string> digests) const {
-  Fd hold = TRY(hold_off_sweeps(*host_));
+Result<Lock> BuildCache::bring_back(std::span<const std::string> digests) const {
+  Lock hold = TRY(hold_off_sweeps(*host_));
   for (const std::string& digest : digests) TRY(host_->layers.add(link_of(digest), digest, work_));
   return hold;
 }
@@ -40,7 +41,7 @@ Result<bool> BuildCache::has(const std::string& key) const {
 }
 
 Result<std::optional<std::string>> BuildCache::find(const std::string& key) const {
-  const Fd hold = TRY(hold_off_sweeps(*host_));
+  const Lock hold = TRY(hold_off_sweeps(*host_));
   std::optional<std::string> digest = TRY(catalog::use_cached_layer(*host_->database, entry(key)));
   if (!digest || !host_->layers.has(*digest)) return std::nullopt;
   const Result<void> kept = keep(*digest);
@@ -66,7 +67,7 @@ Result<std::string> BuildCache::add(const std::string& key,
   layer.digest = TRY(digest_sparse_file(file));
   TRY(publish(made, link_of(layer.digest)));
   {
-    const Fd hold = TRY(bring_back({&layer.digest, 1}));
+    const Lock hold = TRY(bring_back({&layer.digest, 1}));
     TRY(catalog::put_cached_layer(*host_->database, layer));
   }
   // Every step stands on the image, so it is the last to go.

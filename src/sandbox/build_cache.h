@@ -21,7 +21,7 @@ class BuildCache {
   Result<void> keep(const std::string& digest) const;
   void let_go(const std::string& digest) const;
   /// Holds off sweeps, with all of these kept layers in their places.
-  Result<Fd> bring_back(std::span<const std::string> digests) const;
+  Result<Lock> bring_back(std::span<const std::string> digests) const;
 
   /// Marks it as used, and does not look at its layer.
   Result<bool> has(const std::string& key) const;

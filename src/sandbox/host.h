@@ -9,6 +9,7 @@
 #include "image/layers.h"
 #include "net/link.h"
 #include "sandbox/chosen_vmm.h"
+#include "sandbox/fleet/membership.h"
 #include "sandbox/shelf.h"
 #include "vmm/vmm.h"
 
@@ -18,10 +19,14 @@ namespace unclone::sandbox {
 struct Host {
   static Result<std::unique_ptr<Host>> open(const Settings& settings, const Progress& progress);
 
-  /// Holds the folders of the VMs that outlive their owner, and no others.
-  Path vms_folder() const { return settings.home / "vms"; }
-  /// A folder for any other VM, or for work in progress.
+  /// A folder for a VM that ends with its owner, or for work in progress.
   Result<WorkFolder> make_work_folder() const;
+  /// Keeps out the other nodes of a fleet. On a single host it holds nothing.
+  Result<Lock> lock_fleet(const std::string& name, Deadline deadline,
+                          Sharing sharing = Sharing::exclusive) const;
+  /// Refuses while this process's lease has run out.
+  Result<void> check_lease() const { return fleet ? fleet->lease->check() : Result<void>(); }
+
   /// The machine of a blueprint, with its layers verified.
   Result<vmm::Machine> machine_for(const catalog::Blueprint& blueprint);
 
@@ -29,7 +34,9 @@ struct Host {
   const Progress progress;
   const image::Cache cache;
   ChosenVmm vmm;
-  const std::unique_ptr<catalog::Database> database;
+  /// Null on a single host.
+  const std::unique_ptr<Membership> fleet;
+  const std::shared_ptr<catalog::Database> database;
   image::Layers layers;
   Shelf shelf;
   net::Links links;

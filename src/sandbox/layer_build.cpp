@@ -83,7 +83,7 @@ class LayerBuild {
     options_->progress(Tell::step, "booting the build's VM");
     std::vector<std::string> needed = content_->layers;
     if (!layer_.empty()) needed.push_back(layer_);
-    const Fd hold = TRY(cache_->bring_back(needed));
+    const Lock hold = TRY(cache_->bring_back(needed));
     return boot(*host_, *content_, layer_.empty() ? Path() : TRY(host_->layers.verified(layer_)));
   }
 

@@ -48,6 +48,8 @@ Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const Restor
   TRY(set_egress(restored.guest, egress));  // For an identical or a degraded guest.
   if (options.unclaimed && !restarts_processes(snapshot, options)) return restored;
   if (options.before_claim) TRY(options.before_claim(restored));
+  // Its place may be another's soon, and the warden may not yet have seen this VM.
+  TRY(host.check_lease());
   if (!options.identical) TRY(restored.guest.explain(settle_clock(restored.guest)));
   TRY(restored.guest.explain(thaw(restored.guest, options.environment)));
   return restored;
@@ -78,8 +80,8 @@ Result<Guest> revive(Host& host, const Snapshot& snapshot, const Revival& reviva
   if (!revival.confined) machine.confinement.reset();
   std::unique_ptr<net::Link> link;
   if (revival.egress) link = TRY(plug_in(host, machine, *revival.egress));
-  WorkFolder folder =
-      TRY(revival.outlives_owner ? WorkFolder::create(host.vms_folder()) : host.make_work_folder());
+  WorkFolder folder = TRY(revival.outlives_owner ? WorkFolder::create(host.settings.vms_folder())
+                                                 : host.make_work_folder());
   TRY(copy_sparse(snapshot.disk, TRY(Fd::open(folder / vmm::kDiskFile, O_WRONLY | O_CREAT))));
   const vmm::VerifiedImage& image = snapshot.memory->image;
   auto vm = TRY(host.vmm.get())

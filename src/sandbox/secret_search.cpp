@@ -4,6 +4,7 @@
 
 #include "base/choice.h"
 #include "base/text.h"
+#include "sandbox/layers.h"
 #include "scan/issued.h"
 
 namespace unclone::sandbox {
@@ -87,7 +88,7 @@ Result<std::vector<ScannedPart>> scan_snapshot(Host& host, const Snapshot& snaps
   images.emplace_back("memory", TRY(view_of(snapshot.memory->image)).with(snapshot.patch));
   images.emplace_back("disk", TRY(scan::Image::map(snapshot.disk)));
   for (int number = 1; const std::string& digest : snapshot.manifest.blueprint.layers) {
-    const Fd layer = TRY(Fd::open(TRY(host.layers.verified(digest)), O_RDONLY));
+    const Fd layer = TRY(Fd::open(TRY(get_layer(host, digest)), O_RDONLY));
     images.emplace_back(fmt::format("layer {}", number++), TRY(scan::Image::map(layer)));
   }
   std::vector<ScannedPart> parts;

@@ -6,6 +6,7 @@
 #include "base/deadline.h"
 #include "base/result.h"
 #include "base/units.h"
+#include "catalog/postgres_connection.h"
 #include "image/kernel.h"
 #include "net/settings.h"
 #include "store/settings.h"
@@ -19,7 +20,23 @@ inline store::KeySource key_source(Path file, const std::string& command) {
   return {{}, {"/bin/sh", "-c", command}};
 }
 
+struct FleetSettings {
+  catalog::PostgresSettings database;
+  Milliseconds lease_time = 15s;
+};
+
 struct Settings {
+  // Places in the home.
+  Path catalog_file() const { return home / "catalog.db"; }
+  Path layers_folder() const { return home / "layers"; }
+  /// Holds the folders of the VMs that outlive their owner, and no others.
+  Path vms_folder() const { return home / "vms"; }
+  Path daemon_lock() const { return home / "locks" / "daemon"; }
+  /// Only the home of a fleet's node has one.
+  Path warden_folder() const { return home / "warden"; }
+  /// Only a home that was moved into a fleet has one.
+  Path moved_mark() const { return home / "moved"; }
+
   store::Settings store_settings() const {
     return {home / "store",
             key_source(master_key_file.empty() ? home / "master.key" : master_key_file,
@@ -52,6 +69,8 @@ struct Settings {
   std::string master_key_command;
   /// Empty for a store in the home.
   std::optional<store::S3Settings> s3;
+  /// Empty for a single host.
+  std::optional<FleetSettings> fleet;
   /// Whether guests start before their memory has been loaded. By default they do with S3.
   std::optional<bool> stream;
   /// What a restore is not known to touch is fetched after this, so as not to compete with it.

@@ -128,6 +128,15 @@ std::shared_ptr<const MemoryImage> Shelf::share(std::shared_ptr<const MemoryImag
   return image;
 }
 
+std::vector<MemoryId> Shelf::images_in_use() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<MemoryId> ids;
+  for (const auto& [id, slot] : slots_) {
+    if (!slot->image.expired()) ids.push_back(id);
+  }
+  return ids;
+}
+
 std::uint64_t Shelf::resident_images() {
   const std::scoped_lock lock(mutex_);
   std::uint64_t total = 0;

@@ -33,6 +33,7 @@ class Shelf {
   /// Makes known an image that came by another way. If one of that ID is in use, it is returned.
   std::shared_ptr<const MemoryImage> share(std::shared_ptr<const MemoryImage> image);
 
+  std::vector<MemoryId> images_in_use();
   /// The host memory of all the images that are in use.
   std::uint64_t resident_images();
 

@@ -7,6 +7,7 @@
 #include "sandbox/bakes.h"
 #include "sandbox/coverage.h"
 #include "sandbox/layer_build.h"
+#include "sandbox/layers.h"
 #include "sandbox/secret_mask.h"
 #include "sandbox/sweep.h"
 #include "scan/issued.h"
@@ -20,10 +21,18 @@ using catalog::Template;
 using catalog::TemplateContent;
 
 constexpr std::size_t kMostLayers = 16;
+/// A build from a user's recipe is named by that many random bytes.
+constexpr std::size_t kBuildBytes = 8;
+
+/// In a fleet, a shipped template is not built anew while a node of its edition is left.
+bool is_current(const Host& host, const Template& built, const std::string& own_edition) {
+  const auto is_its = [&](const std::string& edition) { return built.build.starts_with(edition); };
+  return (is_its(own_edition) || (host.fleet && host.fleet->has_edition(is_its))) &&
+         std::ranges::all_of(built.content.layers, std::bind_front(has_layer, std::cref(host)));
+}
 
 bool is_current_base(const Host& host, const Template& built) {
-  return built.build.starts_with(image::base_root_name()) &&
-         host.layers.has(built.content.layers.at(0));
+  return is_current(host, built, image::base_root_name());
 }
 
 Result<Template> get_base(Host& host) {
@@ -31,15 +40,19 @@ Result<Template> get_base(Host& host) {
   std::optional<Template> known =
       TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
   if (known && is_current_base(host, *known)) return *std::move(known);
+  const Lock turn = TRY(host.lock_fleet("template " + recipe.name, 2h));
+  known = TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
+  if (known && is_current_base(host, *known)) return *std::move(known);
   TRY(host.vmm.get());  // A missing VMM should be heard of before a long download.
   const image::BaseRoot root = TRY(image::get_base_root(host.cache, host.progress));
-  const Fd hold = TRY(hold_off_sweeps(host));
+  const Lock hold = TRY(hold_off_sweeps(host));
   TRY(host.layers.add(root.image, root.digest, TRY(host.make_work_folder())));
   Template base{catalog::kOwner,
                 image::base_root_name() + '-' + root.digest,
                 wall_clock_ms(),
                 {recipe, {root.digest}}};
   if (known) base.pool = known->pool;
+  TRY(share_layers(host, base.content.layers));
   TRY(catalog::put_template(*host.database, base));
   return base;
 }
@@ -60,24 +73,26 @@ std::string interpreter_edition() {
 
 /// A template that someone has built under its name takes its place.
 bool serves_as_interpreter(const Host& host, const Template& built) {
-  const auto is_there = [&](const std::string& digest) { return host.layers.has(digest); };
-  return !is_shipped_interpreter(built) || (built.build.starts_with(interpreter_edition()) &&
-                                            std::ranges::all_of(built.content.layers, is_there));
+  return !is_shipped_interpreter(built) || is_current(host, built, interpreter_edition());
 }
 
 Result<Template> get_interpreter(Host& host, const std::string& tenant) {
   const image::Recipe recipe = image::interpreter_recipe();
   std::optional<Template> known = TRY(catalog::find_template(*host.database, tenant, recipe.name));
   if (known && serves_as_interpreter(host, *known)) return *std::move(known);
+  const Lock turn = TRY(host.lock_fleet("template " + recipe.name, 2h));
+  known = TRY(catalog::find_template(*host.database, tenant, recipe.name));
+  if (known && serves_as_interpreter(host, *known)) return *std::move(known);
   const std::string root = TRY(get_base(host)).content.layers.at(0);
   const image::InterpreterLayer layer =
       TRY(image::get_interpreter_layer(host.cache, host.progress));
-  const Fd hold = TRY(hold_off_sweeps(host));
+  const Lock hold = TRY(hold_off_sweeps(host));
   TRY(host.layers.add(layer.image, layer.digest, TRY(host.make_work_folder())));
   Template built{catalog::kOwner,
                  interpreter_edition() + Digest().add_field(root).add(layer.digest).finish(),
                  wall_clock_ms(),
                  {recipe, {root, layer.digest}}};
+  TRY(share_layers(host, built.content.layers));
   TRY(host.database->transact([&]() -> Result<void> {
     known = TRY(catalog::find_template(*host.database, catalog::kOwner, recipe.name));
     if (known && !is_shipped_interpreter(*known)) {
@@ -135,7 +150,7 @@ Result<TemplateContent> start_from_image(Host& host, const std::string& from,
 
 Result<TemplateContent> start_from_template(Host& host, const std::string& tenant,
                                             const std::string& from, const BuildCache& cache) {
-  const Fd hold = TRY(hold_off_sweeps(host));
+  const Lock hold = TRY(hold_off_sweeps(host));
   TemplateContent parent = TRY(get_template(host, tenant, from)).content;
   for (const std::string& digest : parent.layers) TRY(cache.keep(digest));
   return parent;
@@ -229,8 +244,8 @@ Result<Template> build_and_record(Host& host, const std::string& tenant,
     BuildCache cache = TRY(BuildCache::open(host, tenant, recipe.name));
     TemplateContent content = TRY(build_content(host, tenant, recipe, options, cache));
     if (replaced != nullptr) content.uploaded = replaced->content.uploaded;
-    const Fd hold = TRY(cache.bring_back(content.layers));
-    Template built{tenant, to_hex(random_bytes(8)), wall_clock_ms(), std::move(content),
+    const Lock hold = TRY(cache.bring_back(content.layers));
+    Template built{tenant, to_hex(random_bytes(kBuildBytes)), wall_clock_ms(), std::move(content),
                    recipe.pool};
     const std::vector<SnapshotRecord> snapshots =
         TRY(bake_all(host, built, options, has_own_listener));
@@ -278,6 +293,14 @@ Result<Template> build_template(Host& host, const std::string& tenant, const ima
                build_and_record(host, tenant, recipe, std::move(options)));
 }
 
+std::vector<std::string> shipped_editions() {
+  return {image::base_root_name(), interpreter_edition()};
+}
+
+bool is_shipped_build(const std::string& build) {
+  return !is_hex(build, 2 * kBuildBytes);
+}
+
 Result<bool> base_is_built(const Host& host) {
   const std::optional<Template> known = TRY(
       catalog::find_template(*host.database, catalog::kOwner, std::string(image::kBaseTemplate)));
@@ -304,14 +327,16 @@ Result<Template> get_template(Host& host, const std::string& tenant, const std::
 
 Result<bool> discard_damaged_layers(Host& host, const Template& built) {
   // It is asked every minute. Another build may yet bring the missing layer back.
-  const auto is_there = [&](const std::string& digest) { return host.layers.has(digest); };
+  const auto is_there = [&](const std::string& digest) { return has_layer(host, digest); };
   if (is_past_rebuilding(built) && !std::ranges::all_of(built.content.layers, is_there))
     return false;
+  const Lock no_sweeps = TRY(hold_off_sweeps(host));
   bool all_sound = true;
   for (const std::string& digest : built.content.layers) {
-    const Result<void> checked = host.layers.check(digest);
+    const Result<void> checked = check_layer(host, digest);
     if (!checked && checked.error().fault != Fault::damaged) TRY(checked);
     if (!checked) TRY(host.layers.discard(digest));
+    if (!checked && host.fleet) TRY(host.shelf.store().remove(layer_object(digest)));
     all_sound = all_sound && checked;
   }
   return all_sound;

@@ -12,6 +12,10 @@ namespace unclone::sandbox {
 Result<catalog::Template> build_template(Host& host, const std::string& tenant,
                                          const image::Recipe& recipe, BuildOptions options = {});
 
+/// How the names begin of this program's builds of the templates that it ships.
+std::vector<std::string> shipped_editions();
+bool is_shipped_build(const std::string& build);
+
 Result<bool> base_is_built(const Host& host);
 /// Whether `get_template` would have to build it.
 Result<bool> awaits_first_build(const Host& host, const std::string& tenant,

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/names.h"
 #include "sandbox/coverage.h"
+#include "sandbox/layers.h"
 #include "sandbox/parts.h"
 #include "sandbox/sweep.h"
 #include "store/export_reader.h"
@@ -113,6 +114,7 @@ Result<SnapshotRecord> import_and_record(Host& host, store::ExportReader& reader
 
   for (const std::string& digest : blueprint.layers) TRY(import_layer(host, reader, digest));
   if (TRY(reader.next())) return fail(Fault::damaged, "the file holds more than one snapshot");
+  TRY(share_layers(host, blueprint.layers));
   TRY(host.shelf.save(snapshot, record));
   TRY(catalog::add_snapshot(*host.database, record));
   return record;
@@ -122,7 +124,7 @@ Result<SnapshotRecord> import_and_record(Host& host, store::ExportReader& reader
 
 Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const Fd& file) {
   TRY(check_may_leave(record));
-  const Fd keep_layers = TRY(hold_off_sweeps(host));
+  const Lock keep_layers = TRY(hold_off_sweeps(host));
   const Snapshot snapshot = TRY(host.shelf.load(record));
   store::ExportWriter writer = TRY(store::ExportWriter::create(file));
   TRY(writer.add("snapshot", wire::encode(record),
@@ -130,11 +132,7 @@ Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const F
   TRY(writer.add("memory", wire::encode(snapshot.memory->hot),
                  std::bind_front(write_memory_parts, std::cref(*snapshot.memory))));
   for (const std::string& digest : record.manifest.blueprint.layers) {
-    const Fd layer = TRY(Fd::open(TRY(host.layers.verified(digest)), O_RDONLY));
-    TRY(writer.add("layer", "", [&](store::ObjectWriter& parts) -> Result<void> {
-      TRY(parts.begin_part("disk", TRY(layer.size())));
-      return for_each_nonzero(layer, std::bind_front(&store::ObjectWriter::add, &parts));
-    }));
+    TRY(writer.add("layer", "", std::bind_front(write_layer, TRY(get_layer(host, digest)))));
   }
   TRY(writer.finish());
   return writer.transfer_key();

@@ -103,6 +103,10 @@ Result<S3Answer> S3Client::send(const S3Request& request) {
 
 Result<S3Answer> S3Client::try_once(const S3Request& request, const Handle& handle) const {
   TRY(check_interrupted());
+  if (settings_.may_change && std::string_view(request.method) != "GET") {
+    if (const Result<void> may = settings_.may_change(); !may)
+      return fail(Fault::busy, "{}", may.error().message);
+  }
   std::string url = fmt::format("{}/{}", settings_.endpoint, settings_.bucket);
   if (!request.key.empty()) url += "/" + request.key;
   if (!request.query.empty()) url += "?" + request.query;

@@ -1,11 +1,13 @@
 // Where a store keeps its data, and where its master key comes from.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/deadline.h"
+#include "base/result.h"
 #include "base/secret.h"
 #include "base/units.h"
 
@@ -35,6 +37,8 @@ struct S3Settings {
   std::size_t connections = 8;
   /// The most that the local cache holds. With 0 there is none.
   std::uint64_t cache_size = 4 * kGiB;
+  /// Asked before each try of a request that writes or removes. A refusal counts as a failed try.
+  std::function<Result<void>()> may_change;
 };
 
 struct Settings {

@@ -17,19 +17,35 @@ std::unique_ptr<Vm> vm_in(const Path& folder, jail::Cell cell) {
   return std::make_unique<qemu::QemuVm>(folder, std::move(cell));
 }
 
+Path working_folder(pid_t pid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), ignored);
+}
+
 }  // namespace
 
-std::vector<Orphan> find_orphans(const Path& parent) {
+bool Worker::is_still_there() const {
+  return working_folder(pid) == folder;
+}
+
+std::vector<Worker> find_workers(const Path& parent) {
   std::error_code ignored;
   const Path real_parent = std::filesystem::canonical(parent, ignored);
-  std::vector<Orphan> orphans;
-  if (real_parent.empty()) return orphans;
+  std::vector<Worker> workers;
+  if (real_parent.empty()) return workers;
   for (const std::string& name : list_folder("/proc").value_or(std::vector<std::string>())) {
     const std::optional<pid_t> pid = parse_number<pid_t>(name);
     if (!pid) continue;
-    const Path folder = std::filesystem::read_symlink("/proc/" + name + "/cwd", ignored);
-    if (folder.parent_path() != real_parent) continue;
-    if (std::optional<jail::Cell> cell = CelledVm::find_cell(*pid, folder)) {
+    Path folder = working_folder(*pid);
+    if (folder.parent_path() == real_parent) workers.push_back({*pid, std::move(folder)});
+  }
+  return workers;
+}
+
+std::vector<Orphan> find_orphans(const Path& parent) {
+  std::vector<Orphan> orphans;
+  for (const auto& [pid, folder] : find_workers(parent)) {
+    if (std::optional<jail::Cell> cell = CelledVm::find_cell(pid, folder)) {
       orphans.push_back({folder, vm_in(folder, *std::move(cell))});
     }
   }

@@ -164,6 +164,17 @@ struct Orphan {
   std::unique_ptr<Vm> vm;
 };
 
+/// A process that works in a VM's folder, as every VMM does.
+struct Worker {
+  bool is_still_there() const;
+
+  pid_t pid = 0;
+  Path folder;
+};
+
+/// Those in the folders under `parent`.
+std::vector<Worker> find_workers(const Path& parent);
+
 /// The VMs of any back end that work in the folders under `parent`.
 std::vector<Orphan> find_orphans(const Path& parent);
 

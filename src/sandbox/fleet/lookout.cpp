@@ -1,0 +1,115 @@
+#include "sandbox/fleet/lookout.h"
+
+#include "base/repeating.h"
+
+namespace unclone::sandbox {
+
+void Lookout::start(Milliseconds period) {
+  thread_ = repeat(period, [this] {
+    if (look()) end_silent_leases();
+    return true;
+  });
+}
+
+void Lookout::mourn_with(Mourner mourner) {
+  const std::scoped_lock lock(mutex_);
+  mourner_ = std::move(mourner);
+}
+
+Result<void> Lookout::look() {
+  const std::scoped_lock one_at_a_time(looking_);
+  Result<std::vector<catalog::LeaseRecord>> leases = catalog::all_leases(*database_);
+  const Clock::time_point now = Clock::now();
+  const std::scoped_lock lock(mutex_);
+  if (!leases) {
+    last_look_.reset();
+    return Failure(leases.error());
+  }
+  // Silence counts only while the database is known to take renewals, so no outage ends a lease.
+  const bool was_up = was_up_until(now, *leases);
+  last_look_ = now;
+  std::map<std::int64_t, Sighting> seen;
+  for (catalog::LeaseRecord& lease : *leases) {
+    const Milliseconds length(lease.length_ms);
+    const auto known = sightings_.find(lease.fence);
+    const bool silent = known != sightings_.end() && known->second.node.beat == lease.beat &&
+                        (was_up || lease.fence == own_);
+    Sighting& sighting = seen[lease.fence];
+    if (!silent) {
+      sighting = {{std::move(lease)}, now};
+      continue;
+    }
+    sighting = std::move(known->second);
+    sighting.node.traits = std::move(lease.traits);
+    if (now - sighting.silent_since > length) sighting.node.alive = false;
+  }
+  sightings_ = std::move(seen);
+  return {};
+}
+
+/// One that answers may still take no writes, as a standby or on a full disk.
+bool Lookout::was_up_until(Clock::time_point now,
+                           std::span<const catalog::LeaseRecord> leases) const {
+  const auto before = sightings_.find(own_);
+  const auto own = std::ranges::find(leases, own_, &catalog::LeaseRecord::fence);
+  if (!last_look_ || before == sightings_.end() || own == leases.end()) return false;
+  const Clock::time_point renewed =
+      own->beat == before->second.node.beat ? before->second.silent_since : *last_look_;
+  return now - renewed < Milliseconds(own->length_ms) * 3 / 4;
+}
+
+void Lookout::end_silent_leases() {
+  std::unique_lock lock(mutex_);
+  const Mourner mourner = mourner_;
+  std::vector<Node> silent;
+  for (const auto& [fence, sighting] : sightings_) {
+    const Node& node = sighting.node;
+    if (fence != own_ && last_look_ && (mourner || node.traits.name.empty()) &&
+        *last_look_ - sighting.silent_since > 2 * Milliseconds(node.length_ms)) {
+      silent.push_back(node);
+    }
+  }
+  lock.unlock();
+  for (const Node& node : silent) {
+    const auto bereaved = catalog::end_lease(*database_, node);
+    if (bereaved && !bereaved->empty() && mourner) mourner(node, *bereaved);
+  }
+}
+
+std::vector<Node> Lookout::nodes() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Node> nodes;
+  for (const auto& [fence, sighting] : sightings_) {
+    if (!sighting.node.traits.name.empty()) nodes.push_back(sighting.node);
+  }
+  return nodes;
+}
+
+Result<std::optional<Node>> Lookout::find(const std::function<bool(const Node&)>& is_it) {
+  const auto newest = [&]() -> std::optional<Node> {
+    const std::scoped_lock lock(mutex_);
+    for (auto at = sightings_.rbegin(); at != sightings_.rend(); ++at) {
+      if (!at->second.node.traits.name.empty() && is_it(at->second.node)) return at->second.node;
+    }
+    return std::nullopt;
+  };
+  if (std::optional<Node> known = newest(); known && known->alive) return known;
+  TRY(look());
+  return newest();
+}
+
+void Lookout::note_unreachable(std::int64_t fence) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = sightings_.find(fence); known != sightings_.end())
+    known->second.node.alive = false;
+}
+
+void Lookout::note_memory_taken(std::int64_t fence, std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = sightings_.find(fence); known != sightings_.end()) {
+    std::uint64_t& free = known->second.node.load.free_memory;
+    free -= std::min(free, bytes);
+  }
+}
+
+}  // namespace unclone::sandbox

@@ -1,0 +1,118 @@
+#include "sandbox/fleet/moving_in.h"
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "catalog/facts.h"
+#include "catalog/merge.h"
+#include "catalog/sqlite.h"
+#include "sandbox/layers.h"
+#include "sandbox/sweep.h"
+#include "sandbox/templates.h"
+
+namespace unclone::sandbox {
+namespace {
+
+class Move {
+ public:
+  Move(Host& fleet, const Settings& single, catalog::Database& catalog, store::Store store)
+      : fleet_(&fleet), single_(&single), catalog_(&catalog), store_(std::move(store)) {}
+
+  Result<void> run() {
+    catalog::Database& into = *fleet_->database;
+    const std::string fact = "moved in " + keyed_digest(store_.derive_key("identity").reveal(), "");
+    if (!TRY(catalog::get_fact(into, fact)).empty())
+      return fail(Fault::conflict, "{} has been moved into this fleet already", single_->home);
+    TRY(check_ready());
+    const Lock no_sweeps = TRY(hold_off_sweeps(*fleet_));
+    TRY(copy_data());
+
+    const WorkFolder work = TRY(WorkFolder::create(single_->home / "work"));
+    TRY(write_file(work / "moved", fleet_->fleet->id));
+    TRY(publish(work / "moved", single_->moved_mark()));
+    Result<void> merged = into.transact([&]() -> Result<void> {
+      TRY(catalog::check_mergeable(*catalog_, into, is_shipped_build));
+      TRY(catalog::merge(*catalog_, into, std::bind_front(&Move::adapt, this)));
+      return catalog::set_fact(into, fact, format_time(wall_clock_ms()));
+    });
+    // Only an interruption can leave it open whether the transaction was committed.
+    if (!merged && merged.error().fault != Fault::interrupted)
+      best_effort(remove_tree(single_->moved_mark()));
+    return merged;
+  }
+
+ private:
+  Result<void> check_ready() const {
+    if (read_file(single_->moved_mark()).value_or(fleet_->fleet->id) != fleet_->fleet->id)
+      return fail(Fault::conflict, "{} has been moved into another fleet", single_->home);
+    if (!TRY(catalog::list_sandboxes(*catalog_, {.state = catalog::State::running})).empty()) {
+      return fail(Fault::conflict, "{} has running sandboxes; use 'unclone shutdown --park' on it",
+                  single_->home);
+    }
+    return catalog::check_mergeable(*catalog_, *fleet_->database, is_shipped_build);
+  }
+
+  Result<void> copy_data() const {
+    std::set<std::string> layers;
+    for (const catalog::Template& built : TRY(catalog::all_templates(*catalog_)))
+      layers.insert(built.content.layers.begin(), built.content.layers.end());
+    for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(*catalog_))) {
+      if (!snapshot.stored) continue;
+      const catalog::Manifest& manifest = snapshot.manifest;
+      layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
+      const std::string subject = fmt::format("snapshot {}", snapshot.id());
+      fleet_->progress(Tell::step, "copying " + subject);
+      TRY(about(subject, copy_object(manifest.memory.text, std::nullopt)));
+      TRY(about(subject, copy_object(manifest.id.text, snapshot.tenant)));
+    }
+    image::Layers own(single_->layers_folder());
+    for (const std::string& digest : layers) {
+      fleet_->progress(Tell::step, fmt::format("copying the layer {:.12}", digest));
+      TRY(fleet_->layers.add(TRY(own.verified(digest)), digest, TRY(fleet_->make_work_folder())));
+      TRY(share_layers(*fleet_, {&digest, 1}));
+    }
+    return {};
+  }
+
+  /// A memory image has its tenant as its description.
+  Result<void> copy_object(const std::string& name,
+                           const std::optional<std::string>& tenant) const {
+    const store::Store& into = fleet_->shelf.store();
+    if (TRY(into.seems_whole(name))) return {};
+    const store::ObjectReader reader = TRY(store_.get(name));
+    TRY(into.put(name, tenant.value_or(reader.description()), reader.description(),
+                 std::bind_front(&store::ObjectReader::copy_to, &reader)));
+    return {};
+  }
+
+  Result<void> adapt(catalog::SandboxRecord& sandbox) const {
+    // The digest of its request was made with the old keys.
+    sandbox.idempotency_key.reset();
+    std::string& sealed = sandbox.details.secrets.sealed;
+    if (sealed.empty()) return {};
+    const Secret secrets = TRY(store_.unseal(sandbox.id.text, sealed));
+    sealed = TRY(fleet_->shelf.store().seal(sandbox.id.text, secrets));
+    return {};
+  }
+
+  Host* fleet_;
+  const Settings* single_;
+  catalog::Database* catalog_;
+  store::Store store_;
+};
+
+}  // namespace
+
+Result<void> move_in(Host& fleet, const Settings& single) {
+  if (!path_exists(single.catalog_file()))
+    return fail(Fault::invalid, "{} is not the home of a single host", single.home);
+  const Result<Fd> no_daemon = lock_file(single.daemon_lock(), 0s);
+  if (!no_daemon) {
+    return fail(Fault::conflict, "a daemon runs on {}; use 'unclone shutdown --park' on it",
+                single.home);
+  }
+  const std::unique_ptr<catalog::Database> catalog =
+      TRY(catalog::open_sqlite(single.catalog_file()));
+  return Move(fleet, single, *catalog, TRY(store::Store::open(single.store_settings()))).run();
+}
+
+}  // namespace unclone::sandbox
