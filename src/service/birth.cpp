@@ -89,6 +89,7 @@ Result<std::vector<SandboxRecord>> bring_to_life(
       return {};
     }));
     return database.transact([&]() -> Result<void> {
+      born.clear();
       for (const Clone& clone : clones) {
         born.push_back(TRY(catalog::amend_sandbox(database, clone.id, [&](SandboxRecord& record) {
           note_born(record, clone);
@@ -109,7 +110,7 @@ Result<std::vector<SandboxRecord>> bring_to_life(
     if (clones[at].resident) clones[at].resident->stop(outcome.error());
     if (!clones[at].resident && outcome.error().fault != Fault::failed)
       best_effort(catalog::uncount_restore(database, planned[at].snapshot));
-    best_effort(catalog::remove_sandbox(database, planned[at].id));
+    best_effort(catalog::insist([&] { return catalog::remove_sandbox(database, planned[at].id); }));
   }
   service.sweep_due = true;
   return Failure(std::move(outcome).error());

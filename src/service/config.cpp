@@ -1,10 +1,13 @@
 #include "service/config.h"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "base/choice.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/names.h"
 #include "base/toml_table.h"
 #include "net/egress.h"
 #include "service/host_memory.h"
@@ -103,6 +106,37 @@ void finish_s3(Config& config) {
 
 using Text = std::string_view;
 
+sandbox::FleetSettings& fleet_of(Config& config) {
+  return config.host.fleet ? *config.host.fleet : config.host.fleet.emplace();
+}
+
+Result<void> set_database_url(Config& config, Text text) {
+  return catalog::check_postgres_url(fleet_of(config).database.url = text);
+}
+
+Result<void> set_lease_time(Config& config, Text text) {
+  fleet_of(config).lease_time = TRY(parse_duration(text));
+  if (fleet_of(config).lease_time >= 2s && fleet_of(config).lease_time <= 1h) return {};
+  return fail(Fault::invalid, "give from 2s to 1h");
+}
+
+Result<void> finish_fleet(Config& config) {
+  if (config.host.fleet && config.host.fleet->database.url.empty()) config.host.fleet.reset();
+  if (!config.host.fleet) return {};
+  if (!config.host.s3) return fail(Fault::invalid, "database_url needs an s3_url");
+  // Otherwise each node would make up a key of its own.
+  if (config.host.master_key_command.empty() && !path_exists(config.host.master_key_file)) {
+    return fail(Fault::invalid,
+                "database_url needs the fleet's key, from a master_key_file that exists or a "
+                "master_key_command");
+  }
+  if (std::array<char, 256> name{}; config.node_name.empty()) {
+    ::gethostname(name.data(), name.size() - 1);
+    config.node_name = name.data();
+  }
+  return about("node_name", check_name("a node", config.node_name));
+}
+
 /// With commas or spaces between the entries.
 template <class Parser>
 Result<std::vector<std::string>> parse_list(Text text, Parser parser) {
@@ -167,6 +201,20 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(s3_of(c).cache_size, parse_size(text)); }},
     Option{"s3_patience", "How long a request is tried again",
            [](Config& c, Text text) { return assign(s3_of(c).patience, parse_timeout(text)); }},
+    Option{"database_url", "Be a node of the fleet whose catalog is at postgresql://USER@HOST/NAME",
+           set_database_url},
+    Option{"database_connections", "The most that the node opens, besides that of its lease",
+           [](Config& c, Text text) {
+             return assign(fleet_of(c).database.connections, parse_count(text, 1, 1000));
+           }},
+    Option{"node_name", "The node's name, instead of the host's",
+           [](Config& c, Text text) { return assign(c.node_name, Result<Text>(text)); }},
+    Option{"node_listen", "The HOST:PORT at which the other nodes reach this one",
+           [](Config& c, Text text) { return assign(c.node_listen, Result<Text>(text)); }},
+    Option{"lease_time", "How long a node runs limited sandboxes without reaching the database",
+           set_lease_time},
+    Option{"gc_interval", "How often a fleet frees what nothing needs",
+           [](Config& c, Text text) { return assign(c.gc_interval, parse_duration(text)); }},
     Option{"stream", "Whether guests start before their memory is loaded; by default with S3",
            [](Config& c, Text text) { return assign(c.host.stream, parse_truth(text)); }},
     Option{"stream_delay", "When the memory that a restore does not touch is fetched",
@@ -294,11 +342,21 @@ Result<Config> Config::load(const Path& file, const std::map<std::string, std::s
       TRY(about(option.name, option.set(config, flag->second)));
   }
   finish_s3(config);
+  TRY(finish_fleet(config));
   if (config.tls_cert.empty() != config.tls_key.empty())
     return fail(Fault::invalid, "give both tls_cert and tls_key, or neither");
   if (config.host.kernel.image.empty() && !config.host.kernel.modules.empty())
     return fail(Fault::invalid, "guest_modules needs the guest_kernel that they belong to");
   TRY(vmm::check_preference(config.host.preference));
+  return config;
+}
+
+Result<Config> Config::of_home(const Path& home) {
+  Config config;
+  config.host.home = TRY(parse_path(home.native()));
+  const Path file = config.host.home / "config.toml";
+  if (path_exists(file)) TRY(read_config_file(file, config));
+  finish_s3(config);
   return config;
 }
 

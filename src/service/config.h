@@ -24,6 +24,9 @@ struct Config {
   static Result<Config> load(const Path& file = {},
                              const std::map<std::string, std::string>& flags = {});
 
+  /// From that home's config.toml alone.
+  static Result<Config> of_home(const Path& home);
+
   Path socket() const { return host.home / "unclone.sock"; }
   Quota quota_of(const std::string& tenant) const;
 
@@ -43,6 +46,13 @@ struct Config {
   /// Empty for no limit.
   std::optional<Milliseconds> checkpoint_ttl = std::chrono::days(30);
   Milliseconds scrub_interval = 24h;
+
+  // For a node of a fleet.
+  std::string node_name;
+  /// Where the other nodes reach it.
+  std::string node_listen;
+  Milliseconds gc_interval = 10min;
+
   Quota default_quota;
   std::map<std::string, Quota> quotas;
 };

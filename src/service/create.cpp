@@ -93,6 +93,7 @@ Result<SandboxRecord> create_from(Service& service, const SnapshotRecord& origin
   const SandboxRecord like{.tenant = request.tenant,
                            .details = {.egress = sandbox::egress_or_default(*service.host, {})}};
   SandboxRecord planned = plan_sandbox(like, origin, request.wishes);
+  make_own(service, planned);
   TRY(about("network", sandbox::check_egress(*service.host, planned.details.egress)));
   planned.idempotency_key = request.idempotency_key;
   planned.details.request_digest = request.request_digest;

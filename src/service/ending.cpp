@@ -13,7 +13,8 @@ Result<Held> hold_in_any_state(Service& service, const SandboxId& id) {
 Result<void> remove_held(Service& service, const Held& held, std::string detail) {
   // The VM goes before its places do. A crash between the two leaves a lost sandbox.
   service.roster.forget(held.record.id);
-  const Result<void> removed = catalog::remove_sandbox(service.database(), held.record.id);
+  const Result<void> removed =
+      catalog::insist([&] { return catalog::remove_sandbox(service.database(), held.record.id); });
   if (!removed) best_effort(mark_lost(service, held.record.id, "its removal failed half way"));
   TRY(removed);
   service.sweep_due = true;
@@ -75,13 +76,7 @@ Result<void> bury_if_dead(Service& service, const SandboxId& id) {
 Result<void> mark_lost(Service& service, const SandboxId& id, const std::string& reason) {
   if (const std::shared_ptr<Resident> resident = service.roster.find(id))
     best_effort(resident->guest().vm->pause());
-  const SandboxRecord lost =
-      TRY(catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
-        record.state = State::lost;
-        record.parked_in = {};
-        record.details.reason = reason;
-        return catalog::leave_places(service.database(), id);
-      }));
+  const SandboxRecord lost = TRY(catalog::mark_lost(service.database(), id, reason));
   service.roster.replace(id, nullptr, wrong_state(lost).value());
   tell_state(service, lost, "lost: " + reason, false);
   return {};

@@ -21,15 +21,50 @@ std::string to_json(const Event& event) {
 
 void Events::publish(Event event) {
   std::unique_lock lock(mutex_);
-  event.id = ++last_id_;
   event.time = wall_clock_ms();
-  kept_.push_back(event);
+  if (is_shared_) {
+    if (unsent_.size() < kKept) unsent_.push_back(event);
+    lock.unlock();
+  } else {
+    event.id = last_id_ + 1;
+    keep(event, std::move(lock));
+  }
+  metrics_->count_event(event.type, event.ok, event.took);
+  log_(event);
+}
+
+void Events::keep(Event event, std::unique_lock<std::mutex> lock) {
+  last_id_ = event.id;
+  kept_.push_back(std::move(event));
   if (kept_.size() > kKept) kept_.pop_front();
   const auto waiters = std::exchange(waiters_, {});
   lock.unlock();
-  metrics_->count_event(event.type, event.ok, event.took);
-  log_(event);
   for (const auto& [waiter, wake] : waiters) wake();
+}
+
+std::vector<Event> Events::unsent() {
+  constexpr std::ptrdiff_t kBatch = 2000;
+  const std::scoped_lock lock(mutex_);
+  return {unsent_.begin(), unsent_.begin() + std::min(kBatch, std::ssize(unsent_))};
+}
+
+void Events::note_sent(std::size_t count) {
+  const std::scoped_lock lock(mutex_);
+  unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(count));
+}
+
+void Events::receive(Event event) {
+  keep(std::move(event), std::unique_lock(mutex_));
+}
+
+std::uint64_t Events::last_id() {
+  const std::scoped_lock lock(mutex_);
+  return last_id_;
+}
+
+bool Events::has_waiters() {
+  const std::scoped_lock lock(mutex_);
+  return !waiters_.empty();
 }
 
 std::vector<Event> Events::after(std::uint64_t id) {

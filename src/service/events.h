@@ -1,6 +1,7 @@
 // What the daemon does, as a stream that callers follow. Each event is also logged and counted.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
@@ -56,12 +57,26 @@ class Events {
   void await(const void* waiter, std::uint64_t id, std::function<void()> wake);
   void cancel(const void* waiter);
 
+  /// For a node. From now on what is published is kept only once it has come back from the fleet,
+  /// with its number.
+  void share() { is_shared_ = true; }
+  /// The oldest of those that the fleet lacks.
+  std::vector<Event> unsent();
+  void note_sent(std::size_t count);
+  void receive(Event event);
+  std::uint64_t last_id();
+  bool has_waiters();
+
  private:
+  void keep(Event event, std::unique_lock<std::mutex> lock);
+
   Metrics* metrics_;
   Listener log_;
   std::mutex mutex_;
   std::uint64_t last_id_ = 0;
   std::deque<Event> kept_;
+  std::atomic<bool> is_shared_ = false;
+  std::deque<Event> unsent_;
   std::map<const void*, std::function<void()>> waiters_;
 };
 

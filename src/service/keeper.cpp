@@ -1,9 +1,11 @@
 #include "service/keeper.h"
 
+#include "base/repeating.h"
 #include "sandbox/network.h"
 #include "sandbox/sweep.h"
 #include "service/baking.h"
 #include "service/ending.h"
+#include "service/fleet/duties.h"
 #include "service/pressure.h"
 #include "service/refill.h"
 #include "service/upkeep.h"
@@ -11,13 +13,10 @@
 namespace unclone::service {
 
 Keeper::Keeper(Service& service)
-    : service_(&service), thread_([this](const std::stop_token& stop) {
-        while (!stop.stop_requested()) {
-          look_around();
-          std::unique_lock lock(mutex_);
-          wake_.wait_for(lock, stop, 250ms, [] { return false; });
-        }
-      }) {}
+    : service_(&service), thread_(repeat(250ms, [this] {
+        look_around();
+        return true;
+      })) {}
 
 Keeper::~Keeper() {
   stop(Deadline::never());
@@ -40,15 +39,11 @@ void Keeper::look_around() {
       start_chore("burying " + id.text,
                   [&service, dead = id] { return bury_if_dead(service, dead); });
   }
-  const auto expired =
-      catalog::list_sandboxes(service.database(), {.expired_by = wall_clock_ms(), .limit = 64});
-  for (const SandboxRecord& record : expired.value_or(std::vector<SandboxRecord>())) {
-    start_chore("expiring " + record.id.text,
-                [&service, id = record.id] { return expire(service, id); });
-  }
+  if (service.node) look_after_node();
   if (under_pressure(service))
     start_chore("relieving memory", [&service] { return relieve_pressure(service); });
-  if (service.sweep_due) start_chore("sweeping the store", [this] { return sweep_store(); });
+  if (service.sweep_due && !service.node)
+    start_chore("sweeping the store", [this] { return sweep_store(); });
   if (next_folder_sweep_.passed()) {
     next_folder_sweep_ = 5s;
     if (!sandbox::why_user_mode()) {
@@ -56,14 +51,68 @@ void Keeper::look_around() {
     }
     start_chore("sweeping folders", [&service] { return sandbox::sweep_folders(*service.host); });
   }
-  if (next_upkeep_.passed()) look_after_store();
   for (const auto& [key, bakes] : service.due_bakes.take()) {
     start_chore("baking " + key, [&service, due = bakes] { return replenish(service, due); });
+  }
+  if (!next_poll_.passed()) return;
+  // Every node of a fleet asks the same database.
+  next_poll_ = service.node ? 1s : 0s;
+  start_chore("reading the catalog", [this] { return look_at_catalog(); });
+}
+
+Result<void> Keeper::look_at_catalog() {
+  Service& service = *service_;
+  const bool is_leader = leads(service);
+  std::set<std::int64_t> leases = {service.lease()};
+  if (is_leader) leases.insert(0);
+  for (const std::int64_t lease : leases) {
+    const auto expired = catalog::list_sandboxes(
+        service.database(), {.expired_by = wall_clock_ms(), .limit = 64, .lease = lease});
+    for (const SandboxRecord& record : expired.value_or(std::vector<SandboxRecord>())) {
+      start_chore("expiring " + record.id.text,
+                  [&service, id = record.id] { return expire(service, id); });
+    }
+  }
+  if (is_leader && next_upkeep_.passed()) look_after_store();
+  if (service.node && service.node->draining) {
+    service.pool.trim({});
+    return {};
   }
   for (const catalog::Template& built : trim_pool(service)) {
     start_chore(fmt::format("refilling the pool of {}/{}", built.tenant, built.name()),
                 [&service, built] { return refill(service, built); });
   }
+  return {};
+}
+
+void Keeper::look_after_node() {
+  Service& service = *service_;
+  service.host->fleet->lease->report(current_load(service));
+  for (const auto& [id, resident] : service.roster.all()) {
+    if (resident->limits_are_known) continue;
+    start_chore("finding the limits of " + id.text,
+                [&service, running = id] { return note_limits(service, running); });
+  }
+  if (!next_poll_.passed()) return;
+  start_chore("looking after the warden", [&warden = service.node->warden] {
+    return warden.keep_on_duty().and_then([&] { return warden.tidy(); });
+  });
+  start_chore("exchanging events",
+              [&service] { return exchange_events(service, service.events.has_waiters()); });
+  if (!next_fleet_sweep_.load().passed()) return;
+  start_chore("sweeping", [this] { return sweep_for_fleet(); });
+}
+
+Result<void> Keeper::sweep_for_fleet() {
+  Service& service = *service_;
+  if (leads(service)) {
+    TRY(service.host->fleet->database->forget_commits());
+    if (!TRY(sandbox::sweep(*service.host, 10s))) return fail(Fault::busy, "the store is in use");
+  } else {
+    TRY(sandbox::sweep_layers(*service.host));
+  }
+  next_fleet_sweep_ = Deadline(service.config.gc_interval);
+  return {};
 }
 
 void Keeper::look_after_store() {

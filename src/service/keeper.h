@@ -9,7 +9,8 @@
 
 namespace unclone::service {
 
-/// Its own thread never waits for a guest. Whatever might is a chore, with a thread of its own.
+/// Its own thread never waits for a guest or the catalog. Whatever might is a chore, with a thread
+/// of its own.
 class Keeper {
  public:
   explicit Keeper(Service& service);
@@ -22,10 +23,13 @@ class Keeper {
 
  private:
   void look_around();
+  Result<void> look_at_catalog();
   void look_after_store();
+  void look_after_node();
   /// Does nothing while a chore of the same name is under way, or has lately failed.
   void start_chore(const std::string& name, std::function<Result<void>()> chore);
   Result<void> sweep_store();
+  Result<void> sweep_for_fleet();
 
   struct Setback {
     Milliseconds pause = 500ms;
@@ -34,11 +38,12 @@ class Keeper {
 
   Service* service_;
   std::mutex mutex_;
-  std::condition_variable_any wake_;
   std::set<std::string> under_way_;
   std::map<std::string, Setback> setbacks_;
   Deadline next_folder_sweep_ = 5s;
   Deadline next_upkeep_ = 0s;
+  Deadline next_poll_ = 0s;
+  std::atomic<Deadline> next_fleet_sweep_{service_->config.gc_interval};
   Tasks chores_{256};
   std::jthread thread_;
 };

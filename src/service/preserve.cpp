@@ -3,6 +3,7 @@
 #include "catalog/places.h"
 #include "sandbox/capture.h"
 #include "sandbox/sweep.h"
+#include "service/fleet/duties.h"
 
 namespace unclone::service {
 namespace {
@@ -55,7 +56,9 @@ Result<SandboxRecord> park(Service& service, const SandboxId& id, const std::str
 
 Result<SandboxRecord> park_held(Service& service, Held& held, const std::string& reason) {
   // Taken first, so that the guest is not frozen while a sweep finishes.
-  const Fd no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
+  const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
+  // Root in a guest can undo its freeze, and the park's one place may soon be taken elsewhere.
+  TRY(forget_limits(service, *held.resident));
   Captured captured = TRY(capture_held(service, held, catalog::Occasion::park));
   captured.record.policy = {.max_live = 1, .max_restores = 1};
   Result<SandboxRecord> parked = store_and_record(service, captured, [&](SandboxRecord& record) {
@@ -92,10 +95,11 @@ Result<SnapshotRecord> checkpoint(Service& service, const SandboxId& id, catalog
     return check_checkpoint_quota(service, tenant, 1);
   });
   TRY(tell_policy(service, held.record, held.record.snapshot, allowed));
-  const Fd no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
+  const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
   Captured captured = TRY(capture_held(service, held, catalog::Occasion::checkpoint));
   captured.record.policy = policy;
   if (ttl) captured.record.expires = captured.record.created + ttl->count();
+  TRY(forget_limits(service, *held.resident));
   TRY(store_and_record(service, captured, [&](SandboxRecord& record) -> Result<void> {
     TRY(check_checkpoint_quota(service, tenant, 0));
     if (!name.empty()) TRY(catalog::name_snapshot(service.database(), captured.record, name));

@@ -1,6 +1,7 @@
 #include "service/recovery.h"
 
 #include "base/parallel.h"
+#include "catalog/places.h"
 #include "sandbox/network.h"
 #include "sandbox/sweep.h"
 #include "service/ending.h"
@@ -11,7 +12,10 @@ namespace unclone::service {
 namespace {
 
 Result<void> adopt(Service& service, const SandboxRecord& record, vmm::Orphan orphan) {
-  const SnapshotRecord origin = TRY(catalog::get_snapshot(service.database(), record.snapshot));
+  const SnapshotRecord origin = TRY(
+      catalog::insist([&] { return catalog::get_snapshot(service.database(), record.snapshot); }));
+  // Taking control of a VM may undo what the warden has done.
+  TRY(catalog::insist([&] { return service.host->check_lease(); }));
   WorkFolder folder = TRY(WorkFolder::adopt(orphan.folder));
   TRY(orphan.vm->reconnect());
   // The last daemon may have died in a capture, or before a claim. In both cases this is the only
@@ -54,21 +58,22 @@ Result<void> adopt(Service& service, const SandboxRecord& record, vmm::Orphan or
 
 }  // namespace
 
-Result<void> recover(Service& service) {
+Result<void> recover(Service& service, const std::function<void()>& strays_are_gone) {
   catalog::Database& database = service.database();
   const std::vector<SandboxRecord> running =
-      TRY(catalog::list_sandboxes(database, {.state = State::running}));
+      TRY(catalog::list_sandboxes(database, {.state = State::running, .lease = service.lease()}));
   const std::vector<SandboxRecord> starting =
-      TRY(catalog::list_sandboxes(database, {.state = State::starting}));
+      TRY(catalog::list_sandboxes(database, {.state = State::starting, .lease = service.lease()}));
 
   // Nothing may fail from here on: returning would kill the VMs that have been taken over.
   std::vector<vmm::Orphan> homes(running.size());
-  for (vmm::Orphan& orphan : vmm::find_orphans(service.host->vms_folder())) {
+  for (vmm::Orphan& orphan : vmm::find_orphans(service.host->settings.vms_folder())) {
     const auto owner =
         std::ranges::find(running, orphan.folder.filename().string(),
                           [](const SandboxRecord& record) { return record.details.folder; });
     if (owner != running.end()) homes[owner - running.begin()] = std::move(orphan);
   }
+  strays_are_gone();
   for (const SandboxRecord& record : starting)
     best_effort(catalog::remove_sandbox(database, record.id));
   best_effort(in_parallel(running.size(), 16, [&](std::size_t at) {
@@ -76,11 +81,16 @@ Result<void> recover(Service& service) {
     if (homes[at].vm) adopted = adopt(service, running[at], std::move(homes[at]));
     if (adopted) return adopted;
     const SandboxRecord& record = running[at];
-    best_effort(record.parked_in.text.empty()
-                    ? mark_lost(service, record.id, adopted.error().message)
-                    : return_to_park(service, record.id));
+    best_effort(catalog::insist([&] {
+      if (record.parked_in.text.empty())
+        return mark_lost(service, record.id, adopted.error().message);
+      return catalog::return_to_park(database, record.id).map([](const SandboxRecord&) {});
+    }));
     return Result<void>();
   }));
+  if (service.node)
+    best_effort(
+        catalog::insist([&] { return catalog::let_go_of_sandboxes(database, service.lease()); }));
   best_effort(sandbox::sweep_folders(*service.host));
   return {};
 }

@@ -7,6 +7,7 @@ namespace unclone::service {
 
 /// Adopts the VMs of running sandboxes, marks as lost those that have none, kills every other VM
 /// that was left behind, and forgets the sandboxes that were still starting.
-Result<void> recover(Service& service);
+/// `strays_are_gone` is called once the VMs that are no sandbox's have been killed.
+Result<void> recover(Service& service, const std::function<void()>& strays_are_gone);
 
 }  // namespace unclone::service

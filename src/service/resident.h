@@ -59,6 +59,9 @@ class Resident {
   /// Kills the VM. Calls under way fail with `cause`.
   void stop(const Error& cause);
 
+  /// In a fleet: whether the warden has been told if it is to be spared.
+  std::atomic<bool> limits_are_known = false;
+
  private:
   const std::shared_ptr<sandbox::Channel> channel_;
   const std::shared_ptr<LoadHistory> load_ = std::make_shared<LoadHistory>();

@@ -74,6 +74,7 @@ class Switch {
     }
     TRY(catalog::amend_sandbox(database(), before().id, [&](SandboxRecord& record) -> Result<void> {
       if (!committed_) TRY(take_place());
+      make_own(*service_, record);
       note_running(record, restored.guest, restored.renewal);
       record.details.secrets = after_.details.secrets;
       if (restored.renewal.failure.empty())
@@ -86,19 +87,21 @@ class Switch {
   }
 
   void undo(bool workload_ran) const {
+    const auto as_before = [&](SandboxRecord& record) -> Result<void> {
+      std::tie(record.state, record.snapshot, record.details) =
+          std::tie(before().state, before().snapshot, before().details);
+      TRY(catalog::leave_places(database(), record.id,
+                                record.state == State::lost ? SnapshotId() : record.snapshot));
+      return workload_ran ? Result<void>() : catalog::uncount_restore(database(), target_->id());
+    };
     if (committed_) {
-      best_effort(catalog::amend_sandbox(
-          database(), before().id, [&](SandboxRecord& record) -> Result<void> {
-            std::tie(record.state, record.snapshot, record.details) =
-                std::tie(before().state, before().snapshot, before().details);
-            TRY(catalog::leave_places(
-                database(), record.id,
-                record.state == State::lost ? SnapshotId() : record.snapshot));
-            return workload_ran ? Result<void>()
-                                : catalog::uncount_restore(database(), target_->id());
-          }));
+      best_effort(catalog::insist(
+          [&] { return catalog::amend_sandbox(database(), before().id, as_before); }));
     }
-    if (paused_) sandbox::abandon_capture(held_->resident->guest());
+    if (!paused_) return;
+    // Resuming it would undo what the warden has done.
+    if (catalog::insist([&] { return service_->host->check_lease(); }))
+      sandbox::abandon_capture(held_->resident->guest());
   }
 
   Service* service_;
@@ -136,23 +139,13 @@ Result<SandboxRecord> rollback(Service& service, const SandboxId& id, const Snap
 
 Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id) {
   service.sweep_due = true;
-  return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+  const auto finish = [&](SandboxRecord& record) {
     if (const auto lease = record.details.lease_ms; lease && !record.expires)
       record.expires = wall_clock_ms() + *lease;
     record.parked_in = {};
     return catalog::leave_places(service.database(), id, record.snapshot);
-  });
-}
-
-Result<void> return_to_park(Service& service, const SandboxId& id) {
-  catalog::Database& database = service.database();
-  TRY(catalog::amend_sandbox(database, id, [&](SandboxRecord& record) -> Result<void> {
-    record.state = State::parked;
-    record.snapshot = TRY(catalog::get_snapshot(database, record.parked_in)).parent;
-    TRY(catalog::uncount_restore(database, record.parked_in));
-    return catalog::leave_places(database, id, record.snapshot);
-  }));
-  return {};
+  };
+  return catalog::insist([&] { return catalog::amend_sandbox(service.database(), id, finish); });
 }
 
 }  // namespace unclone::service

@@ -18,7 +18,5 @@ Result<SandboxRecord> rollback(Service& service, const SandboxId& id, const Snap
 // For recovery, after a crash in the middle of one of the above.
 /// The new VM runs: gives up the park, and the places that its history no longer has.
 Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id);
-/// The new VM is gone, and nobody was told of it: the park is still the sandbox.
-Result<void> return_to_park(Service& service, const SandboxId& id);
 
 }  // namespace unclone::service

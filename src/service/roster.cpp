@@ -5,6 +5,7 @@
 namespace unclone::service {
 
 void Roster::replace(const SandboxId& id, std::shared_ptr<Resident> resident, const Error& cause) {
+  if (resident && find(id) == resident) return;
   std::string so_far = console(id);
   std::unique_lock lock(mutex_);
   const auto earlier = residents_.extract(id);

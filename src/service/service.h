@@ -11,6 +11,7 @@
 #include "service/config.h"
 #include "service/due_bakes.h"
 #include "service/events.h"
+#include "service/fleet/node_role.h"
 #include "service/loaded_snapshots.h"
 #include "service/pool.h"
 #include "service/restore_gate.h"
@@ -23,9 +24,13 @@ struct Service {
       : config(std::move(settings)), host(std::move(opened)), events(metrics, std::move(log)) {}
 
   catalog::Database& database() const { return *host->database; }
+  /// What the records of this daemon's sandboxes have.
+  std::int64_t lease() const { return node ? host->fleet->lease->fence() : 0; }
 
   const Config config;
   const std::unique_ptr<sandbox::Host> host;
+  /// Null on a single host.
+  std::unique_ptr<NodeRole> node;
   /// False only for the benchmark, whose VMs must not survive it.
   bool vms_outlive_us = true;
 

@@ -16,6 +16,30 @@ void tell_renewal(Service& service, const SandboxRecord& sandbox, const Snapshot
                           Milliseconds(renewal.took_ms)});
 }
 
+/// A parked or lost sandbox is no node's, so in a fleet its turn must be taken in the catalog too.
+Result<void> take_from_fleet(Service& service, Held& held) {
+  const auto is_free = [&](const SandboxRecord& record) -> Result<void> {
+    if (record.lease == 0 || record.lease == service.lease()) return {};
+    return fail(Fault::busy, "another node has sandbox {} now; try again", record.id);
+  };
+  const SandboxId id = held.record.id;
+  TRY(is_free(held.record));
+  if (held.record.lease == 0) {
+    held.record = TRY(catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
+      return is_free(record).map([&] { record.lease = service.lease(); });
+    }));
+  }
+  const auto here = std::make_shared<Turns::Turn>(std::move(held.turn));
+  held.turn = Turns::Turn(&service.turns, [&service, id, here](Turns* /*turns*/) {
+    if (!service.roster.find(id)) {
+      best_effort(catalog::insist(
+          [&] { return catalog::let_go_of_sandboxes(service.database(), service.lease(), id); }));
+    }
+    here->reset();
+  });
+  return {};
+}
+
 }  // namespace
 
 Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
@@ -23,10 +47,17 @@ Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<S
   Held held{TRY(service.turns.take(id.text, deadline))};
   held.record = TRY(catalog::get_sandbox(service.database(), id));
   held.resident = service.roster.find(id);
-  if (std::ranges::count(states, held.record.state) == 0) return wrong_state(held.record);
+  const auto is_wanted = [&] { return std::ranges::count(states, held.record.state) > 0; };
+  if (service.node && is_wanted()) TRY(take_from_fleet(service, held));
+  if (!is_wanted()) return wrong_state(held.record);
   if (held.record.state == State::running && !held.resident)
     return fail(Fault::busy, "sandbox {} is starting", id);
   return held;
+}
+
+void make_own(const Service& service, SandboxRecord& record) {
+  record.lease = service.lease();
+  if (service.node) record.details.node = service.node->traits.name;
 }
 
 Failure wrong_state(const SandboxRecord& record) {
@@ -79,6 +110,8 @@ Result<void> make_room(Service& service, const SandboxRecord& sandbox, std::uint
 }
 
 Result<std::shared_ptr<Charge>> admit(Service& service, const SandboxRecord& sandbox) {
+  if (service.node && service.node->draining)
+    return fail(Fault::unavailable, "this node is draining, and knows no other that could do it");
   TRY(make_room(service, sandbox, sandbox.details.size.memory));
   return service.admission.admit(sandbox.details.size.memory);
 }

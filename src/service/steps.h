@@ -22,6 +22,8 @@ struct Held {
 /// Refuses a sandbox that is in none of `states`.
 Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
                   Deadline deadline = 2min);
+/// Makes a record say that its sandbox is this node's.
+void make_own(const Service& service, SandboxRecord& record);
 Failure wrong_state(const SandboxRecord& record);
 
 /// Refuses if the tenant's quota has no room for that many more sandboxes and that much more

@@ -1,6 +1,7 @@
 #include "service/upkeep.h"
 
 #include "base/file.h"
+#include "sandbox/layers.h"
 #include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 #include "service/baking.h"
@@ -40,10 +41,10 @@ Result<void> verify(Service& service, const SnapshotRecord& snapshot,
                     std::set<std::string>& sound) {
   sandbox::Host& host = *service.host;
   const auto check = [&]() -> Result<void> {
-    const Fd no_sweeps = TRY(sandbox::hold_off_sweeps(host));
+    const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(host));
     TRY(host.shelf.verify(snapshot, sound));
     for (const std::string& layer : snapshot.manifest.blueprint.layers) {
-      if (!sound.contains(layer)) TRY(host.layers.check(layer));
+      if (!sound.contains(layer)) TRY(sandbox::check_layer(host, layer));
       sound.insert(layer);
     }
     return {};

@@ -1,0 +1,102 @@
+#include "service/fleet/placement.h"
+
+#include "catalog/templates.h"
+#include "service/fleet/duties.h"
+
+namespace unclone::service {
+namespace {
+
+bool could_run(const Node& node, const Need& need) {
+  return node.alive && !node.load.draining &&
+         (need.compatibility.empty() || node.traits.compatibility == need.compatibility);
+}
+
+double merit(const Node& node, const Need& need, std::int64_t own) {
+  const catalog::NodeLoad& load = node.load;
+  double merit = static_cast<double>(load.free_memory) /
+                 static_cast<double>(std::max<std::uint64_t>(load.memory_limit, 1));
+  if (load.free_memory >= need.memory) merit += 2;
+  if (std::ranges::find_first_of(load.images, need.images) != load.images.end()) merit += 0.25;
+  if (node.fence == own) return merit + 0.05;
+  // Nodes that know the same must not all choose the same.
+  return merit + (static_cast<double>(random_number() % 40) / 1000);
+}
+
+/// Admission counts those that are being restored at their nominal size.
+std::size_t room_for(const Node& node, const Need& need, std::uint64_t each) {
+  const std::uint64_t free = node.load.free_memory;
+  const std::uint64_t restoring = node.traits.width * need.memory;
+  if (!could_run(node, need)) return 0;
+  return free < restoring ? free / need.memory : node.traits.width + ((free - restoring) / each);
+}
+
+}  // namespace
+
+Need need_of(const catalog::Manifest& snapshot) {
+  return {snapshot.blueprint.size.memory, snapshot.blueprint.compatibility, {snapshot.memory}};
+}
+
+Result<Need> need_of(Service& service, const CreateRequest& request) {
+  catalog::Database& database = service.database();
+  if (request.snapshot)
+    return need_of(TRY(catalog::get_snapshot(database, *request.snapshot)).manifest);
+  const auto built = TRY(catalog::find_template(database, request.tenant, request.template_name));
+  Need need{request.memory.value_or(built ? built->content.recipe.size.memory : 0)};
+  if (!built) return need;
+  for (const SnapshotRecord& bake : TRY(catalog::all_bakes(database, built->build))) {
+    if (bake.manifest.blueprint.size.memory == need.memory)
+      need.images.push_back(bake.manifest.memory);
+  }
+  return need;
+}
+
+const Node* choose_node(std::span<const Node> nodes, const Need& need, std::int64_t own) {
+  const Node* best = nullptr;
+  double most = -1;
+  for (const Node& node : nodes) {
+    if (!could_run(node, need)) continue;
+    if (const double its = merit(node, need, own); its > most)
+      std::tie(best, most) = std::pair(&node, its);
+  }
+  return best;
+}
+
+std::optional<Node> place(Service& service, const Need& need) {
+  const std::vector<Node> nodes = survey_nodes(service);
+  const Node* const best = choose_node(nodes, need, service.lease());
+  if (best == nullptr || best->fence == service.lease()) return std::nullopt;
+  // A guess, until the node has measured it.
+  service.host->fleet->lookout.note_memory_taken(best->fence, need.memory / 4);
+  return *best;
+}
+
+std::vector<Share> divide_fork(std::span<const Node> nodes, const Need& need, std::int64_t own,
+                               std::uint64_t each, std::size_t count) {
+  std::vector<Node> others;
+  for (const Node& node : nodes) {
+    if (node.fence == own) count -= std::min(count, room_for(node, need, each));
+    if (node.fence != own) others.push_back(node);
+  }
+  std::vector<Share> shares;
+  while (count > 0) {
+    const Node* const best = choose_node(others, need, own);
+    if (best == nullptr) break;
+    const Share share{*best, std::min(count, room_for(*best, need, each))};
+    count -= share.count;
+    if (share.count > 0) shares.push_back(share);
+    std::erase_if(others, [&](const Node& node) { return node.fence == share.node.fence; });
+  }
+  return shares;
+}
+
+std::vector<Node> survey_nodes(Service& service) {
+  if (!service.node) return {};
+  std::vector<Node> nodes = service.host->fleet->lookout.nodes();
+  for (Node& node : nodes) {
+    if (node.fence == service.lease())
+      std::tie(node.load, node.alive) = std::pair(current_load(service), true);
+  }
+  return nodes;
+}
+
+}  // namespace unclone::service
