@@ -7,12 +7,16 @@
 
 #include "api/e2b/envd/router.h"
 #include "api/e2b/router.h"
+#include "api/fleet/router.h"
 #include "api/http/server.h"
 #include "api/log.h"
 #include "api/proxy/proxy.h"
 #include "api/v1/router.h"
 #include "base/file.h"
+#include "base/starting_over.h"
 #include "base/unix_socket.h"
+#include "service/fleet/drain.h"
+#include "service/fleet/duties.h"
 #include "service/keeper.h"
 #include "service/recovery.h"
 
@@ -22,10 +26,13 @@ namespace {
 constexpr Milliseconds kGrace = 30s;
 
 Result<Fd> become_the_daemon(const service::Config& config) {
-  // One that no longer listens is on its way out, and worth waiting for.
-  const bool listening = connect_unix(config.socket()).has_value();
-  Result<Fd> lock = lock_file(daemon_lock(config), listening ? 0s : 3 * kGrace);
-  if (lock || lock.error().fault != Fault::timeout) return lock;
+  // One that does not listen is on its way in or out, and worth waiting for.
+  for (const Deadline deadline = 3 * kGrace; !deadline.passed();) {
+    const bool listening = connect_unix(config.socket()).has_value();
+    Result<Fd> lock = lock_file(config.host.daemon_lock(), listening ? 0ms : 200ms);
+    if (lock || lock.error().fault != Fault::timeout) return lock;
+    if (listening) break;
+  }
   return fail(Fault::conflict, "a daemon already runs on {}; stop it with 'unclone shutdown'",
               config.host.home);
 }
@@ -47,13 +54,34 @@ Result<Json> open_listeners(http::Server& server, const service::Config& config)
   return where;
 }
 
-}  // namespace
-
-Path daemon_lock(const service::Config& config) {
-  return config.host.home / "locks" / "daemon";
+Result<void> become_a_node(service::Service& service, http::Server& server, fleet::Peers& peers,
+                           const Log& log) {
+  if (service.config.node_listen.empty())
+    return fail(Fault::invalid, "a node needs node_listen, the address at which others reach it");
+  TRY(service::join_fleet(
+      service, TRY(server.listen_for_nodes(service.config.node_listen, peers.tls())), peers));
+  server.before_leaving([&] {
+    log.write(Level::info, "draining");
+    const Result<service::Drained> drained =
+        catalog::insist([&] { return service::drain(service); });
+    if (!drained) log.write(Level::warning, "the drain failed: " + drained.error().message);
+  });
+  return {};
 }
 
+/// The fleet has given its sandboxes up, so nothing that this process knows still holds.
+void rejoin(const Path& first_folder, const Log& log) {
+  log.write(Level::warning, "the fleet has ended this node's lease; joining again");
+  if (const Result<void> started = start_over(first_folder); !started)
+    log.write(Level::warning, started.error().message);
+  ::_exit(125);
+}
+
+}  // namespace
+
 Result<void> serve(const service::Config& config, bool detached) {
+  std::error_code ignored;
+  const Path first_folder = std::filesystem::current_path(ignored);
   prepare_process();
   const Fd lock = TRY(become_the_daemon(config));
   const Log log = TRY(Log::open(detached ? config.host.home / "daemon.log" : Path()));
@@ -68,10 +96,18 @@ Result<void> serve(const service::Config& config, bool detached) {
       v1::make_application(service, proxy, log, [&] { server->stop(); });
   application = e2b::with_control_api(std::move(application), service, proxy, log);
   application = envd::in_front_of(std::move(application), service, proxy, log);
+  std::unique_ptr<fleet::Peers> peers;
+  if (config.host.fleet) {
+    peers = TRY(fleet::Peers::create(*service.host));
+    application = fleet::with_forwarding(std::move(application), service, proxy, *peers);
+  }
   server.emplace(std::move(application));
+  if (peers) TRY(become_a_node(service, *server, *peers, log));
   const Json where = TRY(open_listeners(*server, config));
   if (where.contains("url")) proxy.set_listener(where.at("url").get<std::string>());
-  TRY(service::recover(service));
+  TRY(service::recover(service, [&] {
+    if (peers) service::follow_lease(service, [&] { rejoin(first_folder, log); });
+  }));
 
   // From here on nothing unwinds: that would kill the sandboxes. The way out is that of a crash.
   service::Keeper keeper(service);
@@ -82,6 +118,7 @@ Result<void> serve(const service::Config& config, bool detached) {
   best_effort(remove_tree(config.socket()));
   keeper.stop(kGrace);
   service.pool.trim({});
+  best_effort(service::leave_fleet(service));
   log.write(Level::info, "stopped");
   ::_exit(0);
 }

@@ -5,9 +5,6 @@
 
 namespace unclone::api {
 
-/// Held for as long as a daemon runs on the home.
-Path daemon_lock(const service::Config& config);
-
 /// Returns only if the daemon cannot start. Otherwise the process ends with it, and its VMs run on.
 /// A `detached` daemon logs to a file in the home, and closes its standard error once it serves.
 Result<void> serve(const service::Config& config, bool detached);

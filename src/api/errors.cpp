@@ -23,6 +23,7 @@ constexpr std::array kErrorForms = {
     ErrorForm{Fault::busy, 429, "busy"},
     ErrorForm{Fault::damaged, 500, "damaged"},
     ErrorForm{Fault::guest, 502, "guest_failed"},
+    ErrorForm{Fault::unavailable, 503, "unavailable"},
     ErrorForm{Fault::timeout, 504, "timeout"},
     ErrorForm{Fault::no_space, 507, "no_space"},
 };

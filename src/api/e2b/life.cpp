@@ -5,6 +5,7 @@
 #include "api/e2b/network.h"
 #include "api/e2b/views.h"
 #include "api/errors.h"
+#include "api/fleet/referral.h"
 #include "api/v1/requests.h"
 #include "sandbox/network.h"
 #include "service/egress.h"
@@ -118,6 +119,7 @@ Result<Response> create_sandbox(const Call& call) {
   } else {
     request.template_name = template_named(origin);
   }
+  if (auto elsewhere = TRY(fleet::refer_create(call, request))) return *std::move(elsewhere);
   return json_response(hand_out(call, TRY(service::create(call.service, request))), 201);
 }
 

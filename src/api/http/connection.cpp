@@ -5,6 +5,7 @@
 #include "api/http/exchange.h"
 #include "api/http/headers.h"
 #include "api/http/mailbox.h"
+#include "api/http/via.h"
 #include "base/text.h"
 
 namespace unclone::http {
@@ -38,7 +39,7 @@ asio::awaitable<void> Connection::serve() {
 asio::awaitable<bool> Connection::serve_one() {
   parser_ = std::make_unique<RequestParser>();
   request_ = std::make_shared<Request>();
-  request_->from_owner = from_owner_;
+  request_->from_owner = origin_ == Origin::owner;
   request_->address = transport_->address();
   request_->over_tls = transport_->is_tls();
   continued_ = false;
@@ -67,6 +68,7 @@ asio::awaitable<bool> Connection::serve_one() {
 
 asio::awaitable<Result<Response>> Connection::produce() {
   Result<void> step = co_await read_head();
+  if (step && origin_ == Origin::node) read_via(*request_);
   if (step && !application_->streams_body(*request_)) {
     const Deadline deadline = kRequestTime;
     const std::uint64_t announced = parser_->length().value_or(0);

@@ -8,15 +8,18 @@
 
 namespace unclone::http {
 
+/// Who a connection is known to come from.
+enum class Origin : std::uint8_t { anyone, owner, node };
+
 /// A client that is slow only ever waits for itself: nothing here blocks the server's thread.
 class Connection {
  public:
   Connection(std::shared_ptr<Transport> transport, const Application& application, Tasks& handlers,
-             bool from_owner)
+             Origin origin)
       : transport_(std::move(transport)),
         application_(&application),
         handlers_(&handlers),
-        from_owner_(from_owner) {}
+        origin_(origin) {}
 
   asio::awaitable<void> serve();
 
@@ -37,7 +40,7 @@ class Connection {
   std::shared_ptr<Transport> transport_;
   const Application* application_;
   Tasks* handlers_;
-  bool from_owner_;
+  Origin origin_;
   std::string input_;
   std::unique_ptr<RequestParser> parser_;
   std::shared_ptr<Request> request_;

@@ -75,6 +75,8 @@ std::string Exchange::request_head() const {
 asio::awaitable<Result<void>> Exchange::pass_request() {
   const bool chunked = request_parser_->chunked();
   std::string output = request_head();
+  // That of a request which was read whole before it turned out to be another node's.
+  if (!request_->body.empty()) output += chunked ? format_chunk(request_->body) : request_->body;
   for (bool taken = true;;) {
     std::string data;
     const Result<void> parsed = request_parser_->read_body(bridge_.input(), data);

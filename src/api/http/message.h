@@ -11,7 +11,12 @@
 #include "base/deadline.h"
 #include "base/result.h"
 
+struct ssl_ctx_st;
+
 namespace unclone::http {
+
+/// Gives OpenSSL a key, and says whom to trust.
+using TlsSetup = std::function<Result<void>(ssl_ctx_st*)>;
 
 struct Header {
   std::string name;
@@ -38,6 +43,11 @@ struct Request {
   /// The client's IP address. Empty on the Unix socket.
   std::string address;
   bool over_tls = false;
+
+  /// Another node of the fleet has sent it. All of the above is then about the first client.
+  bool from_node = false;
+  /// How many nodes have passed it on.
+  unsigned hops = 0;
 };
 
 Result<std::string> percent_decode(std::string_view text, bool plus_is_space);

@@ -28,6 +28,7 @@ struct Listener {
   std::unique_ptr<asio::ssl::context> tls;
   /// Counted for each listener, so that strangers on TCP cannot lock the owner out.
   std::size_t connections = 0;
+  bool for_nodes = false;
 };
 
 bool is_owner(Socket& socket) {
@@ -53,9 +54,13 @@ struct Server::State {
     if (!listener->local)
       ::setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
-    const bool owner = listener->local && is_owner(socket);
+    Origin origin = listener->local && is_owner(socket) ? Origin::owner : Origin::anyone;
+    if (listener->for_nodes) {
+      keep_watch_on(socket.native_handle());
+      origin = Origin::node;
+    }
     Connection connection(std::make_shared<Transport>(std::move(socket), listener->tls.get()),
-                          application, handlers, owner);
+                          application, handlers, origin);
     co_await connection.serve();
   }
 
@@ -78,7 +83,35 @@ struct Server::State {
     }
   }
 
+  Result<std::string> listen(std::string_view address, std::unique_ptr<asio::ssl::context> tls) {
+    using asio::ip::tcp;
+    const std::size_t colon = address.rfind(':');
+    std::string host(colon == std::string_view::npos ? "" : address.substr(0, colon));
+    std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+    const auto port = parse_number<std::uint16_t>(address.substr(colon + 1));
+    if (!port)
+      return fail(Fault::invalid, "'{}' is neither PORT nor HOST:PORT", printable(address));
+    try {
+      const auto found = tcp::resolver(context).resolve(
+          host.empty() || host == "localhost" ? "127.0.0.1" : host, std::to_string(*port));
+      tcp::acceptor acceptor(context, found.begin()->endpoint());
+      const tcp::endpoint bound = acceptor.local_endpoint();
+      const std::string name = bound.address().to_string();
+      listeners.push_back(
+          {{context, Protocol(bound.protocol()), acceptor.release()}, false, std::move(tls)});
+      return fmt::format("{}:{}", bound.address().is_v6() ? '[' + name + ']' : name, bound.port());
+    } catch (const boost::system::system_error& error) {
+      return fail(Fault::internal, "cannot listen on {}: {}", address, error.code().message());
+    }
+  }
+
+  void close_listeners() {
+    for (Listener& listener : listeners) listener.acceptor.close();
+    handlers.close();
+  }
+
   Application application;
+  std::function<void()> before_leaving;
   asio::io_context context{1};
   asio::signal_set signals{context, SIGINT, SIGTERM, SIGHUP};
   std::list<Listener> listeners;
@@ -99,32 +132,29 @@ Result<void> Server::listen_on_socket(const Path& path) {
 
 Result<std::string> Server::listen_on_tcp(std::string_view address, const Path& certificate,
                                           const Path& key) {
-  using asio::ip::tcp;
-  const std::size_t colon = address.rfind(':');
-  std::string host(colon == std::string_view::npos ? "" : address.substr(0, colon));
-  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-  const std::optional<std::uint16_t> port = parse_number<std::uint16_t>(address.substr(colon + 1));
-  if (!port)
-    return fail(Fault::invalid, "listen: '{}' is neither PORT nor HOST:PORT", printable(address));
-  std::string doing = fmt::format("use the certificate {} and the key {}", certificate, key);
+  std::unique_ptr<asio::ssl::context> tls;
   try {
-    std::unique_ptr<asio::ssl::context> tls =
-        certificate.empty() ? nullptr : load_tls(certificate, key);
-    doing = fmt::format("listen on {}", address);
-    const auto found = tcp::resolver(state_->context)
-                           .resolve(host.empty() || host == "localhost" ? "127.0.0.1" : host,
-                                    std::to_string(*port));
-    tcp::acceptor acceptor(state_->context, found.begin()->endpoint());
-    const tcp::endpoint bound = acceptor.local_endpoint();
-    const std::string name = bound.address().to_string();
-    std::string url = fmt::format("{}://{}:{}", tls ? "https" : "http",
-                                  bound.address().is_v6() ? '[' + name + ']' : name, bound.port());
-    state_->listeners.push_back(
-        {{state_->context, Protocol(bound.protocol()), acceptor.release()}, false, std::move(tls)});
-    return url;
+    if (!certificate.empty()) tls = load_tls(certificate, key);
   } catch (const boost::system::system_error& error) {
-    return fail(Fault::internal, "cannot {}: {}", doing, error.code().message());
+    return fail(Fault::internal, "cannot use the certificate {} and the key {}: {}", certificate,
+                key, error.code().message());
   }
+  const std::string scheme = tls ? "https://" : "http://";
+  return scheme + TRY(about("listen", state_->listen(address, std::move(tls))));
+}
+
+Result<std::string> Server::listen_for_nodes(std::string_view address, const TlsSetup& set_up) {
+  auto tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
+  TRY(set_up(tls->native_handle()));
+  std::string bound = TRY(about("node_listen", state_->listen(address, std::move(tls))));
+  state_->listeners.back().for_nodes = true;
+  if (!bound.starts_with("0.0.0.0:") && !bound.starts_with("[::]:")) return bound;
+  return fail(Fault::invalid,
+              "node_listen must be the one address at which others reach this node");
+}
+
+void Server::before_leaving(std::function<void()> job) {
+  state_->before_leaving = std::move(job);
 }
 
 void Server::run(Milliseconds grace) {
@@ -132,10 +162,15 @@ void Server::run(Milliseconds grace) {
   for (Listener& listener : state.listeners)
     asio::co_spawn(state.context, state.accept(&listener), asio::detached);
   std::jthread draining;
-  state.signals.async_wait([&](auto... /*signal or cancellation*/) {
-    for (Listener& listener : state.listeners) listener.acceptor.close();
-    state.handlers.close();
-    draining = std::jthread([&] {
+  state.signals.async_wait([&](const boost::system::error_code& cancelled, int /*signal*/) {
+    const bool leaves = !cancelled && state.before_leaving;
+    if (!leaves) state.close_listeners();
+    draining = std::jthread([&, leaves] {
+      if (leaves) {
+        state.before_leaving();
+        asio::post(state.context, [&] { state.close_listeners(); });
+        state.handlers.close();
+      }
       state.handlers.wait(grace);
       state.context.stop();
     });

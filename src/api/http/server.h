@@ -19,6 +19,12 @@ class Server {
   Result<std::string> listen_on_tcp(std::string_view address, const Path& certificate,
                                     const Path& key);
 
+  /// For the other nodes of a fleet: whoever passes the handshake is trusted. Returns IP:PORT.
+  Result<std::string> listen_for_nodes(std::string_view address, const TlsSetup& set_up);
+
+  /// After a signal, it goes on serving until `job` has returned. That has a thread of its own.
+  void before_leaving(std::function<void()> job);
+
   /// Returns after a stop, once the handlers under way have ended or had `grace`.
   void run(Milliseconds grace);
   /// Any thread may call this.

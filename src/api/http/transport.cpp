@@ -1,6 +1,7 @@
 #include "api/http/transport.h"
 
 #include <netdb.h>
+#include <netinet/tcp.h>
 
 #include <array>
 
@@ -13,6 +14,17 @@
 namespace unclone::http {
 
 using boost::system::error_code;
+
+void keep_watch_on(int socket) {
+  const auto set = [&](int level, int option, int value) {
+    ::setsockopt(socket, level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 4);
+}
 
 Transport::Transport(Socket socket, asio::ssl::context* tls)
     : socket_(std::move(socket)), read_watchdog_(executor()), write_watchdog_(executor()) {
@@ -29,12 +41,13 @@ std::string Transport::address() const {
   return text.data();
 }
 
-asio::awaitable<bool> Transport::handshake(Deadline deadline) {
+asio::awaitable<bool> Transport::handshake(Deadline deadline, Side side) {
   if (!tls_) co_return true;
   error_code error;
   close_at(read_watchdog_, deadline);
-  co_await tls_->async_handshake(asio::ssl::stream_base::server,
-                                 asio::redirect_error(asio::use_awaitable, error));
+  using Role = asio::ssl::stream_base;
+  const Role::handshake_type role = side == Side::server ? Role::server : Role::client;
+  co_await tls_->async_handshake(role, asio::redirect_error(asio::use_awaitable, error));
   read_watchdog_.cancel();
   co_return !error;
 }

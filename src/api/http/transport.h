@@ -1,4 +1,5 @@
-// One client's socket, plain or TLS. Every operation has a deadline, after which the socket closes.
+// One connection's socket, plain or TLS. Every operation has a deadline, after which the socket
+// closes.
 #pragma once
 
 #include <optional>
@@ -26,9 +27,14 @@ inline Failure client_gone() {
   return fail(Fault::interrupted, "the client has gone");
 }
 
+/// For TCP between nodes: small writes go at once, and a peer that has vanished is noticed.
+void keep_watch_on(int socket);
+
 /// One read and one write may be under way at once.
 class Transport : public std::enable_shared_from_this<Transport> {
  public:
+  enum class Side : std::uint8_t { server, client };
+
   /// `tls` is null for plain text.
   Transport(Socket socket, asio::ssl::context* tls);
 
@@ -38,7 +44,7 @@ class Transport : public std::enable_shared_from_this<Transport> {
   std::string address() const;
 
   // Each returns false if the connection is of no more use.
-  asio::awaitable<bool> handshake(Deadline deadline);
+  asio::awaitable<bool> handshake(Deadline deadline, Side side = Side::server);
   /// Appends what has arrived to `buffer`.
   asio::awaitable<bool> read(std::string* buffer, Deadline deadline);
   asio::awaitable<bool> write(std::string bytes, Deadline deadline);

@@ -58,6 +58,7 @@ std::span<const Route> port_routes();
 std::span<const Route> secret_routes();
 std::span<const Route> snapshot_routes();
 std::span<const Route> template_routes();
+std::span<const Route> node_routes();
 std::span<const Route> host_routes();
 
 Response json_response(const Json& body, unsigned status = 200);

@@ -6,6 +6,7 @@
 #include "api/v1/openapi.h"
 #include "catalog/keys.h"
 #include "catalog/templates.h"
+#include "service/fleet/duties.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -38,13 +39,18 @@ class EventSource final : public http::Source {
 Result<Response> stream_events(const Call& call) {
   const std::uint64_t after = TRY(call.number("after", 0, INT64_MAX)).value_or(0);
   const bool follow = !call.query("follow") || TRY(call.flag("follow"));
+  TRY(service::exchange_events(call.service, true));
   return line_stream(
       std::make_shared<EventSource>(call.service.events, call.caller, after, follow));
 }
 
+Result<Response> report_life(const Call& /*call*/) {
+  return json_response({{"status", "ok"}, {"version", UNCLONE_VERSION}});
+}
+
 Result<Response> report_health(const Call& call) {
   TRY(call.service.database().change("SELECT 1 FROM migrations"));
-  return json_response({{"status", "ok"}, {"version", UNCLONE_VERSION}});
+  return report_life(call);
 }
 
 Result<Response> describe_listener(const Call& call) {
@@ -66,7 +72,13 @@ Result<Response> report_metrics(const Call& call) {
                        const std::map<std::string, std::string>& labels, auto value) {
     service.metrics.set_gauge(name, help, labels, static_cast<double>(value));
   };
-  catalog::Usage usage = TRY(catalog::get_usage(service.database(), std::nullopt));
+  catalog::Usage usage = TRY(catalog::get_usage(service.database(), service.lease()));
+  // One node counts those that no node has, so that the sum over a fleet is right.
+  if (service.node && service::leads(service)) {
+    const catalog::Usage idle = TRY(catalog::get_usage(service.database(), std::int64_t{0}));
+    for (const auto& [state, count] : idle.sandboxes) usage.sandboxes[state] += count;
+    usage.degraded += idle.degraded;
+  }
   for (const catalog::State state : {catalog::State::starting, catalog::State::running,
                                      catalog::State::parked, catalog::State::lost}) {
     set("unclone_sandboxes", "Sandboxes, by state", {{"state", name_of(state)}},
@@ -116,6 +128,7 @@ Result<Response> shut_down(const Call& call) {
 }
 
 constexpr std::array kHostRoutes = {
+    Route{"GET", "/alive", Rank::anyone, report_life},
     Route{"GET", "/health", Rank::anyone, report_health},
     Route{"GET", "/openapi.json", Rank::anyone, describe_api},
     Route{"GET", "/listener", Rank::tenant, describe_listener},

@@ -1,6 +1,7 @@
 // The routes of a sandbox's life.
 #include <array>
 
+#include "api/fleet/referral.h"
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
@@ -50,6 +51,7 @@ Result<Response> create_sandbox(const Call& call) {
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));
   request.wishes = TRY(read_wishes(body));
   TRY(read_idempotency_key(call, body, request));
+  if (auto elsewhere = TRY(fleet::refer_create(call, request))) return *std::move(elsewhere);
   return sandbox_response(call, service::create(call.service, request), 201);
 }
 
@@ -138,6 +140,7 @@ Result<Response> park_sandbox(const Call& call) {
 
 Result<Response> resume_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
+  TRY(fleet::wanted_node(call.service, call.request));
   return sandbox_response(
       call, service::resume(call.service, id, TRY(read_secrets(TRY(call.body({"secrets"}))))));
 }
@@ -157,6 +160,9 @@ Result<Response> checkpoint_sandbox(const Call& call) {
 
 Result<Response> roll_back_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
+  if (const auto node = TRY(fleet::wanted_node(call.service, call.request));
+      node && node->fence != call.service.lease())
+    return fail(Fault::conflict, "sandbox {} runs, so it is rolled back on its own node", id);
   const Fields body = TRY(call.body({"snapshot", "secrets"}));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
@@ -166,7 +172,8 @@ Result<Response> roll_back_sandbox(const Call& call) {
 }
 
 constexpr std::array kSandboxRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "only_if_baked", Route::Body::json},
+    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "only_if_baked node",
+          Route::Body::json},
     Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
     Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},
     Route{"DELETE", "/sandboxes/{id}", Rank::tenant, remove_sandbox},
@@ -175,10 +182,11 @@ constexpr std::array kSandboxRoutes = {
     Route{"PUT", "/sandboxes/{id}/network", Rank::tenant, set_network, "", Route::Body::json},
     Route{"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", Route::Body::json},
     Route{"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox},
-    Route{"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox, "", Route::Body::json},
+    Route{"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox, "node",
+          Route::Body::json},
     Route{"POST", "/sandboxes/{id}/checkpoint", Rank::tenant, checkpoint_sandbox, "",
           Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/rollback", Rank::tenant, roll_back_sandbox, "",
+    Route{"POST", "/sandboxes/{id}/rollback", Rank::tenant, roll_back_sandbox, "node",
           Route::Body::json},
 };
 

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "api/fleet/referral.h"
 #include "api/v1/build_exchange.h"
 #include "api/v1/build_request.h"
 #include "api/v1/call.h"
@@ -109,6 +110,9 @@ Result<catalog::Template> receive_and_build(service::Service& service, const Cal
 Result<Response> build_template(const Call& call) {
   const std::string tenant = TRY(tenant_in(call));
   TRY(check_name("a tenant", tenant));
+  if (fleet::may_place(call.service, call.request) && call.service.node->draining) {
+    if (const auto node = service::place(call.service, {})) return fleet::refer_to(*node);
+  }
   const auto exchange = std::make_shared<BuildExchange>();
   Response response = line_stream(exchange->source());
   response.sink = exchange->sink();

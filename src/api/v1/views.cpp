@@ -65,6 +65,9 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   return {{"id", sandbox.id.text},
           {"state", name_of(sandbox.state)},
           {"reason", text_or_null(details.reason)},
+          {"node", call.caller.rank == Rank::owner && sandbox.state == catalog::State::running
+                       ? text_or_null(details.node)
+                       : Json()},
           {"tenant", sandbox.tenant},
           {"template", sandbox.template_name},
           {"snapshot", sandbox.snapshot.text},
@@ -94,6 +97,11 @@ Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   constexpr std::size_t kMostAncestors = 256;
   Json json = sandbox_json(call, sandbox);
   json["access_token"] = access_token(call.service, sandbox.id);
+  const std::optional<SnapshotId> mark =
+      sandbox.state == catalog::State::lost
+          ? TRY(catalog::last_checkpoint(call.service.database(), sandbox.id))
+          : std::nullopt;
+  json["last_checkpoint"] = mark ? Json(mark->text) : Json();
   Json& lineage = json["lineage"] = Json::array();
   for (SnapshotId id = sandbox.snapshot; !id.text.empty() && lineage.size() < kMostAncestors;) {
     const SnapshotRecord snapshot = TRY(catalog::get_snapshot(call.service.database(), id));

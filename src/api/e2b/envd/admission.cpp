@@ -28,14 +28,27 @@ std::string signature_for(const http::Request& request, std::string_view token) 
   return "v1_" + padded.substr(0, padded.find('='));
 }
 
+Result<std::vector<SandboxId>> running_sandboxes(service::Service& service) {
+  constexpr std::int64_t kMostTried = 2000;
+  std::vector<SandboxId> ids;
+  if (!service.node) {
+    for (const auto& [id, resident] : service.roster.all()) ids.push_back(id);
+    return ids;
+  }
+  for (const catalog::SandboxRecord& record : TRY(catalog::list_sandboxes(
+           service.database(), {.state = catalog::State::running, .limit = kMostTried + 1})))
+    ids.push_back(record.id);
+  if (std::ssize(ids) <= kMostTried) return ids;
+  return fail(Fault::invalid,
+              "in a fleet that runs more than {} sandboxes, a signed URL must name its own; set "
+              "E2B_DOMAIN in place of E2B_SANDBOX_URL",
+              kMostTried);
+}
+
 Result<SandboxId> find_signer(service::Service& service, const http::Request& request,
                               const Address& address) {
-  std::vector<SandboxId> candidates;
-  if (address.sandbox) {
-    candidates.push_back(*address.sandbox);
-  } else {
-    for (const auto& [id, resident] : service.roster.all()) candidates.push_back(id);
-  }
+  const std::vector<SandboxId> candidates =
+      address.sandbox ? std::vector{*address.sandbox} : TRY(running_sandboxes(service));
   const std::string given = query_of(request, "signature");
   for (const SandboxId& id : candidates) {
     if (same_secret(given, signature_for(request, access_token(service, id)))) return id;

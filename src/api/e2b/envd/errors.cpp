@@ -27,6 +27,8 @@ Refusal refusal_of(const Error& error) {
       return {429, "resource_exhausted", error.message};
     case Fault::no_space:
       return {507, "resource_exhausted", error.message};
+    case Fault::unavailable:
+      return {503, "unavailable", error.message};
     case Fault::timeout:
       return {504, "deadline_exceeded", error.message};
     default:
@@ -40,8 +42,10 @@ Refusal not_running(const Error& cause) {
 }
 
 http::Response refuse(const Refusal& refusal, Style style) {
-  // A stream's errors are in its body. Those two are what a gateway before it would answer.
-  if (style == Style::stream && refusal.status != 401 && refusal.status != 502)
+  // A stream's errors are in its body. These are what a gateway before it would answer.
+  const bool of_a_gateway = refusal.status == 401 || refusal.status == 429 ||
+                            refusal.status == 502 || refusal.status == 503;
+  if (style == Style::stream && !of_a_gateway)
     return {200, {{"Content-Type", "application/connect+json"}}, error_envelope(refusal)};
   const Json code = style == Style::unary ? Json(refusal.code) : Json(refusal.status);
   return v1::json_response({{"code", code}, {"message", refusal.message}}, refusal.status);
