@@ -71,7 +71,7 @@ std::size_t clones_at_a_time() {
 }
 
 Result<Report> run(sandbox::Host& host, const Options& options) {
-  const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));
+  const sandbox::Lock keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const sandbox::Bakes bakes(
       host, TRY(sandbox::get_template(host, catalog::kOwner, options.template_name)),
       catalog::kOwner);

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "bench/catalog.h"
 #include "bench/hooks.h"
 #include "bench/large_image.h"
 #include "bench/restores.h"
@@ -15,7 +16,7 @@
 namespace unclone::bench {
 
 Result<Report> run(sandbox::Host& host, const Options& options) {
-  const Fd keep_layers = TRY(sandbox::hold_off_sweeps(host));
+  const sandbox::Lock keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const catalog::Template built =
       TRY(sandbox::get_template(host, catalog::kOwner, options.template_name));
   // What is done once for a host is no part of a boot.
@@ -33,6 +34,7 @@ Result<Report> run(sandbox::Host& host, const Options& options) {
     TRY(measure_hooks(host, TRY(host.shelf.load(baked)), options.rounds, report));
   if (wanted(Part::store)) TRY(measure_store(host, built, options.rounds, report));
   if (wanted(Part::image)) TRY(measure_large_image(host, built, options.rounds, report));
+  if (wanted(Part::catalog)) TRY(measure_catalog(host, options.rounds, report));
   return report;
 }
 

@@ -1,6 +1,7 @@
 #include "bench/rig.h"
 
 #include "sandbox/bakes.h"
+#include "sandbox/layers.h"
 #include "sandbox/templates.h"
 #include "service/ending.h"
 
@@ -12,6 +13,7 @@ sandbox::Settings own_settings(const sandbox::Host& host, const WorkFolder& fold
   settings.master_key_file.clear();
   settings.master_key_command.clear();
   settings.s3.reset();
+  settings.fleet.reset();
   settings.stream = false;
   return settings;
 }
@@ -21,7 +23,8 @@ Result<std::unique_ptr<Rig>> Rig::open(sandbox::Host& host, const catalog::Templ
   const service::Config config{.host = own_settings(host, folder), .memory_limit = memory_limit};
   std::unique_ptr<sandbox::Host> own = TRY(sandbox::Host::open(config.host, host.progress));
   for (const std::string& digest : built.content.layers) {
-    TRY(own->layers.add(TRY(host.layers.verified(digest)), digest, TRY(own->make_work_folder())));
+    TRY(own->layers.add(TRY(sandbox::get_layer(host, digest)), digest,
+                        TRY(own->make_work_folder())));
   }
   TRY(catalog::put_template(*own->database, built));
   TRY(sandbox::Bakes(*own, built, catalog::kOwner).get());

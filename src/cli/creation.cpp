@@ -1,6 +1,7 @@
 #include "cli/creation.h"
 
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/wait.h"
 #include "cli/local_host.h"
 #include "sandbox/bakes.h"
@@ -81,14 +82,17 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   }
   if (!arguments.idempotency_key.empty())
     call.headers = {"Idempotency-Key: " + arguments.idempotency_key};
-  if (!client.is_local() || variable("UNCLONE_API_KEY")) return client.call(call);
+  call.query = {{"node", arguments.node}};
+  if (!client.is_local() || variable("UNCLONE_API_KEY") || !arguments.node.empty())
+    return client.call(call);
 
   // With no bake a create is short, and seeing it through is the only way to learn what to remove.
   call.tick = [] { return Result<void>(); };
   call.query = {{"only_if_baked", "true"}};
   Result<Json> created = client.call(call);
   if (created || created.error().fault != Fault::not_baked) return created;
-  TRY(bake_here(call.body));
+  // A node bakes for itself, as this process may lack its settings.
+  if (!path_exists(TRY(service::Config::load()).host.warden_folder())) TRY(bake_here(call.body));
   call.query.clear();
   call.tick = nullptr;  // A daemon with other settings bakes again.
   return client.call(call);

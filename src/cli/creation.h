@@ -39,6 +39,7 @@ struct CreateArguments {
   std::size_t cpus = 0;
   std::string memory;
   std::string idempotency_key;
+  std::string node;
   WishArguments wishes;
   bool json = false;
 };

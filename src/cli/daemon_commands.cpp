@@ -1,6 +1,7 @@
 // unclone serve, shutdown, events and key
 #include "api/daemon.h"
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
 #include "base/work_folder.h"
@@ -34,9 +35,17 @@ Result<int> run_shutdown(const ShutdownArguments& arguments) {
   const service::Config config = TRY(service::Config::load());
   if (!arguments.park && !connect_unix(config.socket())) return kSuccess;
   const Client client = TRY(Client::connect());
+  const bool is_node = path_exists(config.host.warden_folder());
+  if (is_node && arguments.park)
+    return fail(Fault::invalid, "a node's sandboxes are moved away by 'unclone node drain'");
   const Json running =
-      TRY(client.list({"GET", {"sandboxes"}, {{"state", "running"}, {"limit", "1000"}}}));
-  if (arguments.park) {
+      is_node ? Json::array()
+              : TRY(client.list({"GET", {"sandboxes"}, {{"state", "running"}, {"limit", "1000"}}}));
+  if (is_node) {
+    complain(
+        "any sandboxes that run here are lost unless a daemon starts within twice the "
+        "lease_time; 'unclone node drain' moves them first");
+  } else if (arguments.park) {
     for (const Json& sandbox : running)
       TRY(client.call({"POST", {"sandboxes", plain(sandbox.at("id")), "park"}}));
   } else if (!running.empty()) {
@@ -44,7 +53,7 @@ Result<int> run_shutdown(const ShutdownArguments& arguments) {
         fmt::format("sandboxes that run on, for the next daemon to adopt: {}", running.size()));
   }
   TRY(client.call({"POST", {"shutdown"}}));
-  TRY(about("the daemon has not stopped", lock_file(api::daemon_lock(config), 2min)));
+  TRY(about("the daemon has not stopped", lock_file(config.host.daemon_lock(), 2min)));
   return kSuccess;
 }
 

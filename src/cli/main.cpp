@@ -9,6 +9,7 @@
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "sandbox/fleet/warden.h"
 #include "sandbox/streaming.h"
 
 namespace unclone::cli {
@@ -18,7 +19,7 @@ void declare_all(const Subcommand& unclone) {
   for (const auto declare :
        {declare_audit, declare_processes, declare_sandboxes, declare_copy, declare_ports,
         declare_secret, declare_scan, declare_store, declare_template, declare_snapshot,
-        declare_daemon, declare_env, declare_doctor, declare_bench}) {
+        declare_daemon, declare_node, declare_env, declare_doctor, declare_bench}) {
     declare(unclone);
   }
 }
@@ -55,6 +56,10 @@ int main(int argc, char** argv) {
     // Not a command for people, and not to be stopped by a signal while guests depend on it.
     if (argc == 2 && std::string_view(argv[1]) == unclone::sandbox::kServeImageCommand) {
       const unclone::Result<void> started = unclone::sandbox::serve_image();
+      return started ? cli::kSuccess : cli::exit_status(started.error());
+    }
+    if (argc == 3 && std::string_view(argv[1]) == unclone::sandbox::kWardenCommand) {
+      const unclone::Result<void> started = unclone::sandbox::stand_guard(argv[2]);
       return started ? cli::kSuccess : cli::exit_status(started.error());
     }
     unclone::catch_stop_signals();

@@ -8,8 +8,12 @@
 namespace unclone::cli {
 namespace {
 
-Result<Json> act_on(const std::string& id, const char* action, Json body = {}) {
-  return TRY(Client::connect()).call({"POST", {"sandboxes", id, action}, {}, std::move(body)});
+constexpr const char* kNodeHelp = "In a fleet, the node that is to run it";
+
+Result<Json> act_on(const std::string& id, const char* action, Json body = {},
+                    const std::string& node = {}) {
+  return TRY(Client::connect())
+      .call({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)});
 }
 
 Result<int> quietly(const Result<Json>& outcome) {
@@ -79,16 +83,18 @@ struct TargetAndValue : Target {
 struct RevertArguments : Target {
   std::string snapshot;
   SecretArguments secrets;
+  std::string node;
 };
 
 Result<int> run_resume(const RevertArguments& arguments) {
-  return quietly(act_on(arguments.id, "resume", {{"secrets", TRY(arguments.secrets.to_json())}}));
+  return quietly(act_on(arguments.id, "resume", {{"secrets", TRY(arguments.secrets.to_json())}},
+                        arguments.node));
 }
 
 Result<int> run_rollback(const RevertArguments& arguments) {
   const Json secrets = TRY(arguments.secrets.to_json());
-  return quietly(
-      act_on(arguments.id, "rollback", {{"snapshot", arguments.snapshot}, {"secrets", secrets}}));
+  return quietly(act_on(arguments.id, "rollback",
+                        {{"snapshot", arguments.snapshot}, {"secrets", secrets}}, arguments.node));
 }
 
 Result<int> run_ttl(const TargetAndValue& arguments) {
@@ -155,6 +161,7 @@ void declare_births(const Subcommand& unclone) {
   created.wishes.declare(create);
   create.text("--idempotency-key", created.idempotency_key,
               "A repeat with the same key makes no second sandbox");
+  create.text("--node", created.node, kNodeHelp);
   create.flag("--json", created.json, "Print JSON");
 
   const Subcommand fork = unclone.add(
@@ -169,7 +176,9 @@ void declare_changes(const Subcommand& unclone) {
   on_sandbox<Target>(unclone.add("park", "Store a sandbox, and free its memory", "park $ID"),
                      [](const Target& target) { return quietly(act_on(target.id, "park")); });
   const Subcommand resume = unclone.add("resume", "Run a parked sandbox again", "resume $ID");
-  on_sandbox(resume, run_resume).secrets.declare(resume);
+  RevertArguments& resumed = on_sandbox(resume, run_resume);
+  resumed.secrets.declare(resume);
+  resume.text("--node", resumed.node, kNodeHelp);
 
   const Subcommand checkpoint =
       unclone.add("checkpoint", "Store a snapshot of a sandbox, and print its ID",
@@ -190,6 +199,7 @@ void declare_changes(const Subcommand& unclone) {
   RevertArguments& reverted = on_sandbox(rollback, run_rollback);
   rollback.text("snapshot", reverted.snapshot, "The checkpoint");
   reverted.secrets.declare(rollback);
+  rollback.text("--node", reverted.node, kNodeHelp);
 
   const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");
   TargetAndValue& timed = on_sandbox(ttl, run_ttl);

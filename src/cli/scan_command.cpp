@@ -40,7 +40,7 @@ Result<std::vector<ScannedPart>> scan_subject(const ScanArguments& arguments,
     return std::vector{ScannedPart{subject, TRY(scanner.scan(image))}};
   }
   const std::unique_ptr<sandbox::Host> host = TRY(open_local_host());
-  const Fd no_sweeps = TRY(sandbox::hold_off_sweeps(*host));
+  const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*host));
   catalog::SnapshotRecord record;
   if (subject.starts_with("sn_")) {
     record = TRY(catalog::get_snapshot(*host->database, TRY(SnapshotId::parse(subject))));

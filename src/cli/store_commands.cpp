@@ -83,6 +83,8 @@ Result<int> run_rotate(const RotateArguments& arguments) {
   const std::unique_ptr<sandbox::Host> host = TRY(open_local_host());
   const store::Store& store = host->shelf.store();
   if (arguments.file.empty() && arguments.command.empty()) {
+    if (host->fleet)
+      return fail(Fault::invalid, "every node needs the new key; give --to-file or --to-command");
     TRY(store.rotate_key());
     return kSuccess;
   }
