@@ -112,6 +112,11 @@ export class ConnectionLostError extends UncloneError {
   idempotencyKey?: string;
 }
 
+/** A fleet's database, or the node that has the sandbox, is out of reach. */
+export class UnavailableError extends ConnectionLostError {
+  override code = "unavailable";
+}
+
 /** The program `unclone`, which scans and audits, is missing or failed. */
 export class ProgramError extends UncloneError {
   override code = "program";
@@ -150,6 +155,7 @@ const BY_CODE: Record<Problem["code"], typeof UncloneError> = {
   internal: InternalError,
   damaged: DamagedError,
   guest_failed: GuestFailedError,
+  unavailable: UnavailableError,
   timeout: TimedOutError,
   no_space: NoSpaceError,
 };

@@ -602,6 +602,70 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the nodes of the fleet
+         * @description Only the host's owner. On a single host the answer is 409.
+         */
+        get: operations["listNodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/nodes/{name}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move a node's sandboxes to others, and keep new ones away
+         * @description Only the host's owner. It answers when the node is empty.
+         */
+        post: operations["drainNode"];
+        /**
+         * Let a drained node take sandboxes again
+         * @description Only the host's owner.
+         */
+        delete: operations["endDrain"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/alive": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Whether the daemon answers, whatever its catalog does
+         * @description No key is needed.
+         */
+        get: operations["getAlive"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/health": {
         parameters: {
             query?: never;
@@ -842,7 +906,7 @@ export interface components {
     schemas: {
         Problem: {
             /** @enum {string} */
-            code: "invalid_request" | "unauthenticated" | "forbidden" | "not_found" | "method_not_allowed" | "conflict" | "policy_refused" | "not_baked" | "too_large" | "command_failed" | "over_capacity" | "over_quota" | "busy" | "internal" | "damaged" | "guest_failed" | "timeout" | "no_space";
+            code: "invalid_request" | "unauthenticated" | "forbidden" | "not_found" | "method_not_allowed" | "conflict" | "policy_refused" | "not_baked" | "too_large" | "command_failed" | "over_capacity" | "over_quota" | "busy" | "internal" | "damaged" | "guest_failed" | "unavailable" | "timeout" | "no_space";
             message: string;
         };
         Error: {
@@ -861,6 +925,8 @@ export interface components {
             state: "starting" | "running" | "parked" | "lost";
             /** @description Why it is parked or lost. */
             reason: string | null;
+            /** @description In a fleet, where it runs. Only the host's owner sees it. */
+            node?: string | null;
             tenant: string;
             template: string;
             /** @description What it was made from, or its latest checkpoint. */
@@ -896,6 +962,8 @@ export interface components {
             };
             /** @description Not in lists. */
             access_token?: string;
+            /** @description Only while it is lost. Not in lists. */
+            last_checkpoint?: string | null;
             /** @description Nearest first, up to 256. Not in lists. */
             lineage?: components["schemas"]["Ancestor"][];
             /** @description The names of those that it has. */
@@ -903,6 +971,21 @@ export interface components {
             /** @description Those that were in its snapshot, as allow_secrets let them be. */
             carried_secrets: string[];
             network: components["schemas"]["Network"];
+        };
+        Node: {
+            /** @description Its name. */
+            id: string;
+            /** @enum {string} */
+            state: "ready" | "draining" | "silent";
+            address: string;
+            /** @description Its fencing number. */
+            lease: number;
+            version: string;
+            /** @description A snapshot moves only between nodes with the same. */
+            vmm: string;
+            sandboxes: number;
+            free_memory_mib: number;
+            memory_limit_mib: number;
         };
         /** @description The processes whose generators no renewal reaches, as of the last capture; the first 100. */
         Uncovered: {
@@ -1141,7 +1224,10 @@ export interface components {
             };
         };
     };
-    parameters: never;
+    parameters: {
+        /** @description In a fleet, the node that is to run it. Only for the host's owner. */
+        Node: string;
+    };
     requestBodies: never;
     headers: never;
     pathItems: never;
@@ -1182,6 +1268,8 @@ export interface operations {
     createSandbox: {
         parameters: {
             query?: {
+                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
+                node?: components["parameters"]["Node"];
                 only_if_baked?: boolean;
             };
             header?: {
@@ -1441,7 +1529,10 @@ export interface operations {
     };
     resumeSandbox: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
+                node?: components["parameters"]["Node"];
+            };
             header?: never;
             path: {
                 id: string;
@@ -1505,7 +1596,10 @@ export interface operations {
     };
     rollbackSandbox: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
+                node?: components["parameters"]["Node"];
+            };
             header?: never;
             path: {
                 id: string;
@@ -2227,6 +2321,103 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Template"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The oldest lease first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["Node"][];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    drainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        id: string;
+                        moved: number;
+                        /** @description Those that no other node could take. */
+                        parked: number;
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    endDrain: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getAlive: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "ok";
+                        version: string;
+                    };
                 };
             };
             default: components["responses"]["Error"];

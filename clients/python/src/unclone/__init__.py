@@ -28,6 +28,7 @@ from unclone.errors import (
     TimedOutError,
     TooLargeError,
     UnauthenticatedError,
+    UnavailableError,
     UncloneError,
     UnreachableError,
 )
@@ -79,6 +80,7 @@ __all__ = [
     "TimedOutError",
     "TooLargeError",
     "UnauthenticatedError",
+    "UnavailableError",
     "Unclone",
     "UncloneError",
     "UnreachableError",

@@ -112,6 +112,10 @@ class ConnectionLostError(UncloneError, code="connection_lost"):
     idempotency_key: str | None = None
 
 
+class UnavailableError(ConnectionLostError, code="unavailable"):
+    """A fleet's database, or the node that has the sandbox, is out of reach."""
+
+
 class ProgramError(UncloneError, code="program"):
     """The program `unclone`, which scans and audits, is missing or failed."""
 

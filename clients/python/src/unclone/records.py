@@ -103,6 +103,8 @@ class SandboxInfo:
     network: Egress
     lineage: list[Ancestor] | None = None
     access_token: str | None = field(default=None, repr=False)
+    node: str | None = None
+    last_checkpoint: str | None = None
 
 
 @dataclass(frozen=True)
