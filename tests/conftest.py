@@ -1,14 +1,21 @@
 """Black-box tests: they run build/unclone as a user would, on real VMs.
 
 Those in conformance/ are what every back end must pass. Both folders share one bake.
+Those in fleet/ have three nodes, and with UNCLONE_TEST_FLEET=1 the others go through those too.
 """
 
+import os
 import shutil
 import subprocess
 
 import back_end
 import pytest
+from cluster import Fleet, Gateway
 from harness import Unclone
+
+from api import race
+
+THROUGH_A_FLEET = os.environ.get("UNCLONE_TEST_FLEET") == "1"
 
 
 def pytest_configure():
@@ -20,7 +27,15 @@ def pytest_report_header():
     return f"back end: {back_end.NAME or 'qemu in software emulation'}{host}"
 
 
+def needs_a_single_host(item):
+    has_own_home = "own_unclone" in item.fixturenames and "fleet" not in item.fixturenames
+    return has_own_home or item.get_closest_marker("single_host")
+
+
 def pytest_collection_modifyitems(config, items):
+    if THROUGH_A_FLEET:
+        config.hook.pytest_deselected(items=[*filter(needs_a_single_host, items)])
+        items[:] = [item for item in items if not needs_a_single_host(item)]
     if back_end.HOST_IS_EMULATED:
         seconds = float(config.getini("timeout")) * back_end.SLOWNESS
         for item in items:
@@ -49,10 +64,37 @@ def copy_of(baked_home, folder):
     shutil.rmtree(home)
 
 
+@pytest.fixture(scope="session")
+def baked_fleet(tmp_path_factory):
+    """Its nodes start at once, and each wants `base` at once."""
+    with Fleet() as fleet:
+        fleet.open(tmp_path_factory.mktemp("fleet"))
+        nodes = iter(fleet.nodes)
+
+        def first_use():
+            node = next(nodes)
+            node("rm", node("create", "base", "--node", node.name, timeout=1800))
+
+        race(len(fleet.nodes), first_use)
+        fleet.settle()
+        yield fleet
+
+
+@pytest.fixture
+def fleet(baked_fleet):
+    yield baked_fleet
+    baked_fleet.clear()
+
+
 @pytest.fixture(scope="module")
-def unclone(baked_home, tmp_path_factory):
+def unclone(request, tmp_path_factory):
     """A home that the tests of one file share."""
-    yield from copy_of(baked_home, tmp_path_factory.mktemp("shared"))
+    if THROUGH_A_FLEET:
+        fleet = request.getfixturevalue("baked_fleet")
+        yield Gateway(fleet)
+        fleet.clear()
+    else:
+        yield from copy_of(request.getfixturevalue("baked_home"), tmp_path_factory.mktemp("shared"))
 
 
 @pytest.fixture

@@ -22,22 +22,16 @@ use_firecracker() {
   export UNCLONE_TEST_FIRECRACKER=$program
 }
 
-# Fills the cache, which an emulated host cannot, as it has no network. Prints why this host's KVM
-# is of no use, or nothing if it works.
-try_this_host() (
-  home=$(mktemp -d)
-  trap 'build/unclone shutdown >/dev/null 2>&1 || true; rm -rf "$home"' EXIT
-  for name in "${!UNCLONE_@}"; do
-    [[ $name == UNCLONE_CACHE ]] || unset "$name"
-  done
-  export UNCLONE_HOME=$home UNCLONE_EGRESS=off
-  UNCLONE_ACCEL=tcg build/unclone run base -- true >&2 </dev/null || exit
+# Prints why this host's KVM is of no use, or nothing if it works.
+try_this_host() {
+  # An emulated host cannot, as it has no network.
+  fill_cache || return
   # The doctor's exit status is about other checks too.
-  { build/unclone doctor --json || true; } | "$tools/python/bin/python" -c '
+  { in_scratch_home build/unclone doctor --json || true; } | "$tools/python/bin/python" -c '
 import json, sys
 kvm = next(check for check in json.load(sys.stdin) if check["id"] == "kvm")
 print("" if kvm["status"] == "ok" else "KVM does not work here: " + kvm["detail"].split(";")[0])'
-)
+}
 
 # conform VMM OBSTACLE [PYTEST'S ARGUMENTS...]: an obstacle sends the tests to an emulated host.
 conform() {

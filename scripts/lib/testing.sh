@@ -52,6 +52,15 @@ install_seaweedfs() {
   micromamba create --quiet --yes --prefix "$tools/seaweedfs" --channel conda-forge seaweedfs=4.18 >&2
 }
 
+# Debian has no Kubernetes API server. Without these, the chart's tests say that they were skipped.
+install_kubernetes() {
+  [[ -x $tools/kubernetes/bin/kube-apiserver ]] && return
+  command -v micromamba >/dev/null || return 0
+  say "installing into build/tools: helm, kube-apiserver and etcd"
+  micromamba create --quiet --yes --prefix "$tools/kubernetes" --channel conda-forge \
+    kubernetes-helm=4.2.0 kubernetes-server=1.34.3 etcd=3.4.16 >&2
+}
+
 install_compilers() {
   command -v go >/dev/null || install_packages go
   command -v rustc >/dev/null || install_packages rust
@@ -70,6 +79,22 @@ prepare_for_vm_tests() {
   install_compilers
   install_seaweedfs
   build release build unclone
+}
+
+# in_scratch_home COMMAND...: with none of the user's settings but the cache.
+in_scratch_home() (
+  home=$(mktemp -d)
+  trap 'build/unclone shutdown >/dev/null 2>&1 || true; rm -rf "$home"' EXIT
+  for name in "${!UNCLONE_@}"; do
+    [[ $name == UNCLONE_CACHE ]] || unset "$name"
+  done
+  export UNCLONE_HOME=$home UNCLONE_EGRESS=off
+  "$@"
+)
+
+# Builds the base image and fetches the guests' kernel, if the cache lacks them.
+fill_cache() {
+  in_scratch_home env UNCLONE_ACCEL=tcg build/unclone run base -- true >&2 </dev/null
 }
 
 # check NAME COMMAND...: counts as one test.

@@ -27,18 +27,18 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-def request(port, method, path, *more):
+def request(port, method, path, *more, host="127.0.0.1"):
     """Signed by curl, so that the test does not share a mistake with the product."""
     options = ["-sf", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-K", "-"]
     command = ["curl", *options, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", method]
     user = f'user = "{":".join(CREDENTIALS.values())}"'.encode()
-    url = f"http://127.0.0.1:{port}{path}"
+    url = f"http://{host}:{port}{path}"
     return subprocess.run([*command, *more, url], input=user, capture_output=True, check=False)
 
 
 @contextlib.contextmanager
-def seaweed(folder):
-    """Yields the port of a server with the bucket `test`."""
+def seaweed(folder, host="127.0.0.1", prefix=()):
+    """Yields the port of a server with the bucket `test`. `prefix` goes before its command."""
     program = shutil.which("weed") or shutil.which(ROOT / "build/tools/seaweedfs/bin/weed")
     if not program:
         pytest.skip("SeaweedFS is not installed, and there is no micromamba to get it with")
@@ -50,17 +50,21 @@ def seaweed(folder):
     }
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     ports = free_ports(len(PORTS))
-    options = """-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -filer -s3
+    options = f"""-dir=. -ip={host} -ip.bind={host} -master.telemetry=false -filer -s3
         -filer.localSocket=filer.sock -s3.localSocket=s3.sock -s3.port.iceberg=0 -s3.config=s3.json
         -master.volumeSizeLimitMB=256 -volume.max=32 -volume.minFreeSpace=0.1"""
-    command = [program, "server", *options.split()]
+    command = [*prefix, program, "server", *options.split()]
     command += [f"-{name}={port}" for name, port in zip(PORTS, ports, strict=True)]
     with (
         (folder / "log").open("wb") as log,
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server,
     ):
         try:
-            eventually(lambda: request(ports[0], "PUT", "/test").returncode == 0, "S3 answers", 120)
+            eventually(
+                lambda: request(ports[0], "PUT", "/test", host=host).returncode == 0,
+                "S3 answers",
+                120,
+            )
             yield ports[0]
         finally:
             server.kill()

@@ -134,6 +134,7 @@ def test_the_daemon_serves_a_valid_description_of_itself(api):
     validate(SPEC)
 
 
+@pytest.mark.single_host
 def test_operations_show_in_events_metrics_and_the_log(unclone, api, box):
     last = api.events()[-1]["id"]
     with api.lines("GET", "/events", params={"after": last}) as events:

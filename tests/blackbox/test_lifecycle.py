@@ -2,11 +2,13 @@
 
 import collections
 
+import pytest
 from harness import data_of, eventually
 
 from api import race
 
 
+@pytest.mark.single_host
 def test_the_command_line_goes_through_a_whole_life(unclone, api):
     box = unclone("create", "base", "--ttl", "1h", "-l", "job=7", "-e", "TOKEN", env={"TOKEN": "t"})
     unclone("exec", box, "--", "sh", "-c", "echo $TOKEN > /srv/a; echo hello > /dev/kmsg")
@@ -78,6 +80,7 @@ def test_a_time_to_live_removes_or_parks_unless_it_is_extended(api):
     assert parked.do("resume")["state"] == "running"
 
 
+@pytest.mark.single_host
 def test_a_parked_sandbox_holds_no_process_and_nothing_in_the_clear(unclone, box):
     box.sh("echo CANARY-$((6 * 7)) | tee /run/a > /srv/a; sync")
 
@@ -92,6 +95,7 @@ def test_a_parked_sandbox_holds_no_process_and_nothing_in_the_clear(unclone, box
     box.refuses("409 conflict", "park")
 
 
+@pytest.mark.single_host
 def test_a_rollback_that_fails_leaves_the_sandbox_running(unclone, box):
     mark = box.checkpoint()
     box.sh("echo later > /run/a")

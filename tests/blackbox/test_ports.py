@@ -379,7 +379,9 @@ def test_a_server_that_fails_gives_a_clear_error(site):
         (b"HTTP/1.1 102 Processing\r\n\r\n", 200, "interim"),
     ]:
         received = site.talk(
-            site.head("GET /say HTTP/1.1", f"Say: {answer.hex()}", f"Times: {times}")
+            site.head(
+                "GET /say HTTP/1.1", f"Say: {answer.hex()}", f"Times: {times}", "Connection: close"
+            )
         )
         assert b"HTTP/1.1 502 " in received
         assert cause.encode() in received
