@@ -1224,10 +1224,7 @@ export interface components {
             };
         };
     };
-    parameters: {
-        /** @description In a fleet, the node that is to run it. Only for the host's owner. */
-        Node: string;
-    };
+    parameters: never;
     requestBodies: never;
     headers: never;
     pathItems: never;
@@ -1268,8 +1265,7 @@ export interface operations {
     createSandbox: {
         parameters: {
             query?: {
-                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
-                node?: components["parameters"]["Node"];
+                node?: string;
                 only_if_baked?: boolean;
             };
             header?: {
@@ -1530,8 +1526,7 @@ export interface operations {
     resumeSandbox: {
         parameters: {
             query?: {
-                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
-                node?: components["parameters"]["Node"];
+                node?: string;
             };
             header?: never;
             path: {
@@ -1597,8 +1592,7 @@ export interface operations {
     rollbackSandbox: {
         parameters: {
             query?: {
-                /** @description In a fleet, the node that is to run it. Only for the host's owner. */
-                node?: components["parameters"]["Node"];
+                node?: string;
             };
             header?: never;
             path: {

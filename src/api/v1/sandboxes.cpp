@@ -172,7 +172,7 @@ Result<Response> roll_back_sandbox(const Call& call) {
 }
 
 constexpr std::array kSandboxRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "only_if_baked node",
+    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked",
           Route::Body::json},
     Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
     Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},
