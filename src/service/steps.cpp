@@ -35,7 +35,7 @@ Result<void> take_from_fleet(Service& service, Held& held) {
       best_effort(catalog::insist(
           [&] { return catalog::let_go_of_sandboxes(service.database(), service.lease(), id); }));
     }
-    here->reset();
+    (*here).reset();
   });
   return {};
 }

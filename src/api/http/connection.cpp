@@ -68,7 +68,6 @@ asio::awaitable<bool> Connection::serve_one() {
 
 asio::awaitable<Result<Response>> Connection::produce() {
   Result<void> step = co_await read_head();
-  if (step && origin_ == Origin::node) read_via(*request_);
   if (step && !application_->streams_body(*request_)) {
     const Deadline deadline = kRequestTime;
     const std::uint64_t announced = parser_->length().value_or(0);
@@ -97,6 +96,7 @@ asio::awaitable<Result<void>> Connection::read_head() {
   const Deadline deadline = kRequestTime;
   for (;;) {
     const Result<bool> complete = parser_->read_head(input_, *request_);
+    if (complete.value_or(false) && origin_ == Origin::node) read_via(*request_);
     if (!complete) co_return Failure(complete.error());
     if (*complete) co_return Result<void>();
     const bool more = co_await transport_->read(&input_, deadline);

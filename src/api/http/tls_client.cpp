@@ -70,7 +70,7 @@ asio::awaitable<Result<void>> shake_hands(std::shared_ptr<TlsLine> line, Deadlin
 class TlsUpstream final : public Upstream {
  public:
   explicit TlsUpstream(std::shared_ptr<TlsLine> line) : line_(std::move(line)) {}
-  ~TlsUpstream() override {
+  ~TlsUpstream() override {  // NOLINT(bugprone-exception-escape): only for want of memory
     asio::post(io_context(), [line = std::move(line_), orderly = orderly_] {
       if (!orderly) line->transport->break_off();
       line->transport->close();

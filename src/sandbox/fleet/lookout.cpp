@@ -1,5 +1,7 @@
 #include "sandbox/fleet/lookout.h"
 
+#include <ranges>
+
 #include "base/repeating.h"
 
 namespace unclone::sandbox {
@@ -88,8 +90,8 @@ std::vector<Node> Lookout::nodes() {
 Result<std::optional<Node>> Lookout::find(const std::function<bool(const Node&)>& is_it) {
   const auto newest = [&]() -> std::optional<Node> {
     const std::scoped_lock lock(mutex_);
-    for (auto at = sightings_.rbegin(); at != sightings_.rend(); ++at) {
-      if (!at->second.node.traits.name.empty() && is_it(at->second.node)) return at->second.node;
+    for (const Sighting& seen : sightings_ | std::views::values | std::views::reverse) {
+      if (!seen.node.traits.name.empty() && is_it(seen.node)) return seen.node;
     }
     return std::nullopt;
   };
