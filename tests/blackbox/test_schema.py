@@ -32,6 +32,7 @@ NEVER_SUCCEED = {
     "removeTemplate": "the only one is base",
     "watchFiles": "its stream has no end",
     "openTunnel": "its stream has no end",
+    **dict.fromkeys(["listNodes", "drainNode", "endDrain"], "a single host has no nodes"),
 }
 # IDs that it picked up from answers would let one operation remove what the others need.
 CONFIGURATION = """
