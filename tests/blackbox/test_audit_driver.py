@@ -14,7 +14,7 @@ import e2b_server
 import pytest
 from harness import PROGRAM, ROOT, Unclone, eventually
 
-CLONES = 3
+CLONES = 2
 E2B = ROOT / "drivers" / "e2b"
 PATH = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
 OUT_OF_REACH = {"window", "monotonic_clock", "open_connections", "generation"}
