@@ -55,6 +55,8 @@ class Channel {
   void overwrite_buffers();
 
   /// Fails every call, present and future, with `cause`. The first cause is the one that counts.
+  void end(const Error& cause);
+  /// Ends it, and hangs up. Only its owner may.
   void close(const Error& cause);
   /// Why the conversation is over, if it is.
   std::optional<Error> ended();
@@ -82,7 +84,6 @@ class Channel {
   Result<void> receive(std::string_view bytes);
   Result<void> skip_to_nonce(std::string_view bytes);
   Result<void> complete(wire::Frame frame);
-  void end(const Error& cause);
 
   const std::string nonce_;
   // Used on the I/O thread alone.

@@ -31,9 +31,9 @@ void Keeper::stop(Deadline deadline) {
 void Keeper::look_around() {
   Service& service = *service_;
   service.loaded.drop_unused();
-  for (const std::shared_ptr<Resident>& resident : service.pool.residents()) resident->measure();
+  for (const std::shared_ptr<Resident>& resident : service.pool.residents()) watch(resident);
   for (const auto& [id, resident] : service.roster.all()) {
-    resident->measure();
+    watch(resident);
     resident->sample_load();
     if (resident->death())
       start_chore("burying " + id.text,
@@ -58,6 +58,15 @@ void Keeper::look_around() {
   // Every node of a fleet asks the same database.
   next_poll_ = service.node ? 1s : 0s;
   start_chore("reading the catalog", [this] { return look_at_catalog(); });
+}
+
+void Keeper::watch(const std::shared_ptr<Resident>& resident) {
+  resident->measure();
+  if (!resident->image_is_arriving()) return;
+  start_chore(fmt::format("watching the image of {}", fmt::ptr(resident.get())), [resident] {
+    resident->watch_image();
+    return Result<void>();
+  });
 }
 
 Result<void> Keeper::look_at_catalog() {

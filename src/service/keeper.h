@@ -23,6 +23,7 @@ class Keeper {
 
  private:
   void look_around();
+  void watch(const std::shared_ptr<Resident>& resident);
   Result<void> look_at_catalog();
   void look_after_store();
   void look_after_node();

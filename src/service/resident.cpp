@@ -9,6 +9,9 @@ Resident::Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge)
       guest_(std::make_unique<sandbox::Guest>(std::move(guest))),
       charge_(std::move(charge)) {
   measure();
+  const auto failed = guest_->memory ? guest_->memory->image.failed_reads() : std::nullopt;
+  image_is_arriving_ = failed.has_value();
+  failed_reads_ = failed.value_or(0);
 }
 
 Result<std::shared_ptr<Resident>> Resident::for_stream(std::shared_ptr<Resident> resident) {
@@ -20,6 +23,16 @@ Result<std::shared_ptr<Resident>> Resident::for_stream(std::shared_ptr<Resident>
   if (open > kMostStreams)
     return fail(Fault::busy, "the sandbox has {} open streams, which is the limit", kMostStreams);
   return counted;
+}
+
+void Resident::watch_image() {
+  std::unique_lock lock(mutex_);
+  if (!guest_ || !image_is_arriving_) return;
+  const std::shared_ptr<const sandbox::MemoryImage> memory = guest_->memory;
+  lock.unlock();
+  const std::optional<std::uint64_t> failed = memory->image.failed_reads();
+  image_is_arriving_ = failed.has_value();
+  if (failed > failed_reads_) channel_->end({Fault::guest, "the guest cannot go on"});
 }
 
 bool Resident::outlasts_capture() {

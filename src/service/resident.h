@@ -47,6 +47,11 @@ class Resident {
 
   /// Why the guest can no longer be reached, if it cannot.
   std::optional<Error> death() const { return channel_->ended(); }
+  bool image_is_arriving() const { return image_is_arriving_; }
+  /// Gives the guest up for dead once a page of its image could not be fetched. KVM would ask for
+  /// the page again for ever, and does not say for which guest, so this holds for all on the image.
+  /// It waits for the image's server.
+  void watch_image();
   /// Waits for the end of a capture that is under way. False if the VM has ended with it.
   bool outlasts_capture();
   /// Samples the VM's memory for admission, and returns it.
@@ -68,6 +73,9 @@ class Resident {
   std::atomic<Clock::time_point> last_used_ = Clock::now();
   std::atomic<int> waiting_ = 0;
   std::atomic<int> streams_ = 0;
+  std::atomic<bool> image_is_arriving_ = false;
+  /// Those from before its time.
+  std::uint64_t failed_reads_ = 0;
   std::mutex mutex_;
   std::unique_ptr<sandbox::Guest> guest_;
   std::shared_ptr<Charge> charge_;

@@ -108,6 +108,7 @@ struct FileSystem::Requests {
     }
     {
       const std::scoped_lock lock(of(request).failure_mutex_);
+      ++of(request).failed_reads_;
       of(request).failure_ = bytes.error();
     }
     refuse(request, EIO);
@@ -128,7 +129,8 @@ struct FileSystem::Requests {
     std::string value;
     if (std::string_view(name) == kStatusAttribute) {
       const std::scoped_lock lock(self.failure_mutex_);
-      value = encode(Status{self.image_->arrived(), self.image_->total(), self.failure_});
+      value = encode(
+          Status{self.image_->arrived(), self.image_->total(), self.failed_reads_, self.failure_});
     } else if (std::string_view(name) == "security.capability") {
       // write() changes the shared page cache before the server can refuse it. But first the kernel
       // must remove a file's capabilities, and that is refused. This is an empty set of them.

@@ -32,6 +32,7 @@ class FileSystem {
   fuse_session* session_ = nullptr;
   std::size_t open_files_ = 0;
   std::mutex failure_mutex_;
+  std::uint64_t failed_reads_ = 0;
   std::optional<Error> failure_;
   Fetcher fetcher_;
 };

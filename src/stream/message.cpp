@@ -74,15 +74,17 @@ Error decode_error(std::string_view text) {
 }
 
 std::string encode(const Status& status) {
-  return fmt::format("{} {} {}", status.arrived, status.total,
+  return fmt::format("{} {} {} {}", status.arrived, status.total, status.failed_reads,
                      status.failure ? encode(*status.failure) : "");
 }
 
 Result<Status> decode_status(std::string_view text) {
   const std::optional<std::uint64_t> arrived = take_number(text);
   const std::optional<std::uint64_t> total = take_number(text);
-  if (!arrived || !total) return fail(Fault::internal, "a streamed file's status is malformed");
-  Status status{*arrived, *total};
+  const std::optional<std::uint64_t> failed_reads = take_number(text);
+  if (!arrived || !total || !failed_reads)
+    return fail(Fault::internal, "a streamed file's status is malformed");
+  Status status{*arrived, *total, *failed_reads};
   if (!text.empty()) status.failure = decode_error(text);
   return status;
 }

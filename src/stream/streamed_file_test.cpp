@@ -198,6 +198,7 @@ TEST_F(StreamedFile, OutlastsABackgroundFailureAndThenNeedsNoStore) {
   ASSERT_TRUE(eventually([&] { return store->released.load(); }));
   EXPECT_TRUE(must(status_of(file)).complete());
   EXPECT_FALSE(must(status_of(file)).failure);
+  EXPECT_EQ(must(status_of(file)).failed_reads, 0U);
   ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
   EXPECT_TRUE(is_whole(map(file)));
 }
@@ -213,6 +214,7 @@ TEST_F(StreamedFile, AFailedFetchFailsTheReadAndKeepsTheCause) {
   const Error cause = must(status_of(file)).failure.value();
   EXPECT_EQ(cause.fault, Fault::timeout);
   EXPECT_EQ(cause.message, "the store is down");
+  EXPECT_GT(must(status_of(file)).failed_reads, 0U);
   store->broken = false;
   EXPECT_TRUE(is_whole(map(file)));
 }

@@ -54,6 +54,13 @@ std::optional<Error> VerifiedImage::trouble() const {
                "its memory could not be fetched: " + status->failure->message};
 }
 
+std::optional<std::uint64_t> VerifiedImage::failed_reads() const {
+  if (!is_streamed_) return std::nullopt;
+  const Result<stream::Status> status = stream::status_of(file_);
+  if (!status || status->complete()) return std::nullopt;
+  return status->failed_reads;
+}
+
 Result<void> VerifiedImage::wait_for_all() const {
   if (!trouble()) return {};
   const Result<void> read =

@@ -31,6 +31,8 @@ class VerifiedImage {
   const std::vector<Extent>& data() const { return data_; }
   /// Why a guest on a streamed image may be stalled or dead, if its image is the reason.
   std::optional<Error> trouble() const;
+  /// How often one of its pages was wanted and could not be fetched. Empty unless it is arriving.
+  std::optional<std::uint64_t> failed_reads() const;
   Result<void> wait_for_all() const;
   /// It was streamed, and is all here. Clones start faster from a sealed copy.
   bool has_arrived() const { return is_streamed_ && !trouble(); }

@@ -53,6 +53,7 @@ def test_a_sandbox_starts_before_its_image_has_arrived_and_outlives_the_daemon(u
 
 def test_a_page_that_cannot_be_fetched_ends_the_guest_with_the_cause(unclone, proxy):
     box = cold(unclone, proxy, stream_delay="1h", s3_patience=f"{2 * SLOWNESS}s").create()
+    idle = box.api.create()
     proxy.fault = lambda method, path: "refuse" if method == "GET" and "/packs/" in path else None
     answer = box.api.attempt("POST", f"{box.path}/exec", {"command": "node -p 45"}).text
     assert "guest_failed" in answer
@@ -60,3 +61,7 @@ def test_a_page_that_cannot_be_fetched_ends_the_guest_with_the_cause(unclone, pr
     eventually(lambda: box.inspect()["state"] == "lost", "it is lost")
     assert "its memory could not be fetched" in box.inspect()["reason"]
     assert "503" in box.inspect()["reason"]
+    eventually(lambda: idle.inspect()["state"] == "lost", "the other guest on that image is lost")
+
+    proxy.fault = lambda method, path: None
+    assert box.api.create().sh(PYTHON) == "45"
