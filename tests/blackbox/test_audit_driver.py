@@ -142,7 +142,7 @@ def test_table_and_page_say_what_was_not_measured_and_no_home_is_needed(fake):
     done = fake.audit("", "--html", fake.folder / "page.html")
     table, page = done.stdout.decode(), (fake.folder / "page.html").read_text()
     assert done.returncode == 0, done.stderr
-    assert re.search(r"^boot_id +3 unique$", table, re.MULTILINE)
+    assert re.search(rf"^boot_id +{CLONES} unique$", table, re.MULTILINE)
     assert not re.search(r"^(window|node_uuid) ", table, re.MULTILINE)
     assert re.search(r"^Not measured:$.*node_uuid[^\n]*: no <node> here$", table, re.M | re.S)
     assert re.search(r"Not measured: <code>[^<]*node_uuid[^<]*</code>: no &#60;node", page)
