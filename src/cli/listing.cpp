@@ -18,7 +18,12 @@ std::string plain(const Json& value) {
   return join(parts, " ");
 }
 
-Result<int> print_json(const Json& value) {
+Result<int> print_json(Json value) {
+  const auto hide_token = [](Json& item) {
+    if (item.is_object()) item.erase("access_token");
+  };
+  hide_token(value);
+  if (value.is_array()) std::ranges::for_each(value, hide_token);
   TRY(print(api::to_text(value, 2)));
   return kSuccess;
 }

@@ -9,7 +9,8 @@ namespace unclone::cli {
 /// A value as a person reads it: text without quotes, an object as "name=value", and null as "-".
 std::string plain(const Json& value);
 
-Result<int> print_json(const Json& value);
+/// Leaves out sandboxes' access tokens, as terminals and the logs of jobs keep what is printed.
+Result<int> print_json(Json value);
 /// The items as JSON, or else as a table of these fields.
 Result<int> print_list(const Json& items, bool as_json, std::initializer_list<const char*> fields);
 /// One item as JSON, or else that field alone.

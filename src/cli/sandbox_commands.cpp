@@ -133,11 +133,16 @@ Result<int> run_ls(const ListArguments& arguments) {
                     {"id", "state", "template", "created_at", "expires_at", "labels"});
 }
 
-Result<int> run_inspect(const Target& arguments) {
-  return print_json(TRY(
-      TRY(Client::connect())
-          .call({"GET",
-                 {arguments.id.starts_with("sn_") ? "snapshots" : "sandboxes", arguments.id}})));
+struct InspectArguments : Target {
+  bool show_token = false;
+};
+
+Result<int> run_inspect(const InspectArguments& arguments) {
+  const char* const collection = arguments.id.starts_with("sn_") ? "snapshots" : "sandboxes";
+  const Json item = TRY(TRY(Client::connect()).call({"GET", {collection, arguments.id}}));
+  if (!arguments.show_token) return print_json(item);
+  TRY(print(api::to_text(item, 2)));
+  return kSuccess;
 }
 
 Result<int> run_logs(const Target& arguments) {
@@ -231,7 +236,9 @@ void declare_reports(const Subcommand& unclone) {
   const Subcommand inspect =
       unclone.add("inspect", "Show a sandbox, its lineage, its last renewal and what that missed",
                   "inspect $ID");
-  inspect.flag("--json", on_sandbox(inspect, run_inspect).json, "It is JSON either way");
+  InspectArguments& inspected = on_sandbox(inspect, run_inspect);
+  inspect.flag("--show-token", inspected.show_token, "Include the sandbox's access token");
+  inspect.flag("--json", inspected.json, "It is JSON either way");
   on_sandbox(unclone.add("logs", "Show a sandbox's console", "logs $ID"), run_logs);
 }
 
