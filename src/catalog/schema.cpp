@@ -137,6 +137,14 @@ constexpr std::array kMigrations = {Migration{R"(
   CREATE TABLE journal (number BIGINT PRIMARY KEY, content BYTEA NOT NULL);
   CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)
 )",
+                                              5},
+                                    Migration{R"(
+  CREATE TABLE logouts (
+    sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    port BIGINT NOT NULL,
+    times BIGINT NOT NULL,
+    PRIMARY KEY (sandbox, port))
+)",
                                               5}};
 
 /// The first that has leases, and records which versions can use it.

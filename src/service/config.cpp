@@ -164,6 +164,10 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.tls_cert, parse_path(text)); }},
     Option{"tls_key", "The PEM file of its private key",
            [](Config& c, Text text) { return assign(c.tls_key, parse_path(text)); }},
+    Option{"tls_proxy_port", "The port of a proxy in front that does TLS, such as 443",
+           [](Config& c, Text text) {
+             return assign(c.tls_proxy_port, parse_count(text, 1, 65'535));
+           }},
     Option{"cache", "The folder for the base image and kernel",
            [](Config& c, Text text) { return assign(c.host.cache, parse_path(text)); }},
     Option{"vmm", "The back end: auto, qemu or firecracker", set_back_end},
@@ -270,9 +274,8 @@ constexpr std::array kOptions = {
     Option{"max_memory", "The most nominal memory that a tenant may run",
            [](Config& c, Text text) { return assign(c.default_quota.memory, parse_size(text)); }},
     Option{"max_checkpoints", "The most checkpoints of a tenant",
-           [](Config& c, Text text) {
-             return assign(c.default_quota.checkpoints, parse_limit(text));
-           }},
+           [](Config& c,
+              Text text) { return assign(c.default_quota.checkpoints, parse_limit(text)); }},
     Option{
         "max_templates", "The most templates of a tenant",
         [](Config& c, Text text) { return assign(c.default_quota.templates, parse_limit(text)); }},

@@ -35,6 +35,8 @@ struct Config {
   std::string listen;
   Path tls_cert;
   Path tls_key;
+  /// Where clients reach a proxy that does TLS in front of `listen`. 0 if there is none.
+  std::uint32_t tls_proxy_port = 0;
   /// Sandboxes' ports are served at PORT-ID below this.
   std::string port_domain = "localhost";
   /// What all sandboxes together may use.
