@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/sparse.h"
 #include "base/text.h"
 #include "base/tool.h"
@@ -10,46 +12,72 @@
 #include "jail/cell.h"
 
 namespace unclone::image {
+namespace {
 
-Result<void> make_blank_disk(const Path& path, std::uint64_t size) {
-  TRY(TRY(Fd::open(path, O_WRONLY | O_CREAT | O_EXCL)).resize(size));
-  // No journal: memory and disk are captured at one instant, so the guest never sees a crash.
-  // The features are listed in full, as a newer host's defaults may be unknown to the guest.
-  TRY(run_tool(
-      {.arguments = {"mke2fs", "-q", "-t", "ext4", "-b", "4096", "-I", "256", "-m", "0", "-O",
-                     "none,filetype,extent,flex_bg,sparse_super,sparse_super2,large_file,"
-                     "huge_file,dir_index,dir_nlink,extra_isize,ext_attr,uninit_bg",
-                     "-E", "lazy_itable_init=1,num_backup_sb=0,root_owner=0:0", path}},
-      5min));
-  return {};
-}
-
-Result<void> make_layer(const Path& disk, const Path& layer, const jail::Settings& confinement) {
-  const std::optional<Path> program = find_program("e2image");
-  if (!program) return fail(Fault::internal, "e2image is not installed; run 'unclone doctor'");
-  const std::uint64_t size = TRY(TRY(Fd::open(disk, O_RDONLY)).size());
-  const Fd output = TRY(Fd::open(layer, O_WRONLY | O_CREAT | O_TRUNC));
+/// The guest wrote the file system, so it may take over the program that parses it. Statuses up to
+/// `worst` are a success.
+Result<void> run_on_disk(Command command, jail::Needs needs, const jail::Settings& confinement,
+                         int worst = 0) {
+  const std::string name = command.arguments.front();
+  const std::optional<Path> program = find_program(name);
+  if (!program) return fail(Fault::internal, "{} is not installed; run 'unclone doctor'", name);
+  const Path output = needs.writable.front();
+  const Fd written = TRY(Fd::open(output, O_WRONLY));
   const Fd messages = TRY(make_memory_file("unclone-messages", 0));
-  // The guest wrote this file system, so it may take over the program that parses it.
-  jail::Needs needs{.folder = layer.parent_path(),
-                    .installed = TRY(jail::files_of_program(*program)),
-                    .readable = {disk},
-                    .writable = {layer},
-                    .limits = {.memory = 2 * kGiB, .address_space = 2 * kGiB, .file_size = size}};
-  Command command{.arguments = {*program, "-r", "-a", disk, layer},
-                  // It has no table of mounts in which to see that the disk is not in use.
-                  .environment = {"EXT2FS_PRETEND_RO_MOUNT=1"},
-                  .descriptors = {{1, messages.get()}, {2, messages.get()}}};
+  command.arguments.front() = *program;
+  command.descriptors = {{1, messages.get()}, {2, messages.get()}};
+  needs.folder = output.parent_path();
+  needs.installed = TRY(jail::files_of_program(*program));
+  needs.limits.memory = needs.limits.address_space = 2 * kGiB;
   jail::Cell cell = TRY(jail::Cell::start(std::move(command), std::move(needs), confinement));
   const int status = TRY(cell.process().wait(1h));
   // The ID will be another's.
-  if (::fchown(output.get(), ::geteuid(), ::getegid()) != 0) return fail_errno("own {}", layer);
-  if (status == 0) return {};
+  if (::fchown(written.get(), ::geteuid(), ::getegid()) != 0) return fail_errno("own {}", output);
+  if (status <= worst) return {};
   std::string said(16 * kKiB, '\0');
   said.resize(TRY(messages.read_at(0, said)));
   const bool disk_full = said.find("No space left on device") != std::string::npos;
-  return fail(disk_full ? Fault::no_space : Fault::internal, "e2image failed with status {}{}",
+  return fail(disk_full ? Fault::no_space : Fault::internal, "{} failed with status {}{}", name,
               status, quote_tail(said, 12));
+}
+
+}  // namespace
+
+Result<void> make_blank_disk(const Path& path, std::uint64_t size, Journal journal) {
+  TRY(TRY(Fd::open(path, O_WRONLY | O_CREAT | O_EXCL)).resize(size));
+  // The features are listed in full, as a newer host's defaults may be unknown to the guest.
+  Command command{
+      .arguments = {"mke2fs", "-q", "-t", "ext4", "-b", "4096", "-I", "256", "-m", "0", "-O",
+                    "none,filetype,extent,flex_bg,sparse_super,sparse_super2,large_file,"
+                    "huge_file,dir_index,dir_nlink,extra_isize,ext_attr,uninit_bg",
+                    "-E", "lazy_itable_init=1,lazy_journal_init=1,num_backup_sb=0,root_owner=0:0",
+                    path}};
+  if (journal == Journal::with) {
+    const auto mebibytes = std::clamp<std::uint64_t>(size / 256 / kMiB, 4, 128);
+    command.arguments.insert(command.arguments.end() - 1,
+                             {"-J", fmt::format("size={}", mebibytes)});
+  }
+  TRY(run_tool(command, 5min));
+  return {};
+}
+
+Result<void> repair_disk(const Path& disk, const jail::Settings& confinement) {
+  // With these it has mended what it could, and the guest's kernel may well cope with the rest.
+  constexpr int kErrorsAreLeft = 7;
+  const std::uint64_t size = TRY(TRY(Fd::open(disk, O_RDONLY)).size());
+  return run_on_disk({.arguments = {"e2fsck", "-y", disk}, .environment = {"EXT2FS_NO_MTAB_OK=1"}},
+                     {.writable = {disk}, .limits = {.file_size = size}}, confinement,
+                     kErrorsAreLeft);
+}
+
+Result<void> make_layer(const Path& disk, const Path& layer, const jail::Settings& confinement) {
+  const std::uint64_t size = TRY(TRY(Fd::open(disk, O_RDONLY)).size());
+  TRY(Fd::open(layer, O_WRONLY | O_CREAT | O_TRUNC));
+  // It has no table of mounts in which to see that the disk is not in use.
+  return run_on_disk({.arguments = {"e2image", "-r", "-a", disk, layer},
+                      .environment = {"EXT2FS_PRETEND_RO_MOUNT=1"}},
+                     {.readable = {disk}, .writable = {layer}, .limits = {.file_size = size}},
+                     confinement);
 }
 
 }  // namespace unclone::image

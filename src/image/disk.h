@@ -8,8 +8,15 @@
 
 namespace unclone::image {
 
+/// A sandbox's disk needs one to survive a crash. A build's must have none, as it becomes a layer
+/// while it is mounted.
+enum class Journal : bool { without, with };
+
 /// An empty ext4 file system. Every clone copies its used blocks, so it has as few as can be.
-Result<void> make_blank_disk(const Path& path, std::uint64_t size);
+Result<void> make_blank_disk(const Path& path, std::uint64_t size, Journal journal);
+
+/// Mends a disk that was still mounted when its guest ended.
+Result<void> repair_disk(const Path& disk, const jail::Settings& confinement = {});
 
 /// Makes a read-only layer from the flushed disk of a build. Blocks that are not in use are left
 /// out, so what the build deleted is gone. The disk is left readable by all, so its folder must be

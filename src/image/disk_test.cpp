@@ -13,7 +13,7 @@ namespace {
 
 TEST(Disk, ALayerIsASoundFileSystemAndOursAgain) {
   const WorkFolder folder = test_folder();
-  must(make_blank_disk(folder / "disk", 64 * kMiB));
+  must(make_blank_disk(folder / "disk", 64 * kMiB, Journal::without));
   must(make_layer(folder / "disk", folder / "layer"));
   must(run_tool({.arguments = {"e2fsck", "-fn", folder / "layer"}}, 60s));
   struct stat status{};

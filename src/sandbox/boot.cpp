@@ -40,7 +40,7 @@ Result<Guest> boot(Host& host, const catalog::TemplateContent& content, const Pa
   WorkFolder folder = TRY(host.make_work_folder());
   const vmm::Boot files = TRY(image::prepare_boot(kernel, folder));
   if (disk.empty()) {
-    TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk));
+    TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk, image::Journal::without));
   } else {
     const Fd copy = TRY(Fd::open(folder / vmm::kDiskFile, O_WRONLY | O_CREAT | O_EXCL));
     TRY(copy_sparse(TRY(Fd::open(disk, O_RDONLY)), copy));

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "net/name_space.h"
 #include "vmm/guest_memory.h"
 #include "wire/network.h"
@@ -57,6 +58,16 @@ Result<VerifiedImage> CelledVm::image() const {
   if (::fstat(file.get(), &status) != 0) return fail_errno("look at {}", file.name());
   if (status.st_uid != ::geteuid()) return fail(Fault::guest, "the VMM has replaced its image");
   return VerifiedImage::adopt(std::move(file));
+}
+
+Result<void> CelledVm::set_stopped(bool stopped) {
+  if (!stopped) return cell_.process().go_on();
+  const Result<void> still = cell_.process().hold_still(0s);
+  return still || still.error().fault == Fault::timeout ? Result<void>() : still;
+}
+
+bool CelledVm::has_ended() {
+  return wait_readable(cell_.process().exit_event(), 0s, "the VMM").has_value();
 }
 
 Result<Fd> CelledVm::network_namespace() const {

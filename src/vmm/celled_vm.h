@@ -18,12 +18,14 @@ class CelledVm : public Vm {
   static std::optional<jail::Cell> find_cell(pid_t pid, const Path& folder);
 
   Result<VerifiedImage> image() const override;
+  Result<void> set_stopped(bool stopped) override;
   Result<Fd> network_namespace() const override;
   Result<std::uint64_t> private_memory() const override;
   std::string console() override { return console_.text(); }
   std::optional<int> exit_status(Deadline deadline) override {
     return cell_.process().peek_at_status(deadline);
   }
+  bool has_ended() override;
 
  protected:
   CelledVm(Path folder, jail::Cell cell) : folder_(std::move(folder)), cell_(std::move(cell)) {}

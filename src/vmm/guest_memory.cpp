@@ -82,11 +82,11 @@ Result<GuestMemory> GuestMemory::find(pid_t vmm) {
   return GuestMemory(vmm, {{parts.front().offset, parts.back().end() - parts.front().offset}});
 }
 
-Result<Pages> GuestMemory::read_changed(std::span<const Extent> image_data) const {
+Result<std::vector<Extent>> GuestMemory::changed(std::span<const Extent> image_data) const {
   const PageMap map = TRY(PageMap::open(vmm_));
   std::vector<Extent> written =
       TRY(in_each_region([&](Extent region) { return map.private_pages(region); }));
-  if (image_data.empty()) return read(std::move(written));
+  if (image_data.empty()) return written;
 
   const std::vector<Extent> anonymous = TRY(find_mappings(vmm_, is_of_no_file));
   const std::vector<Extent> zeroed = TRY(in_each_region([&](Extent region) {
@@ -96,9 +96,9 @@ Result<Pages> GuestMemory::read_changed(std::span<const Extent> image_data) cons
   }));
   std::ranges::copy(overlap(zeroed, image_data), std::back_inserter(written));
   std::ranges::sort(written, {}, &Extent::offset);
-  std::vector<Extent> changed;
-  for (const Extent& run : written) append_run(changed, run);
-  return read(std::move(changed));
+  std::vector<Extent> merged;
+  for (const Extent& run : written) append_run(merged, run);
+  return merged;
 }
 
 Result<std::vector<Extent>> GuestMemory::touched() const {

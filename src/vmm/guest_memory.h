@@ -16,7 +16,7 @@ class GuestMemory {
 
   /// A page that was written is no longer backed by the file, which the kernel's page map shows.
   /// Where the VMM has mapped zeros over the file, the pages of `image_data` have changed as well.
-  Result<Pages> read_changed(std::span<const Extent> image_data = {}) const;
+  Result<std::vector<Extent>> changed(std::span<const Extent> image_data = {}) const;
   Result<std::vector<Extent>> touched() const;
 
   Result<Pages> read(std::vector<Extent> extents) const;

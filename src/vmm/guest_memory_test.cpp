@@ -39,7 +39,8 @@ TEST_F(Mapped, OnlyWrittenPagesCountAsChangedByEitherMethod) {
     memory_[page * kPageSize] = 'w';
     written.push_back({page * kPageSize, kPageSize});
   }
-  const Pages changed = must(must(GuestMemory::find(::getpid())).read_changed());
+  const GuestMemory found = must(GuestMemory::find(::getpid()));
+  const Pages changed = must(found.read(must(found.changed())));
   EXPECT_EQ(changed.extents(), written);
   EXPECT_EQ(std::ranges::count(changed.bytes(), 'w'), written.size());
   EXPECT_EQ(must(must(PageMap::open(::getpid())).walk(region(0, memory_.size()))), written);
@@ -52,8 +53,8 @@ TEST_F(Mapped, DataThatZerosWereMappedOverHasChangedAndHolesHaveNot) {
   ::madvise(memory_.data(), 4 * kMiB, MADV_NOHUGEPAGE);
   memory_[kMiB] = 'w';
   const GuestMemory memory(::getpid(), {region(0, 16 * kMiB)});
-  EXPECT_EQ(must(memory.read_changed()).extents(), (std::vector<Extent>{{kMiB, kPageSize}}));
-  const Pages changed = must(memory.read_changed(image_.data()));
+  EXPECT_EQ(must(memory.changed()), (std::vector<Extent>{{kMiB, kPageSize}}));
+  const Pages changed = must(memory.read(must(memory.changed(image_.data()))));
   EXPECT_EQ(changed.extents(), (std::vector<Extent>{{0, kPageSize}, {kMiB, kPageSize}}));
   EXPECT_EQ(changed.bytes().find_first_not_of('\0'), kPageSize);
 }
@@ -66,7 +67,7 @@ TEST_F(Mapped, ARunOfPagesMaySpanTwoRegionsThatLieApart) {
   must(memory.write(patch));
   EXPECT_EQ(memory_[(9 * kMiB) - kPageSize], 'a');
   EXPECT_EQ(memory_[kMiB + kPageSize - 1], 'z');
-  const Pages changed = must(memory.read_changed());
+  const Pages changed = must(memory.read(must(memory.changed())));
   EXPECT_EQ(changed.extents(), patch.extents());
   EXPECT_EQ(changed.bytes(), std::as_const(patch).bytes());
 }

@@ -52,7 +52,8 @@ struct Machine {
   Size size;
   /// Read-only disks, lowest layer first. With none, the machine has no writable disk either.
   std::vector<Path> layers;
-  /// The VM runs on if this process dies, for a later one to adopt.
+  /// The VM runs on if this process dies, for a later one to adopt. Its disk outlives the VM, so
+  /// the guest's flushes reach the host's.
   bool outlives_owner = false;
   Wiring wiring;
   /// Empty only for the benchmark's baseline, which is not confined.
@@ -104,6 +105,12 @@ class Vm {
   /// When this returns, the disk file holds every write that the guest saw complete.
   virtual Result<void> pause() = 0;
   virtual Result<void> resume() = 0;
+  /// Stops the VMM itself at once, or lets it go on. Nothing controls the VM meanwhile, and the
+  /// guest's clocks run. Any thread may.
+  virtual Result<void> set_stopped(bool stopped) = 0;
+  /// Whether it has paused itself, as the host's disk refused a write. A resume tries that write
+  /// again. Any thread may ask.
+  virtual bool waits_for_disk() = 0;
 
   /// The network namespace of its TAP, or a closed descriptor if it has none.
   virtual Result<Fd> network_namespace() const = 0;
@@ -113,7 +120,9 @@ class Vm {
   /// can read. Nothing may be on its way along the line. Even after a failure it must be resumed.
   virtual Result<std::string> save_devices() = 0;
   /// The pages of a paused VM that may differ from the image it was started on.
-  virtual Result<Pages> changed_pages() = 0;
+  virtual Result<std::vector<Extent>> changed_extents() = 0;
+  virtual Result<Pages> read_pages(std::vector<Extent> extents) = 0;
+  Result<Pages> changed_pages() { return read_pages(TRY(changed_extents())); }
 
   /// Those that it has read or written since it started, and some of their neighbours.
   virtual Result<std::vector<Extent>> touched_pages() = 0;
@@ -124,6 +133,8 @@ class Vm {
   virtual std::string console() = 0;
   /// The VMM's, or 128 plus the signal that ended it. Nothing if it runs on, or was an orphan.
   virtual std::optional<int> exit_status(Deadline deadline) = 0;
+  /// Known of an orphan too.
+  virtual bool has_ended() = 0;
 };
 
 /// What not every VMM can do, or not every version of one.

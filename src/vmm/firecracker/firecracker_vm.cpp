@@ -139,7 +139,7 @@ Result<void> FirecrackerVm::reconnect() {
   image_data_ = TRY(image()).data();
   output().follow(TRY(open_inherited(kOutputReader, kAnyPipe, O_RDONLY | O_NONBLOCK)), kNoise);
   TRY(find_sockets());
-  TRY(cell().process().go_on());
+  TRY(set_stopped(false));
   const bool is_paused = text_in(TRY(ask({"GET", "/", ""})), "state") == "Paused";
   state_ = is_paused ? State::paused : State::running;
   return {};
@@ -195,8 +195,12 @@ Result<std::string> FirecrackerVm::save_devices() {
   return wire::encode(saved);
 }
 
-Result<Pages> FirecrackerVm::changed_pages() {
-  return GuestMemory(pid(), facts_.regions).read_changed(image_data_);
+Result<std::vector<Extent>> FirecrackerVm::changed_extents() {
+  return GuestMemory(pid(), facts_.regions).changed(image_data_);
+}
+
+Result<Pages> FirecrackerVm::read_pages(std::vector<Extent> extents) {
+  return GuestMemory(pid(), facts_.regions).read(std::move(extents));
 }
 
 Result<std::vector<Extent>> FirecrackerVm::touched_pages() {

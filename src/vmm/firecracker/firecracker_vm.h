@@ -34,9 +34,12 @@ class FirecrackerVm final : public CelledVm {
   Result<std::unique_ptr<Line>> dial() override;
   Result<void> pause() override;
   Result<void> resume() override;
+  /// Firecracker passes every error on to the guest.
+  bool waits_for_disk() override { return false; }
   Result<void> set_link(bool up) override;
   Result<std::string> save_devices() override;
-  Result<Pages> changed_pages() override;
+  Result<std::vector<Extent>> changed_extents() override;
+  Result<Pages> read_pages(std::vector<Extent> extents) override;
   Result<std::vector<Extent>> touched_pages() override;
 
  private:

@@ -48,8 +48,8 @@ Request disk_request(std::size_t number, Rates rates) {
   disk.update({{"path_on_host", number == 0 ? kDiskFile : layer_link(number)},
                {"is_root_device", false},
                {"is_read_only", number != 0},
-               // A running sandbox does not outlive its host, so a flush would buy nothing.
-               {"cache_type", "Unsafe"},
+               // A snapshot keeps this, so a bake must have it. With Unsafe no guest flushes.
+               {"cache_type", number == 0 ? "Writeback" : "Unsafe"},
                // With this one, a write that the guest saw complete is in the file.
                {"io_engine", "Sync"}});
   return put(fmt::format("/drives/disk{}", number), disk);

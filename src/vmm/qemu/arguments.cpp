@@ -40,17 +40,19 @@ void add_processor(Arguments& arguments, Release release, Accelerator accelerato
   }
 }
 
-void add_disk(Arguments& arguments, std::size_t number, const Path& file, bool read_only) {
-  // A running sandbox does not outlive its host, so a flush would buy nothing.
+enum class DiskKind : std::uint8_t { layer, scratch, lasting };
+
+void add_disk(Arguments& arguments, std::size_t number, const Path& file, DiskKind kind) {
+  const bool lasts = kind == DiskKind::lasting;
   arguments.add(
       "-blockdev",
-      "driver=file,node-name=disk{},filename={},read-only={},locking=off,cache.no-flush=on", number,
-      escaped(file), read_only ? "on" : "off");
-  // Left to itself, QEMU would silently pause the VM when the host's disk is full.
+      "driver=file,node-name=disk{},filename={},read-only={},locking=off,cache.no-flush={}", number,
+      escaped(file), kind == DiskKind::layer ? "on" : "off", lasts ? "off" : "on");
+  // A guest drops the data of a write that failed. Nobody would resume the VM of a scratch disk.
   arguments.add("-device",
                 "virtio-blk-pci,drive=disk{},num-queues=1,discard=off,write-zeroes=off,"
-                "werror=report,rerror=report",
-                number);
+                "werror={},rerror=report",
+                number, lasts ? "stop" : "report");
 }
 
 void add_socket(Arguments& arguments, std::string_view name, int listener) {
@@ -108,9 +110,11 @@ std::vector<std::string> machine_arguments(Release release, Accelerator accelera
   arguments.add("-device", "virtio-rng-pci");
   arguments.add("-device", "virtio-balloon-pci,free-page-reporting=on");
   add_network(arguments, machine.wiring.kind);
-  if (!machine.layers.empty()) add_disk(arguments, 0, kDiskFile, false);
+  if (!machine.layers.empty())
+    add_disk(arguments, 0, kDiskFile,
+             machine.outlives_owner ? DiskKind::lasting : DiskKind::scratch);
   for (std::size_t number = 1; const Path& layer : machine.layers) {
-    add_disk(arguments, number++, layer, true);
+    add_disk(arguments, number++, layer, DiskKind::layer);
   }
   return std::move(arguments.list);
 }

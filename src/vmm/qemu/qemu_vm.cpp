@@ -59,6 +59,7 @@ Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
 }
 
 Result<void> QemuVm::reconnect() {
+  TRY(set_stopped(false));
   output().follow(TRY(connect_unix(folder() / kConsoleSocket)));
   first_connection_ = TRY(connect_unix(folder() / kAgentSocket));
   qmp_ = TRY(Qmp::connect(TRY(connect_unix(folder() / kQmpSocket))));
@@ -117,8 +118,12 @@ Result<std::string> QemuVm::save_devices() {
   return wire::encode(saved);
 }
 
-Result<Pages> QemuVm::changed_pages() {
-  return TRY(GuestMemory::find(pid())).read_changed();
+Result<std::vector<Extent>> QemuVm::changed_extents() {
+  return TRY(GuestMemory::find(pid())).changed();
+}
+
+Result<Pages> QemuVm::read_pages(std::vector<Extent> extents) {
+  return TRY(GuestMemory::find(pid())).read(std::move(extents));
 }
 
 Result<std::vector<Extent>> QemuVm::touched_pages() {

@@ -28,9 +28,11 @@ class QemuVm final : public CelledVm {
   Result<std::unique_ptr<Line>> dial() override;
   Result<void> pause() override;
   Result<void> resume() override;
+  bool waits_for_disk() override { return qmp_->waits_for_disk(); }
   Result<void> set_link(bool up) override;
   Result<std::string> save_devices() override;
-  Result<Pages> changed_pages() override;
+  Result<std::vector<Extent>> changed_extents() override;
+  Result<Pages> read_pages(std::vector<Extent> extents) override;
   Result<std::vector<Extent>> touched_pages() override;
 
  private:

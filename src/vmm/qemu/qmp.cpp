@@ -32,10 +32,12 @@ Result<json> Qmp::execute(std::string_view command) {
 }
 
 Result<json> Qmp::execute(std::string_view command, const json& arguments) {
+  const std::scoped_lock lock(*mutex_);
   const Deadline deadline = kQmpPatience;
   const json id = ++last_command_;
   const std::string line = json{{"execute", command}, {"arguments", arguments}, {"id", id}}.dump();
   events_.clear();
+  if (command == "cont") waits_for_disk_ = false;
   if (::send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL) != std::ssize(line)) {
     return fail(Fault::guest, "QEMU has stopped");
   }
@@ -53,9 +55,20 @@ Result<json> Qmp::execute(std::string_view command, const json& arguments) {
 }
 
 Result<void> Qmp::wait_for_event(std::string_view name) {
+  const std::scoped_lock lock(*mutex_);
   const Deadline deadline = kQmpPatience;
   while (std::ranges::count(events_, name) == 0) TRY(next_message(deadline));
   return {};
+}
+
+bool Qmp::waits_for_disk() {
+  const std::unique_lock lock(*mutex_, std::try_to_lock);
+  if (!lock) return false;
+  const auto has_more = [&] {
+    return received_.find('\n') != std::string::npos || wait_readable(socket_, 0s, "QEMU");
+  };
+  for (std::size_t read = 0; read < kMostEvents && has_more() && next_message(1ms);) ++read;
+  return waits_for_disk_;
 }
 
 Result<json> Qmp::next_message(Deadline deadline) {
@@ -75,6 +88,7 @@ Result<json> Qmp::next_message(Deadline deadline) {
   if (const json& event = message["event"]; event.is_string()) {
     if (events_.size() == kMostEvents) events_.erase(events_.begin());
     events_.push_back(event);
+    if (event == "BLOCK_IO_ERROR") waits_for_disk_ = true;
   }
   return message;
 }
