@@ -44,6 +44,8 @@ struct SecretHit {
   std::string name;
   /// For people: "in the memory of python3 (PID 81), as base64".
   std::string place;
+  /// It was given as a variable, so copies within its tenant are meant to have it.
+  bool is_variable = false;
 };
 
 struct Manifest {

@@ -62,6 +62,10 @@ Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writ
   TRY(write_small_part(writer, "devices", snapshot.devices));
   std::string secrets = wire::encode(snapshot.held_secrets);
   TRY(write_small_part(writer, "secrets", Secret::take(secrets).reveal()));
+  if (!snapshot.environment.empty()) {
+    std::string environment = wire::encode(snapshot.environment);
+    TRY(write_small_part(writer, "environment", Secret::take(environment).reveal()));
+  }
   TRY(writer.begin_part("disk", TRY(snapshot.disk.size())));
   return for_each_nonzero(snapshot.disk, add);
 }
@@ -105,6 +109,7 @@ Result<void> PartsReader::add(std::uint64_t offset, std::string_view bytes) {
   if (part_ == "layout") return add_small(layout_, offset, bytes);
   if (part_ == "devices") return add_small(snapshot_.devices, offset, bytes);
   if (part_ == "secrets") return add_small(secrets_, offset, bytes);
+  if (part_ == "environment") return add_small(environment_, offset, bytes);
   if (part_ == "disk") return snapshot_.disk.write_at(offset, bytes);
   if (part_ != "patch") return {};
   if (bytes.size() > unfilled_.size())
@@ -119,6 +124,10 @@ Result<Snapshot> PartsReader::finish() && {
   }
   snapshot_.held_secrets = TRY(
       wire::decode<std::vector<IssuedValue>>(Secret::take(secrets_).reveal(), kMostHeldSecrets));
+  if (!environment_.empty()) {
+    snapshot_.environment = TRY(
+        wire::decode<std::vector<Secret>>(Secret::take(environment_).reveal(), kMostHeldSecrets));
+  }
   return std::move(snapshot_);
 }
 

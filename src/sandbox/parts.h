@@ -38,6 +38,7 @@ class PartsReader final : public store::ObjectWriter {
   std::uint64_t size_ = 0;
   std::string layout_;
   std::string secrets_;
+  std::string environment_;
   /// The patch's bytes that have not come yet.
   std::span<char> unfilled_;
   Snapshot snapshot_;

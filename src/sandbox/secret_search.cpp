@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sandbox/layers.h"
 #include "scan/issued.h"
+#include "scan/variables.h"
 
 namespace unclone::sandbox {
 namespace {
@@ -38,15 +39,35 @@ std::vector<scan::Hit> hits_of(std::size_t secret, std::vector<scan::Hit> hits) 
   return hits;
 }
 
+}  // namespace
+
 void note_hit(Snapshot& snapshot, const IssuedValue& value, std::string place) {
   snapshot.held_secrets.push_back(value);
+  const bool is_variable = value.given_as != GivenAs::secret;
   auto& hits = snapshot.manifest.secrets;
-  if (std::ranges::count(hits, value.name, &catalog::SecretHit::name) == 0) {
-    hits.push_back({value.name, std::move(place)});
+  if (std::ranges::none_of(hits, [&](const catalog::SecretHit& hit) {
+        return hit.name == value.name && hit.is_variable == is_variable;
+      })) {
+    hits.push_back({value.name, std::move(place), is_variable});
   }
 }
 
-}  // namespace
+Result<std::vector<IssuedValue>> keys_in(std::span<const std::string> environment, GivenAs as) {
+  std::vector<IssuedValue> keys;
+  for (const std::string_view entry : environment) {
+    const std::size_t equals = entry.find('=');
+    if (TRY(scan::is_key(entry)))
+      keys.push_back({printable(entry.substr(0, equals)), Secret(entry.substr(equals + 1)), as});
+  }
+  return keys;
+}
+
+std::string describe(std::span<const catalog::SecretHit> hits) {
+  std::string lines;
+  for (const catalog::SecretHit& hit : hits)
+    lines += fmt::format("\n  '{}' {}", hit.name, hit.place);
+  return lines;
+}
 
 Result<void> search_for_secrets(Host& host, const Guest& guest, std::span<const IssuedValue> issued,
                                 Snapshot& snapshot) {

@@ -7,6 +7,15 @@
 
 namespace unclone::sandbox {
 
+/// Those of the "NAME=value" entries that look like secrets.
+Result<std::vector<IssuedValue>> keys_in(std::span<const std::string> environment, GivenAs as);
+
+/// Notes in the snapshot that it holds `value`.
+void note_hit(Snapshot& snapshot, const IssuedValue& value, std::string place);
+
+/// A line for each, to follow a message.
+std::string describe(std::span<const catalog::SecretHit> hits);
+
 /// Notes in the snapshot which of `issued` it holds, and where. `guest` is the one that it was
 /// taken from, running again, and is asked whose memory that is.
 Result<void> search_for_secrets(Host& host, const Guest& guest, std::span<const IssuedValue> issued,

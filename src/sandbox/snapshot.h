@@ -10,10 +10,19 @@
 
 namespace unclone::sandbox {
 
+enum class GivenAs : std::uint8_t {
+  secret,
+  /// A key in the sandbox's environment, which the agent always holds.
+  variable,
+  /// A key that one command was given, or that the environment no longer has.
+  past_variable,
+};
+
 /// Stored, encrypted: fields may only be appended.
 struct IssuedValue {
   std::string name;
   Secret value;
+  GivenAs given_as = GivenAs::secret;
 };
 
 struct MemoryImage {
@@ -38,6 +47,8 @@ struct Snapshot {
   std::vector<IssuedValue> held_secrets;
   /// How long the VM stood still for it. Not stored.
   Clock::duration pause{};
+  /// The "NAME=value" entries that its sandbox had over its template's.
+  std::vector<Secret> environment;
 };
 
 /// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and

@@ -34,6 +34,12 @@ std::vector<Detector> private_key_detectors();
 std::vector<Detector> token_detectors();
 std::vector<Detector> password_detectors();
 
+// What the rule for variables goes by. Names are in upper case.
+bool is_path(std::string_view value);
+bool has_secret_word(std::string_view name);
+/// For a name that has such a word.
+bool names_a_secret(std::string_view name, std::string_view value);
+
 inline std::vector<Detector> built_in_detectors() {
   std::vector<Detector> all;
   for (const auto& group : {private_key_detectors(), token_detectors(), password_detectors()}) {

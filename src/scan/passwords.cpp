@@ -53,24 +53,6 @@ std::optional<Match> judge_url(std::string_view text, std::size_t end) {
   return Match{password, fmt::format("{}://***:", scheme), std::string(host), true};
 }
 
-bool names_a_secret(std::string_view name, std::string_view value) {
-  const std::vector<std::string_view> words = split(name, '_');
-  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
-  if (words.empty() || has("PUBLIC") || has("PUBLISHABLE")) return false;
-  const std::string_view last = words.back();
-  // A bare KEY is as often a map's, and GPG_KEY in container images is a public fingerprint.
-  if (last == "KEY") return words.size() > 1 && !has("GPG") && !has("SORT") && !has("CACHE");
-  if (std::ranges::any_of(split(kSecretWords, '|'),
-                          [&](auto word) { return name.ends_with(word); })) {
-    return true;
-  }
-  // Such as TOKEN_STAGING, but also TOKEN_URL: only the value can tell.
-  const bool opaque = kBase64Url.after(value, 0, value.size()).size() >= 20 &&
-                      value.find_first_of("0123456789") != std::string_view::npos;
-  return opaque && looks_random(value) && !has("ID") && !has("NAME") && !has("SHA256") &&
-         !has("FINGERPRINT") && !has("GPG");
-}
-
 std::optional<Match> judge_variable(std::string_view text, std::size_t end) {
   const std::string_view name = kVariableName.before(text, end - 1, 64);
   std::string_view lead = text.substr(0, end - 1 - name.size());
@@ -90,14 +72,42 @@ std::optional<Match> judge_variable(std::string_view text, std::size_t end) {
     // A line of a program, not of a .env file.
     if (value.find_first_of(" ([\"") != std::string_view::npos) return std::nullopt;
   }
-  const bool is_path = value.starts_with("./") || value.starts_with("~/") ||
-                       (value.starts_with('/') && (value.size() <= 20 || entropy(value) <= 4.3));
-  if (value.size() < 8 || is_path || is_placeholder(value)) return std::nullopt;
+  if (value.size() < 8 || is_path(value) || is_placeholder(value)) return std::nullopt;
   if (!names_a_secret(name, value)) return std::nullopt;
   return Match{value, std::string(name) + "=", std::string(name), true};
 }
 
 }  // namespace
+
+bool is_path(std::string_view value) {
+  return value.starts_with("./") || value.starts_with("~/") ||
+         (value.starts_with('/') && (value.size() <= 20 || entropy(value) <= 4.3));
+}
+
+bool has_secret_word(std::string_view name) {
+  const std::string ended = fmt::format("{}_", name);
+  return std::ranges::any_of(split(kSecretWords, '|'), [&](std::string_view word) {
+    return ended.find(fmt::format("{}_", word)) != std::string::npos;
+  });
+}
+
+bool names_a_secret(std::string_view name, std::string_view value) {
+  const std::vector<std::string_view> words = split(name, '_');
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+  if (words.empty() || has("PUBLIC") || has("PUBLISHABLE")) return false;
+  const std::string_view last = words.back();
+  // A bare KEY is as often a map's, and GPG_KEY in container images is a public fingerprint.
+  if (last == "KEY") return words.size() > 1 && !has("GPG") && !has("SORT") && !has("CACHE");
+  if (std::ranges::any_of(split(kSecretWords, '|'),
+                          [&](auto word) { return name.ends_with(word); })) {
+    return true;
+  }
+  // Such as TOKEN_STAGING, but also TOKEN_URL: only the value can tell.
+  const bool opaque = kBase64Url.after(value, 0, value.size()).size() >= 20 &&
+                      value.find_first_of("0123456789") != std::string_view::npos;
+  return opaque && looks_random(value) && !has("ID") && !has("NAME") && !has("SHA256") &&
+         !has("FINGERPRINT") && !has("GPG");
+}
 
 std::vector<Detector> password_detectors() {
   const std::string_view part = kUserInfo.ranges();

@@ -3,9 +3,20 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "catalog/places.h"
+#include "sandbox/secret_search.h"
 #include "service/ending.h"
 
 namespace unclone::service {
+namespace {
+
+void note_carried(SandboxRecord& record, std::span<const sandbox::IssuedValue> values) {
+  std::vector<std::string>& names = record.details.secrets.carried;
+  for (const sandbox::IssuedValue& value : values) {
+    if (std::ranges::count(names, value.name) == 0) names.push_back(value.name);
+  }
+}
+
+}  // namespace
 
 SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snapshot,
                            const Wishes& wishes) {
@@ -34,30 +45,43 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
   return record;
 }
 
-Result<void> check_secrets(const catalog::Manifest& origin, const Wishes& wishes) {
-  if (origin.secrets.empty() || wishes.allow_secrets) return {};
-  std::string lines;
-  for (const catalog::SecretHit& hit : origin.secrets) {
-    lines += fmt::format("\n  '{}' {}", hit.name, hit.place);
+Result<void> check_secrets(const sandbox::Snapshot& origin, const Wishes& wishes,
+                           const Vault* parent,
+                           std::span<const std::vector<SecretWish>> own_secrets) {
+  if (origin.manifest.secrets.empty() || wishes.allow_secrets) return {};
+  for (std::size_t copy = 0; copy < std::max<std::size_t>(own_secrets.size(), 1); ++copy) {
+    Vault vault;
+    TRY(vault.grant(wishes.secrets, parent));
+    if (!own_secrets.empty()) TRY(vault.grant(own_secrets[copy], parent));
+    if (const auto strays = vault.strays_in(origin); !strays.empty()) {
+      return fail(Fault::refused,
+                  "every copy would hold a secret; end what holds it, or give --allow-secrets "
+                  "(allow_secrets):{}",
+                  sandbox::describe(strays));
+    }
   }
-  return fail(Fault::refused,
-              "every copy would hold a secret; end what holds it, or give --allow-secrets "
-              "(allow_secrets):{}",
-              lines);
+  return {};
 }
 
-Result<void> plan_secrets(Service& service, SandboxRecord& planned,
-                          std::span<const SecretWish> wishes,
-                          std::span<const sandbox::IssuedValue> carried, const Vault* parent) {
-  if (!wishes.empty() && planned.details.identity == catalog::IdentityMode::identical) {
+Result<void> plan_secrets(Service& service, SandboxRecord& planned, const Wishes& wishes,
+                          const Vault* parent, std::span<const SecretWish> own) {
+  Vault vault;
+  TRY(vault.grant(wishes.secrets, parent));
+  TRY(vault.grant(own, parent));
+  if (!vault.current.empty() && planned.details.identity == catalog::IdentityMode::identical) {
     return fail(Fault::invalid, "an identical clone takes no secrets");
   }
-  Vault vault;
-  for (const sandbox::IssuedValue& held : carried) {
-    vault.watch(held);
-    planned.details.secrets.carried.push_back(held.name);
-  }
-  TRY(vault.grant(wishes, parent));
+  for (const std::string& entry : wishes.environment) vault.variables.emplace_back(entry);
+  vault.keys = TRY(sandbox::keys_in(wishes.environment, sandbox::GivenAs::variable));
+  note_carried(planned, vault.keys);
+  return vault.seal_into(service, planned);
+}
+
+Result<void> inherit_secrets(Service& service, SandboxRecord& planned,
+                             const sandbox::Snapshot& origin) {
+  Vault vault = TRY(Vault::open(service, planned));
+  vault.inherit(origin);
+  note_carried(planned, origin.held_secrets);
   return vault.seal_into(service, planned);
 }
 
@@ -120,9 +144,14 @@ Result<std::vector<SandboxRecord>> bring_to_life(
 Result<Clone> start_newborn(Service& service, const SandboxRecord& planned,
                             const sandbox::Snapshot& snapshot, const Wishes& wishes,
                             std::string_view purpose) {
-  if (const auto& carried = planned.details.secrets.carried; !carried.empty()) {
+  std::vector<std::string> strays;
+  if (!snapshot.manifest.secrets.empty()) {
+    for (const catalog::SecretHit& hit : TRY(Vault::open(service, planned)).strays_in(snapshot))
+      strays.push_back(hit.name);
+  }
+  if (!strays.empty()) {
     service.events.publish({"policy", planned.tenant, planned.id, planned.snapshot, true,
-                            "allowed by override, with the secrets " + join(carried, ", ")});
+                            "allowed by override, with the secrets " + join(strays, ", ")});
   }
   return start_clone(service, planned, snapshot, TRY(admit(service, planned)),
                      {.novelty = wishes.identity == catalog::IdentityMode::fresh

@@ -30,15 +30,19 @@ struct Wishes {
 SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snapshot,
                            const Wishes& wishes);
 
-/// Refuses a snapshot that holds a secret, unless the wishes allow that.
-Result<void> check_secrets(const catalog::Manifest& origin, const Wishes& wishes);
+/// Refuses a snapshot that holds a secret, unless the wishes allow that or give every copy that
+/// very value. `parent` is what `inherit` takes from, and `own_secrets` has each copy's, if any.
+Result<void> check_secrets(const sandbox::Snapshot& origin, const Wishes& wishes,
+                           const Vault* parent = nullptr,
+                           std::span<const std::vector<SecretWish>> own_secrets = {});
 
-/// Gives a planned sandbox the secrets that are wished for it, and notes those that its snapshot
-/// holds. `parent` is what `inherit` takes from, if there is one.
-Result<void> plan_secrets(Service& service, SandboxRecord& planned,
-                          std::span<const SecretWish> wishes,
-                          std::span<const sandbox::IssuedValue> carried,
-                          const Vault* parent = nullptr);
+/// Gives a planned sandbox the secrets and the environment that are wished for it.
+Result<void> plan_secrets(Service& service, SandboxRecord& planned, const Wishes& wishes,
+                          const Vault* parent = nullptr, std::span<const SecretWish> own = {});
+
+/// Then adds the environment and the secrets that its snapshot holds.
+Result<void> inherit_secrets(Service& service, SandboxRecord& planned,
+                             const sandbox::Snapshot& origin);
 
 /// Adds the sandboxes as starting, with their places and within their quota, in one transaction.
 Result<void> reserve(Service& service, std::span<const SandboxRecord> planned);

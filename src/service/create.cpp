@@ -65,11 +65,14 @@ bool suits_pool(Service& service, const SnapshotRecord& origin, const Wishes& wi
 /// before it is recorded: a template has no limit on live descendants, and this saves a write
 /// to the disk.
 Result<std::optional<SandboxRecord>> create_from_pool(Service& service, SandboxRecord record,
+                                                      const SnapshotRecord& origin,
                                                       const Wishes& wishes) {
   const Clock::time_point start = Clock::now();
   if (!check_quota(service, record.tenant, 1, record.details.size.memory)) return std::nullopt;
   const std::optional<Clone> clone = service.pool.take(record.snapshot);
   if (!clone) return std::nullopt;
+  if (!origin.manifest.secrets.empty())
+    TRY(inherit_secrets(service, record, *TRY(service.loaded.get(origin))));
   const Vault vault = TRY(Vault::open(service, record));
   clone->resident->guest().secrets = vault.current;
   TRY(sandbox::set_egress(clone->resident->guest(), record.details.egress));
@@ -97,22 +100,28 @@ Result<SandboxRecord> create_from(Service& service, const SnapshotRecord& origin
   TRY(about("network", sandbox::check_egress(*service.host, planned.details.egress)));
   planned.idempotency_key = request.idempotency_key;
   planned.details.request_digest = request.request_digest;
-  std::vector<sandbox::IssuedValue> carried;
-  if (!origin.manifest.secrets.empty()) {
-    const Result<void> allowed = check_secrets(origin.manifest, request.wishes);
-    if (!allowed) TRY(tell_policy(service, planned, origin.id(), allowed));
-    carried = TRY(service.loaded.get(origin))->held_secrets;
-  }
-  TRY(plan_secrets(service, planned, request.wishes.secrets, carried));
+  const auto check = [&](const sandbox::Snapshot& snapshot) -> Result<void> {
+    const Result<void> allowed = check_secrets(snapshot, request.wishes);
+    return allowed ? allowed : tell_policy(service, planned, origin.id(), allowed);
+  };
+  // Only its values can tell whether it holds no more than the sandbox is given.
+  if (request.wishes.secrets.empty()) TRY(check({.manifest = origin.manifest}));
+  TRY(plan_secrets(service, planned, request.wishes));
   if (suits_pool(service, origin, request.wishes)) {
-    if (auto pooled = TRY(create_from_pool(service, planned, request.wishes)))
+    if (auto pooled = TRY(create_from_pool(service, planned, origin, request.wishes)))
       return *std::move(pooled);
   }
 
   TRY(tell_policy(service, planned, origin.id(), reserve(service, {&planned, 1})));
-  const auto start = [&](const SandboxRecord& record) -> Result<Clone> {
+  const auto start = [&](SandboxRecord record) -> Result<Clone> {
     TRY(make_room(service, record, record.details.size.memory));
     const auto snapshot = TRY(service.loaded.get(origin));
+    TRY(check(*snapshot));
+    if (!snapshot->held_secrets.empty() || !snapshot->environment.empty()) {
+      record = TRY(catalog::amend_sandbox(service.database(), record.id, [&](SandboxRecord& heir) {
+        return inherit_secrets(service, heir, *snapshot);
+      }));
+    }
     return start_newborn(service, record, *snapshot, request.wishes, "create");
   };
   return TRY(bring_to_life(service, {&planned, 1}, start)).front();

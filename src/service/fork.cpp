@@ -66,7 +66,8 @@ Result<std::vector<SandboxRecord>> fork(Service& service, const SandboxId& paren
   TRY(check_may_fork(service, held.record, count, here));
   sandbox::Lock no_sweeps = shares.empty() ? nullptr : TRY(sandbox::hold_off_sweeps(*service.host));
   Captured captured = TRY(capture_held(service, held, catalog::Occasion::fork));
-  const Result<void> allowed = check_secrets(captured.snapshot.manifest, wishes);
+  const Vault vault = TRY(Vault::open(service, held.record));
+  const Result<void> allowed = check_secrets(captured.snapshot, wishes, &vault, own_secrets);
   if (!allowed) TRY(tell_policy(service, held.record, held.record.snapshot, allowed));
   TRY(share_large_patch(service, captured.snapshot, count));
 
@@ -76,13 +77,12 @@ Result<std::vector<SandboxRecord>> fork(Service& service, const SandboxId& paren
   captured.record.manifest = captured.snapshot.manifest;
   if (!shares.empty()) TRY(store_for_others(service, captured));
   std::vector<SandboxRecord> planned;
-  const Vault vault = TRY(Vault::open(service, held.record));
   for (std::size_t child = 0; child < count; ++child) {
-    std::vector<SecretWish> secrets = wishes.secrets;
-    if (!own_secrets.empty()) std::ranges::copy(own_secrets[child], std::back_inserter(secrets));
     planned.push_back(plan_sandbox(held.record, captured.record, wishes));
     make_own(service, planned.back());
-    TRY(plan_secrets(service, planned.back(), secrets, captured.snapshot.held_secrets, &vault));
+    TRY(plan_secrets(service, planned.back(), wishes, &vault,
+                     own_secrets.empty() ? std::vector<SecretWish>() : own_secrets[child]));
+    TRY(inherit_secrets(service, planned.back(), captured.snapshot));
   }
   TRY(tell_policy(service, held.record, captured.record.id(),
                   database.transact([&]() -> Result<void> {

@@ -2,7 +2,6 @@
 
 #include "sandbox/capture.h"
 #include "sandbox/coverage.h"
-#include "sandbox/secret_search.h"
 #include "service/pressure.h"
 #include "service/vault.h"
 
@@ -168,7 +167,7 @@ Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion oc
   const Vault vault = TRY(Vault::open(service, source));
   guest.secrets = vault.current;
   guest.blueprint.egress = source.details.egress;
-  guest.has_had_secrets = !vault.issued.empty();
+  guest.has_had_secrets = vault.needs_search();
   const std::uint64_t copied = held.resident->measure();
   // A park gives back more than it takes, and is how a full host recovers.
   if (occasion != catalog::Occasion::park) TRY(make_room(service, source, copied));
@@ -198,7 +197,7 @@ Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion oc
     done.failure = source.details.renewal.failure;
     held.record.details.renewal = done;
     held.resident->touch();
-    TRY(sandbox::search_for_secrets(*service.host, guest, vault.issued, captured.snapshot));
+    TRY(vault.note_in(captured.snapshot, *service.host, guest));
   }
   captured.record = {.tenant = source.tenant,
                      .occasion = occasion,

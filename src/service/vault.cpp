@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
+#include "sandbox/secret_search.h"
 #include "service/steps.h"
 
 namespace unclone::service {
 namespace {
 
+using sandbox::GivenAs;
+
 /// They go to the guest in one frame.
 constexpr std::size_t kLargestSet = 512 * kKiB;
 constexpr std::size_t kMostIssued = 1000;
+constexpr std::size_t kMostPastKeys = 100;
 constexpr std::size_t kMostIssuedBytes = kMiB;
 
 template <class List>
@@ -23,6 +28,21 @@ template <class List>
 auto* find_secret(List& secrets, const std::string& name) {
   const auto found = std::ranges::find(secrets, name, &wire::SecretFile::name);
   return found == secrets.end() ? nullptr : &*found;
+}
+
+bool is_same_value(const sandbox::IssuedValue& one, const sandbox::IssuedValue& other) {
+  return one.name == other.name && one.value.reveal() == other.value.reveal();
+}
+
+bool has_value(std::span<const sandbox::IssuedValue> list, const sandbox::IssuedValue& value) {
+  return std::ranges::any_of(list, std::bind_front(is_same_value, std::cref(value)));
+}
+
+std::vector<std::string> revealed(std::span<const Secret> secrets) {
+  std::vector<std::string> texts;
+  texts.reserve(secrets.size());
+  for (const Secret& secret : secrets) texts.emplace_back(secret.reveal());
+  return texts;
 }
 
 Result<void> fulfil(const SecretWish& wish, const Vault* parent, wire::SecretFile& secret) {
@@ -54,7 +74,7 @@ Result<Vault> Vault::open(Service& service, const SandboxRecord& record) {
 }
 
 Result<void> Vault::seal_into(Service& service, SandboxRecord& record) const {
-  if (issued.empty()) return {};
+  if (!needs_search() && variables.empty() && keys.empty()) return {};
   catalog::SecretsRecord& secrets = record.details.secrets;
   secrets.names.clear();
   for (const wire::SecretFile& secret : current) secrets.names.push_back(secret.name);
@@ -85,13 +105,66 @@ Result<void> Vault::withdraw(const std::string& name) {
 }
 
 void Vault::watch(const sandbox::IssuedValue& value) {
-  std::erase_if(issued, [&](const sandbox::IssuedValue& known) {
-    return known.name == value.name && known.value.reveal() == value.value.reveal();
-  });
-  issued.push_back(value);
-  while (issued.size() > kMostIssued || size_of_values(issued) > kMostIssuedBytes) {
-    issued.erase(issued.begin());
+  const bool is_secret = value.given_as == GivenAs::secret;
+  if (!is_secret && has_value(keys, value)) return;
+  std::vector<sandbox::IssuedValue>& list = is_secret ? issued : past_keys;
+  std::erase_if(list, std::bind_front(is_same_value, std::cref(value)));
+  list.push_back({value.name, value.value, is_secret ? GivenAs::secret : GivenAs::past_variable});
+  while (list.size() > (is_secret ? kMostIssued : kMostPastKeys) ||
+         size_of_values(list) > kMostIssuedBytes) {
+    list.erase(list.begin());
   }
+}
+
+std::vector<std::string> Vault::environment() const {
+  return revealed(variables);
+}
+
+void Vault::inherit(const sandbox::Snapshot& origin) {
+  const std::vector<std::string> own = environment();
+  variables.clear();
+  for (std::string& entry : overlay(revealed(origin.environment), own))
+    variables.push_back(Secret::take(entry));
+  for (const sandbox::IssuedValue& held : origin.held_secrets) {
+    const auto replaces_it = [&](std::string_view entry) {
+      return entry.starts_with(held.name + '=');
+    };
+    if (held.given_as == GivenAs::variable && std::ranges::none_of(own, replaces_it)) {
+      keys.push_back(held);
+    } else {
+      watch(held);
+    }
+  }
+  // Last, so that none that is in use is the oldest.
+  for (const wire::SecretFile& secret : current) watch({secret.name, secret.value});
+}
+
+Result<void> Vault::note_in(sandbox::Snapshot& snapshot, sandbox::Host& host,
+                            const sandbox::Guest& guest) const {
+  snapshot.environment = variables;
+  for (const sandbox::IssuedValue& key : keys)
+    sandbox::note_hit(snapshot, key, "in its environment");
+  // The search names the holders of the last ones, and only a secret's must be ended.
+  std::vector<sandbox::IssuedValue> sought = past_keys;
+  sought.insert(sought.end(), issued.begin(), issued.end());
+  return sandbox::search_for_secrets(host, guest, sought, snapshot);
+}
+
+std::vector<catalog::SecretHit> Vault::strays_in(const sandbox::Snapshot& snapshot) const {
+  std::vector<catalog::SecretHit> strays = snapshot.manifest.secrets;
+  std::erase_if(strays, [&](const catalog::SecretHit& hit) {
+    if (hit.is_variable) return true;
+    bool is_given = false;
+    for (const sandbox::IssuedValue& held : snapshot.held_secrets) {
+      if (held.name != hit.name || held.given_as != GivenAs::secret) continue;
+      is_given = std::ranges::any_of(current, [&](const wire::SecretFile& secret) {
+        return secret.value.reveal() == held.value.reveal();
+      });
+      if (!is_given) break;
+    }
+    return is_given;
+  });
+  return strays;
 }
 
 Result<SandboxRecord> change_secrets(Service& service, const SandboxId& id,
@@ -118,6 +191,26 @@ Result<SandboxRecord> change_secrets(Service& service, const SandboxId& id,
   best_effort(record(after));
   held.resident->post(wire::PlaceSecrets{before.current}, best_effort<wire::Done>);
   return Failure(placed.error());
+}
+
+Result<void> watch_keys(Service& service, const SandboxId& id,
+                        std::span<const std::string> environment) {
+  const auto given = TRY(sandbox::keys_in(environment, GivenAs::past_variable));
+  if (given.empty()) return {};
+  const Vault known = TRY(Vault::open(service, TRY(catalog::get_sandbox(service.database(), id))));
+  if (std::ranges::all_of(given, [&](const sandbox::IssuedValue& key) {
+        return has_value(known.keys, key) || has_value(known.past_keys, key);
+      })) {
+    return {};
+  }
+  // A capture that has already read the vault must be over before the command starts.
+  const Held held = TRY(hold(service, id, {State::running}));
+  TRY(catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) -> Result<void> {
+    Vault vault = TRY(Vault::open(service, record));
+    for (const sandbox::IssuedValue& key : given) vault.watch(key);
+    return vault.seal_into(service, record);
+  }));
+  return {};
 }
 
 }  // namespace unclone::service
