@@ -7,6 +7,7 @@
 #include "agent/account.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/unicode.h"
 #include "wire/image.h"
 
 namespace unclone::agent {
@@ -92,6 +93,7 @@ Result<std::string> read_secret_variable(std::string_view entry) {
   }
   std::string value = TRY(TRY(Fd::open(path_of(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK))
                               .read_all(std::size_t{64} << 10));
+  value = decode_text(value).value_or(value);
   if (value.find('\0') != std::string::npos) {
     return fail(Fault::invalid, "the secret '{}' holds a NUL, which no variable can", name);
   }

@@ -1,7 +1,5 @@
 #include "base/toml_table.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <set>
 
@@ -10,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 
 namespace unclone {
@@ -62,20 +61,6 @@ struct TomlTable::Node {
 
 namespace {
 
-Result<std::string> from_utf16(std::string text, const Path& file) {
-  std::string converted(2 * text.size(), '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  std::size_t in_left = text.size();
-  std::size_t out_left = converted.size();
-  const std::unique_ptr<void, decltype(&::iconv_close)> converter(::iconv_open("UTF-8", "UTF-16"),
-                                                                  ::iconv_close);
-  ::iconv(converter.get(), &in, &in_left, &out, &out_left);
-  if (in_left != 0) return fail(Fault::invalid, "{} is not valid UTF-16; save it as UTF-8", file);
-  converted.resize(converted.size() - out_left);
-  return converted;
-}
-
 /// toml++ limits the nesting of values, but follows "a.b.c..." by recursion to any depth.
 Result<void> check_depth(std::string_view text, const Path& file) {
   constexpr std::ptrdiff_t kMostDots = 1000;
@@ -92,8 +77,8 @@ Result<void> check_depth(std::string_view text, const Path& file) {
 Result<std::string> read_toml_file(const Path& file) {
   Result<std::string> text = read_file(file, kMiB);
   if (!text) return fail(Fault::invalid, "{}", text.error().message);
-  const bool utf16 = text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff");
-  return utf16 ? from_utf16(*std::move(text), file) : text;
+  if (std::optional<std::string> decoded = decode_text(*text)) return *std::move(decoded);
+  return fail(Fault::invalid, "{} is not valid UTF-16; save it as UTF-8", file);
 }
 
 Result<TomlTable> TomlTable::parse(std::string_view text, const Path& file) {

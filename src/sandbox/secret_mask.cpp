@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "base/text.h"
+#include "scan/issued.h"
 
 namespace unclone::sandbox {
 namespace {
@@ -17,20 +18,26 @@ constexpr std::size_t kBase64Line = 76;
 
 SecretMask::SecretMask(const BuildSecrets& secrets) {
   for (const auto& [name, secret] : secrets) {
-    const std::string_view value = trim(secret.reveal());
-    for (const std::string_view line : split(value, '\n')) {
-      for (const std::string_view part : split(line, '\r')) {
-        if (part == value || trim(part).size() >= kShortestMaskedLine) add(trim(part));
-      }
+    const Secret text = scan::read_as_text(secret.reveal());
+    add_forms(name, secret);
+    if (text.reveal() != trim(secret.reveal())) add_forms(name, text);
+  }
+}
+
+void SecretMask::add_forms(std::string_view name, const Secret& secret) {
+  const std::string_view value = trim(secret.reveal());
+  for (const std::string_view line : split(value, '\n')) {
+    for (const std::string_view part : split(line, '\r')) {
+      if (part == value || trim(part).size() >= kShortestMaskedLine) add(trim(part));
     }
-    if (name == kRegistrySecret) add(value.substr(value.find(':') + 1));
-    std::string ended = fmt::format("{}\n", value);
-    const Secret echoed = Secret::take(ended);
-    for (const std::string_view form : {secret.reveal(), value, echoed.reveal()}) add_base64(form);
-    // Within other text, only its whole groups of three bytes are sure to look the same.
-    for (std::size_t skip = 0; skip < 3 && skip + kShortestGroups <= value.size(); ++skip) {
-      add_base64(value.substr(skip, (value.size() - skip) / 3 * 3));
-    }
+  }
+  if (name == kRegistrySecret) add(value.substr(value.find(':') + 1));
+  std::string ended = fmt::format("{}\n", value);
+  const Secret echoed = Secret::take(ended);
+  for (const std::string_view form : {secret.reveal(), value, echoed.reveal()}) add_base64(form);
+  // Within other text, only its whole groups of three bytes are sure to look the same.
+  for (std::size_t skip = 0; skip < 3 && skip + kShortestGroups <= value.size(); ++skip) {
+    add_base64(value.substr(skip, (value.size() - skip) / 3 * 3));
   }
 }
 

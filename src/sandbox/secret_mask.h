@@ -19,6 +19,7 @@ class SecretMask {
 
  private:
   void add(std::string_view piece);
+  void add_forms(std::string_view name, const Secret& secret);
   void add_base64(std::string_view bytes);
 
   std::vector<Secret> pieces_;

@@ -55,7 +55,7 @@ Result<TemplateContent> start_from_image(Host& host, const std::string& from,
                      .insecure = host.settings.insecure_registries,
                      .largest = host.settings.max_image_size};
   if (const auto login = options.secrets.find(kRegistrySecret); login != options.secrets.end()) {
-    access.credentials = Secret(trim(login->second.reveal()));
+    access.credentials = scan::read_as_text(login->second.reveal());
   }
   const WorkFolder work = TRY(host.make_work_folder());
   const oci::Image image =
@@ -92,8 +92,10 @@ Result<TemplateContent> build_content(Host& host, const std::string& tenant, ima
 Result<void> check_holds_no_secret(const image::Recipe& recipe, const BuildSecrets& secrets) {
   const std::string stored = wire::encode(recipe);
   for (const auto& [name, secret] : secrets) {
-    const std::string_view value = trim(secret.reveal());
-    if (scan::is_searchable(value) && stored.find(value) != std::string::npos) {
+    const Secret text = scan::read_as_text(secret.reveal());
+    if (scan::is_searchable(text.reveal()) &&
+        (stored.find(text.reveal()) != std::string::npos ||
+         stored.find(trim(secret.reveal())) != std::string::npos)) {
       return fail(Fault::invalid, "its file holds the value of the secret '{}'", name);
     }
   }

@@ -1,6 +1,9 @@
 #include "scan/issued.h"
 
+#include <deque>
+
 #include "base/parallel.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "base/wait.h"
 #include "scan/page_edges.h"
@@ -56,16 +59,36 @@ void add_hits(const Form& form, std::span<const std::uint64_t> whole, PageEdges&
 
 }  // namespace
 
+Secret read_as_text(std::string_view value) {
+  std::string text = decode_text(value).value_or(std::string(value));
+  const Secret decoded = Secret::take(text);
+  text.clear();
+  for (const char byte : without_white_space(decoded.reveal())) {
+    if (byte == '\n' && text.ends_with('\r')) text.pop_back();
+    text += byte;
+  }
+  return Secret::take(text);
+}
+
 bool is_searchable(std::string_view value) {
-  return without_white_space(value).size() >= kShortestValue;
+  return without_white_space(value).size() >= kShortestValue &&
+         read_as_text(value).reveal().size() >= kShortestValue;
 }
 
 Result<std::vector<Hit>> find_issued(const Image& image, std::span<const std::string_view> values) {
+  std::deque<Secret> readings;
   std::vector<Form> forms;
   for (std::size_t secret = 0; secret < values.size(); ++secret) {
-    if (!is_searchable(values[secret])) continue;
-    std::ranges::move(Form::all_of(secret, without_white_space(values[secret])),
-                      std::back_inserter(forms));
+    std::vector<std::string_view> added;
+    std::string decoded = decode_text(values[secret]).value_or("");
+    for (const std::string_view reading :
+         {values[secret], readings.emplace_back(Secret::take(decoded)).reveal(),
+          readings.emplace_back(read_as_text(values[secret])).reveal()}) {
+      const std::string_view value = without_white_space(reading);
+      if (value.size() < kShortestValue || std::ranges::count(added, value) != 0) continue;
+      added.push_back(value);
+      std::ranges::move(Form::all_of(secret, value), std::back_inserter(forms));
+    }
   }
   std::vector<Hit> hits;
   if (forms.empty()) return hits;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/secret.h"
 #include "scan/image.h"
 
 namespace unclone::scan {
@@ -33,10 +34,14 @@ struct Hit {
   std::vector<Extent> pieces;
 };
 
-/// Whether `value`, without the white space around it, is long enough to be searched for.
+/// What a program holds once it has read `value` as text: UTF-8, with no byte order mark, no white
+/// space around it, and no carriage return before a line feed.
+Secret read_as_text(std::string_view value);
+
+/// Whether `value`, as it is and as text, is long enough to be searched for.
 bool is_searchable(std::string_view value);
 
-/// Hits are ordered by secret, then encoding. Fails with Fault::refused if the image is so full of
+/// Hits are ordered by secret. Fails with Fault::refused if the image is so full of
 /// near copies that the search was given up: treat that as a hit.
 Result<std::vector<Hit>> find_issued(const Image& image, std::span<const std::string_view> values);
 
