@@ -64,8 +64,8 @@ struct Settings {
   Milliseconds boot_timeout = 180s;
   /// Hands out a sandbox whose renewal failed twice, marked as degraded, instead of destroying it.
   bool tolerate_failed_renewal = false;
-  /// For every template, `base` too, whatever its file says.
-  bool bake_per_tenant = false;
+  /// False lets tenants share the bakes of a public template, unless its file says otherwise.
+  bool bake_per_tenant = true;
 
   Path master_key_file;
   std::string master_key_command;

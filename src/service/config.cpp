@@ -195,7 +195,7 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.host.freeze_timeout, parse_timeout(text)); }},
     Option{"on_renewal_failure", "destroy, or warn to hand the sandbox out as degraded",
            set_on_renewal_failure},
-    Option{"bake_per_tenant", "true to give each tenant bakes of its own, of every template",
+    Option{"bake_per_tenant", "false to let tenants share the bakes of public templates",
            [](Config& c, Text text) { return assign(c.host.bake_per_tenant, parse_truth(text)); }},
     Option{"master_key_file", "The file with the master key, instead of master.key in the home",
            [](Config& c, Text text) { return assign(c.host.master_key_file, parse_path(text)); }},

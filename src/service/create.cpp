@@ -30,23 +30,46 @@ Result<SnapshotRecord> find_stored(Service& service, const CreateRequest& reques
   return snapshot;
 }
 
-Result<sandbox::Bakes> find_template(Service& service, const CreateRequest& request) {
-  if (!request.wait_for_bake &&
+Result<std::vector<SnapshotRecord>> bakes_for(Service& service, const CreateRequest& request,
+                                              bool wait) {
+  if (!wait &&
       TRY(sandbox::awaits_first_build(*service.host, request.tenant, request.template_name))) {
     return fail(Fault::not_baked, "template {} must be baked first", request.template_name);
   }
   catalog::Template built =
       TRY(sandbox::get_template(*service.host, request.tenant, request.template_name));
   vmm::Size& size = built.content.recipe.size;
-  size = {request.cpus.value_or(size.cpus), request.memory.value_or(size.memory)};
+  const vmm::Size own =
+      std::exchange(size, {request.cpus.value_or(size.cpus), request.memory.value_or(size.memory)});
   TRY(image::check_size(size));
-  return sandbox::Bakes(*service.host, std::move(built), request.tenant);
+  if (size == own) service.pool.note_user(built, request.tenant);
+  return find_or_bake(service, sandbox::Bakes(*service.host, std::move(built), request.tenant),
+                      request.tenant, wait);
+}
+
+Result<std::vector<SnapshotRecord>> wait_for_bakes(Service& service, const CreateRequest& request) {
+  FirstBakes::Outcome ready = bakes_for(service, request, false);
+  if (ready || !request.wait_for_bake) return ready;
+  // The memory that is missing may be that of the very bake which it can wait for.
+  if (ready.error().fault != Fault::not_baked && ready.error().fault != Fault::no_memory)
+    return ready;
+  const CreateRequest order{.tenant = request.tenant,
+                            .template_name = request.template_name,
+                            .cpus = request.cpus,
+                            .memory = request.memory};
+  const std::string key = fmt::format("{} {} {} {}", order.tenant, order.template_name,
+                                      order.cpus.value_or(0), order.memory.value_or(0));
+  const auto bake = [&service, order] { return bakes_for(service, order, true); };
+  if (auto baked = service.first_bakes.wait_for(key, bake, request.bake_deadline))
+    return *std::move(baked);
+  return fail(Fault::unavailable,
+              "template {} is being baked for its first use, which goes on; try again",
+              request.template_name);
 }
 
 Result<SnapshotRecord> choose_origin(Service& service, const CreateRequest& request) {
   if (request.snapshot) return find_stored(service, request, *request.snapshot);
-  const std::vector<SnapshotRecord> bakes = TRY(find_or_bake(
-      service, TRY(find_template(service, request)), request.tenant, request.wait_for_bake));
+  const std::vector<SnapshotRecord> bakes = TRY(wait_for_bakes(service, request));
   const auto pooled = std::ranges::find_if(
       bakes, [&](const SnapshotRecord& bake) { return service.pool.count(bake.id()) > 0; });
   return pooled != bakes.end() ? *pooled : bakes.front();
@@ -76,7 +99,13 @@ Result<std::optional<SandboxRecord>> create_from_pool(Service& service, SandboxR
   const Vault vault = TRY(Vault::open(service, record));
   clone->resident->guest().secrets = vault.current;
   TRY(sandbox::set_egress(clone->resident->guest(), record.details.egress));
-  if (!sandbox::claim(clone->resident->guest(), wishes.environment)) return std::nullopt;
+  if (const Result<void> claimed = sandbox::claim(clone->resident->guest(), wishes.environment);
+      !claimed) {
+    service.events.publish(Event{"restore", record.tenant, clone->id, record.snapshot, true,
+                                 "create, from the pool", Clock::now() - start}
+                               .of(claimed));
+    return std::nullopt;
+  }
   record.id = clone->id;
   TRY(vault.seal_into(service, record));
   note_born(record, *clone);

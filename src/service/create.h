@@ -18,6 +18,8 @@ struct CreateRequest {
   /// While the sandbox exists, the same key and digest return it instead of making another.
   std::optional<std::string> idempotency_key;
   std::string request_digest;
+  /// A bake that is not over by then goes on, and the create fails. Our clients wait 30 minutes.
+  Deadline bake_deadline = 25min;
 };
 
 Result<SandboxRecord> create(Service& service, const CreateRequest& request);

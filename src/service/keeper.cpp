@@ -98,10 +98,13 @@ Result<void> Keeper::look_at_catalog() {
     service.host->standbys.drop_all();
     return {};
   }
-  for (const catalog::Template& built : trim_pool(service)) {
-    start_chore(fmt::format("refilling the pool of {}/{}", built.tenant, built.name()),
-                [&service, built] { return refill(service, built); });
-  }
+  start_chore("counting the pools", [this, &service]() -> Result<void> {
+    for (const catalog::Template& built : TRY(trim_pool(service))) {
+      start_chore(fmt::format("refilling the pool of {}/{}", built.tenant, built.name()),
+                  [&service, built] { return refill(service, built); });
+    }
+    return {};
+  });
   return {};
 }
 

@@ -41,6 +41,22 @@ std::vector<std::shared_ptr<Resident>> Pool::residents() {
   return all;
 }
 
+void Pool::note_user(const catalog::Template& built, const std::string& tenant) {
+  const std::scoped_lock lock(mutex_);
+  if (tenant != built.tenant)
+    users_.insert_or_assign({built.tenant, built.name(), tenant}, Deadline(1h));
+}
+
+std::vector<std::string> Pool::users_of(const catalog::Template& built) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(users_, [](const auto& entry) { return entry.second.passed(); });
+  std::vector<std::string> users = {built.tenant};
+  for (const auto& [key, until] : users_) {
+    if (key[0] == built.tenant && key[1] == built.name()) users.push_back(key[2]);
+  }
+  return users;
+}
+
 void Pool::trim(const std::map<SnapshotId, std::size_t>& wanted) {
   std::vector<std::shared_ptr<Resident>> surplus;
   std::unique_lock lock(mutex_);

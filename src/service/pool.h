@@ -6,6 +6,7 @@
 #include <map>
 
 #include "catalog/sandboxes.h"
+#include "catalog/templates.h"
 #include "service/resident.h"
 
 namespace unclone::service {
@@ -26,6 +27,11 @@ class Pool {
   bool has_run_hooks(const SnapshotId& snapshot);
   std::vector<std::shared_ptr<Resident>> residents();
 
+  /// Clones of the template are kept for this tenant too, until it has made none for an hour.
+  void note_user(const catalog::Template& built, const std::string& tenant);
+  /// The template's own tenant, and then those.
+  std::vector<std::string> users_of(const catalog::Template& built);
+
   /// Destroys the clones that have died, and those beyond the numbers wanted.
   void trim(const std::map<SnapshotId, std::size_t>& wanted);
 
@@ -36,6 +42,8 @@ class Pool {
  private:
   std::mutex mutex_;
   std::map<SnapshotId, std::deque<Clone>> clones_;
+  /// By the template's tenant and name, and the user.
+  std::map<std::array<std::string, 3>, Deadline> users_;
   Deadline no_refills_until_ = 0s;
 };
 

@@ -12,6 +12,7 @@
 #include "service/config.h"
 #include "service/due_bakes.h"
 #include "service/events.h"
+#include "service/first_bakes.h"
 #include "service/fleet/node_role.h"
 #include "service/loaded_snapshots.h"
 #include "service/pool.h"
@@ -48,6 +49,8 @@ struct Service {
   RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
   /// Set when the catalog has let go of something stored.
   std::atomic<bool> sweep_due = true;
+  /// Last, as its threads use all the rest.
+  FirstBakes first_bakes;
 };
 
 }  // namespace unclone::service

@@ -27,6 +27,8 @@ BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 @pytest.fixture(scope="module", autouse=True)
 def variables(unclone):
     with e2b_server.serving(unclone, tenant="ada") as served:
+        # On a busy host the tenant's bake would take longer than an SDK is made to wait.
+        v1.Api(unclone.home, key=served["E2B_API_KEY"]).create().remove()
         yield served
 
 

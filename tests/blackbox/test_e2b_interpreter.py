@@ -21,6 +21,7 @@ DRAWS = f"{STATISTICAL}, uuid.uuid4().hex, get_ipython().get_parent()['msg_id']"
 @pytest.fixture(scope="module")
 def first_use(unclone):
     """What the command that builds the template says."""
+    unclone.api(bake_per_tenant="false")  # One bake of it takes long enough.
     done = unclone.attempt("run", "code-interpreter", "--", "true", timeout=1800)
     assert done.returncode == 0, done.stderr
     return done.stderr
@@ -29,7 +30,7 @@ def first_use(unclone):
 @pytest.fixture(scope="module")
 def owner(unclone, first_use):
     # The SDKs are another tenant than the one who built it.
-    with e2b_server.serving(unclone, tenant="agents"):
+    with e2b_server.serving(unclone, tenant="agents", bake_per_tenant="false"):
         client = unclone.api()
         yield client
         client.remove_all()

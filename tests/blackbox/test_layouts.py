@@ -3,7 +3,10 @@
 import collections
 import time
 
+import e2b_server
 import pytest
+from e2b import Sandbox
+from e2b.exceptions import ServiceBusyException
 from harness import eventually
 
 from api import Api, race
@@ -58,12 +61,45 @@ def test_an_old_bake_is_not_used(unclone, api):
     assert layout(api) != first
 
 
-@pytest.mark.parametrize("where", ["template", pytest.param("host", marks=pytest.mark.slow)])
-def test_no_two_tenants_share_a_layout(own_unclone, where):
-    build(own_unclone, f"public = true\nbake_per_tenant = {str(where == 'template').lower()}")
-    own_unclone.api(bake_per_tenant=str(where == "host").lower())
-    keys = [own_unclone("key", "create", "--tenant", tenant) for tenant in ("a", "b")]
-    one, other = (Api(own_unclone.home, key=key) for key in keys)
+def tenants_of(unclone):
+    keys = [unclone("key", "create", "--tenant", tenant) for tenant in ("a", "b")]
+    return [Api(unclone.home, key=key) for key in keys]
+
+
+def test_no_two_tenants_share_a_layout_and_each_has_a_pool_and_a_standby(own_unclone):
+    build(own_unclone, "public = true\npool = 1")
+    owner, (one, other) = own_unclone.api(), tenants_of(own_unclone)
     box = one.create(template="t")
-    assert box.sh(LAYOUT) == layout(one) != layout(other)
+    own = box.sh(LAYOUT)
+    assert len({own, layout(other), layout(owner)}) == 3
     other.refused("404 not_found", "POST", "/sandboxes", {"snapshot": box.record["snapshot"]})
+
+    eventually(lambda: owner.metric("unclone_pool_ready") == 3, "each has a clone ready")
+    assert one("GET", "/templates")["items"][-1]["pool"] == {"size": 1, "ready": 1}
+    pooled = one.create(template="t")
+    assert one.events(sandbox=pooled.id, detail="create, from the pool")
+    assert pooled.sh(LAYOUT) == own
+
+    own_unclone("template", "pool", "t", 0)
+    eventually(lambda: len(own_unclone.standbys()) == 3, "each has a standby")
+    waiting = set(own_unclone.standbys())
+    assert one.create(template="t", identity="replay").sh(LAYOUT) == own
+    assert waiting & set(own_unclone.vms())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("apart", ["false", "true"])
+def test_a_host_may_share_bakes_unless_the_template_forbids_it(own_unclone, apart):
+    own_unclone.api(bake_per_tenant="false")
+    build(own_unclone, f"public = true\nbake_per_tenant = {apart}")
+    assert len(set(map(layout, tenants_of(own_unclone)))) == (2 if apart == "true" else 1)
+
+
+@pytest.mark.slow
+def test_an_sdk_is_told_to_try_again_before_its_timeout_and_the_bake_goes_on(own_unclone):
+    build(own_unclone, 'public = true\nready = "sleep 60"\nready_timeout = "5m"')
+    with e2b_server.serving(own_unclone, tenant="a"):
+        with pytest.raises(ServiceBusyException, match=r"being baked.*try again"):
+            Sandbox.create("t")
+        eventually(lambda: len(stored_bakes(own_unclone)) == 2, "it is baked", timeout=240)
+        assert Sandbox.create("t").commands.run("echo in").stdout == "in\n"

@@ -108,6 +108,7 @@ Result<Response> create_sandbox(const Call& call) {
   TRY(refuse_false(body, "secure", "sandboxes that need no access token"));
   service::CreateRequest request{.tenant = call.caller.tenant, .wishes = TRY(read_birth(body))};
   request.wishes.environment = TRY(body.environment("envVars"));
+  request.bake_deadline = 45s;  // The SDKs give up after 60 s, and the restore is still to come.
   TRY(read_lifecycle(body, request.wishes));
   TRY(read_network(call, body, request.wishes));
   TRY(v1::read_size(body, "cpuCount", "memoryMB", request));

@@ -21,6 +21,7 @@ namespace {
 Json template_json(service::Service& service, const Caller& caller,
                    const catalog::Template& built) {
   const image::Recipe& recipe = built.content.recipe;
+  const std::string& user = caller.sees(built.tenant) ? built.tenant : caller.tenant;
   return {{"id", built.name()},
           {"name", built.name()},
           {"tenant", built.tenant},
@@ -32,7 +33,7 @@ Json template_json(service::Service& service, const Caller& caller,
           {"healthy", built.problem.empty()},
           {"problem",
            built.problem.empty() || caller.rank != Rank::owner ? Json() : Json(built.problem)},
-          {"pool", {{"size", built.pool}, {"ready", service::pool_count(service, built)}}}};
+          {"pool", {{"size", built.pool}, {"ready", service::pool_count(service, built, user)}}}};
 }
 
 Result<Response> list_templates(const Call& call) {

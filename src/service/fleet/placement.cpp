@@ -45,7 +45,8 @@ Result<Need> need_of(Service& service, const CreateRequest& request) {
   Need need{request.memory.value_or(built ? built->content.recipe.size.memory : 0)};
   if (!built) return need;
   for (const SnapshotRecord& bake : TRY(catalog::all_bakes(database, built->build))) {
-    if (bake.manifest.blueprint.size.memory == need.memory)
+    const bool serves_it = bake.tenant == request.tenant || !sandbox::is_private_bake(bake);
+    if (serves_it && bake.manifest.blueprint.size.memory == need.memory)
       need.images.push_back(bake.manifest.memory);
   }
   return need;
