@@ -153,7 +153,8 @@ TEST_P(Catalog, AMergeBringsAllAlongAndRefusesANameThatIsTaken) {
   const auto never = [](const std::string&) { return false; };
 
   must(check_mergeable(*single, *database_, never));
-  must(merge(*single, *database_, [](SandboxRecord&) { return Result<void>(); }));
+  const auto as_it_is = [](auto& /*record*/) { return Result<void>(); };
+  must(merge(*single, *database_, as_it_is, as_it_is));
   EXPECT_EQ(must(find_template(*database_, "a", "web"))->generation, 2);
   EXPECT_THAT(must(place_holders(*database_, mark)), testing::ElementsAre("one"));
   EXPECT_TRUE(must(find_key(*database_, key.reveal())));

@@ -1,7 +1,6 @@
 #include "catalog/merge.h"
 
 #include "catalog/places.h"
-#include "catalog/templates.h"
 
 namespace unclone::catalog {
 namespace {
@@ -23,9 +22,11 @@ Result<void> copy_table(Database& from, Database& into, std::string_view table,
   return {};
 }
 
-Result<void> merge_templates(Database& from, Database& into) {
-  for (const Template& built : TRY(all_templates(from))) {
+Result<void> merge_templates(Database& from, Database& into,
+                             const std::function<Result<void>(Template&)>& adapt) {
+  for (Template& built : TRY(all_templates(from))) {
     if (TRY(has_template(into, built))) continue;
+    TRY(adapt(built));
     TRY(put_template(into, built));
     TRY(into.change(
         "UPDATE templates SET generation = $3, problem = $4 WHERE tenant = $1 AND name = $2",
@@ -58,9 +59,10 @@ Result<void> check_mergeable(Database& from, Database& into,
 }
 
 Result<void> merge(Database& from, Database& into,
-                   const std::function<Result<void>(SandboxRecord&)>& adapt) {
+                   const std::function<Result<void>(SandboxRecord&)>& adapt,
+                   const std::function<Result<void>(Template&)>& adapt_template) {
   return into.transact([&]() -> Result<void> {
-    TRY(merge_templates(from, into));
+    TRY(merge_templates(from, into, adapt_template));
     for (const SnapshotRecord& snapshot : TRY(all_snapshots(from))) {
       TRY(add_snapshot(into, snapshot));
       if (!snapshot.problem.empty()) TRY(set_problem(into, snapshot.id(), snapshot.problem));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/sandboxes.h"
+#include "catalog/templates.h"
 
 namespace unclone::catalog {
 
@@ -13,6 +14,7 @@ Result<void> check_mergeable(Database& from, Database& into,
 /// In one transaction. `adapt` sees each sandbox before it is added. The cache of builds stays
 /// behind.
 Result<void> merge(Database& from, Database& into,
-                   const std::function<Result<void>(SandboxRecord&)>& adapt);
+                   const std::function<Result<void>(SandboxRecord&)>& adapt,
+                   const std::function<Result<void>(Template&)>& adapt_template);
 
 }  // namespace unclone::catalog

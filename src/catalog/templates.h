@@ -16,6 +16,8 @@ struct TemplateContent {
   std::vector<std::string> layers;
   /// It was built through the API, so the paths in its recipe were never the host's own.
   bool uploaded = false;
+  /// The entries of its environment that look like secrets. See sandbox/template_keys.h.
+  std::string sealed_keys;
 };
 
 struct Template {

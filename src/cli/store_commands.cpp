@@ -17,6 +17,7 @@ struct TravelArguments : Target {
   std::string file;
   std::string key_file;
   std::string tenant = catalog::kOwner;
+  bool allow_secrets = false;
 
   Path key() const { return key_file.empty() ? file + ".key" : key_file; }
 };
@@ -51,7 +52,9 @@ Result<int> run_export(const TravelArguments& arguments) {
   NewFile key_file(arguments.key());
   const Fd& data = *TRY(file.get());
   const Fd& key = *TRY(key_file.get());
-  std::string digits = to_hex(TRY(sandbox::export_snapshot(*host, record, data)).reveal()) + '\n';
+  std::string digits =
+      to_hex(TRY(sandbox::export_snapshot(*host, record, data, arguments.allow_secrets)).reveal()) +
+      '\n';
   TRY(key.write_all(Secret::take(digits).reveal()));
   TRY(data.sync());
   TRY(key.sync());
@@ -65,8 +68,8 @@ Result<int> run_import(const TravelArguments& arguments) {
   TRY(check_name("a tenant", arguments.tenant));
   const Fd file = TRY(Fd::open(arguments.file, O_RDONLY));
   const Secret key = TRY(store::load_master_key({arguments.key(), {}}));
-  const catalog::SnapshotRecord record =
-      TRY(sandbox::import_snapshot(*TRY(open_local_host()), file, key, arguments.tenant));
+  const catalog::SnapshotRecord record = TRY(sandbox::import_snapshot(
+      *TRY(open_local_host()), file, key, arguments.tenant, arguments.allow_secrets));
   TRY(print(record.id().text + '\n'));
   return kSuccess;
 }
@@ -103,6 +106,7 @@ void declare_travel(const Subcommand& snapshot) {
   out.text("id", leaving.id, "A checkpoint, or a template's snapshot");
   out.text("file", leaving.file, "The new file");
   out.text("--key-file", leaving.key_file, "Where its key goes, instead of FILE.key");
+  out.flag("--allow-secrets", leaving.allow_secrets, "Go on even if the snapshot holds a secret");
 
   const Subcommand in = snapshot.add("import", "Read such a file, and print the snapshot's ID",
                                      "snapshot import warm.unclone");
@@ -110,6 +114,8 @@ void declare_travel(const Subcommand& snapshot) {
   in.text("file", arriving.file, "The file");
   in.text("--key-file", arriving.key_file, "Where its key is, instead of FILE.key");
   in.text("--tenant", arriving.tenant, "Whose it is to be");
+  in.flag("--allow-secrets", arriving.allow_secrets,
+          "Go on even if it holds another tenant's secret");
 }
 
 void declare_store(const Subcommand& unclone) {

@@ -16,6 +16,7 @@
 #include "sandbox/restore.h"
 #include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
+#include "sandbox/template_keys.h"
 #include "wire/files.h"
 #include "wire/image.h"
 
@@ -65,8 +66,8 @@ Result<void> empty_host_keys(const Guest& guest) {
   return {};
 }
 
-Result<Snapshot> capture_warm(Host& host, const catalog::Template& built) {
-  Guest guest = TRY(boot_warm(host, built.content));
+Result<Snapshot> capture_warm(Host& host, const catalog::TemplateContent& content) {
+  Guest guest = TRY(boot_warm(host, content));
   // What a first command reads is then in the memory that all clones share.
   TRY(guest.explain(rehearse_command(guest, shell_command("/bin/echo"))));
   TRY(remove_seeds(guest));
@@ -167,9 +168,15 @@ Result<SnapshotRecord> Bakes::add() const {
 Result<SnapshotRecord> Bakes::bake() const {
   Host& host = *host_;
   host.progress(Tell::step, fmt::format("baking {}: booting and warming up", built_.name()));
-  Snapshot snapshot = TRY(capture_warm(host, built_));
+  const catalog::TemplateContent content = TRY(with_keys(host.shelf.store(), built_));
+  Snapshot snapshot = TRY(capture_warm(host, content));
   TRY(check_covered(snapshot.manifest));
   TRY(require_clean(host, snapshot, built_.content.recipe.allowed_secrets));
+  for (const IssuedValue& key : TRY(keys_in(content.recipe.environment, GivenAs::variable))) {
+    note_hit(snapshot, key, "in its template's environment");
+    std::string entry = fmt::format("{}={}", key.name, key.value.reveal());
+    snapshot.environment.push_back(Secret::take(entry));
+  }
   TRY(about("its snapshot does not restore", try_out(host, snapshot)));
   std::string own_name = TRY(name());
   SnapshotRecord record{.tenant = owner(),

@@ -12,6 +12,7 @@ namespace unclone::sandbox {
 class SecretMask {
  public:
   explicit SecretMask(const BuildSecrets& secrets);
+  void add_forms(std::string_view name, const Secret& secret);
 
   /// The first `most` bytes of `text`, with "***" for whatever in them is part of a secret.
   std::string apply(std::string_view text, std::size_t most = std::string_view::npos) const;
@@ -19,7 +20,6 @@ class SecretMask {
 
  private:
   void add(std::string_view piece);
-  void add_forms(std::string_view name, const Secret& secret);
   void add_base64(std::string_view bytes);
 
   std::vector<Secret> pieces_;

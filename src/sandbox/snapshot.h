@@ -47,7 +47,7 @@ struct Snapshot {
   std::vector<IssuedValue> held_secrets;
   /// How long the VM stood still for it. Not stored.
   Clock::duration pause{};
-  /// The "NAME=value" entries that its sandbox had over its template's.
+  /// The "NAME=value" entries that its sandbox had over its template's, and its template's keys.
   std::vector<Secret> environment;
 };
 

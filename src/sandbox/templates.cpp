@@ -8,7 +8,9 @@
 #include "sandbox/layer_build.h"
 #include "sandbox/layers.h"
 #include "sandbox/secret_mask.h"
+#include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
+#include "sandbox/template_keys.h"
 #include "scan/issued.h"
 #include "wire/codec.h"
 
@@ -68,17 +70,22 @@ Result<TemplateContent> start_from_image(Host& host, const std::string& from,
 Result<TemplateContent> start_from_template(Host& host, const std::string& tenant,
                                             const std::string& from, const BuildCache& cache) {
   const Lock hold = TRY(hold_off_sweeps(host));
-  TemplateContent parent = TRY(get_template(host, tenant, from)).content;
+  TemplateContent parent =
+      TRY(with_keys(host.shelf.store(), TRY(get_template(host, tenant, from))));
   for (const std::string& digest : parent.layers) TRY(cache.keep(digest));
   return parent;
 }
 
 Result<TemplateContent> build_content(Host& host, const std::string& tenant, image::Recipe recipe,
-                                      const BuildOptions& options, BuildCache& cache) {
+                                      const BuildOptions& options, BuildCache& cache,
+                                      SecretMask& mask) {
   const TemplateContent parent =
       TRY(image::is_image(recipe.from) ? start_from_image(host, recipe.from, options, cache)
                                        : start_from_template(host, tenant, recipe.from, cache));
   inherit(recipe, parent.recipe);
+  TRY(check_may_be_public(recipe));
+  for (const IssuedValue& key : TRY(keys_in(recipe.environment, GivenAs::variable)))
+    mask.add_forms(key.name, key.value);
   TemplateContent content{recipe, parent.layers, options.uploaded != nullptr};
   if (recipe.packages.empty() && recipe.copies.empty() && recipe.steps.empty()) return content;
   if (content.layers.size() == kMostLayers) {
@@ -149,7 +156,7 @@ std::string without_upload_folder(std::string text, const BuildOptions& options)
 Result<Template> build_and_record(Host& host, const std::string& tenant,
                                   const image::Recipe& recipe, BuildOptions options,
                                   const Template* replaced = nullptr) {
-  const SecretMask mask(options.secrets);
+  SecretMask mask(options.secrets);
   const auto fit_to_tell = [&](std::string_view text) {
     return without_upload_folder(mask.apply(text), options);
   };
@@ -161,11 +168,12 @@ Result<Template> build_and_record(Host& host, const std::string& tenant,
   Result<Template> outcome = [&]() -> Result<Template> {
     TRY(check_holds_no_secret(recipe, options.secrets));
     BuildCache cache = TRY(BuildCache::open(host, tenant, recipe.name));
-    TemplateContent content = TRY(build_content(host, tenant, recipe, options, cache));
+    TemplateContent content = TRY(build_content(host, tenant, recipe, options, cache, mask));
     if (replaced != nullptr) content.uploaded = replaced->content.uploaded;
     const Lock hold = TRY(cache.bring_back(content.layers));
     Template built{tenant, to_hex(random_bytes(kBuildBytes)), wall_clock_ms(), std::move(content),
                    recipe.pool};
+    TRY(seal_keys(host.shelf.store(), built));
     const std::vector<SnapshotRecord> snapshots =
         TRY(bake_all(host, built, options, has_own_listener));
     TRY(options.check_wanted());
@@ -185,7 +193,7 @@ bool is_past_rebuilding(const Template& built) {
 }
 
 Result<Template> rebuild_from_recipe(Host& host, const Template& built) {
-  image::Recipe recipe = built.content.recipe;
+  image::Recipe recipe = TRY(with_keys(host.shelf.store(), built)).recipe;
   recipe.pool = built.pool;
   for (std::string& script : std::exchange(recipe.scripts, {}))
     recipe.steps.push_back({std::move(script)});

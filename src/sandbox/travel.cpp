@@ -7,6 +7,7 @@
 #include "sandbox/coverage.h"
 #include "sandbox/layers.h"
 #include "sandbox/parts.h"
+#include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
 #include "store/export_reader.h"
 #include "store/export_writer.h"
@@ -64,9 +65,15 @@ Result<void> import_layer(Host& host, store::ExportReader& reader, const std::st
 }
 
 Result<SnapshotRecord> import_and_record(Host& host, store::ExportReader& reader,
-                                         const std::string& tenant) {
-  const SnapshotRecord record = TRY(naturalise(
-      TRY(wire::decode<SnapshotRecord>(TRY(expect_object(reader, "snapshot")))), tenant));
+                                         const std::string& tenant, bool allow_secrets) {
+  const auto foreign = TRY(wire::decode<SnapshotRecord>(TRY(expect_object(reader, "snapshot"))));
+  const SnapshotRecord record = TRY(naturalise(foreign, tenant));
+  if (!record.manifest.secrets.empty() && foreign.tenant != tenant && !allow_secrets) {
+    return fail(
+        Fault::refused,
+        "the snapshot holds a secret of tenant {}; to give it to {}, add --allow-secrets:{}",
+        printable(foreign.tenant.substr(0, 64)), tenant, describe(record.manifest.secrets));
+  }
   const catalog::Blueprint& blueprint = record.manifest.blueprint;
   TRY(host.machine_for({.size = blueprint.size, .compatibility = blueprint.compatibility}));
   PartsReader parts(host.settings.home / "work");
@@ -110,7 +117,7 @@ Result<SnapshotRecord> naturalise(const SnapshotRecord& foreign, const std::stri
   manifest.memory = MemoryId::random();
   manifest.uncovered = tidy_report(std::move(manifest.uncovered));
   for (catalog::SecretHit& hit : manifest.secrets)
-    hit = {printable(hit.name), printable(hit.place)};
+    hit = {printable(hit.name), printable(hit.place), hit.is_variable};
   for (std::string* text : {&manifest.blueprint.compatibility, &manifest.blueprint.kernel,
                             &manifest.vmm, &manifest.processor}) {
     *text = printable(*text);
@@ -125,8 +132,13 @@ Result<SnapshotRecord> naturalise(const SnapshotRecord& foreign, const std::stri
                         .expires = foreign.expires};
 }
 
-Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const Fd& file) {
+Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const Fd& file,
+                               bool allow_secrets) {
   TRY(check_may_leave(record));
+  if (!record.manifest.secrets.empty() && !allow_secrets) {
+    return fail(Fault::refused, "snapshot {} holds a secret; to export it, add --allow-secrets:{}",
+                record.id(), describe(record.manifest.secrets));
+  }
   const Lock keep_layers = TRY(hold_off_sweeps(host));
   const Snapshot snapshot = TRY(host.shelf.load(record));
   store::ExportWriter writer = TRY(store::ExportWriter::create(file));
@@ -142,9 +154,10 @@ Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const F
 }
 
 Result<SnapshotRecord> import_snapshot(Host& host, const Fd& file, const Secret& key,
-                                       const std::string& tenant) {
+                                       const std::string& tenant, bool allow_secrets) {
   store::ExportReader reader = TRY(store::ExportReader::open(file, key));
-  return without_litter(host, [&] { return import_and_record(host, reader, tenant); });
+  return without_litter(host,
+                        [&] { return import_and_record(host, reader, tenant, allow_secrets); });
 }
 
 }  // namespace unclone::sandbox

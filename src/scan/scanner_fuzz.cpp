@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "scan/issued.h"
 #include "scan/scanner.h"
+#include "scan/variables.h"
 
 namespace unclone::scan {
 namespace {
@@ -39,6 +40,9 @@ void find_own_end(std::string_view bytes) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   unclone::scan::scan_by_rules({data, size});
   unclone::scan::find_own_end({data, size});
+  for (const std::string mark : {"", "\xff\xfe", "\xfe\xff"})
+    unclone::scan::read_as_text(mark + std::string(data, size));
+  if (!unclone::scan::is_key({data, size})) std::abort();
   unclone::best_effort(unclone::scan::parse_rules({data, size}, "rules.toml"));
   return 0;
 }

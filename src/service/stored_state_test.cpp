@@ -64,7 +64,7 @@ void store_sample(const Path& home) {
   keep_sealed(*host, "api-key", must(catalog::make_key(database, "acme")).second);
   keep_sealed(*host, "derived-key", host->shelf.store().derive_key("access tokens"));
   const Fd file = must(Fd::open(home / "export", O_WRONLY | O_CREAT));
-  keep_sealed(*host, "export-key", must(sandbox::export_snapshot(*host, checkpoint, file)));
+  keep_sealed(*host, "export-key", must(sandbox::export_snapshot(*host, checkpoint, file, true)));
 }
 
 template <class Record>

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "sandbox/secret_search.h"
+#include "scan/issued.h"
 #include "service/steps.h"
 
 namespace unclone::service {
@@ -144,6 +145,10 @@ Result<void> Vault::note_in(sandbox::Snapshot& snapshot, sandbox::Host& host,
   snapshot.environment = variables;
   for (const sandbox::IssuedValue& key : keys)
     sandbox::note_hit(snapshot, key, "in its environment");
+  for (const sandbox::IssuedValue& key : past_keys) {
+    if (!scan::is_searchable(key.value.reveal()))
+      sandbox::note_hit(snapshot, key, "perhaps there: it is too short to search for");
+  }
   // The search names the holders of the last ones, and only a secret's must be ended.
   std::vector<sandbox::IssuedValue> sought = past_keys;
   sought.insert(sought.end(), issued.begin(), issued.end());

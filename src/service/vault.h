@@ -37,7 +37,8 @@ struct Vault {
   void watch(const sandbox::IssuedValue& value);
   bool needs_search() const { return !issued.empty() || !past_keys.empty(); }
 
-  /// The "NAME=value" entries that it was created with or inherited, without its template's.
+  /// The "NAME=value" entries that it was created with or inherited. Of its template's, only the
+  /// keys, which the recipe in the catalog lacks.
   std::vector<std::string> environment() const;
   /// Lays the snapshot's environment under its own, and keeps track of what the snapshot holds.
   void inherit(const sandbox::Snapshot& origin);

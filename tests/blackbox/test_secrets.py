@@ -107,6 +107,36 @@ def test_a_process_that_kept_one_is_named_whatever_the_form(api, token, form):
     assert api.ids() == [box.id]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_one_that_was_saved_on_windows_is_found_as_the_text_that_it_is(api, token, encoding):
+    def saved(text):
+        return {"value_base64": base64.b64encode(text.encode(encoding)).decode()}
+
+    box = api.create(secrets={"line": saved(f"{token}\r\n"), "lines": saved("first\r\nsecond\r\n")})
+    assert box.sh('echo "[$T]"', secret_env={"T": "line"}) == f"[{token}]"
+    box.fork()
+    box.write("/run/kept", f"{token} first\nsecond".encode())
+    refusal = box.refuses("409 policy_refused", "fork")
+    assert "'line' in" in refusal
+    assert "'lines' in" in refusal
+
+
+def test_a_copy_that_is_given_the_very_value_may_hold_it(api, token):
+    box, inherit = api.create(secrets={"token": token}), {"token": {"inherit": True}}
+    box.start(["sleep", "1000"], secret_env={"T": "token"})
+    [child] = box.fork(secrets=inherit)
+    assert (held(child), child.record["carried_secrets"]) == (f"./token:{token}", ["token"])
+    assert not [event for event in api.events(sandbox=child.id) if "override" in event["detail"]]
+    mark = box.checkpoint(max_live=2)
+    other = {"snapshot": mark, "secrets": {"token": "another value"}}
+    api.refused("409 policy_refused", "POST", "/sandboxes", other)
+    api.create(snapshot=mark, secrets={"token": token})
+
+    box.refuses("409 policy_refused", "fork", children=[{"secrets": inherit}, {"secrets": {}}])
+    api("PUT", f"{box.path}/secrets/token", {"value": "its successor"})
+    assert "'token' in the memory of" in box.refuses("409 policy_refused", "fork", secrets=inherit)
+
+
 def test_an_override_is_recorded_and_its_children_are_searched_in_turn(api, token):
     box = api.create(secrets={"token": token})
     box.sh("dd if=/run/secrets/token of=/srv/kept conv=fsync; echo 1 >/proc/sys/vm/drop_caches")

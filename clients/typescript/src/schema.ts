@@ -968,7 +968,7 @@ export interface components {
             lineage?: components["schemas"]["Ancestor"][];
             /** @description The names of those that it has. */
             secrets: string[];
-            /** @description Those that were in its snapshot, as allow_secrets let them be. */
+            /** @description The secrets that were in its snapshot, and the variables that it started with and that look like secrets. */
             carried_secrets: string[];
             network: components["schemas"]["Network"];
         };
@@ -1018,7 +1018,7 @@ export interface components {
             restores: number | null;
             /** @description The sandboxes that hold its places. */
             descendants: string[];
-            /** @description The issued secrets that were found in it. */
+            /** @description The issued secrets that were found in it, and its variables that look like secrets. */
             secrets: {
                 name: string;
                 place: string;

@@ -43,6 +43,8 @@ Result<wire::StartProcess> read_command(const Call& call) {
   command.input = TRY(body.flag("stdin")).value_or(false);
   if (const auto size = TRY(body.object("terminal", {"rows", "columns"})))
     command.terminal = TRY(read_terminal(*size));
+  if (!command.environment.empty())
+    TRY(service::watch_keys(call.service, TRY(call.sandbox()).id, command.environment));
   return command;
 }
 

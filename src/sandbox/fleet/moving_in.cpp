@@ -31,7 +31,10 @@ class Move {
     TRY(publish(work / "moved", single_->moved_mark()));
     Result<void> merged = into.transact([&]() -> Result<void> {
       TRY(catalog::check_mergeable(*catalog_, into, is_shipped_build));
-      TRY(catalog::merge(*catalog_, into, std::bind_front(&Move::adapt, this)));
+      TRY(catalog::merge(*catalog_, into, std::bind_front(&Move::adapt, this),
+                         [&](catalog::Template& built) {
+                           return seal_again(built.build, built.content.sealed_keys);
+                         }));
       return catalog::set_fact(into, fact, format_time(wall_clock_ms()));
     });
     // Only an interruption can leave it open whether the transaction was committed.
@@ -87,10 +90,13 @@ class Move {
   Result<void> adapt(catalog::SandboxRecord& sandbox) const {
     // The digest of its request was made with the old keys.
     sandbox.idempotency_key.reset();
-    std::string& sealed = sandbox.details.secrets.sealed;
+    return seal_again(sandbox.id.text, sandbox.details.secrets.sealed);
+  }
+
+  Result<void> seal_again(std::string_view context, std::string& sealed) const {
     if (sealed.empty()) return {};
-    const Secret secrets = TRY(store_.unseal(sandbox.id.text, sealed));
-    sealed = TRY(fleet_->shelf.store().seal(sandbox.id.text, secrets));
+    const Secret secrets = TRY(store_.unseal(context, sealed));
+    sealed = TRY(fleet_->shelf.store().seal(context, secrets));
     return {};
   }
 

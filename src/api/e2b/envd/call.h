@@ -26,6 +26,7 @@ struct Call {
   /// The client's, if it has set one.
   std::optional<Milliseconds> timeout;
   Deadline deadline;
+  service::Service& service;
 
   Result<Fields> body(Fields::Names known) const { return Fields::parse(message, known); }
   Result<std::shared_ptr<service::Resident>> streaming() const {

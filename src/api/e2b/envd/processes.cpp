@@ -8,6 +8,8 @@
 #include "api/e2b/envd/stream.h"
 #include "api/v1/process_streams.h"
 #include "base/base64.h"
+#include "scan/variables.h"
+#include "service/vault.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -50,8 +52,10 @@ struct Config {
                  {"args", Json::array()},
                  {"envs", Json::object()}};
     for (std::size_t at = 1; at < arguments.size(); ++at) json["args"].push_back(arguments[at]);
-    for (const std::string& entry : environment)
-      json["envs"][entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
+    for (const std::string& entry : environment) {
+      json["envs"][entry.substr(0, entry.find('='))] =
+          scan::is_key(entry).value_or(true) ? "***" : entry.substr(entry.find('=') + 1);
+    }
     if (!directory.empty()) json["cwd"] = directory;
     return json;
   }
@@ -93,6 +97,7 @@ Result<wire::StartProcess> read_start(const Call& call) {
   command.reader = v1::new_reader();
   if (std::string note = to_text(config.json()); note.size() <= kLongestNote)
     command.note = std::move(note);
+  TRY(service::watch_keys(call.service, call.sandbox, command.environment));
   return command;
 }
 

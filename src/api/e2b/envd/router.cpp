@@ -104,7 +104,7 @@ class Envd {
       return refuse(not_running(resident.error()), route->style);
     }
     Result<Response> response =
-        route->handle({request, id, *resident, watchers_, message, timeout, deadline});
+        route->handle({request, id, *resident, watchers_, message, timeout, deadline, *service_});
     const std::optional<Error> death = (*resident)->death();
     if (death && (!response || route == &kHealth)) return refuse(not_running(*death), route->style);
     return response;

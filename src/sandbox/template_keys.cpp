@@ -1,0 +1,53 @@
+#include "sandbox/template_keys.h"
+
+#include "base/text.h"
+#include "scan/scanner.h"
+#include "scan/variables.h"
+#include "wire/codec.h"
+
+namespace unclone::sandbox {
+
+Result<void> seal_keys(const store::Store& store, catalog::Template& built) {
+  std::vector<std::string>& environment = built.content.recipe.environment;
+  std::vector<std::string> keys;
+  for (std::string& entry : std::exchange(environment, {}))
+    (TRY(scan::is_key(entry)) ? keys : environment).push_back(std::move(entry));
+  if (keys.empty()) return {};
+  std::string plain = wire::encode(keys);
+  built.content.sealed_keys = TRY(store.seal(built.build, Secret::take(plain)));
+  return {};
+}
+
+Result<catalog::TemplateContent> with_keys(const store::Store& store,
+                                           const catalog::Template& built) {
+  catalog::TemplateContent content = built.content;
+  if (content.sealed_keys.empty()) return content;
+  const Secret plain =
+      TRY(about("the keys in its environment",
+                store.unseal(built.build, std::exchange(content.sealed_keys, {}))));
+  std::ranges::move(TRY(wire::decode<std::vector<std::string>>(plain.reveal())),
+                    std::back_inserter(content.recipe.environment));
+  return content;
+}
+
+Result<void> check_may_be_public(const image::Recipe& recipe) {
+  static constexpr std::string_view kVariableRule = "environment-secret";
+  if (!recipe.is_public) return {};
+  for (const std::string& entry : recipe.environment) {
+    if (!TRY(scan::is_key(entry))) continue;
+    const scan::Scanner scanner = TRY(scan::Scanner::compile({.allow = recipe.allowed_secrets}));
+    const scan::Report report = TRY(scanner.scan(scan::Image({{0, entry}})));
+    if (report.clean() &&
+        (report.allowed > 0 || std::ranges::count(recipe.allowed_secrets, kVariableRule) != 0)) {
+      continue;
+    }
+    return fail(Fault::invalid,
+                "it is public, so every tenant would have the key in its variable {}; give that at "
+                "the create instead, or add \"{}\" to allow_secrets",
+                printable(entry.substr(0, entry.find('='))),
+                report.findings.empty() ? kVariableRule : report.findings.front().fingerprint);
+  }
+  return {};
+}
+
+}  // namespace unclone::sandbox
