@@ -12,7 +12,7 @@ struct NodeTraits {
   std::string name;
   /// Where other nodes reach it.
   std::string address;
-  /// That of its VMM.
+  /// The kind of its VMM's, which nodes of every version can compare.
   std::string compatibility;
   /// The program's.
   std::string version;
@@ -20,6 +20,8 @@ struct NodeTraits {
   std::vector<std::string> editions;
   /// How many guests it restores at a time.
   std::uint32_t width = 1;
+  /// The rest of its VMM's compatibility.
+  std::string particulars;
 };
 
 /// Stored: fields may only be appended.

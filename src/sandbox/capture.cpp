@@ -5,6 +5,7 @@
 #include "base/wait.h"
 #include "sandbox/coverage.h"
 #include "sandbox/renewal.h"
+#include "vmm/compatibility.h"
 #include "vmm/processor.h"
 
 namespace unclone::sandbox {
@@ -40,8 +41,10 @@ Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, Workload workload) {
   snapshot->pause = Clock::now() - start;
   // A VM that was adopted may run on another VMM than this host now starts.
   const vmm::Vmm& backend = *TRY(host.vmm.get());
-  const std::string& runs_on = guest.blueprint.compatibility;
-  snapshot->manifest.vmm = runs_on == backend.compatibility() ? backend.describe() : runs_on;
+  std::string& needs = snapshot->manifest.blueprint.compatibility;
+  needs = vmm::after_running_on(needs, backend.compatibility());
+  const bool is_foreign = vmm::find_difference(needs, backend.compatibility()).has_value();
+  snapshot->manifest.vmm = is_foreign ? std::string(vmm::kind_of(needs)) : backend.describe();
   snapshot->manifest.processor = vmm::host_processor();
   if (!snapshot->memory) TRY(flatten(*snapshot));
   return snapshot;

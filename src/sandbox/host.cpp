@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "catalog/sqlite.h"
 #include "sandbox/layers.h"
+#include "vmm/compatibility.h"
 
 namespace unclone::sandbox {
 
@@ -68,15 +69,16 @@ Result<WorkFolder> Host::make_work_folder() const {
 }
 
 Result<vmm::Machine> Host::machine_for(const catalog::Blueprint& blueprint) {
-  if (const std::string ours = TRY(vmm.get())->compatibility(); blueprint.compatibility != ours) {
+  const std::string ours = TRY(vmm.get())->compatibility();
+  if (const auto difference = vmm::find_difference(blueprint.compatibility, ours)) {
     const auto remedy = vmm::settings_to_restore(blueprint.compatibility, ours);
-    return fail(Fault::conflict, "it was captured on '{}', and this host runs '{}'{}",
-                blueprint.compatibility, ours,
+    return fail(Fault::conflict, "{}{}", *difference,
                 remedy ? fmt::format("; to use it, set {}, and restart the daemon", *remedy) : "");
   }
   vmm::Machine machine{.size = blueprint.size,
                        .confinement = settings.confinement,
-                       .network_rate = settings.network_rate};
+                       .network_rate = settings.network_rate,
+                       .nesting = vmm::particulars_of(blueprint.compatibility).empty()};
   for (const std::string& digest : blueprint.layers) {
     machine.layers.push_back(TRY(get_layer(*this, digest)));
   }

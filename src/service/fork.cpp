@@ -5,6 +5,7 @@
 #include "sandbox/sweep.h"
 #include "service/fleet/spill.h"
 #include "service/upkeep.h"
+#include "vmm/compatibility.h"
 
 namespace unclone::service {
 namespace {
@@ -33,7 +34,11 @@ Result<void> share_large_patch(Service& service, sandbox::Snapshot& snapshot, st
 std::vector<Share> shares_of_others(Service& service, const Held& parent, std::size_t count) {
   if (!service.node) return {};
   const sandbox::Guest& guest = parent.resident->guest();
-  const Need need{guest.blueprint.size.memory, guest.blueprint.compatibility, {guest.memory->id}};
+  const catalog::NodeTraits& own = service.node->traits;
+  const Need need{
+      guest.blueprint.size.memory,
+      vmm::after_running_on(guest.blueprint.compatibility, own.compatibility + own.particulars),
+      {guest.memory->id}};
   // A child begins with a copy of its parent's own pages, as the capture does.
   const std::uint64_t each = service.admission.with_margin(parent.resident->measure());
   std::vector<Node> nodes = survey_nodes(service);

@@ -4,6 +4,7 @@
 #include "base/choice.h"
 #include "base/file.h"
 #include "base/wait.h"
+#include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker.h"
 #include "vmm/qemu/qemu.h"
 
@@ -78,7 +79,7 @@ Result<Choice> choose_freely(const Preference& preference, const Circumstances& 
 /// What a Vmm::compatibility starts with, and whether it is QEMU's emulator's.
 std::pair<std::string_view, std::string_view> settings_of(std::string_view compatibility) {
   return {compatibility.substr(0, compatibility.find(' ')),
-          compatibility.ends_with(" tcg") ? "tcg" : "kvm"};
+          kind_of(compatibility).ends_with(" tcg") ? "tcg" : "kvm"};
 }
 
 Presence survey_qemu(const Preference& preference, bool chosen) {

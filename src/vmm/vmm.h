@@ -60,6 +60,9 @@ struct Machine {
   std::optional<jail::Settings> confinement = jail::Settings();
   /// Bytes a second that the guest may send, and may receive. 0 for no limit.
   std::uint64_t network_rate = 0;
+  /// On KVM the guest sees vmx or svm, although a snapshot cannot hold a nested VM. It is only for
+  /// a guest that booted with them, whose state some kernels refuse to load without them.
+  bool nesting = false;
 };
 
 struct Boot {
@@ -163,7 +166,7 @@ class Vmm {
   /// The guest's physical address of a place in its memory file.
   virtual std::uint64_t physical_address(Size size, std::uint64_t offset) const = 0;
 
-  /// A snapshot can be restored only where this is the same as where it was captured.
+  /// What the snapshots of this host need, and what it offers to others. See compatibility.h.
   virtual std::string compatibility() const = 0;
 
   virtual Result<std::unique_ptr<Vm>> boot(const WorkFolder& folder, const Machine& machine,

@@ -1,4 +1,5 @@
 // All that a VMM, or the guest behind it, may say: answers, greetings, state and console output.
+// Also what an imported snapshot says of its VMM.
 #include <sys/socket.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "vmm/compatibility.h"
 #include "vmm/console.h"
 #include "vmm/firecracker/exchange.h"
 #include "vmm/firecracker/version.h"
@@ -111,6 +113,15 @@ void check_console(const std::string& text) {
   require(console.text() == wanted);
 }
 
+void check_compatibility(const std::string& text) {
+  const std::string ours = make_compatibility("qemu", "7.2", {{"7.0.ebx", 0x21}});
+  for (const std::string& theirs : {text, ours + text}) {
+    const std::optional<std::string> difference = find_difference(theirs, ours);
+    require(difference ? *difference == printable(*difference) : kind_of(theirs) == "qemu");
+    require(find_difference(after_running_on(theirs, ours), ours) == difference);
+  }
+}
+
 void hear(std::string_view input) {
   const std::string text(input.substr(0, kLongestInput));
   std::ignore = firecracker::find_version(text, "v");
@@ -123,6 +134,7 @@ void hear(std::string_view input) {
   check_qmp(R"(,"error":{"desc":")" + text + "\"}}\n");
   check_slirp_state(text);
   check_console(text);
+  check_compatibility(text);
 }
 
 }  // namespace

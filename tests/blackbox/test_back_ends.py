@@ -5,9 +5,12 @@ Guests run on QEMU's emulator. The `firecracker` here is a script that only tell
 
 import json
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
+import back_end
 import pytest
 from harness import Unclone
 
@@ -198,4 +201,37 @@ def test_a_snapshot_of_another_back_end_says_what_brings_it_back(own_unclone, tm
     unclone("shutdown")
 
     unclone("resume", parked, env={"UNCLONE_VMM": "qemu"})
+    assert unclone("exec", parked, "--", "echo", "back") == "back"
+
+
+def renumbered_qemu(prefix, part):
+    """The settings for a copy of QEMU in which that part of the version has another last digit."""
+    program = Path(shutil.which("qemu-system-x86_64")).resolve()
+    old = re.search(rb"version ([0-9.]+)", subprocess.check_output([program, "--version"]))[1]
+    parts = old.split(b".")
+    parts[part] = parts[part][:-1] + (b"8" if parts[part].endswith(b"9") else b"9")
+    (prefix / "bin").mkdir(parents=True)
+    for folder in ("lib", "share"):
+        (prefix / folder).symlink_to(program.parents[1] / folder)
+    copy = prefix / "bin" / "qemu-system-x86_64"
+    copy.write_bytes(
+        program.read_bytes().replace(b"version " + old, b"version " + b".".join(parts))
+    )
+    copy.chmod(0o755)
+    return {"PATH": f"{copy.parent}:{os.environ['PATH']}"}
+
+
+@pytest.mark.skipif(back_end.IS_FIRECRACKER, reason="it changes QEMU's version")
+def test_a_snapshot_outlives_a_patch_of_the_vmm_and_names_any_other_version(own_unclone, tmp_path):
+    unclone = own_unclone
+    parked = unclone("create", "base")
+    unclone("park", parked)
+    unclone("shutdown")
+
+    refusal = unclone.fails(2, "resume", parked, env=renumbered_qemu(tmp_path / "minor", 1))
+    assert re.search(r"captured on qemu (\d+)\.\d+, and this host runs qemu \1\.\d+", refusal)
+    assert unclone.vmms() == {}
+    unclone("shutdown")
+
+    unclone("resume", parked, env=renumbered_qemu(tmp_path / "patch", 2))
     assert unclone("exec", parked, "--", "echo", "back") == "back"

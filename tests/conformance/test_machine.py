@@ -2,6 +2,7 @@
 
 import random
 import time
+from pathlib import Path
 
 import back_end
 import pytest
@@ -37,6 +38,15 @@ def test_the_hardware_generator_is_virtio_rng_and_serves_a_clone(box):
     assert name.startswith("virtio_rng")
     assert len(drawn) == 32
     assert int(drawn, 16) != 0
+
+
+@pytest.mark.skipif(not back_end.USES_KVM, reason="the emulator's snapshots hold a nested VM too")
+def test_a_guest_is_offered_no_nested_virtualization(box):
+    switches = Path("/sys/module").glob("kvm_*/parameters/nested")
+    if not any(switch.read_text().strip() in ("1", "Y") for switch in switches):
+        pytest.skip("this host's KVM offers none")
+    flags = set(box.sh("grep -m1 ^flags /proc/cpuinfo").split())
+    assert flags & {"hypervisor", "vmx", "svm"} == {"hypervisor"}
 
 
 def test_acpi_is_on_and_has_given_the_kernel_vmgenid(unclone, box):

@@ -10,6 +10,7 @@
 #include "sandbox/templates.h"
 #include "service/host_memory.h"
 #include "service/steps.h"
+#include "vmm/compatibility.h"
 #include "wire/codec.h"
 
 namespace unclone::service {
@@ -58,12 +59,14 @@ Result<void> join_fleet(Service& service, std::string address, Peers& peers) {
   if (const std::optional<std::string>& obstacle = sandbox::why_user_mode())
     return fail(Fault::invalid, "a node cannot use user-mode networking, but {}", *obstacle);
   sandbox::Host& host = *service.host;
+  const std::string compatibility = TRY(host.vmm.get())->compatibility();
   catalog::NodeTraits traits{service.config.node_name,
                              std::move(address),
-                             TRY(host.vmm.get())->compatibility(),
+                             std::string(vmm::kind_of(compatibility)),
                              UNCLONE_VERSION,
                              sandbox::shipped_editions(),
-                             static_cast<std::uint32_t>(service.gate.width())};
+                             static_cast<std::uint32_t>(service.gate.width()),
+                             std::string(vmm::particulars_of(compatibility))};
   traits.editions.push_back(TRY(sandbox::guest_software(host)));
   sandbox::Warden warden = TRY(sandbox::Warden::appoint(host.settings));
   // NOLINTNEXTLINE(modernize-make-unique): its members cannot be moved

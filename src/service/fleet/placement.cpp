@@ -2,13 +2,15 @@
 
 #include "catalog/templates.h"
 #include "service/fleet/duties.h"
+#include "vmm/compatibility.h"
 
 namespace unclone::service {
 namespace {
 
 bool could_run(const Node& node, const Need& need) {
+  const std::string offered = node.traits.compatibility + node.traits.particulars;
   return node.alive && !node.load.draining &&
-         (need.compatibility.empty() || node.traits.compatibility == need.compatibility);
+         (need.compatibility.empty() || !vmm::find_difference(need.compatibility, offered));
 }
 
 double merit(const Node& node, const Need& need, std::int64_t own) {

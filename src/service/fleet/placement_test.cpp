@@ -36,6 +36,15 @@ TEST(Placement, ANodeThatIsSilentDrainingOrOfAnotherKindGetsNothing) {
   EXPECT_THAT(divide_fork(nodes, {10, "ours"}, 1, 2, 5), testing::IsEmpty());
 }
 
+TEST(Placement, ASnapshotGoesOnlyWhereAllItsFeaturesAre) {
+  std::vector<Node> nodes = {node_with_room(2, 100), node_with_room(3, 20)};
+  nodes[0].traits.particulars = "; version=7.2 7.0.ebx=1";
+  nodes[1].traits.particulars = "; version=7.2 7.0.ebx=7";
+  EXPECT_EQ(choose_node(nodes, {10, "ours; version=7.2 7.0.ebx=3"}, 1)->fence, 3);
+  EXPECT_EQ(choose_node(nodes, {10, "ours; version=8.0 7.0.ebx=1"}, 1), nullptr);
+  EXPECT_EQ(choose_node(nodes, {10, "ours"}, 1)->fence, 2);
+}
+
 TEST(Placement, AForkFillsItsOwnNodeAndThenTheEmptiest) {
   const std::vector<Node> nodes = {node_with_room(1, 24), node_with_room(2, 15),
                                    node_with_room(3, 30)};

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "base/units.h"
+#include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker_vm.h"
 #include "vmm/processor.h"
 
@@ -26,8 +27,8 @@ bool kvm_tells_real_time() {
 
 class Firecracker final : public Vmm {
  public:
-  Firecracker(Installation installation, Version snapshots)
-      : installation_(std::move(installation)), snapshots_(snapshots) {}
+  Firecracker(Installation installation, std::string compatibility)
+      : installation_(std::move(installation)), compatibility_(std::move(compatibility)) {}
 
   std::string describe() const override {
     return fmt::format("Firecracker {}.{}.{}, KVM", version().major, version().minor,
@@ -41,10 +42,7 @@ class Firecracker final : public Vmm {
             .network_rate = true};
   }
 
-  std::string compatibility() const override {
-    return fmt::format("firecracker snapshots-{}.{} devices-{} kvm on {}", snapshots_.major,
-                       snapshots_.minor, kDeviceSet, host_processor());
-  }
+  std::string compatibility() const override { return compatibility_; }
 
   std::uint64_t physical_address(Size /*size*/, std::uint64_t offset) const override {
     const std::uint64_t hole = version() >= kWithPci ? kGiB : 768 * kMiB;
@@ -72,8 +70,7 @@ class Firecracker final : public Vmm {
   Version version() const { return installation_.version; }
 
   Installation installation_;
-  /// The version of its format for a VM's state.
-  Version snapshots_;
+  std::string compatibility_;
 };
 
 Result<Version> ask_for_version(const Path& program, const char* option, std::string_view start) {
@@ -93,8 +90,16 @@ Result<void> check_host(const Path& program) {
       perms::none) {
     return fail(Fault::denied, "{0} runs as users of its own; run 'chmod a+x {0}'", program);
   }
-  TRY(Fd::open("/dev/kvm", O_RDWR));
   return {};
+}
+
+/// `snapshots` is the version of its format for a VM's state.
+Result<std::string> compatibility_of(Version version, Version snapshots) {
+  const Features features = TRY(kvm_features());
+  return make_compatibility(
+      fmt::format("firecracker snapshots-{}.{} devices-{} kvm on {}", snapshots.major,
+                  snapshots.minor, kDeviceSet, host_processor()),
+      fmt::format("{}.{}", version.major, version.minor), features);
 }
 
 }  // namespace
@@ -111,8 +116,9 @@ Result<std::unique_ptr<Vmm>> open(const Path& program) {
   }
   const Version snapshots = TRY(ask_for_version(real, "--snapshot-version", "v"));
   TRY(check_host(real));
+  std::string compatibility = TRY(compatibility_of(version, snapshots));
   return std::make_unique<Firecracker>(
-      Installation{real, TRY(jail::files_of_program(real)), version}, snapshots);
+      Installation{real, TRY(jail::files_of_program(real)), version}, std::move(compatibility));
 }
 
 }  // namespace unclone::vmm::firecracker

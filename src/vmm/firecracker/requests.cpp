@@ -55,6 +55,17 @@ Request disk_request(std::size_t number, Rates rates) {
   return put(fmt::format("/drives/disk{}", number), disk);
 }
 
+/// Clears vmx and svm. A snapshot has its CPUID with it, so a restore needs no such request.
+json without_nesting() {
+  const auto clear = [](const char* leaf, std::size_t bit) {
+    const json ecx = {{"register", "ecx"},
+                      {"bitmap", "0b" + std::string(31 - bit, 'x') + '0' + std::string(bit, 'x')}};
+    return json{
+        {"leaf", leaf}, {"subleaf", "0x0"}, {"flags", 0}, {"modifiers", json::array({ecx})}};
+  };
+  return {{"cpuid_modifiers", json::array({clear("0x1", 5), clear("0x80000001", 2)})}};
+}
+
 /// ACPI must stay on: it is how the kernel finds its devices, vmgenid among them.
 std::string boot_arguments(Version version, bool pci, wire::VsockAddress agent,
                            std::string_view more) {
@@ -99,6 +110,7 @@ Result<std::vector<Request>> boot_requests(Version version, const Machine& machi
   std::vector<Request> requests = {
       put("/machine-config",
           {{"vcpu_count", machine.size.cpus}, {"mem_size_mib", machine.size.memory / kMiB}}),
+      put("/cpu-config", without_nesting()),
       put("/boot-source", {{"kernel_image_path", kKernelLink},
                            {"initrd_path", kInitramfsLink},
                            {"boot_args", boot_arguments(version, pci, agent, more_arguments)}}),

@@ -36,6 +36,14 @@ TEST(FirecrackerRequests, TheBootArgumentsLeaveAcpiOn) {
   }
 }
 
+TEST(FirecrackerRequests, AGuestBootsWithoutVmxAndSvm) {
+  EXPECT_EQ(boot_bodies(kOldest)["/cpu-config"], nlohmann::json::parse(R"({"cpuid_modifiers": [
+      {"leaf": "0x1", "subleaf": "0x0", "flags": 0,
+       "modifiers": [{"register": "ecx", "bitmap": "0bxxxxxxxxxxxxxxxxxxxxxxxxxx0xxxxx"}]},
+      {"leaf": "0x80000001", "subleaf": "0x0", "flags": 0,
+       "modifiers": [{"register": "ecx", "bitmap": "0bxxxxxxxxxxxxxxxxxxxxxxxxxxxxx0xx"}]}]})"));
+}
+
 TEST(FirecrackerRequests, TheAgentIsToldTheAddressThatIsDialled) {
   EXPECT_EQ(boot_bodies(kRecentRelease)["/vsock"]["guest_cid"], 7);
   EXPECT_THAT(boot_line(kRecentRelease), HasSubstr(" unclone.vsock_port=52 "));

@@ -25,11 +25,13 @@ std::string escaped(const Path& path) {
   return text;
 }
 
-void add_processor(Arguments& arguments, Release release, Accelerator accelerator, Size size) {
+void add_processor(Arguments& arguments, Release release, Accelerator accelerator,
+                   const Machine& machine) {
+  const Size size = machine.size;
   arguments.add("-smp", "{}", size.cpus);
   if (accelerator == Accelerator::kvm) {
     arguments.add("-accel", "kvm");
-    arguments.add("-cpu", "host");
+    arguments.add("-cpu", "host{}", machine.nesting ? "" : ",vmx=off,svm=off");
   } else {
     // Before 8.1, one thread may keep its translation of code that another is rewriting. Linux
     // rewrites its own code, and then panics at a breakpoint that is no longer there.
@@ -90,7 +92,7 @@ std::vector<std::string> machine_arguments(Release release, Accelerator accelera
       "-machine",
       "{},memory-backend=memory,sata=off,smbus=off,smm=off,i8042=off,vmport=off,suppress-vmdesc=on",
       kBoard);
-  add_processor(arguments, release, accelerator, machine.size);
+  add_processor(arguments, release, accelerator, machine);
   arguments.add("-object",
                 "memory-backend-file,id=memory,size={},mem-path=/proc/self/fd/{},share=off,"
                 "dump=off,merge=off",

@@ -20,5 +20,15 @@ TEST(QemuArguments, EmulatedCpusTakeTurnsOnlyWhereThreadsAreUnsafe) {
   EXPECT_EQ(engine({7, 2}, Accelerator::kvm, 2), "kvm");
 }
 
+TEST(QemuArguments, OnKvmOnlyAGuestThatBootedWithNestedVirtualizationHasIt) {
+  const auto processor = [](const Machine& machine) {
+    const std::vector<std::string> list =
+        machine_arguments({7, 2}, Accelerator::kvm, machine, "id");
+    return *std::next(std::ranges::find(list, "-cpu"));
+  };
+  EXPECT_EQ(processor({}), "host,vmx=off,svm=off");
+  EXPECT_EQ(processor({.nesting = true}), "host");
+}
+
 }  // namespace
 }  // namespace unclone::vmm::qemu

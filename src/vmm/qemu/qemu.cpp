@@ -1,12 +1,11 @@
 #include "vmm/qemu/qemu.h"
 
-#include <fcntl.h>
-
 #include "base/random.h"
 #include "base/text.h"
 #include "base/tool.h"
 #include "base/units.h"
 #include "vmm/cell_needs.h"
+#include "vmm/compatibility.h"
 #include "vmm/kernel_arguments.h"
 #include "vmm/processor.h"
 #include "vmm/qemu/arguments.h"
@@ -33,13 +32,21 @@ Release release_of(std::string_view version) {
   return {parse_number<int>(parts[0]).value_or(0), parse_number<int>(parts[1]).value_or(0)};
 }
 
+std::string compatibility_of(Release release, Accelerator accelerator, const Features& features) {
+  const std::string engine = accelerator == Accelerator::kvm ? "kvm on " + host_processor() : "tcg";
+  return make_compatibility(fmt::format("qemu {} devices-{} {}", kBoard, kDeviceSet, engine),
+                            fmt::format("{}.{}", release.first, release.second), features);
+}
+
 class Qemu final : public Vmm {
  public:
-  Qemu(Path program, std::vector<Path> installed, std::string version, Accelerator accelerator)
+  Qemu(Path program, std::vector<Path> installed, std::string version, Accelerator accelerator,
+       const Features& features)
       : program_(std::move(program)),
         installed_(std::move(installed)),
         version_(std::move(version)),
-        accelerator_(accelerator) {}
+        accelerator_(accelerator),
+        compatibility_(compatibility_of(release_of(version_), accelerator, features)) {}
 
   std::string describe() const override {
     return fmt::format("QEMU {}, {}", version_,
@@ -50,10 +57,7 @@ class Qemu final : public Vmm {
     return {.vmgenid = true, .user_networking = true, .free_page_reporting = true};
   }
 
-  std::string compatibility() const override {
-    return fmt::format("qemu {} devices-{} {}", kBoard, kDeviceSet,
-                       accelerator_ == Accelerator::kvm ? "kvm on " + host_processor() : "tcg");
-  }
+  std::string compatibility() const override { return compatibility_; }
 
   /// A large q35 machine has 2 GiB below its devices, and the rest from 4 GiB on.
   std::uint64_t physical_address(Size size, std::uint64_t offset) const override {
@@ -106,6 +110,7 @@ class Qemu final : public Vmm {
   std::vector<Path> installed_;
   std::string version_;
   Accelerator accelerator_;
+  std::string compatibility_;
 };
 
 /// From "QEMU emulator version 7.2.0 (...)".
@@ -131,13 +136,15 @@ Result<std::unique_ptr<Vmm>> open(Accelerator accelerator) {
                 "qemu-system-x86'",
                 kProgram);
   }
-  if (accelerator == Accelerator::kvm) TRY(Fd::open("/dev/kvm", O_RDWR));
+  // The emulator's features follow from its version.
+  const Features features = accelerator == Accelerator::kvm ? TRY(kvm_features()) : Features();
   std::string version = TRY(ask_version(*program));
   // It finds its files from where it really is, and a cell has no links.
   std::error_code error;
   const Path real = std::filesystem::canonical(*program, error);
   if (error) return system_failure(error.value(), "find " + program->string());
-  return std::make_unique<Qemu>(real, TRY(installed_files(real)), std::move(version), accelerator);
+  return std::make_unique<Qemu>(real, TRY(installed_files(real)), std::move(version), accelerator,
+                                features);
 }
 
 }  // namespace unclone::vmm::qemu
