@@ -5,6 +5,46 @@
 #include "catalog/templates.h"
 
 namespace unclone::api {
+namespace {
+
+/// "SANDBOX.ISSUER.DIGEST"
+std::string make_token(const service::Service& service, std::string_view purpose,
+                       const SandboxId& id, std::string_view issuer) {
+  const std::string claim = fmt::format("{}.{}", id, issuer);
+  return claim + '.' +
+         keyed_digest(service.host->shelf.store().derive_key(purpose).reveal(), claim);
+}
+
+/// Empty for a token that `make` did not give for that sandbox.
+std::optional<std::string> issuer_of(const service::Service& service, std::string_view token,
+                                     const SandboxId& id, TokenMaker make) {
+  const std::vector<std::string_view> parts = split(token, '.');
+  if (parts.size() != 3 || !same_secret(token, make(service, id, parts[1]))) return std::nullopt;
+  return std::string(parts[1]);
+}
+
+Result<bool> issuer_exists(service::Service& service, const std::string& issuer) {
+  return issuer == kOwnersIssue ? true : catalog::has_key(service.database(), issuer);
+}
+
+void cut_off_with_issuer(service::Service& service, const http::Request& request,
+                         const std::string& issuer) {
+  if (issuer != kOwnersIssue)
+    request.only_while({issuer, [&service, issuer] { return issuer_exists(service, issuer); }});
+}
+
+Result<std::optional<Caller>> holder_of(service::Service& service, std::string_view credential) {
+  if (const Result<SandboxId> id = SandboxId::parse(credential.substr(0, credential.find('.')))) {
+    const std::optional<std::string> issuer = issuer_of(service, credential, *id, access_token);
+    if (!issuer || !TRY(issuer_exists(service, *issuer))) return std::nullopt;
+    return Caller{Rank::sandbox, {}, *id, *issuer};
+  }
+  const auto key = TRY(catalog::find_key(service.database(), credential));
+  if (!key) return std::nullopt;
+  return Caller{key->is_for_metrics() ? Rank::scraper : Rank::tenant, key->tenant, {}, key->id};
+}
+
+}  // namespace
 
 std::optional<std::string_view> credential_of(const http::Request& request) {
   if (const auto key = request.headers.find("x-api-key"); key != request.headers.end())
@@ -20,16 +60,22 @@ Result<Caller> identify(service::Service& service, const http::Request& request)
   const std::optional<std::string_view> credential = credential_of(request);
   if (!credential && request.from_owner) return Caller{Rank::owner, catalog::kOwner, {}};
   if (!credential) return fail(Fault::anonymous, "send an API key as 'Authorization: Bearer KEY'");
-  return identify(service, *credential);
+  return identify(service, request, *credential);
 }
 
-Result<Caller> identify(service::Service& service, std::string_view credential) {
-  if (const Result<SandboxId> id = SandboxId::parse(credential.substr(0, credential.find('.')))) {
-    if (same_secret(credential, access_token(service, *id))) return Caller{Rank::sandbox, {}, *id};
-  } else if (const auto key = TRY(catalog::find_key(service.database(), credential))) {
-    return Caller{Rank::tenant, key->tenant, {}};
-  }
-  return fail(Fault::anonymous, "the API key or access token is not valid");
+Result<Caller> identify(service::Service& service, const http::Request& request,
+                        std::string_view credential) {
+  const std::optional<Caller> caller = TRY(holder_of(service, credential));
+  if (!caller) return fail(Fault::anonymous, "the API key or access token is not valid");
+  cut_off_with_issuer(service, request, caller->issuer);
+  return *caller;
+}
+
+Result<bool> tie_to_issuer(service::Service& service, const http::Request& request,
+                           const std::string& issuer) {
+  if (!TRY(issuer_exists(service, issuer))) return false;
+  cut_off_with_issuer(service, request, issuer);
+  return true;
 }
 
 Result<std::vector<std::string>> credentials_in(service::Service& service,
@@ -42,20 +88,26 @@ Result<std::vector<std::string>> credentials_in(service::Service& service,
     if (lower != "authorization" && lower != "x-api-key" && lower != "x-access-token") continue;
     if (++checked > kMostChecked)
       return fail(Fault::invalid, "the request has more than {} credentials", kMostChecked);
-    const Result<Caller> caller = identify(service, value.substr(value.find_last_of(" \t") + 1));
-    if (caller) found.push_back(value);
-    if (!caller && caller.error().fault != Fault::anonymous) return Failure(caller.error());
+    if (TRY(holder_of(service, value.substr(value.find_last_of(" \t") + 1))))
+      found.push_back(value);
   }
   return found;
 }
 
-std::string access_token(const service::Service& service, const SandboxId& id) {
-  return id.text + '.' +
-         keyed_digest(service.host->shelf.store().derive_key("access tokens").reveal(), id.text);
+std::string access_token(const service::Service& service, const SandboxId& id,
+                         std::string_view issuer) {
+  return make_token(service, "access tokens", id, issuer);
 }
 
-std::string traffic_token(const service::Service& service, const SandboxId& id) {
-  return keyed_digest(service.host->shelf.store().derive_key("traffic tokens").reveal(), id.text);
+std::string traffic_token(const service::Service& service, const SandboxId& id,
+                          std::string_view issuer) {
+  return make_token(service, "traffic tokens", id, issuer);
+}
+
+Result<bool> accept_token(service::Service& service, const http::Request& request,
+                          std::string_view token, const SandboxId& id, TokenMaker make) {
+  const std::optional<std::string> issuer = issuer_of(service, token, id, make);
+  return issuer ? tie_to_issuer(service, request, *issuer) : false;
 }
 
 std::string dashed(const SandboxId& id) {

@@ -48,10 +48,21 @@ void prepare_process() {
   }
 }
 
+Result<void> check_keys_stay_private(const service::Config& config) {
+  if (config.listen.empty() || !config.tls_cert.empty() || config.tls_proxy_port != 0) return {};
+  if (TRY(about("listen", http::is_loopback(config.listen)))) return {};
+  return fail(Fault::invalid,
+              "listen: {} is not loopback, so keys would cross the network in the clear; set "
+              "tls_cert and tls_key, or tls_proxy_port if a proxy in front does TLS",
+              printable(config.listen));
+}
+
 Result<Json> open_listeners(http::Server& server, const service::Config& config) {
   Json where = {{"pid", ::getpid()}, {"socket", config.socket()}};
-  if (!config.listen.empty())
-    where["url"] = TRY(server.listen_on_tcp(config.listen, config.tls_cert, config.tls_key));
+  if (!config.listen.empty()) {
+    where["url"] = TRY(server.listen_on_tcp(config.listen, config.tls_cert, config.tls_key,
+                                            config.tls_proxy_port != 0));
+  }
   TRY(server.listen_on_socket(config.socket()));
   return where;
 }
@@ -82,6 +93,7 @@ void rejoin(const Path& first_folder, const Log& log) {
 }  // namespace
 
 Result<void> serve(const service::Config& config, bool detached) {
+  TRY(check_keys_stay_private(config));
   std::error_code ignored;
   const Path first_folder = std::filesystem::current_path(ignored);
   prepare_process();

@@ -92,30 +92,39 @@ Result<int> run_events(const EventArguments& arguments) {
   return kSuccess;
 }
 
-Result<int> create_key(const Target& arguments) {
-  return print_item(
-      TRY(TRY(Client::connect()).call({"POST", {"keys"}, {}, {{"tenant", arguments.id}}})),
-      arguments.json, "key");
+struct KeyArguments {
+  std::string tenant = catalog::kOwner;
+  bool metrics = false;
+  bool json = false;
+};
+
+Result<int> create_key(const KeyArguments& arguments) {
+  Json body = Json::object();
+  if (arguments.tenant != catalog::kOwner) body["tenant"] = arguments.tenant;
+  if (arguments.metrics) body["metrics"] = true;
+  return print_item(TRY(TRY(Client::connect()).call({"POST", {"keys"}, {}, body})), arguments.json,
+                    "key");
 }
 
 Result<int> list_keys(const Target& arguments) {
   return print_list(TRY(TRY(Client::connect()).list({"GET", {"keys"}})), arguments.json,
-                    {"id", "tenant", "created_at"});
+                    {"id", "tenant", "metrics", "created_at"});
 }
 
 void declare_key(const Subcommand& unclone) {
   const Subcommand group = unclone.add_group("key", "Make, list and remove API keys");
   const Subcommand create = group.add(
       "create", "Make a key, and print it; it cannot be shown again", "key create --tenant acme");
-  Target& made = create.runs(create_key);
-  made.id = catalog::kOwner;
-  create.text("--tenant", made.id, "Whose key it is");
+  KeyArguments& made = create.runs(create_key);
+  create.text("--tenant", made.tenant, "Whose key it is");
+  create.flag("--metrics", made.metrics, "A key that reads the host's metrics, and nothing else");
   create.flag("--json", made.json, "Print JSON");
 
   const Subcommand ls = group.add("ls", "List the keys' IDs", "key ls");
   ls.flag("--json", ls.runs(list_keys).json, "Print JSON");
 
-  const Subcommand rm = group.add("rm", "Remove keys", "key rm key_0123456789abcdef");
+  const Subcommand rm = group.add("rm", "Remove keys, and end their streams, tokens and logins",
+                                  "key rm key_0123456789abcdef");
   rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
                      return delete_each("keys", targets.ids);
                    }).ids,

@@ -8,6 +8,7 @@
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
+#include "cli/local_peer.h"
 #include "cli/terminal.h"
 #include "cli/tunnel.h"
 
@@ -22,6 +23,7 @@ struct PortCall : Target {
   bool wake = false;
   bool reset = false;
   bool login = false;
+  bool logout = false;
 };
 
 Result<int> show_port(const PortCall& arguments) {
@@ -31,7 +33,8 @@ Result<int> show_port(const PortCall& arguments) {
     return fail(Fault::invalid, "--private goes with neither --public nor --wake");
   std::vector<std::string> path = {"sandboxes", arguments.id, "ports"};
   if (arguments.port == kAllPorts) {
-    if (changes || arguments.login) return fail(Fault::invalid, "name a port; see --help");
+    if (changes || arguments.login || arguments.logout)
+      return fail(Fault::invalid, "name a port; see --help");
     const Json rules = TRY(TRY(Client::connect()).call({"GET", path}));
     if (rules.at("others").at("public") == true)
       complain("every port that is not listed is public");
@@ -41,10 +44,10 @@ Result<int> show_port(const PortCall& arguments) {
   const Client client = TRY(Client::connect());
   const Json rule = {{"public", arguments.is_public}, {"wake", arguments.wake}};
   Json port = TRY(client.call({changes ? "PUT" : "GET", path, {}, changes ? rule : Json()}));
-  if (arguments.login) {
-    path.emplace_back("login");
-    port = TRY(client.call({"POST", path}));
-  }
+  path.emplace_back("login");
+  if (arguments.logout) TRY(client.call({"DELETE", path}));
+  if (arguments.login) port = TRY(client.call({"POST", path}));
+  if (arguments.logout && !arguments.login && !changes && !arguments.json) return kSuccess;
   if (arguments.json || !port.at("url").is_null()) return print_item(port, arguments.json, "url");
   if (!changes) return fail(Fault::conflict, "{}", api::proxy::kNoListener);
   complain(fmt::format("the rule is set, but {}", api::proxy::kNoListener));
@@ -53,6 +56,7 @@ Result<int> show_port(const PortCall& arguments) {
 
 struct ForwardCall : Target {
   std::vector<std::string> ports;
+  bool any_user = false;
 };
 
 struct Forward {
@@ -84,11 +88,13 @@ Result<Forward> listen_for(std::string_view text) {
   return Forward{ntohs(address.sin_port), *remote, std::move(listener)};
 }
 
-void forward_connection(const Client& daemon, const std::string& sandbox, std::uint16_t port,
+void forward_connection(const Client& daemon, const ForwardCall& arguments, std::uint16_t port,
                         const Fd& local) {
-  const Result<void> carried = Tunnel::open(daemon, sandbox, port).and_then([&](Tunnel tunnel) {
-    return tunnel.carry(local);
-  });
+  const auto carry = [&]() -> Result<void> {
+    if (!arguments.any_user) TRY(check_peer_is_us(local));
+    return TRY(Tunnel::open(daemon, arguments.id, port)).carry(local);
+  };
+  const Result<void> carried = carry();
   if (carried) return;
   // A reset, so that half a stream cannot pass for a whole one.
   const linger at_once{1, 0};
@@ -130,7 +136,7 @@ Result<int> forward_ports(const ForwardCall& arguments) {
       if (accepted < 0) continue;
       const bool started =
           connections.start([&, port = forward.remote, local = std::make_shared<Fd>(accepted)] {
-            forward_connection(client, arguments.id, port, *local);
+            forward_connection(client, arguments, port, *local);
           });
       if (!started) complain("too many connections are open; one more was closed");
     }
@@ -150,6 +156,7 @@ void declare_ports(const Subcommand& unclone) {
   port.flag("--wake", shown.wake, "Let a request resume the sandbox, if it is parked");
   port.flag("--private", shown.reset, "Undo --public and --wake");
   port.flag("--login", shown.login, "Print a link that lets a browser into a private port");
+  port.flag("--logout", shown.logout, "Revoke the port's login links and their cookies");
   port.flag("--json", shown.json, "Print JSON");
 
   const Subcommand forward =
@@ -158,6 +165,7 @@ void declare_ports(const Subcommand& unclone) {
   ForwardCall& forwarded = forward.runs(forward_ports);
   forward.text("id", forwarded.id, "The sandbox");
   forward.list("ports", forwarded.ports, "[LOCAL:]REMOTE; a LOCAL of 0 picks a free port");
+  forward.flag("--any-user", forwarded.any_user, "Let in this machine's other users too");
   forward.flag("--json", forwarded.json, "Print JSON");
 }
 

@@ -1,10 +1,11 @@
 """Who may do what, over which listener."""
 
+import os
 import ssl
 import subprocess
 
 import pytest
-from harness import data_of
+from harness import Unclone, data_of
 
 from api import SPEC, Api, Sandbox
 
@@ -123,14 +124,76 @@ def test_a_removed_key_stops_working(unclone, url):
     assert "not valid" in unclone.fails(2, "ls", env=remote)
 
 
-def test_tls(own_unclone):
-    cert, key = (own_unclone.home.parent / name for name in ("cert.pem", "key.pem"))
+def test_only_the_owner_and_a_key_for_them_read_the_metrics(unclone, url, keys, box):
+    made = unclone.json("key", "create", "--metrics")
+    scraper = Api(url=url, key=made["key"])
+    for reader in (box.api, scraper):
+        assert b"unclone_sandboxes" in reader("GET", "/metrics")
+    assert scraper.http.get(f"{url}/metrics").is_success
+    for other in (keys["ada"], unclone("key", "create"), box.record["access_token"]):
+        assert "--metrics" in Api(url=url, key=other).refused("403 forbidden", "GET", "/metrics")
+        assert Api(url=url, key=other).http.get(f"{url}/metrics").status_code == 403
+
+    allowed = {
+        path for method, path, _ in routes() if scraper.attempt(method, path).status_code != 403
+    }
+    assert allowed == {"/alive", "/health", "/openapi.json", "/metrics"}
+    assert scraper.http.get(f"{url}/v2/sandboxes").status_code == 403
+    port = {"Unclone-Sandbox": box.id, "Unclone-Port": "80", "Unclone-Token": made["key"]}
+    assert scraper.http.get(url, headers=port).status_code == 404
+
+    assert "no tenant" in unclone.fails(2, "key", "create", "--metrics", "--tenant", "ada")
+    assert [key["id"] for key in unclone.json("key", "ls") if key["metrics"]] == [made["id"]]
+    unclone("key", "rm", made["id"])
+    scraper.refused("401 unauthenticated", "GET", "/metrics")
+
+
+def test_a_token_is_printed_only_when_it_is_asked_for(unclone, url, api):
+    made = unclone.json("create", "base")
+    printed = [made, *unclone.json("fork", made["id"]), unclone.json("inspect", made["id"])]
+    assert [item["state"] for item in printed] == ["running"] * 3
+    assert not any("access_token" in item for item in printed)
+    token = unclone.json("inspect", made["id"], "--show-token")["access_token"]
+    assert Sandbox(Api(url=url, key=token), made).sh("echo in") == "in"
+    assert token not in unclone("inspect", made["id"])
+
+
+@pytest.mark.single_host
+def test_an_address_beyond_loopback_needs_tls_or_a_proxy_that_does_it(tmp_path):
+    unclone = Unclone(tmp_path / "home")
+    apart = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*apart, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user cannot make a network namespace")
+    unclone.command = [*apart, *unclone.command]
+
+    def first_words(*flags):
+        with unclone.start("serve", "--listen", *flags) as daemon:
+            words = daemon.stderr.readline().decode()
+            daemon.terminate()
+        return words
+
+    for address in ("0.0.0.0:8080", "[::]:8080", "0:8080", "192.0.2.1:8080"):
+        assert "set tls_cert and tls_key, or tls_proxy_port" in first_words(address)
+    cert, key = make_certificate(tmp_path)
+    assert "https://0.0.0.0:8080" in first_words(
+        "0.0.0.0:8080", "--tls-cert", cert, "--tls-key", key
+    )
+    assert "http://0.0.0.0:8080" in first_words("0.0.0.0:8080", "--tls-proxy-port", 443)
+
+
+def make_certificate(folder):
+    cert, key = (folder / name for name in ("cert.pem", "key.pem"))
     request = (
         "openssl req -x509 -newkey ed25519 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     )
     subprocess.run(
         [*request.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
     )
+    return cert, key
+
+
+def test_tls(own_unclone):
+    cert, key = make_certificate(own_unclone.home.parent)
     own_unclone.api(listen="127.0.0.1:0", tls_cert=str(cert), tls_key=str(key))
     url = url_of(own_unclone)
     remote = {"UNCLONE_URL": url, "UNCLONE_API_KEY": own_unclone("key", "create")}

@@ -308,7 +308,10 @@ def test_ports_lists_and_templates(client, sandbox):
     assert [(port.port, port.public) for port in sandbox.ports.list()] == [(9, True)]
     sandbox.ports.set(9)
     assert status(sandbox.ports.url(9)) == 401
-    assert "set-cookie" in visit(sandbox.ports.login(9).url).headers
+    link = sandbox.ports.login(9).url
+    assert "set-cookie" in visit(link).headers
+    sandbox.ports.logout(9)
+    assert status(link) == 401
     with pytest.raises(package.InvalidRequestError):
         client.sandboxes.create(public_port=70000, labels={"use": "none"})
     assert client.sandboxes.list(labels={"use": "none"}) == []

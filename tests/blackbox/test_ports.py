@@ -1,6 +1,8 @@
 """Sandboxes' ports: the proxy, who gets through it, waking, and port-forward."""
 
+import base64
 import contextlib
+import hashlib
 import http.client
 import json
 import os
@@ -134,9 +136,10 @@ def site(shared_site):
 
 
 @contextlib.contextmanager
-def forwarding(unclone, box, *ports, **options):
+def forwarding(unclone, box, *ports, flags=(), **options):
     """Yields the local addresses."""
-    with unclone.start("port-forward", box.id, *(f"0:{p}" for p in ports), **options) as command:
+    arguments = [*flags, box.id, *(f"0:{port}" for port in ports)]
+    with unclone.start("port-forward", *arguments, **options) as command:
         try:
             lines = [command.stdout.readline().decode().split() for _ in ports]
             assert [line[1:] for line in lines] == [["->", str(port)] for port in ports]
@@ -462,6 +465,141 @@ def test_port_forward_carries_many_connections_and_their_half_closes(unclone, si
     assert "no sandbox" in unclone.fails(2, "port-forward", site.box.id, "0:80", env=stranger)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as another user")
+def test_a_forwarded_port_is_closed_to_the_machines_other_users(unclone, site):
+    def served(user, *flags, **options):
+        with forwarding(unclone, site.box, ENDS_FIRST, flags=flags, **options) as [(host, port)]:
+            read = ["bash", "-c", 'cat <"/dev/tcp/$0/$1"', host, str(port)]
+            done = subprocess.run(read, user=user, capture_output=True, timeout=90, check=False)
+        return done.stdout == b"that is all"
+
+    assert served(0)
+    assert not served(65534)
+    assert served(65534, env={"SUDO_UID": "65534"})
+    assert served(65534, "--any-user")
+
+
+def log_in(site, link):
+    """The header with the cookie that it sets, or None if it is refused."""
+    cookie = site.visit(link.split(site.host())[1]).headers.get("set-cookie")
+    return cookie and {"Cookie": cookie.split(";")[0]}
+
+
+def open_stream(site, target, headers, until=b"\r\n\r\n"):
+    lines = [f"GET {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    peer = site.dial("\r\n".join([*lines, "", ""]).encode())
+    assert read_until(peer, until).split()[1] in (b"200", b"101")
+    return peer
+
+
+def follow_site(site, headers):
+    return open_stream(site, "/events", {"Host": site.host()} | headers, b"first\n\n")
+
+
+def ends(peer, patience):
+    """Whether the daemon ends the connection before it has been quiet for that many seconds."""
+    peer.settimeout(patience)
+    try:
+        while peer.recv(65536):
+            pass
+    except (TimeoutError, ConnectionResetError) as error:
+        return isinstance(error, ConnectionResetError)
+    return True
+
+
+class Holder:
+    """Has a key of its own, and uses all that the key gets it."""
+
+    def __init__(self, unclone, site, process):
+        made = unclone.json("key", "create", "--tenant", "ada")
+        self.site, self.id, self.key = site, made["id"], made["key"]
+        api, path = Api(url=site.url, key=self.key), site.box.path
+        # Each is got with the one before.
+        first = api("GET", path)["access_token"]
+        by_token = Api(url=site.url, key=first)
+        self.token = by_token("GET", path)["access_token"]
+        self.link = by_token("POST", f"{path}/ports/{WEB}/login")["url"]
+        self.cookie = log_in(site, self.link)
+        e2b = api.http.post(f"{site.url}{path}/connect", json={"timeout": 3600}).json()
+        self.traffic = {"E2B-Traffic-Access-Token": e2b["trafficAccessToken"]}
+        self.envd = {"X-Access-Token": e2b["envdAccessToken"]}
+        digest = hashlib.sha256(f"/servers.py:read::{e2b['envdAccessToken']}".encode()).digest()
+        self.signed = {
+            "path": "/servers.py",
+            "signature": "v1_" + base64.b64encode(digest).decode().rstrip("="),
+        }
+
+        by_key, upgrade = {"X-API-Key": self.key}, {"Connection": "Upgrade", "Upgrade": "tcp"}
+        output = f"/v1{path}/processes/{process}/output"
+        self.streams = {
+            "events": open_stream(site, "/v1/events", by_key),
+            "output": open_stream(site, output, {"X-API-Key": self.token}),
+            "tunnel": open_stream(site, f"/v1{path}/ports/{ECHO}/tunnel", by_key | upgrade),
+            "port by key": follow_site(site, {"Unclone-Token": self.key}),
+            "port by cookie": follow_site(site, self.cookie),
+            "port by traffic token": follow_site(site, self.traffic),
+        }
+
+    def statuses(self):
+        site = self.site
+        return {
+            "token": Api(url=site.url, key=self.token).attempt("GET", site.box.path).status_code,
+            "port": site.visit("/", {"Unclone-Token": self.token}).status_code,
+            "link": 200 if log_in(site, self.link) else 401,
+            "cookie": site.visit("/", self.cookie).status_code,
+            "traffic": site.visit("/", self.traffic).status_code,
+            "envd": site.visit("/files?path=/servers.py", self.envd, port=49983).status_code,
+            "signed": site.visit("/files", port=49983, params=self.signed).status_code,
+            "signed, no name": site.http.get(f"{site.url}/files", params=self.signed).status_code,
+        }
+
+
+def test_all_that_a_key_was_given_or_has_open_ends_with_it(unclone, site):
+    process = site.box.start("sleep 600")
+    removed, kept = (Holder(unclone, site, process) for _ in range(2))
+    assert set(removed.statuses().values()) == {200}
+    unclone("key", "rm", removed.id)
+    assert {name for name, status in removed.statuses().items() if status != 401} == set()
+    for name, peer in removed.streams.items():
+        with peer:
+            assert ends(peer, 15), name
+
+    assert set(kept.statuses().values()) == {200}
+    assert echoes(kept.streams["tunnel"], b"still open")
+    for name, peer in kept.streams.items():
+        with peer:
+            assert not ends(peer, 0.2), name
+    unclone("key", "rm", kept.id)
+    posing = removed.token.replace(removed.id, "owner")
+    assert site.visit("/", {"Unclone-Token": posing}).status_code == 401
+
+
+def test_logins_can_be_revoked(unclone, site):
+    link = unclone("port", site.box.id, WEB, "--login")
+    cookie = log_in(site, link)
+    with follow_site(site, cookie) as page, follow_site(site, {"Unclone-Token": site.token}) as own:
+        unclone("port", site.box.id, WEB6, "--logout")
+        assert site.visit("/", cookie).status_code == 200
+        unclone("port", site.box.id, WEB, "--logout")
+        assert site.visit("/", cookie).status_code == 401
+        assert not log_in(site, link)
+        assert ends(page, 15)
+        assert not ends(own, 0.2)
+    fresh = log_in(site, unclone("port", site.box.id, WEB, "--login"))
+    both = {"Cookie": f"{cookie['Cookie']}; {fresh['Cookie']}"}
+    assert site.visit("/", both).status_code == 200
+    unclone("port", site.box.id, WEB, "--logout")
+    assert site.visit("/", both).status_code == 401
+
+
+def test_strangers_are_cut_off_when_a_port_is_made_private(site):
+    site.allow(public=True)
+    with follow_site(site, {}) as stranger:
+        assert not ends(stranger, 2)
+        site.allow(public=False)
+        assert ends(stranger, 15)
+
+
 def test_a_parent_keeps_its_connections_and_a_restored_sandbox_does_not(site):
     site.allow(public=True)
     peer, _ = site.tunnel(ECHO)
@@ -533,3 +671,12 @@ def test_ports_work_without_a_listener_and_over_tls(unclone, site, keys):
         "UNCLONE_CA_CERT": str(cert),
     }
     check_forwarding(unclone, secure, "remote", env=remote)
+
+    unclone.api(listen="0", tls_proxy_port=443)
+    behind = Site(box, listener_of(unclone))
+    behind.host = lambda port=WEB: Site.host(behind, port).split(":")[0]
+    link = unclone("port", box.id, WEB, "--login")
+    assert link.startswith(f"https://{behind.host()}/")
+    cookie = log_in(behind, link)
+    assert cookie["Cookie"].startswith("__Host-")
+    assert headers_seen(behind.visit("/", cookie))["x-forwarded-proto"] == "https"

@@ -44,7 +44,9 @@ MONITOR = {"enabled": True, "secret": "metrics"}
 
 
 def with_least(values):
-    return LEAST | {k: LEAST[k] | v if k in LEAST else v for k, v in values.items()}
+    """Values that say nothing of TLS get a proxy for it."""
+    least = LEAST | ({} if "tls" in values else {"settings": {"tls_proxy_port": 443}})
+    return least | {k: least[k] | v if k in least else v for k, v in values.items()}
 
 
 def pod_of(daemon_set):
@@ -181,6 +183,7 @@ def test_a_pod_is_told_what_a_node_needs(render):
         "UNCLONE_NODE_NAME": "node-1",
         "UNCLONE_S3_REGION": "us-east-1",
         "UNCLONE_S3_URL": LEAST["s3"]["url"],
+        "UNCLONE_TLS_PROXY_PORT": "443",
     }
 
 
@@ -311,6 +314,7 @@ def test_all_that_is_missing_is_named_at_once(home):
         ({"port": 7070}, "choose another"),
         ({"stateFolder": "relative"}, "stateFolder"),
         ({"firecracker": "/bin/firecracker", "kvm": False}, "needs KVM"),
+        ({"tls": {"secret": ""}}, "or give settings.tls_proxy_port"),
         ({"podMonitor": {"enabled": True}}, "podMonitor.secret"),
         ({"podMonitor": MONITOR, "tls": {"secret": "tls"}}, "podMonitor.serverName"),
         ({"settings": {"UNCLONE_EGRESS": "off"}}, "UNCLONE_EGRESS"),

@@ -44,6 +44,12 @@ export class Ports {
     return hiding(link, "url");
   }
 
+  /** Revokes the port's login links, and the cookies that they have set. */
+  async logout(port: number): Promise<void> {
+    const path = this.#path + route(port, "login");
+    await this.#connection.read({ method: "DELETE", path, repeatable: true });
+  }
+
   /** The ports that have a rule. */
   list(): Promise<Port[]> {
     return this.#connection.items({ method: "GET", path: this.#path });

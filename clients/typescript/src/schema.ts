@@ -733,7 +733,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Prometheus metrics of the whole host; also at /metrics */
+        /**
+         * Prometheus metrics of the whole host; also at /metrics
+         * @description Only the host's owner, or a key that was made for metrics.
+         */
         get: operations["getMetrics"];
         put?: never;
         post?: never;
@@ -874,7 +877,8 @@ export interface paths {
         put?: never;
         /** Make a link that lets a browser into a private port */
         post: operations["makeLoginLink"];
-        delete?: never;
+        /** Revoke the port's login links and their cookies, and end their connections */
+        delete: operations["revokeLogins"];
         options?: never;
         head?: never;
         patch?: never;
@@ -960,7 +964,7 @@ export interface components {
                 took_ms: number;
                 failure: string | null;
             };
-            /** @description Not in lists. */
+            /** @description It ends with the API key that it was given to. Not in lists. */
             access_token?: string;
             /** @description Only while it is lost. Not in lists. */
             last_checkpoint?: string | null;
@@ -1140,7 +1144,9 @@ export interface components {
         };
         Key: {
             id: string;
+            /** @description Empty for a key for metrics. */
             tenant: string;
+            metrics: boolean;
             /** Format: date-time */
             created_at: string;
             /** @description Only when it is made. */
@@ -2568,6 +2574,8 @@ export interface operations {
                 "application/json": {
                     /** @default default */
                     tenant?: string;
+                    /** @description A key of no tenant, which only reads the host's metrics. */
+                    metrics?: boolean;
                 };
             };
         };
@@ -2757,6 +2765,28 @@ export interface operations {
                         expires: string;
                     };
                 };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    revokeLogins: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                port: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: components["responses"]["Error"];
         };

@@ -46,14 +46,16 @@ service:
   type: ClusterIP
   annotations: {}
 tls:
-  secret: "" # Of the type kubernetes.io/tls. Without it, API keys cross the network in the clear.
+  # Of the type kubernetes.io/tls. Required, unless an Ingress or a load balancer does TLS: then
+  # give its port as settings.tls_proxy_port.
+  secret: ""
 
 # How long a node has to park its sandboxes and resume them elsewhere. The rest are then lost.
 drainSeconds: 900
 
 podMonitor:
   enabled: false # Needs the Prometheus Operator.
-  secret: "" # Holds an API key.
+  secret: "" # Holds a key from `unclone key create --metrics`.
   key: api-key
   interval: 30s
   labels: {}

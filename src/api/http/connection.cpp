@@ -28,6 +28,20 @@ Response call_handler(const Application& application,
   }
 }
 
+/// `under_way` ends with the request, as the connection's next one may be another caller's.
+std::function<void(Condition)> cut_when_broken(
+    ConditionWatch& watch, const std::shared_ptr<std::shared_ptr<Transport>>& under_way) {
+  const std::weak_ptr request = under_way;
+  const auto cut = [executor = (*under_way)->executor(), request] {
+    asio::post(executor, [request] {
+      if (const auto transport = request.lock()) (*transport)->break_off();
+    });
+  };
+  return [&watch, request, cut](Condition condition) {
+    watch.add(std::move(condition), request, cut);
+  };
+}
+
 }  // namespace
 
 asio::awaitable<void> Connection::serve() {
@@ -41,7 +55,9 @@ asio::awaitable<bool> Connection::serve_one() {
   request_ = std::make_shared<Request>();
   request_->from_owner = origin_ == Origin::owner;
   request_->address = transport_->address();
-  request_->over_tls = transport_->is_tls();
+  request_->over_tls = transport_->is_tls() || origin_ == Origin::tls_proxy;
+  const auto under_way = std::make_shared<std::shared_ptr<Transport>>(transport_);
+  request_->only_while = cut_when_broken(*conditions_, under_way);
   continued_ = false;
   if (input_.empty()) {
     const bool begun = co_await transport_->read(&input_, kIdleTime);

@@ -1,6 +1,7 @@
 // The requests of one client, one after the other.
 #pragma once
 
+#include "api/http/condition_watch.h"
 #include "api/http/message.h"
 #include "api/http/parser.h"
 #include "api/http/transport.h"
@@ -9,16 +10,17 @@
 namespace unclone::http {
 
 /// Who a connection is known to come from.
-enum class Origin : std::uint8_t { anyone, owner, node };
+enum class Origin : std::uint8_t { anyone, tls_proxy, owner, node };
 
 /// A client that is slow only ever waits for itself: nothing here blocks the server's thread.
 class Connection {
  public:
   Connection(std::shared_ptr<Transport> transport, const Application& application, Tasks& handlers,
-             Origin origin)
+             ConditionWatch& conditions, Origin origin)
       : transport_(std::move(transport)),
         application_(&application),
         handlers_(&handlers),
+        conditions_(&conditions),
         origin_(origin) {}
 
   asio::awaitable<void> serve();
@@ -40,6 +42,7 @@ class Connection {
   std::shared_ptr<Transport> transport_;
   const Application* application_;
   Tasks* handlers_;
+  ConditionWatch* conditions_;
   Origin origin_;
   std::string input_;
   std::unique_ptr<RequestParser> parser_;

@@ -24,6 +24,14 @@ struct Header {
 };
 using HeaderList = std::vector<Header>;
 
+/// What a sender was let in for, such as a key that exists.
+struct Condition {
+  /// Those of one name are checked as one.
+  std::string name;
+  /// May block.
+  std::function<Result<bool>()> holds;
+};
+
 struct Request {
   std::string method;
   /// Decoded.
@@ -48,6 +56,9 @@ struct Request {
   bool from_node = false;
   /// How many nodes have passed it on.
   unsigned hops = 0;
+
+  /// Has the connection cut within seconds if the condition ends before the response has.
+  std::function<void(Condition)> only_while = [](const Condition& /*any*/) {};
 };
 
 Result<std::string> percent_decode(std::string_view text, bool plus_is_space);

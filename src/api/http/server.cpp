@@ -28,7 +28,7 @@ struct Listener {
   std::unique_ptr<asio::ssl::context> tls;
   /// Counted for each listener, so that strangers on TCP cannot lock the owner out.
   std::size_t connections = 0;
-  bool for_nodes = false;
+  Origin origin = Origin::anyone;
 };
 
 bool is_owner(Socket& socket) {
@@ -46,7 +46,25 @@ std::unique_ptr<asio::ssl::context> load_tls(const Path& certificate, const Path
   return tls;
 }
 
+Result<asio::ip::tcp::endpoint> endpoint_of(std::string_view address) {
+  const std::size_t colon = address.rfind(':');
+  std::string host(colon == std::string_view::npos ? "" : address.substr(0, colon));
+  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+  const auto port = parse_number<std::uint16_t>(address.substr(colon + 1));
+  if (!port) return fail(Fault::invalid, "'{}' is neither PORT nor HOST:PORT", printable(address));
+  asio::io_context context;
+  boost::system::error_code error;
+  const auto found = asio::ip::tcp::resolver(context).resolve(
+      host.empty() || host == "localhost" ? "127.0.0.1" : host, std::to_string(*port), error);
+  if (error) return fail(Fault::internal, "cannot listen on {}: {}", address, error.message());
+  return found.begin()->endpoint();
+}
+
 }  // namespace
+
+Result<bool> is_loopback(std::string_view address) {
+  return TRY(endpoint_of(address)).address().is_loopback();
+}
 
 struct Server::State {
   asio::awaitable<void> serve(Socket socket, Listener* listener) {
@@ -54,13 +72,10 @@ struct Server::State {
     if (!listener->local)
       ::setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
-    Origin origin = listener->local && is_owner(socket) ? Origin::owner : Origin::anyone;
-    if (listener->for_nodes) {
-      keep_watch_on(socket.native_handle());
-      origin = Origin::node;
-    }
+    const Origin origin = listener->local && is_owner(socket) ? Origin::owner : listener->origin;
+    if (origin == Origin::node) keep_watch_on(socket.native_handle());
     Connection connection(std::make_shared<Transport>(std::move(socket), listener->tls.get()),
-                          application, handlers, origin);
+                          application, handlers, conditions, origin);
     co_await connection.serve();
   }
 
@@ -83,22 +98,19 @@ struct Server::State {
     }
   }
 
-  Result<std::string> listen(std::string_view address, std::unique_ptr<asio::ssl::context> tls) {
+  Result<std::string> listen(std::string_view address, std::unique_ptr<asio::ssl::context> tls,
+                             Origin origin) {
     using asio::ip::tcp;
-    const std::size_t colon = address.rfind(':');
-    std::string host(colon == std::string_view::npos ? "" : address.substr(0, colon));
-    std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-    const auto port = parse_number<std::uint16_t>(address.substr(colon + 1));
-    if (!port)
-      return fail(Fault::invalid, "'{}' is neither PORT nor HOST:PORT", printable(address));
+    const tcp::endpoint wanted = TRY(endpoint_of(address));
     try {
-      const auto found = tcp::resolver(context).resolve(
-          host.empty() || host == "localhost" ? "127.0.0.1" : host, std::to_string(*port));
-      tcp::acceptor acceptor(context, found.begin()->endpoint());
+      tcp::acceptor acceptor(context, wanted);
       const tcp::endpoint bound = acceptor.local_endpoint();
       const std::string name = bound.address().to_string();
-      listeners.push_back(
-          {{context, Protocol(bound.protocol()), acceptor.release()}, false, std::move(tls)});
+      listeners.push_back({{context, Protocol(bound.protocol()), acceptor.release()},
+                           false,
+                           std::move(tls),
+                           0,
+                           origin});
       return fmt::format("{}:{}", bound.address().is_v6() ? '[' + name + ']' : name, bound.port());
     } catch (const boost::system::system_error& error) {
       return fail(Fault::internal, "cannot listen on {}: {}", address, error.code().message());
@@ -115,6 +127,7 @@ struct Server::State {
   asio::io_context context{1};
   asio::signal_set signals{context, SIGINT, SIGTERM, SIGHUP};
   std::list<Listener> listeners;
+  ConditionWatch conditions;
   Tasks handlers{2048};
 };
 
@@ -131,7 +144,7 @@ Result<void> Server::listen_on_socket(const Path& path) {
 }
 
 Result<std::string> Server::listen_on_tcp(std::string_view address, const Path& certificate,
-                                          const Path& key) {
+                                          const Path& key, bool behind_tls_proxy) {
   std::unique_ptr<asio::ssl::context> tls;
   try {
     if (!certificate.empty()) tls = load_tls(certificate, key);
@@ -140,14 +153,15 @@ Result<std::string> Server::listen_on_tcp(std::string_view address, const Path& 
                 key, error.code().message());
   }
   const std::string scheme = tls ? "https://" : "http://";
-  return scheme + TRY(about("listen", state_->listen(address, std::move(tls))));
+  const Origin origin = behind_tls_proxy ? Origin::tls_proxy : Origin::anyone;
+  return scheme + TRY(about("listen", state_->listen(address, std::move(tls), origin)));
 }
 
 Result<std::string> Server::listen_for_nodes(std::string_view address, const TlsSetup& set_up) {
   auto tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
   TRY(set_up(tls->native_handle()));
-  std::string bound = TRY(about("node_listen", state_->listen(address, std::move(tls))));
-  state_->listeners.back().for_nodes = true;
+  std::string bound =
+      TRY(about("node_listen", state_->listen(address, std::move(tls), Origin::node)));
   if (!bound.starts_with("0.0.0.0:") && !bound.starts_with("[::]:")) return bound;
   return fail(Fault::invalid,
               "node_listen must be the one address at which others reach this node");

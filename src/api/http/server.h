@@ -5,6 +5,9 @@
 
 namespace unclone::http {
 
+/// Whether only this machine can reach a listener on `address`, as Server::listen_on_tcp takes it.
+Result<bool> is_loopback(std::string_view address);
+
 class Server {
  public:
   /// From here on SIGINT, SIGTERM and SIGHUP stop the server, and interrupt nothing else.
@@ -15,9 +18,9 @@ class Server {
 
   Result<void> listen_on_socket(const Path& path);
   /// `address` is PORT or :PORT for loopback, or HOST:PORT. Returns the URL that it serves.
-  /// With an empty `certificate` there is no TLS.
+  /// With an empty `certificate` there is no TLS, unless a proxy in front does it.
   Result<std::string> listen_on_tcp(std::string_view address, const Path& certificate,
-                                    const Path& key);
+                                    const Path& key, bool behind_tls_proxy);
 
   /// For the other nodes of a fleet: whoever passes the handshake is trusted. Returns IP:PORT.
   Result<std::string> listen_for_nodes(std::string_view address, const TlsSetup& set_up);

@@ -13,50 +13,57 @@ constexpr std::string_view kTlsCookie = "__Host-unclone-port";
 
 }  // namespace
 
-std::string Passes::link(const Destination& to, std::int64_t now) const {
-  return std::string(kLinkStart) + make("link", to, now + kLinkLife.count());
+std::string Passes::link(const Destination& to, const Grant& grant, std::int64_t now) const {
+  return std::string(kLinkStart) + make("link", to, grant, now + kLinkLife.count());
 }
 
 bool Passes::is_link(const http::Request& request) {
   return request.target.starts_with(kLinkStart);
 }
 
-Result<http::Response> Passes::follow_link(const http::Request& request, const Destination& to,
-                                           std::int64_t now) const {
-  if (!to.by_host || !is_good(request.target.substr(kLinkStart.size()), "link", to, now)) {
-    return fail(Fault::anonymous,
-                "the link is not valid, or has expired; 'unclone port ID PORT --login' makes one");
-  }
+std::optional<Grant> Passes::read_link(const http::Request& request, const Destination& to,
+                                       std::int64_t now) const {
+  return read(request.target.substr(kLinkStart.size()), "link", to, now);
+}
+
+http::Response Passes::log_in(const http::Request& request, const Destination& to,
+                              const Grant& grant, std::int64_t now) const {
   const std::string cookie = fmt::format("{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}",
                                          request.over_tls ? kTlsCookie : kPlainCookie,
-                                         make("cookie", to, now + kCookieLife.count()),
+                                         make("cookie", to, grant, now + kCookieLife.count()),
                                          kCookieLife / 1s, request.over_tls ? "; Secure" : "");
-  return http::Response{303,
-                        {{"Location", "/"}, {"Set-Cookie", cookie}, {"Cache-Control", "no-store"}}};
+  return {303, {{"Location", "/"}, {"Set-Cookie", cookie}, {"Cache-Control", "no-store"}}};
 }
 
-bool Passes::has_cookie(const http::Request& request, const Destination& to,
-                        std::int64_t now) const {
-  if (!to.by_host) return false;
-  // Any of them will do, as a sibling's script can add a cookie of the same name.
+std::vector<Grant> Passes::read_cookies(const http::Request& request, const Destination& to,
+                                        std::int64_t now) const {
+  constexpr std::size_t kMostGrants = 4;  // Each costs a look at the catalog.
+  std::vector<Grant> grants;
   for (const std::string_view line : http::values_of(request.header_list, "cookie")) {
     for (const std::string_view pair : split(line, ';')) {
-      if (is_pass_cookie(pair) && is_good(trim(pair.substr(pair.find('=') + 1)), "cookie", to, now))
-        return true;
+      if (grants.size() == kMostGrants || !is_pass_cookie(pair)) continue;
+      if (auto grant = read(trim(pair.substr(pair.find('=') + 1)), "cookie", to, now))
+        grants.push_back(*std::move(grant));
     }
   }
-  return false;
+  return grants;
 }
 
-std::string Passes::make(std::string_view use, const Destination& to, std::int64_t expiry) const {
-  const std::string claim = fmt::format("{} {} {} {}", use, to.sandbox, to.port, expiry);
-  return fmt::format("{}.{}", expiry, keyed_digest(key_.reveal(), claim));
+std::string Passes::make(std::string_view use, const Destination& to, const Grant& grant,
+                         std::int64_t expiry) const {
+  const std::string terms = fmt::format("{}.{}.{}", expiry, grant.issuer, grant.logouts);
+  const std::string claim = fmt::format("{} {} {} {}", use, to.sandbox, to.port, terms);
+  return terms + '.' + keyed_digest(key_.reveal(), claim);
 }
 
-bool Passes::is_good(std::string_view pass, std::string_view use, const Destination& to,
-                     std::int64_t now) const {
-  const auto expiry = parse_number<std::int64_t>(pass.substr(0, pass.find('.')));
-  return expiry && *expiry > now && same_secret(pass, make(use, to, *expiry));
+std::optional<Grant> Passes::read(std::string_view pass, std::string_view use,
+                                  const Destination& to, std::int64_t now) const {
+  const std::vector<std::string_view> parts = split(pass, '.');
+  if (!to.by_host || parts.size() != 4) return std::nullopt;
+  const std::int64_t expiry = parse_number<std::int64_t>(parts[0]).value_or(0);
+  const Grant grant{std::string(parts[1]), parse_number<std::int64_t>(parts[2]).value_or(0)};
+  if (expiry <= now || !same_secret(pass, make(use, to, grant, expiry))) return std::nullopt;
+  return grant;
 }
 
 bool is_pass_cookie(std::string_view pair) {

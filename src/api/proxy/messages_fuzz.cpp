@@ -47,8 +47,8 @@ void read_port_request(std::string text) {
   const Destination to =
       destination_of(request, "x").value_or(Destination()).value_or(Destination{{}, 80, true});
   const Passes passes(Secret("key"));
-  if (passes.has_cookie(request, to, 0)) std::abort();
-  if (Passes::is_link(request) && passes.follow_link(request, to, 0)) std::abort();
+  if (!passes.read_cookies(request, to, 0).empty()) std::abort();
+  if (Passes::is_link(request) && passes.read_link(request, to, 0)) std::abort();
   best_effort(check_own_origin(request));
   http::HeaderList headers = http::end_to_end(request.header_list);
   edit_for_guest(headers, to, {}, forwarded_headers(request));

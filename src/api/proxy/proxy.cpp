@@ -2,7 +2,7 @@
 
 #include "api/access.h"
 #include "api/proxy/edits.h"
-#include "base/digest.h"
+#include "catalog/logouts.h"
 #include "service/ports.h"
 
 namespace unclone::api::proxy {
@@ -34,12 +34,30 @@ Result<Milliseconds> patience_of(const http::Request& request) {
 }
 
 /// The guest may have its own use for a header called X-Access-Token, so a wrong one is no error.
-bool has_e2b_token(const service::Service& service, const http::Request& request,
-                   const SandboxId& id) {
+Result<bool> accept_e2b_token(service::Service& service, const http::Request& request,
+                              const SandboxId& id) {
   const std::string_view traffic = header_of(request, "e2b-traffic-access-token");
-  const std::string_view access = header_of(request, "x-access-token");
-  return (!traffic.empty() && same_secret(traffic, traffic_token(service, id))) ||
-         (!access.empty() && same_secret(access, access_token(service, id)));
+  if (TRY(accept_token(service, request, traffic, id, traffic_token))) return true;
+  return accept_token(service, request, header_of(request, "x-access-token"), id, access_token);
+}
+
+Result<bool> is_public_port(service::Service& service, const Destination& to) {
+  const Result<catalog::SandboxRecord> record =
+      catalog::get_sandbox(service.database(), to.sandbox);
+  if (record) return service::rule_of(*record, to.port).is_public;
+  if (record.error().fault == Fault::not_found) return false;
+  return Failure(record.error());
+}
+
+/// False if the pass has been revoked, or its key removed. Otherwise the request ends with either.
+Result<bool> accept_grant(service::Service& service, const http::Request& request,
+                          const Destination& to, const Grant& grant) {
+  const auto stands = [&service, to, logouts = grant.logouts]() -> Result<bool> {
+    return TRY(catalog::count_logouts(service.database(), to.sandbox, to.port)) == logouts;
+  };
+  if (!TRY(stands()) || !TRY(tie_to_issuer(service, request, grant.issuer))) return false;
+  request.only_while({fmt::format("login {} {} {}", to.sandbox, to.port, grant.logouts), stands});
+  return true;
 }
 
 }  // namespace
@@ -53,6 +71,10 @@ void Proxy::set_listener(std::string_view url) {
   listener_ = url;
   scheme_ = url.substr(0, url.find(':'));
   listener_port_ = url.substr(url.rfind(':'));
+  if (const std::uint32_t port = service_->config.tls_proxy_port; port != 0) {
+    scheme_ = "https";
+    listener_port_ = fmt::format(":{}", port);
+  }
   if (listener_port_ == (scheme_ == "https" ? ":443" : ":80")) listener_port_.clear();
 }
 
@@ -70,9 +92,9 @@ std::optional<std::string> Proxy::url_of(const SandboxId& id, std::uint16_t port
 }
 
 std::optional<std::string> Proxy::link_to(const SandboxId& id, std::uint16_t port,
-                                          std::int64_t now) const {
+                                          const Grant& grant, std::int64_t now) const {
   const std::optional<std::string> url = url_of(id, port);
-  return url ? *url + passes_.link({id, port}, now) : url;
+  return url ? *url + passes_.link({id, port}, grant, now) : url;
 }
 
 std::optional<Result<Destination>> Proxy::route(const http::Request& request) const {
@@ -80,7 +102,7 @@ std::optional<Result<Destination>> Proxy::route(const http::Request& request) co
 }
 
 Result<http::Response> Proxy::serve(const http::Request& request, const Destination& to) {
-  if (Passes::is_link(request)) return passes_.follow_link(request, to, wall_clock_ms());
+  if (Passes::is_link(request)) return follow_link(request, to);
   const bool by_cookie = TRY(admit(request, to)) == Entry::cookie;
   // To whatever stands between us and the client, its success would mean a tunnel.
   if (request.method == "CONNECT") return fail(Fault::wrong_method, "a port takes no CONNECT");
@@ -106,28 +128,45 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
   const Result<catalog::SandboxRecord> record =
       catalog::get_sandbox(service_->database(), to.sandbox);
   if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
-  if (record && service::rule_of(*record, to.port).is_public) return Entry::open;
-  if (has_e2b_token(*service_, request, to.sandbox)) {
+  if (record && service::rule_of(*record, to.port).is_public) {
+    request.only_while({fmt::format("public {} {}", to.sandbox, to.port),
+                        [service = service_, to] { return is_public_port(*service, to); }});
+    return Entry::open;
+  }
+  if (TRY(accept_e2b_token(*service_, request, to.sandbox))) {
     if (record) return Entry::token;
     return to.sandbox.missing();
   }
 
   const bool has_token = request.headers.contains("unclone-token");
   if (has_token || request.from_owner) {
-    const Caller caller = has_token ? TRY(identify(*service_, header_of(request, "unclone-token")))
-                                    : Caller{Rank::owner};
+    const Caller caller =
+        has_token ? TRY(identify(*service_, request, header_of(request, "unclone-token")))
+                  : Caller{Rank::owner};
     if (record && (caller.sees(record->tenant) || caller.sandbox == to.sandbox))
       return Entry::token;
     return to.sandbox.missing();
   }
-  if (!passes_.has_cookie(request, to, wall_clock_ms())) {
-    return fail(
-        Fault::anonymous,
-        "send an access token or an API key as 'Unclone-Token', or a traffic token as "
-        "'E2B-Traffic-Access-Token'; for a browser, 'unclone port ID PORT --login' makes a link");
+  for (const Grant& grant : passes_.read_cookies(request, to, wall_clock_ms())) {
+    if (!TRY(accept_grant(*service_, request, to, grant))) continue;
+    TRY(check_own_origin(request));
+    return Entry::cookie;
   }
-  TRY(check_own_origin(request));
-  return Entry::cookie;
+  return fail(
+      Fault::anonymous,
+      "send an access token or an API key as 'Unclone-Token', or a traffic token as "
+      "'E2B-Traffic-Access-Token'; for a browser, 'unclone port ID PORT --login' makes a link");
+}
+
+Result<http::Response> Proxy::follow_link(const http::Request& request,
+                                          const Destination& to) const {
+  const std::int64_t now = wall_clock_ms();
+  const std::optional<Grant> grant = passes_.read_link(request, to, now);
+  if (grant && TRY(accept_grant(*service_, request, to, *grant)))
+    return passes_.log_in(request, to, *grant, now);
+  return fail(Fault::anonymous,
+              "the link is not valid, has expired or was revoked; 'unclone port ID PORT --login' "
+              "makes one");
 }
 
 }  // namespace unclone::api::proxy

@@ -15,14 +15,14 @@ class Proxy {
 
   /// Empty if there is none.
   const std::string& listener() const { return listener_; }
-  /// What follows the first label of a port's URL: the domain, and the listener's port.
+  /// What follows the first label of a port's URL: the domain, and the port that clients use.
   std::string domain() const;
 
   std::string host_of(const SandboxId& id, std::uint16_t port) const;
   // These two are empty if the daemon has no TCP listener.
   std::optional<std::string> url_of(const SandboxId& id, std::uint16_t port) const;
   /// A link that lets a browser in.
-  std::optional<std::string> link_to(const SandboxId& id, std::uint16_t port,
+  std::optional<std::string> link_to(const SandboxId& id, std::uint16_t port, const Grant& grant,
                                      std::int64_t now) const;
 
   /// Empty for a request to the API itself.
@@ -36,11 +36,13 @@ class Proxy {
   enum class Entry : std::uint8_t { open, token, cookie };
 
   Result<Entry> admit(const http::Request& request, const Destination& to) const;
+  Result<http::Response> follow_link(const http::Request& request, const Destination& to) const;
 
   service::Service* service_;
   service::Dialer dialer_;
   Passes passes_;
   std::string listener_;
+  /// This and the port are the listener's, or those of a proxy in front of it.
   std::string scheme_;
   /// With its colon, or empty for the scheme's own.
   std::string listener_port_;

@@ -98,13 +98,21 @@ Result<Response> report_metrics(const Call& call) {
 }
 
 Json key_json(const catalog::KeyRecord& key) {
-  return {{"id", key.id}, {"tenant", key.tenant}, {"created_at", format_time(key.created)}};
+  return {{"id", key.id},
+          {"tenant", key.tenant},
+          {"metrics", key.is_for_metrics()},
+          {"created_at", format_time(key.created)}};
 }
 
 Result<Response> create_key(const Call& call) {
-  const std::string tenant =
-      TRY(TRY(call.body({"tenant"})).text("tenant")).value_or(catalog::kOwner);
-  const auto [record, key] = TRY(catalog::make_key(call.service.database(), tenant));
+  const Fields body = TRY(call.body({"tenant", "metrics"}));
+  const std::optional<std::string> tenant = TRY(body.text("tenant"));
+  const bool metrics = TRY(body.flag("metrics")).value_or(false);
+  if (metrics && tenant) return fail(Fault::invalid, "a key for metrics belongs to no tenant");
+  catalog::Database& database = call.service.database();
+  const auto [record, key] =
+      TRY(metrics ? catalog::make_metrics_key(database)
+                  : catalog::make_key(database, tenant.value_or(catalog::kOwner)));
   Json json = key_json(record);
   json["key"] = key.reveal();
   return json_response(json, 201);
@@ -132,7 +140,7 @@ constexpr std::array kHostRoutes = {
     Route{"GET", "/health", Rank::anyone, report_health},
     Route{"GET", "/openapi.json", Rank::anyone, describe_api},
     Route{"GET", "/listener", Rank::tenant, describe_listener},
-    Route{"GET", "/metrics", Rank::tenant, report_metrics},
+    Route{"GET", "/metrics", Rank::scraper, report_metrics},
     Route{"GET", "/events", Rank::tenant, stream_events, "after follow"},
     Route{"POST", "/keys", Rank::owner, create_key, "", Route::Body::json},
     Route{"GET", "/keys", Rank::owner, list_keys},

@@ -6,6 +6,7 @@
 #include "api/http/headers.h"
 #include "api/proxy/proxy.h"
 #include "api/v1/call.h"
+#include "catalog/logouts.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -57,9 +58,18 @@ Result<Response> remove_port_rule(const Call& call) {
 Result<Response> make_login_link(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const std::int64_t now = wall_clock_ms();
-  const std::optional<std::string> link = call.proxy.link_to(id, TRY(port_in(call)), now);
+  const std::uint16_t port = TRY(port_in(call));
+  const proxy::Grant grant{call.caller.issuer,
+                           TRY(catalog::count_logouts(call.service.database(), id, port))};
+  const std::optional<std::string> link = call.proxy.link_to(id, port, grant, now);
   if (!link) return fail(Fault::conflict, "{}", proxy::kNoListener);
   return json_response({{"url", *link}, {"expires", format_time(now + proxy::kLinkLife.count())}});
+}
+
+Result<Response> revoke_logins(const Call& call) {
+  const SandboxId id = TRY(call.sandbox()).id;
+  TRY(catalog::add_logout(call.service.database(), id, TRY(port_in(call))));
+  return Response();
 }
 
 Result<Response> open_tunnel(const Call& call) {
@@ -78,6 +88,7 @@ constexpr std::array kPortRoutes = {
     Route{"PUT", "/sandboxes/{id}/ports/{port}", Rank::tenant, put_port, "", Route::Body::json},
     Route{"DELETE", "/sandboxes/{id}/ports/{port}", Rank::tenant, remove_port_rule},
     Route{"POST", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, make_login_link},
+    Route{"DELETE", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, revoke_logins},
     Route{"GET", "/sandboxes/{id}/ports/{port}/tunnel", Rank::sandbox, open_tunnel},
 };
 

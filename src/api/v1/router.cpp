@@ -41,6 +41,15 @@ Result<void> check_shape(const Route& route, const http::Request& request) {
   return {};
 }
 
+std::string_view why_denied(const Caller& caller, const Route& route) {
+  if (caller.rank == Rank::scraper) return "this key only reads the host's metrics";
+  if (route.least == Rank::scraper)
+    return "this needs a key from 'unclone key create --metrics', or the daemon's Unix socket";
+  if (route.least == Rank::owner)
+    return "only the host's owner may do this, on the daemon's Unix socket";
+  return "this needs an API key; an access token works only inside its sandbox";
+}
+
 Result<Response> dispatch(service::Service& service, proxy::Proxy& proxy,
                           const http::Request& request, const std::function<void()>& stop_daemon) {
   if (const auto destination = proxy.route(request))
@@ -88,12 +97,7 @@ Result<Response> follow_route(Match match, service::Service& service, proxy::Pro
                               const std::function<void()>& stop_daemon) {
   const Route& route = *match.route;
   const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
-  if (caller.rank < route.least) {
-    return fail(Fault::denied, "{}",
-                route.least == Rank::owner
-                    ? "only the host's owner may do this, on the daemon's Unix socket"
-                    : "this needs an API key; an access token works only inside its sandbox");
-  }
+  if (!caller.has_rank(route.least)) return fail(Fault::denied, "{}", why_denied(caller, route));
   TRY(check_shape(route, request));
   return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy});
 }

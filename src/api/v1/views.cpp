@@ -97,7 +97,7 @@ Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   constexpr std::size_t kMostAncestors = 256;
   if (const auto resident = call.service.roster.find(sandbox.id)) resident->measure();
   Json json = sandbox_json(call, sandbox);
-  json["access_token"] = access_token(call.service, sandbox.id);
+  json["access_token"] = access_token(call.service, sandbox.id, call.caller.issuer);
   const std::optional<SnapshotId> mark =
       sandbox.state == catalog::State::lost
           ? TRY(catalog::last_checkpoint(call.service.database(), sandbox.id))

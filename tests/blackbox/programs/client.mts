@@ -34,6 +34,10 @@ test("a created sandbox has its ID and public URL", async () => {
   const [port] = await sandbox.ports.list();
   assert.deepEqual([port.url, port.public], [sandbox.url, true]);
   assert.equal((await sandbox.ports.set(80)).public, false);
+  const terms = async () => (await sandbox.ports.login(80)).url.split(".").at(-2);
+  const before = await terms();
+  await sandbox.ports.logout(80);
+  assert.notEqual(await terms(), before);
   // @ts-expect-error The generated types know the modes.
   await assert.rejects(sandbox.fork({ identity: "same" }), unclone.InvalidRequestError);
 });

@@ -15,6 +15,9 @@ which in a URL may hold a password.
 {{- if eq (int .Values.port) 7070 }}
   {{- fail "port: nodes reach each other on 7070; choose another for the API" }}
 {{- end }}
+{{- if not (or .Values.tls.secret .Values.settings.tls_proxy_port) }}
+  {{- fail "tls.secret: name a Secret with a certificate, or give settings.tls_proxy_port if a proxy in front does TLS" }}
+{{- end }}
 {{- if and .Values.firecracker (not .Values.kvm) }}
   {{- fail "firecracker: it needs KVM; set kvm to true" }}
 {{- end }}
@@ -23,7 +26,7 @@ which in a URL may hold a password.
 {{- end }}
 {{- with .Values.podMonitor }}
   {{- if and .enabled (not .secret) }}
-    {{- fail "podMonitor.secret: name a Secret with an API key, which /metrics needs" }}
+    {{- fail "podMonitor.secret: name a Secret with a key from 'unclone key create --metrics'" }}
   {{- end }}
   {{- if and .enabled $.Values.tls.secret (not .serverName) }}
     {{- fail "podMonitor.serverName: give a name that the certificate in tls.secret has" }}

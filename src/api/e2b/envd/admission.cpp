@@ -3,6 +3,7 @@
 #include "api/e2b/envd/call.h"
 #include "base/base64.h"
 #include "base/digest.h"
+#include "catalog/keys.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -28,30 +29,49 @@ std::string signature_for(const http::Request& request, std::string_view token) 
   return "v1_" + padded.substr(0, padded.find('='));
 }
 
-Result<std::vector<SandboxId>> running_sandboxes(service::Service& service) {
-  constexpr std::int64_t kMostTried = 2000;
-  std::vector<SandboxId> ids;
-  if (!service.node) {
-    for (const auto& [id, resident] : service.roster.all()) ids.push_back(id);
-    return ids;
-  }
-  for (const catalog::SandboxRecord& record : TRY(catalog::list_sandboxes(
-           service.database(), {.state = catalog::State::running, .limit = kMostTried + 1})))
-    ids.push_back(record.id);
-  if (std::ssize(ids) <= kMostTried) return ids;
+Failure too_many_signers() {
   return fail(Fault::invalid,
-              "in a fleet that runs more than {} sandboxes, a signed URL must name its own; set "
-              "E2B_DOMAIN in place of E2B_SANDBOX_URL",
-              kMostTried);
+              "with this many sandboxes and keys, a signed URL must name its sandbox; set "
+              "E2B_DOMAIN in place of E2B_SANDBOX_URL");
 }
 
+Result<std::vector<catalog::SandboxRecord>> possible_subjects(service::Service& service,
+                                                              const Address& address) {
+  constexpr std::int64_t kMostInAFleet = 2000;
+  if (address.sandbox) {
+    const auto record = catalog::get_sandbox(service.database(), *address.sandbox);
+    if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
+    return std::vector{record.value_or(catalog::SandboxRecord{*address.sandbox})};
+  }
+  catalog::SandboxFilter running{.state = catalog::State::running};
+  if (service.node) running.limit = kMostInAFleet + 1;
+  std::vector<catalog::SandboxRecord> records =
+      TRY(catalog::list_sandboxes(service.database(), running));
+  if (std::ssize(records) == running.limit) return too_many_signers();
+  return records;
+}
+
+/// A signature names no token, so it is tried with each that the sandbox's tenant can have.
 Result<SandboxId> find_signer(service::Service& service, const http::Request& request,
                               const Address& address) {
-  const std::vector<SandboxId> candidates =
-      address.sandbox ? std::vector{*address.sandbox} : TRY(running_sandboxes(service));
+  // Strangers can ask for this work. Making a token costs about as much as hashing 2 KiB.
+  constexpr std::size_t kMostHashed = 128 * kMiB;
+  const std::size_t cost = (2 * kKiB) + request.target.size();
+  std::map<std::string, std::vector<std::string>> issuers;
+  for (const catalog::KeyRecord& key : TRY(catalog::all_keys(service.database())))
+    issuers[key.tenant].push_back(key.id);
   const std::string given = query_of(request, "signature");
-  for (const SandboxId& id : candidates) {
-    if (same_secret(given, signature_for(request, access_token(service, id)))) return id;
+  std::size_t hashed = 0;
+  for (const catalog::SandboxRecord& sandbox : TRY(possible_subjects(service, address))) {
+    std::vector<std::string> tried = issuers[sandbox.tenant];
+    tried.emplace_back(kOwnersIssue);
+    hashed += tried.size() * cost;
+    if (hashed > kMostHashed && !address.sandbox) return too_many_signers();
+    for (const std::string& issuer : tried) {
+      if (same_secret(given, signature_for(request, access_token(service, sandbox.id, issuer))) &&
+          TRY(tie_to_issuer(service, request, issuer)))
+        return sandbox.id;
+    }
   }
   return fail(Fault::anonymous, "the signature is not valid{}",
               address.sandbox ? "" : " for any sandbox that runs");
@@ -65,7 +85,7 @@ Result<SandboxId> admit_signed(service::Service& service, const http::Request& r
           ? parse_number<std::int64_t>(query_of(request, "signature_expiration"))
           : INT64_MAX;
   if (!expiry) return fail(Fault::invalid, "signature_expiration must be in seconds since 1970");
-  // It may be hashed once for each sandbox, for a stranger.
+  // It may be hashed many times, for a stranger.
   if (query_of(request, "path").size() + query_of(request, "username").size() +
           query_of(request, "signature_expiration").size() >
       kLongestSigned)
@@ -92,7 +112,7 @@ Result<SandboxId> admit(service::Service& service, const http::Request& request,
   const std::string_view token = proxy::header_of(request, "x-access-token");
   if (token.empty())
     return fail(Fault::anonymous, "send the sandbox's access token as X-Access-Token");
-  if (address.sandbox && same_secret(token, access_token(service, *address.sandbox)))
+  if (address.sandbox && TRY(accept_token(service, request, token, *address.sandbox, access_token)))
     return *address.sandbox;
   return fail(Fault::anonymous, "the access token is not valid for this sandbox");
 }

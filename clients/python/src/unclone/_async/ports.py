@@ -37,6 +37,11 @@ class AsyncPorts:
         call = Call("POST", self._path + route(port, "login"), repeatable=True)
         return decode(LoginLink, await self._connection.json(call))
 
+    async def logout(self, port: int) -> None:
+        """Revokes the port's login links, and the cookies that they have set."""
+        call = Call("DELETE", self._path + route(port, "login"), repeatable=True)
+        await self._connection.read(call)
+
     async def list(self) -> list[Port]:
         """The ports that have a rule."""
         return decode(list[Port], await self._connection.items(Call("GET", self._path)))

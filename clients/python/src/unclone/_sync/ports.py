@@ -38,6 +38,11 @@ class Ports:
         call = Call("POST", self._path + route(port, "login"), repeatable=True)
         return decode(LoginLink, self._connection.json(call))
 
+    def logout(self, port: int) -> None:
+        """Revokes the port's login links, and the cookies that they have set."""
+        call = Call("DELETE", self._path + route(port, "login"), repeatable=True)
+        self._connection.read(call)
+
     def list(self) -> list[Port]:
         """The ports that have a rule."""
         return decode(list[Port], self._connection.items(Call("GET", self._path)))
