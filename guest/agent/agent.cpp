@@ -56,6 +56,7 @@ void Agent::turn(const Fd& child_events) {
     connections_.advance(port_);
   }
   port_.flush();
+  if (!silent_ && !workload_.frozen()) transfers_.drop_abandoned();
 }
 
 void Agent::dispatch(wire::Frame& frame) {
@@ -65,7 +66,7 @@ void Agent::dispatch(wire::Frame& frame) {
                       WriteInput, ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink,
                       Signal, Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch,
                       ReadWatch, StopWatch, PlaceSecrets, FindHolders, ApplyImage, Connect, Receive,
-                      Send, Disconnect>(frame)) {
+                      Send, Disconnect, EndTransfer>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -87,6 +88,8 @@ template <class Request>
 void Agent::take(Call call, const Request& request) {
   if constexpr (requires { perform(request); }) {
     port_.reply(call, perform(request));
+  } else if constexpr (requires { transfers_.answer(request); }) {
+    port_.reply(call, transfers_.answer(request));
   } else if constexpr (requires { connections_.take(call, request); }) {
     const Result<void> queued = connections_.take(call, request);
     if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
@@ -113,6 +116,7 @@ void Agent::take(Call call, const wire::ReadWatch& request) {
 
 Result<wire::Welcome> Agent::answer(const wire::Hello& request) {
   processes_.forget_callers();
+  transfers_.abandon_all();
   watches_ = {};
   connections_ = {};  // In a clone they are its parent's, and the workload is still frozen.
   port_.start_over(request.nonce);

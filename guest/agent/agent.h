@@ -7,6 +7,7 @@
 #include "agent/port.h"
 #include "agent/process_table.h"
 #include "agent/secrets.h"
+#include "agent/transfer_table.h"
 #include "agent/watch_table.h"
 #include "agent/workload.h"
 #include "renew/plan.h"
@@ -58,6 +59,7 @@ class Agent {
   Port port_;
   Workload workload_;
   ProcessTable processes_;
+  TransferTable transfers_;
   WatchTable watches_;
   ConnectionTable connections_;
   Secrets secrets_;

@@ -5,9 +5,7 @@
 #include "base/text.h"
 
 namespace unclone::agent {
-namespace {
 
-/// A file system that has no attributes gives no names.
 std::vector<std::string> attribute_names(const Path& path, std::string_view prefix) {
   std::string all(std::max<ssize_t>(::listxattr(path.c_str(), nullptr, 0), 0), '\0');
   if (all.empty()) return {};
@@ -18,8 +16,6 @@ std::vector<std::string> attribute_names(const Path& path, std::string_view pref
   }
   return names;
 }
-
-}  // namespace
 
 std::vector<wire::Attribute> read_attributes(const Path& path, std::string_view prefix) {
   std::vector<wire::Attribute> found;

@@ -8,25 +8,22 @@
 #include "agent/place.h"
 #include "base/fd.h"
 #include "base/file.h"
-#include "wire/processes.h"
 
 namespace unclone::agent {
-namespace {
 
-/// A FIFO or a device could make the agent wait for ever, so only plain files are served.
-Result<Fd> open_plain_file(const Path& path, int flags, mode_t mode = 0) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    return fail(Fault::invalid, "{} is {}", path,
-                S_ISDIR(status.st_mode) ? "a folder" : "not a plain file");
-  }
+Result<void> check_plain(const Path& path, mode_t type) {
+  if (S_ISREG(type)) return {};
+  return fail(Fault::invalid, "{} is {}", path, S_ISDIR(type) ? "a folder" : "not a plain file");
+}
+
+Result<Fd> open_plain_file(const Path& path, int flags, mode_t mode) {
+  if (struct stat status{}; ::stat(path.c_str(), &status) == 0)
+    TRY(check_plain(path, status.st_mode));
   return Fd::open(path, flags | O_NONBLOCK | O_NOCTTY, mode);
 }
 
-}  // namespace
-
-Result<wire::Done> perform(const wire::WriteFile& request) {
-  return at_place(request.place, [&](const Path& path) -> Result<wire::Done> {
+Result<void> write_in_place(const wire::WriteFile& request) {
+  return at_place(request.place, [&](const Path& path) -> Result<void> {
     if (request.offset == 0) TRY(make_folders(path.parent_path(), 0755));
     const int flags = O_WRONLY | (request.offset == 0 ? O_CREAT | O_TRUNC : 0);
     const Fd file = TRY(open_plain_file(path, flags, request.mode ? 0600 : 0644));
@@ -36,15 +33,6 @@ Result<wire::Done> perform(const wire::WriteFile& request) {
     }
     if (!request.attributes.prefix.empty()) TRY(replace_attributes(path, request.attributes));
     return {};
-  });
-}
-
-Result<wire::FileData> perform(const wire::ReadFile& request) {
-  return at_place(request.place, [&](const Path& path) -> Result<wire::FileData> {
-    const Fd file = TRY(open_plain_file(path, O_RDONLY));
-    std::string data(std::min<std::size_t>(request.length, wire::kMaxData), '\0');
-    data.resize(TRY(file.read_at(request.offset, data)));
-    return wire::FileData{std::move(data)};
   });
 }
 

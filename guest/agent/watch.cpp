@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "agent/place.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "wire/processes.h"
 
 namespace unclone::agent {
@@ -22,6 +24,12 @@ constexpr std::array<std::pair<std::uint32_t, ChangeKind>, 6> kChangeKinds = {{
     {IN_ATTRIB, ChangeKind::attributes},
     {IN_Q_OVERFLOW, ChangeKind::overflow},
 }};
+
+/// The kernel calls a file that has no name by its inode's number. An upload is such a file.
+bool is_nameless(const Path& path) {
+  const std::string name = path.filename();
+  return name.starts_with('#') && parse_number<std::uint64_t>(name.substr(1)) && !path_exists(path);
+}
 
 /// Ends with an overflow in place of what would not fit a frame.
 void fit_frame(std::vector<wire::Change>& changes) {
@@ -75,6 +83,14 @@ Result<std::vector<Path>> Watch::add_below(const Path& path) {
   return found;
 }
 
+bool Watch::follow_successor(int number) {
+  const Path path = paths_[number];
+  const ActingAs user(account_);
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
+  paths_.clear();
+  return add(path).has_value();
+}
+
 wire::Changes Watch::take_changes() {
   std::array<char, 4096> buffer{};
   const ssize_t got = ::read(events_.get(), buffer.data(), buffer.size());
@@ -85,6 +101,11 @@ wire::Changes Watch::take_changes() {
     Path path = paths_[event.wd];
     if (event.len > 0) path /= &buffer.at(at + sizeof event);
     at += static_cast<ssize_t>(sizeof event + event.len);
+    if ((event.mask & (IN_MODIFY | IN_ATTRIB)) != 0 && is_nameless(path)) continue;
+    if ((event.mask & IN_DELETE_SELF) != 0 && follow_successor(event.wd)) {
+      changes.push_back({ChangeKind::written, path});
+      continue;
+    }
     for (const auto& [mask, kind] : kChangeKinds) {
       if ((event.mask & mask) != 0) changes.push_back({kind, path});
     }

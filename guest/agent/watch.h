@@ -24,6 +24,8 @@ class Watch {
   Result<void> add(const Path& path);
   /// Adds the folders below `path`, and returns all that is in them.
   Result<std::vector<Path>> add_below(const Path& path);
+  /// A watched file is gone. If another has taken its place, as after an upload, that is watched.
+  bool follow_successor(int number);
 
   Fd events_;
   Account account_;

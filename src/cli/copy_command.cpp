@@ -6,6 +6,7 @@
 #include "base/base64.h"
 #include "base/file.h"
 #include "base/id.h"
+#include "base/wait.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -15,6 +16,26 @@ namespace {
 
 namespace fs = std::filesystem;
 using Query = std::vector<std::pair<std::string, std::string>>;
+
+/// Opened by its name, a standard stream would lose its position, and a socket would not open.
+Result<Fd> open_named(const Path& path, int flags) {
+  const int stream = flags == O_RDONLY ? STDIN_FILENO : STDOUT_FILENO;
+  if (path != (flags == O_RDONLY ? "/dev/stdin" : "/dev/stdout")) return Fd::open(path, flags);
+  Fd same(::fcntl(stream, F_DUPFD_CLOEXEC, 0));
+  if (!same) return fail_errno("open {}", path);
+  return same;
+}
+
+Result<std::size_t> read_some(const Fd& file, std::span<char> room) {
+  for (;;) {
+    TRY(wait_readable(file, Deadline::never(), "the input"));
+    const ssize_t got = ::read(file.get(), room.data(), room.size());
+    if (got < 0 && errno != EINTR && errno != EAGAIN) return fail_errno("read {}", file.name());
+    // Ctrl-C also stops the other end of a pipe, and that is not the end of the content.
+    TRY(check_interrupted());
+    if (got >= 0) return static_cast<std::size_t>(got);
+  }
+}
 
 /// The files of one sandbox. What it says about them is not trusted: no name or link of its own can
 /// lead a copy outside the destination.
@@ -28,7 +49,10 @@ class SandboxFiles {
     if (::stat(from.c_str(), &status) != 0) return fail_errno("copy {}", from);
     const Result<Json> there = client_.call(call("GET", "stat", to / ""));
     const bool into = there.has_value() || (!to.has_filename() && !S_ISDIR(status.st_mode));
-    return send(from, into ? to / last_name(from) : to, status);
+    const Path copy = into ? to / last_name(from) : to;
+    // As with cp, a pipe or device that was named is read.
+    return S_ISDIR(status.st_mode) ? send(from, copy, status)
+                                   : send_file(from, copy, status.st_mode);
   }
 
   Result<void> copy_out(const Path& from, const Path& to) const {
@@ -83,15 +107,10 @@ class SandboxFiles {
   }
 
   Result<void> send_file(const Path& from, const Path& to, mode_t mode) const {
-    const Fd file = TRY(Fd::open(from, O_RDONLY));
-    std::uint64_t offset = 0;
-    ApiCall put = call("PUT", "", to, {{"mode", fmt::format("{:o}", mode & ALLPERMS)}});
-    put.upload = [&](std::span<char> room) {
-      return file.read_at(offset, room).map([&](std::size_t got) {
-        offset += got;
-        return got;
-      });
-    };
+    const Fd file = TRY(open_named(from, O_RDONLY));
+    ApiCall put =
+        call("PUT", "", to, {{"mode", S_ISREG(mode) ? fmt::format("{:o}", mode & ALLPERMS) : ""}});
+    put.upload = [&](std::span<char> room) { return read_some(file, room); };
     TRY(client_.call(put));
     return {};
   }
@@ -109,6 +128,8 @@ class SandboxFiles {
         return fail_errno("link {}", to);
       return {};
     }
+    if (type != "directory" && depth == 0)
+      return fail(Fault::invalid, "{} is not a plain file", from);
     if (type != "directory") return skip(from);
     if (depth == kDeepest)
       return fail(Fault::guest, "the folder is nested more than {} deep", kDeepest);
@@ -137,11 +158,24 @@ class SandboxFiles {
                                            to.parent_path() == "/dev");
     const Path partial =
         special ? to : to.parent_path() / (".unclone-download-" + to_hex(random_bytes(8)));
-    const Fd file = TRY(about(
-        to.native(), Fd::open(partial, special ? O_WRONLY : O_WRONLY | O_CREAT | O_EXCL, mode)));
+    const Fd file =
+        TRY(about(to.native(), special ? open_named(to, O_WRONLY)
+                                       : Fd::open(partial, O_WRONLY | O_CREAT | O_EXCL, mode)));
     ApiCall get = call("GET", "", from);
-    get.download = [&](std::string_view bytes) { return file.write_all(bytes); };
+    bool flowing = false;
+    get.download = [&](std::string_view bytes) {
+      Result<void> written = write_to(file.get(), bytes);
+      flowing = written.has_value();
+      return about(to.native(), std::move(written));
+    };
     Result<void> outcome = client_.call(get).map([](const Json&) {});
+    // HTTP cannot say why a body was cut.
+    if (!outcome && flowing && outcome.error().fault == Fault::internal) {
+      outcome = fail(Fault::internal,
+                     "the copy of {} was cut off: the file was rewritten meanwhile, or the sandbox "
+                     "or the daemon stopped ({})",
+                     from, outcome.error().message);
+    }
     if (special) return outcome;
     if (outcome && ::rename(partial.c_str(), to.c_str()) != 0) outcome = fail_errno("write {}", to);
     if (!outcome) ::unlink(partial.c_str());

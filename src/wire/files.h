@@ -1,9 +1,13 @@
-// The calls that work on a guest's files. Each stands alone: no file stays open between two.
+// The calls that work on a guest's files.
+//
+// A file stays open between two calls only for a transfer, which the host names by a random number.
+// Agents of protocol 3 know no transfers. They skip those fields, and work on the path each time.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "wire/lifecycle.h"
@@ -36,9 +40,29 @@ struct Attributes {
   std::vector<Attribute> entries;
 };
 
+/// How the name begins that an upload has just before it gets its target's.
+inline constexpr std::string_view kPartialUpload = ".unclone-upload-";
+/// How that name ends if the target exists.
+inline constexpr std::string_view kReplacingUpload = ".over";
+
+/// New content for `target`, which stays as it is until the last write has succeeded.
+struct Upload {
+  std::uint64_t transfer = 0;
+  /// In place of the path of the write's place.
+  std::string target;
+  bool last = false;
+  /// Otherwise the old file's mode stays.
+  std::optional<std::uint32_t> mode;
+};
+
+struct Written {
+  /// False from an agent that knows no transfers, and has written to the place itself.
+  bool as_upload = false;
+};
+
 struct WriteFile {
   static constexpr Kind kKind = Kind::write_file;
-  using Reply = Done;
+  using Reply = Written;
 
   Place place;
   /// A write at 0 creates or empties the file, and makes its missing folders.
@@ -47,11 +71,21 @@ struct WriteFile {
   std::optional<std::uint32_t> mode;
   /// They take the place of those that the file has, unless the prefix is empty.
   Attributes attributes;
+  std::optional<Upload> upload;
 };
 
 struct FileData {
   /// Shorter than was asked for at the end of the file.
   std::string data;
+  /// In a download: nothing has written to the file since it was opened.
+  bool unchanged = false;
+};
+
+/// All its reads are of one file, whatever becomes of the path.
+struct Download {
+  std::uint64_t transfer = 0;
+  /// The first read opens the file, and keeps it open unless it has reached the end.
+  bool first = false;
 };
 
 struct ReadFile {
@@ -61,6 +95,15 @@ struct ReadFile {
   Place place;
   std::uint64_t offset = 0;
   std::uint32_t length = 0;
+  std::optional<Download> download;
+};
+
+/// Closes a download, or drops an upload that is not finished. So does a new conversation.
+struct EndTransfer {
+  static constexpr Kind kKind = Kind::end_transfer;
+  using Reply = Done;
+
+  std::uint64_t transfer = 0;
 };
 
 /// Makes missing parents too. An existing folder is no error, and keeps its mode.

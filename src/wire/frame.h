@@ -54,6 +54,7 @@ enum class Kind : std::uint8_t {
   send = 31,
   disconnect = 32,
   run_hooks = 33,
+  end_transfer = 34,
 };
 
 struct Frame {

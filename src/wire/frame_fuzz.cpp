@@ -24,7 +24,7 @@ void decode_as(std::string_view payload) {
 
 void read_stream(std::string_view bytes) {
   decode_as<Error, Welcome, Quiesced, Renewed, ProcessInfo, ProcessList, Output, FileData, FileInfo,
-            FolderPage, WatchId, Changes, Holders, Received>(bytes);
+            FolderPage, WatchId, Changes, Holders, Received, Written>(bytes);
   // These requests have the kinds of field that no reply has.
   decode_as<Renewal, StartProcess>(bytes);
   FrameReader reader;

@@ -17,7 +17,7 @@
 namespace unclone::wire {
 
 /// Raised whenever an agent learns a call or a field. A host speaks every version up to its own.
-inline constexpr std::uint32_t kProtocolVersion = 3;
+inline constexpr std::uint32_t kProtocolVersion = 4;
 
 /// The name of the virtio-serial port.
 inline constexpr std::string_view kPortName = "unclone.agent";

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import hashlib
 import io
 import json
 import os
@@ -203,6 +204,17 @@ def test_a_tree_is_written_listed_moved_and_removed(sandbox):
             call("tree")
     with pytest.raises(e2b.InvalidArgumentException, match="folder"):
         files.read("/tmp")
+
+
+@pytest.mark.parametrize("coding", ["identity", "gzip"])
+def test_a_download_holds_its_file(sandbox, envd, coding):
+    sandbox.commands.run("head -c 16M /dev/urandom >held; yes | head -c 16M >next")
+    digest, expected = hashlib.md5(), sandbox.commands.run("md5sum held").stdout.split()[0]
+    with envd.stream("GET", "/files?path=held", headers={"Accept-Encoding": coding}) as response:
+        sandbox.files.rename("next", "held")
+        for piece in response.iter_bytes():
+            digest.update(piece)
+    assert digest.hexdigest() == expected
 
 
 def test_the_user_chooses_the_home_and_the_owner(sandbox, unclone):

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "api/v1/file_streams.h"
+#include "api/v1/file_transfers.h"
 #include "base/base64.h"
 
 namespace unclone::api::v1 {
@@ -55,13 +56,13 @@ Result<Response> perform(const Call& call, const Request& request) {
 Result<Response> read_content(const Call& call) {
   const auto resident = TRY(call.streaming());
   const wire::Place place = TRY(place_in(call));
-  auto source =
+  Download content =
       TRY(download(resident, place, TRY(call.number("offset", 0, INT64_MAX / 2)).value_or(0)));
   return Response{
       200,
       {{"Content-Type", "application/octet-stream"}, {"X-Content-Type-Options", "nosniff"}},
-      {},
-      std::move(source)};
+      std::move(content.whole),
+      std::move(content.source)};
 }
 
 Result<Response> write_content(const Call& call) {

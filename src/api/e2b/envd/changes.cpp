@@ -1,5 +1,6 @@
 #include "api/e2b/envd/changes.h"
 
+#include <algorithm>
 #include <array>
 
 #include "api/e2b/envd/entries.h"
@@ -16,29 +17,11 @@ struct Watched {
   std::string folder;
   bool with_entries = false;
   EventForm form;
-  /// The last change was the rename that ends a long upload.
-  bool upload_ends = false;
 };
 
 Failure changes_lost() {
   return fail(Fault::too_large,
               "the folder changed faster than the watch was read, and changes were lost");
-}
-
-/// A long upload is gathered under another name. To a watch it is a write, like a short one.
-Result<std::vector<wire::Change>> as_seen(const wire::Changes& changes, Watched& watched) {
-  std::vector<wire::Change> seen;
-  for (const wire::Change& change : changes.changes) {
-    if (change.kind >= ChangeKind::overflow) return changes_lost();
-    const bool partial = Path(change.path).filename().native().starts_with(v1::kPartialUpload);
-    const bool uploaded =
-        std::exchange(watched.upload_ends, partial && change.kind == ChangeKind::renamed);
-    if (partial) continue;
-    seen.push_back(change);
-    if (uploaded && change.kind == ChangeKind::created)
-      seen.push_back({ChangeKind::written, change.path});
-  }
-  return seen;
 }
 
 /// Makes the events of one answer, and asks for their entries one after another.
@@ -112,9 +95,11 @@ Result<std::shared_ptr<http::Source>> watch_changes(const Call& call, const Even
       [watched](const Result<wire::Changes>& changes, const http::Source::Deliver& deliver) {
         ++*watched->form.progress;
         if (!changes) return deliver(Failure(changes.error()));
-        Result<std::vector<wire::Change>> seen = as_seen(*changes, *watched);
-        if (!seen) return deliver(Failure(seen.error()));
-        std::make_shared<Batch>(watched, *std::move(seen), deliver)->advance();
+        const auto is_loss = [](const wire::Change& one) {
+          return one.kind >= ChangeKind::overflow;
+        };
+        if (std::ranges::any_of(changes->changes, is_loss)) return deliver(changes_lost());
+        std::make_shared<Batch>(watched, changes->changes, deliver)->advance();
       });
 }
 

@@ -4,8 +4,7 @@
 #include "api/e2b/envd/upload.h"
 #include "api/e2b/envd/wishes.h"
 #include "api/proxy/destination.h"
-#include "api/v1/file_streams.h"
-#include "wire/processes.h"
+#include "api/v1/file_transfers.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -17,7 +16,7 @@ class GzipSource final : public http::Source {
   void next(Deliver deliver) override {
     if (packing_->ended) return deliver(std::nullopt);
     plain_->next([packing = packing_, deliver](Piece piece) {
-      if (!piece) return deliver(std::move(piece));
+      if (!piece || (*piece && (*piece)->empty())) return deliver(std::move(piece));
       packing->ended = !piece->has_value();
       deliver(packing->gzip.pack(piece->value_or(""), packing->ended));
     });
@@ -38,8 +37,8 @@ class GzipSource final : public http::Source {
 Result<Response> download_file(const Call& call) {
   std::string path = query_of(call.request, "path");
   if (path.empty()) return fail(Fault::invalid, "the parameter 'path' is missing");
-  const wire::ReadFile read{place_of(std::move(path), TRY(call.user())), 0, wire::kMaxData};
-  std::string first = TRY(call.ask(read)).data;
+  const wire::Place place = place_of(std::move(path), TRY(call.user()));
+  v1::Download content = TRY(v1::download(TRY(call.streaming()), place, 0));
   // A signed URL may be on the API's own origin, where a guest's file must not become a page.
   Response response{200,
                     {{"Content-Type", "application/octet-stream"},
@@ -49,11 +48,11 @@ Result<Response> download_file(const Call& call) {
   // HTTP libraries offer a list of codings unasked. The SDKs' option `gzip` names it alone.
   const bool packed = proxy::header_of(call.request, "accept-encoding") == "gzip";
   if (packed) response.headers["Content-Encoding"] = "gzip";
-  if (first.size() < read.length) {
-    response.body = packed ? TRY(Gzip().pack(first, true)) : std::move(first);
+  if (!content.source) {
+    response.body = packed ? TRY(Gzip().pack(content.whole, true)) : std::move(content.whole);
     return response;
   }
-  response.source = v1::download(TRY(call.streaming()), read, std::move(first));
+  response.source = std::move(content.source);
   if (packed) response.source = std::make_shared<GzipSource>(response.source);
   return response;
 }

@@ -1,7 +1,7 @@
 #include "api/e2b/envd/upload.h"
 
 #include "api/e2b/envd/entries.h"
-#include "api/v1/file_streams.h"
+#include "api/v1/file_transfers.h"
 
 namespace unclone::api::envd {
 
