@@ -71,12 +71,10 @@ Result<int> run_tree(const Target& arguments) {
 
 Result<int> run_verify(const Target& arguments) {
   const Client client = TRY(Client::connect());
-  const Json snapshots = arguments.id == "all" ? TRY(stored_snapshots(client))
-                                               : Json::array({Json{{"id", arguments.id}}});
-  Json results = Json::array();
-  for (const Json& snapshot : snapshots)
-    results.push_back(
-        TRY(client.call({"POST", {"snapshots", plain(snapshot.at("id")), "verify"}})));
+  const Json results =
+      arguments.id == "all"
+          ? TRY(client.list({"POST", {"verify"}}))
+          : Json::array({TRY(client.call({"POST", {"snapshots", arguments.id, "verify"}}))});
   TRY(print_list(results, arguments.json, {"id", "ok", "problem"}));
   return std::ranges::all_of(results,
                              [](const Json& result) { return result.at("ok").get<bool>(); })

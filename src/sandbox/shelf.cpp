@@ -96,18 +96,21 @@ Result<std::shared_ptr<const MemoryImage>> Shelf::load_memory(const MemoryId& id
       MemoryImage{id, std::move(image), parts.hot->extents, reader.description()}));
 }
 
-Result<void> Shelf::verify(const SnapshotRecord& record, std::set<std::string>& sound) {
-  TRY(TRY(open(record)).verify());
-  if (!sound.contains(record.manifest.memory.text)) TRY(verify_memory(record));
-  sound.insert(record.manifest.memory.text);
+Result<void> Shelf::verify(const SnapshotRecord& record, Sound& sound) {
+  TRY(TRY(open(record)).verify_beyond(sound.chunks));
+  if (!sound.names.contains(record.manifest.memory.text)) TRY(verify_memory(record, sound.chunks));
+  sound.names.insert(record.manifest.memory.text);
   return {};
 }
 
 /// Sandboxes that run on a damaged image would be parked on top of it. Theirs is sound, so it is
 /// stored again.
-Result<void> Shelf::verify_memory(const SnapshotRecord& record) {
+Result<void> Shelf::verify_memory(const SnapshotRecord& record, store::SoundChunks& sound) {
   const MemoryId& id = record.manifest.memory;
-  Result<void> checked = get_needed(store_, id.text).and_then(&store::ObjectReader::verify);
+  Result<void> checked =
+      get_needed(store_, id.text).and_then([&](const store::ObjectReader& reader) {
+        return reader.verify_beyond(sound);
+      });
   if (checked || checked.error().fault != Fault::damaged) return checked;
   const std::shared_ptr<Slot> slot = slot_for(id);
   const std::scoped_lock lock(slot->loading);

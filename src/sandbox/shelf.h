@@ -12,6 +12,13 @@
 
 namespace unclone::sandbox {
 
+/// What one pass over several snapshots has checked so far, and does not read again.
+struct Sound {
+  /// Memory images and layers.
+  std::set<std::string> names;
+  store::SoundChunks chunks;
+};
+
 class Shelf {
  public:
   Shelf(store::Store store, Settings settings)
@@ -27,8 +34,8 @@ class Shelf {
   /// and not read again. One that is streamed may still be arriving when this returns.
   Result<Snapshot> load(const catalog::SnapshotRecord& record);
 
-  /// Reads and checks a stored snapshot and its memory image, unless that is among the `sound`.
-  Result<void> verify(const catalog::SnapshotRecord& record, std::set<std::string>& sound);
+  /// Reads and checks a stored snapshot and its memory image.
+  Result<void> verify(const catalog::SnapshotRecord& record, Sound& sound);
 
   /// Makes known an image that came by another way. If one of that ID is in use, it is returned.
   std::shared_ptr<const MemoryImage> share(std::shared_ptr<const MemoryImage> image);
@@ -53,7 +60,7 @@ class Shelf {
   Result<Snapshot> read(const catalog::SnapshotRecord& record);
   Result<std::shared_ptr<const MemoryImage>> load_memory(const MemoryId& id, bool whole);
   Result<std::uint64_t> put_memory(const MemoryImage& memory, const std::string& tenant);
-  Result<void> verify_memory(const catalog::SnapshotRecord& record);
+  Result<void> verify_memory(const catalog::SnapshotRecord& record, store::SoundChunks& sound);
   std::shared_ptr<Slot> slot_for(const MemoryId& id);
   std::shared_ptr<const MemoryImage> in_use(const Slot& slot);
 

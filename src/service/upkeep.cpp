@@ -15,6 +15,34 @@ Path scrub_mark(const Service& service) {
   return service.config.host.home / "scrubbed";
 }
 
+Result<void> check_stored(sandbox::Host& host, const SnapshotRecord& snapshot,
+                          sandbox::Sound& sound) {
+  const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(host));
+  TRY(host.shelf.verify(snapshot, sound));
+  for (const std::string& layer : snapshot.manifest.blueprint.layers) {
+    if (!sound.names.contains(layer)) TRY(sandbox::check_layer(host, layer));
+    sound.names.insert(layer);
+  }
+  return {};
+}
+
+Result<bool> is_still_stored(Service& service, const SnapshotId& id) {
+  Result<SnapshotRecord> now = catalog::get_snapshot(service.database(), id);
+  if (!now && now.error().fault == Fault::not_found) return false;
+  return TRY(std::move(now)).stored;
+}
+
+/// Records why the snapshot failed its check, and returns that.
+Result<std::string> note_problem(Service& service, const SnapshotRecord& snapshot,
+                                 const Error& error) {
+  if (error.fault == Fault::damaged) return note_damage(service, snapshot, error).message;
+  // A store that is out of reach says nothing of a snapshot. One bad sector must not hide the rest.
+  if (error.fault != Fault::internal) return Failure(error);
+  service.events.publish({"damage", snapshot.tenant, {}, snapshot.id(), false, error.message});
+  best_effort(catalog::set_problem(service.database(), snapshot.id(), error.message));
+  return error.message;
+}
+
 }  // namespace
 
 Error note_damage(Service& service, const SnapshotRecord& snapshot, Error error) {
@@ -37,23 +65,26 @@ Error note_damage(Service& service, const SnapshotRecord& snapshot, Error error)
   return error;
 }
 
-Result<void> verify(Service& service, const SnapshotRecord& snapshot,
-                    std::set<std::string>& sound) {
-  sandbox::Host& host = *service.host;
-  const auto check = [&]() -> Result<void> {
-    const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(host));
-    TRY(host.shelf.verify(snapshot, sound));
-    for (const std::string& layer : snapshot.manifest.blueprint.layers) {
-      if (!sound.contains(layer)) TRY(sandbox::check_layer(host, layer));
-      sound.insert(layer);
+Result<std::vector<Verification>> verify(Service& service,
+                                         std::span<const SnapshotRecord> snapshots) {
+  std::vector<Verification> results;
+  sandbox::Sound sound;
+  for (const SnapshotRecord& snapshot : snapshots) {
+    if (!snapshot.stored) continue;
+    Result<void> checked = check_stored(*service.host, snapshot, sound);
+    // Its memory image may have been stored anew during the read.
+    if (!checked && checked.error().fault == Fault::not_found)
+      checked = check_stored(*service.host, snapshot, sound);
+    if (checked) {
+      if (!snapshot.problem.empty())
+        TRY(catalog::set_problem(service.database(), snapshot.id(), ""));
+      results.push_back({snapshot.id()});
+    } else if (TRY(is_still_stored(service, snapshot.id()))) {
+      std::string problem = TRY(note_problem(service, snapshot, checked.error()));
+      results.push_back({snapshot.id(), std::move(problem)});
     }
-    return {};
-  };
-  if (const Result<void> checked = check(); !checked) {
-    return Failure(note_damage(service, snapshot, checked.error()));
   }
-  return snapshot.problem.empty() ? Result<void>()
-                                  : catalog::set_problem(service.database(), snapshot.id(), "");
+  return results;
 }
 
 bool scrub_is_due(const Service& service) {
@@ -65,18 +96,8 @@ bool scrub_is_due(const Service& service) {
 }
 
 Result<void> scrub(Service& service) {
-  std::set<std::string> sound;
-  for (const SnapshotRecord& snapshot : TRY(catalog::all_snapshots(service.database()))) {
-    if (!snapshot.stored) continue;
-    const Result<void> checked = verify(service, snapshot, sound);
-    if (checked || checked.error().fault == Fault::damaged ||
-        checked.error().fault == Fault::not_found)
-      continue;
-    // A store that is out of reach is tried again later. One bad sector must not hide all the rest.
-    if (checked.error().fault != Fault::internal) return checked;
-    service.events.publish(Event{"damage", snapshot.tenant, {}, snapshot.id()}.of(checked));
-    best_effort(catalog::set_problem(service.database(), snapshot.id(), checked.error().message));
-  }
+  const std::vector<SnapshotRecord> snapshots = TRY(catalog::all_snapshots(service.database()));
+  TRY(verify(service, snapshots));
   return write_file(scrub_mark(service), format_time(wall_clock_ms()) + '\n');
 }
 
@@ -115,9 +136,7 @@ Result<void> expire_snapshots(Service& service) {
 
 Result<void> unload_retired(Service& service) {
   for (const SnapshotId& id : service.loaded.ids()) {
-    const Result<SnapshotRecord> now = catalog::get_snapshot(service.database(), id);
-    if (!now && now.error().fault != Fault::not_found) return Failure(now.error());
-    if (!now || !now->stored) service.loaded.drop(id);
+    if (!TRY(is_still_stored(service, id))) service.loaded.drop(id);
   }
   return {};
 }

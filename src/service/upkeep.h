@@ -9,9 +9,16 @@ namespace unclone::service {
 /// its template is unhealthy until `heal` has run. Returns the error, with what will happen.
 Error note_damage(Service& service, const catalog::SnapshotRecord& snapshot, Error error);
 
-/// Checks every byte of the snapshot, but of no layer or image that is among the `sound`.
-Result<void> verify(Service& service, const catalog::SnapshotRecord& snapshot,
-                    std::set<std::string>& sound);
+struct Verification {
+  SnapshotId snapshot;
+  /// Empty if it is sound.
+  std::string problem;
+};
+
+/// Checks every byte of the snapshots, and reads what they share once. Those that are removed
+/// meanwhile may be left out.
+Result<std::vector<Verification>> verify(Service& service,
+                                         std::span<const catalog::SnapshotRecord> snapshots);
 
 bool scrub_is_due(const Service& service);
 

@@ -114,15 +114,36 @@ Result<void> ObjectReader::copy_to(ObjectWriter& writer) const {
 }
 
 Result<void> ObjectReader::verify() const {
-  std::set<std::uint32_t> seen;
-  std::vector<Window> all;
+  SoundChunks none;
+  return verify_beyond(none);
+}
+
+Result<void> ObjectReader::verify_beyond(SoundChunks& sound) const {
+  const std::shared_ptr<const Inventory> places = object_->inventory();
+  const auto sound_beside = [&](const Chunk& chunk) -> std::vector<std::uint64_t>& {
+    return sound[places->packs.at(chunk.pack).name];
+  };
+  std::set<std::uint32_t> unchecked;
+  std::vector<Window> windows;
   for (const Part& each : parts()) {
     for (const Window& window : each.windows) {
-      if (seen.insert(window.chunk).second) all.push_back(window);
+      const Chunk& chunk = places->chunks.at(window.chunk);
+      if (!std::ranges::binary_search(sound_beside(chunk), chunk.stored.offset) &&
+          unchecked.insert(window.chunk).second) {
+        windows.push_back(window);
+      }
     }
   }
-  return object_->read(std::move(all), Reading::past_the_cache,
-                       [](const Window&, std::string_view) { return Result<void>(); });
+  TRY(object_->read(std::move(windows), Reading::past_the_cache,
+                    [](const Window&, std::string_view) { return Result<void>(); }));
+  // If they were moved meanwhile, it is not known which copies were read.
+  if (object_->inventory() != places) return {};
+  for (const std::uint32_t number : unchecked) {
+    const Chunk& chunk = places->chunks[number];
+    std::vector<std::uint64_t>& offsets = sound_beside(chunk);
+    offsets.insert(std::ranges::upper_bound(offsets, chunk.stored.offset), chunk.stored.offset);
+  }
+  return {};
 }
 
 }  // namespace unclone::store

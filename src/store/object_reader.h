@@ -1,6 +1,7 @@
 // Reads one object. It distrusts the back end: no byte is passed on before it is authenticated.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "store/object_writer.h"
@@ -10,6 +11,9 @@ namespace unclone::store {
 
 struct Vault;
 class StoredObject;
+
+/// The stored chunks that have passed a check: for each pack, their offsets in rising order.
+using SoundChunks = std::map<std::string, std::vector<std::uint64_t>>;
 
 /// Safe for several threads, and may outlive its Store. It does not keep the object from being
 /// removed: once that is collected, reads fail with Fault::not_found.
@@ -34,6 +38,8 @@ class ObjectReader {
   Result<void> copy_to(ObjectWriter& writer) const;
   /// Checks every chunk as the back end has it, whatever is in the cache.
   Result<void> verify() const;
+  /// The same for those that are not yet among the `sound`, to which they are added.
+  Result<void> verify_beyond(SoundChunks& sound) const;
 
  private:
   explicit ObjectReader(std::shared_ptr<StoredObject> object) : object_(std::move(object)) {}

@@ -22,6 +22,8 @@ class StoredObject {
 
   const std::string& name() const { return name_; }
   const Contents& contents() const { return contents_; }
+  /// A collection may move chunks, and it is then loaded again.
+  std::shared_ptr<const Inventory> inventory() const;
 
   Result<void> read(std::vector<Window> windows, Reading how, const WindowSink& sink);
 
@@ -32,8 +34,6 @@ class StoredObject {
     bool sink_failed = false;
   };
 
-  /// A collection may move chunks, and it is then loaded again.
-  std::shared_ptr<const Inventory> inventory() const;
   Result<void> read_with_retries(std::span<const Window> windows, Reading how,
                                  const WindowSink& sink);
   /// Takes at least one window off `progress.rest`, with at most one request.

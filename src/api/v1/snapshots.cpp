@@ -31,19 +31,30 @@ Result<Response> remove_snapshot(const Call& call) {
   return remove_checkpoint(call, TRY(stored_snapshot(call)));
 }
 
+Json verification_json(const service::Verification& result) {
+  return {{"id", result.snapshot.text},
+          {"ok", result.problem.empty()},
+          {"problem", result.problem.empty() ? Json() : Json(result.problem)}};
+}
+
 Result<Response> verify_snapshot(const Call& call) {
   const catalog::SnapshotRecord snapshot = TRY(stored_snapshot(call));
-  std::set<std::string> sound;
-  const Result<void> checked = service::verify(call.service, snapshot, sound);
-  if (!checked && checked.error().fault != Fault::damaged) TRY(checked);
-  return json_response({{"id", snapshot.id().text},
-                        {"ok", checked.has_value()},
-                        {"problem", checked ? Json() : Json(checked.error().message)}});
+  const auto results = TRY(service::verify(call.service, {&snapshot, 1}));
+  if (results.empty()) return snapshot.id().missing();
+  return json_response(verification_json(results.front()));
+}
+
+Result<Response> verify_snapshots(const Call& call) {
+  const std::vector<catalog::SnapshotRecord> snapshots = TRY(visible_snapshots(call));
+  Json items = Json::array();
+  for (const service::Verification& result : TRY(service::verify(call.service, snapshots)))
+    items.push_back(verification_json(result));
+  return json_response({{"items", items}});
 }
 
 Result<Response> collect_garbage(const Call& call) {
   if (TRY(sandbox::sweep(*call.service.host, 10s))) return Response();
-  return fail(Fault::busy, "a build, an audit or a capture is using the store");
+  return fail(Fault::busy, "a snapshot is being stored or verified; try again");
 }
 
 constexpr std::array kSnapshotRoutes = {
@@ -51,6 +62,7 @@ constexpr std::array kSnapshotRoutes = {
     Route{"GET", "/snapshots/{snapshot}", Rank::tenant, inspect_snapshot},
     Route{"DELETE", "/snapshots/{snapshot}", Rank::tenant, remove_snapshot},
     Route{"POST", "/snapshots/{snapshot}/verify", Rank::tenant, verify_snapshot},
+    Route{"POST", "/verify", Rank::tenant, verify_snapshots},
     Route{"POST", "/gc", Rank::owner, collect_garbage},
 };
 
