@@ -7,7 +7,6 @@
 #include "base/parallel.h"
 #include "base/wait.h"
 #include "sandbox/bakes.h"
-#include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 
 namespace unclone::audit {
@@ -71,11 +70,13 @@ std::size_t clones_at_a_time() {
 }
 
 Result<Report> run(sandbox::Host& host, const Options& options) {
-  const sandbox::Lock keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const sandbox::Bakes bakes(
       host, TRY(sandbox::get_template(host, catalog::kOwner, options.template_name)),
       catalog::kOwner);
-  const sandbox::Snapshot origin = TRY(host.shelf.load(TRY(bakes.get())));
+  const catalog::SnapshotRecord baked = TRY(bakes.get());
+  sandbox::Pins pins(host);
+  TRY(pins.add_snapshot(baked.manifest));
+  const sandbox::Snapshot origin = TRY(host.shelf.load(baked));
   const std::string backend = TRY(host.vmm.get())->describe();
   const auto readings = TRY(examine_modes(host, origin, options));
 

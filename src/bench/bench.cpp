@@ -11,7 +11,6 @@
 #include "bench/store.h"
 #include "bench/through_api.h"
 #include "sandbox/bakes.h"
-#include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 #include "vmm/processor.h"
 
@@ -39,11 +38,12 @@ Result<void> measure_parts(sandbox::Host& host, const catalog::Template& built,
 }  // namespace
 
 Result<Outcome> run(sandbox::Host& host, const Options& options) {
-  const sandbox::Lock keep_layers = TRY(sandbox::hold_off_sweeps(host));
   const catalog::Template built =
       TRY(sandbox::get_template(host, catalog::kOwner, options.template_name));
   // What is done once for a host is no part of a boot.
   const catalog::SnapshotRecord baked = TRY(sandbox::Bakes(host, built, catalog::kOwner).get());
+  sandbox::Pins pins(host);
+  TRY(pins.add_snapshot(baked.manifest));
   TRY(host.machine_for(baked.manifest.blueprint));
 
   const std::string backend = TRY(host.vmm.get())->describe();

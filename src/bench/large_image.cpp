@@ -45,11 +45,13 @@ Result<void> measure_large_image(sandbox::Host& host, const catalog::Template& b
   catalog::Template large = built;
   large.content.layers.push_back(TRY(add_large_layer(own)));
 
+  sandbox::Pins pins(own);
   std::map<std::string, sandbox::Snapshot> snapshots;
   snapshots.emplace("own_image_restore",
                     TRY(own.shelf.load(TRY(sandbox::Bakes(own, built, catalog::kOwner).get()))));
-  snapshots.emplace("large_image_restore",
-                    TRY(own.shelf.load(TRY(sandbox::Bakes(own, large, catalog::kOwner).bake()))));
+  snapshots.emplace(
+      "large_image_restore",
+      TRY(own.shelf.load(TRY(sandbox::Bakes(own, large, catalog::kOwner).bake(pins)))));
   for (std::size_t round = 0; round < rounds; ++round) {
     for (const auto& [figure, snapshot] : snapshots) {
       const Clock::time_point begun = Clock::now();

@@ -29,4 +29,8 @@ Result<void> unlock(Database& database, const LockRecord& lock) {
                          {lock.name, lock.token});
 }
 
+Result<std::vector<std::string>> lock_names(Database& database) {
+  return database.texts("SELECT DISTINCT name FROM locks", {});
+}
+
 }  // namespace unclone::catalog

@@ -20,5 +20,7 @@ struct LockRecord {
 Result<bool> try_lock(Database& database, const LockRecord& lock);
 /// Also for a claim that is given up.
 Result<void> unlock(Database& database, const LockRecord& lock);
+/// Of all that are held or waited for.
+Result<std::vector<std::string>> lock_names(Database& database);
 
 }  // namespace unclone::catalog

@@ -6,7 +6,6 @@
 #include "cli/local_host.h"
 #include "sandbox/bakes.h"
 #include "sandbox/secret_search.h"
-#include "sandbox/sweep.h"
 #include "sandbox/templates.h"
 
 namespace unclone::cli {
@@ -40,7 +39,6 @@ Result<std::vector<ScannedPart>> scan_subject(const ScanArguments& arguments,
     return std::vector{ScannedPart{subject, TRY(scanner.scan(image))}};
   }
   const std::unique_ptr<sandbox::Host> host = TRY(open_local_host());
-  const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*host));
   catalog::SnapshotRecord record;
   if (subject.starts_with("sn_")) {
     record = TRY(catalog::get_snapshot(*host->database, TRY(SnapshotId::parse(subject))));
@@ -49,6 +47,8 @@ Result<std::vector<ScannedPart>> scan_subject(const ScanArguments& arguments,
     const catalog::Template built = TRY(sandbox::get_template(*host, arguments.tenant, subject));
     record = TRY(sandbox::Bakes(*host, built, arguments.tenant).get());
   }
+  sandbox::Pins pins(*host);
+  TRY(pins.add_snapshot(record.manifest));
   return sandbox::scan_snapshot(*host, TRY(host->shelf.load(record)), scanner);
 }
 

@@ -157,15 +157,20 @@ Result<void> Bakes::replenish() const {
 }
 
 Result<SnapshotRecord> Bakes::add() const {
-  return about("template " + built_.name(), without_litter(*host_, [&]() -> Result<SnapshotRecord> {
-                 SnapshotRecord snapshot = TRY(bake());
-                 TRY(catalog::add_snapshot(*host_->database, snapshot));
-                 TRY(retire_surplus());
-                 return snapshot;
-               }));
+  const auto bake_and_record = [&]() -> Result<SnapshotRecord> {
+    Pins pins(*host_);
+    SnapshotRecord snapshot = TRY(bake(pins));
+    TRY(catalog::add_snapshot(*host_->database, snapshot));
+    TRY(retire_surplus());
+    return snapshot;
+  };
+  Result<SnapshotRecord> outcome = about("template " + built_.name(), bake_and_record());
+  best_effort(sweep(*host_));
+  return outcome;
 }
 
-Result<SnapshotRecord> Bakes::bake() const {
+Result<SnapshotRecord> Bakes::bake(Pins& pins) const {
+  TRY(pins.add_layers(built_.content.layers));
   Host& host = *host_;
   host.progress(Tell::step, fmt::format("baking {}: booting and warming up", built_.name()));
   const catalog::TemplateContent content = TRY(with_keys(host.shelf.store(), built_));
@@ -189,6 +194,8 @@ Result<SnapshotRecord> Bakes::bake() const {
   if (const auto most = built_.content.recipe.layouts.rotate_after_clones) {
     record.policy.max_restores = most;
   }
+  TRY(pins.add_snapshot(record.manifest));
+  const Lock no_sweeps = TRY(hold_off_sweeps(host));
   TRY(share_layers(host, built_.content.layers));
   TRY(host.shelf.save(snapshot, record));
   return record;

@@ -7,7 +7,7 @@
 
 #include "catalog/snapshots.h"
 #include "catalog/templates.h"
-#include "sandbox/host.h"
+#include "sandbox/pins.h"
 
 namespace unclone::sandbox {
 
@@ -35,8 +35,8 @@ class Bakes {
   /// Bakes one if they are short.
   Result<void> replenish() const;
 
-  /// Bakes and stores one, and leaves recording it to the caller, who holds off sweeps.
-  Result<catalog::SnapshotRecord> bake() const;
+  /// Bakes and stores one, and leaves recording it to the caller, who keeps `pins` until then.
+  Result<catalog::SnapshotRecord> bake(Pins& pins) const;
 
  private:
   Result<std::string> name() const;

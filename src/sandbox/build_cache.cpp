@@ -1,7 +1,6 @@
 #include "sandbox/build_cache.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/digest.h"
 #include "base/file.h"
@@ -11,9 +10,10 @@
 
 namespace unclone::sandbox {
 
-Result<BuildCache> BuildCache::open(Host& host, std::string tenant, std::string template_name) {
+Result<BuildCache> BuildCache::open(Host& host, Pins& pins, std::string tenant,
+                                    std::string template_name) {
   WorkFolder work = TRY(host.make_work_folder());
-  return BuildCache(host, {std::move(tenant), {}, std::move(template_name)}, std::move(work));
+  return BuildCache(host, pins, {std::move(tenant), {}, std::move(template_name)}, std::move(work));
 }
 
 catalog::CachedLayer BuildCache::entry(const std::string& key) const {
@@ -21,19 +21,9 @@ catalog::CachedLayer BuildCache::entry(const std::string& key) const {
 }
 
 Result<void> BuildCache::keep(const std::string& digest) const {
-  const Path file = TRY(get_layer(*host_, digest));
-  if (::link(file.c_str(), link_of(digest).c_str()) == 0 || errno == EEXIST) return {};
-  return fail_errno("keep the layer {}", file);
-}
-
-void BuildCache::let_go(const std::string& digest) const {
-  best_effort(remove_tree(link_of(digest)));
-}
-
-Result<Lock> BuildCache::bring_back(std::span<const std::string> digests) const {
-  Lock hold = TRY(hold_off_sweeps(*host_));
-  for (const std::string& digest : digests) TRY(host_->layers.add(link_of(digest), digest, work_));
-  return hold;
+  TRY(pins_->add_layers({&digest, 1}));
+  TRY(get_layer(*host_, digest));
+  return {};
 }
 
 Result<bool> BuildCache::has(const std::string& key) const {
@@ -41,10 +31,11 @@ Result<bool> BuildCache::has(const std::string& key) const {
 }
 
 Result<std::optional<std::string>> BuildCache::find(const std::string& key) const {
-  const Lock hold = TRY(hold_off_sweeps(*host_));
   std::optional<std::string> digest = TRY(catalog::use_cached_layer(*host_->database, entry(key)));
-  if (!digest || !host_->layers.has(*digest)) return std::nullopt;
-  const Result<void> kept = keep(*digest);
+  if (!digest) return std::nullopt;
+  TRY(pins_->add_layers({&*digest, 1}));
+  if (!host_->layers.has(*digest)) return std::nullopt;
+  const Result<Path> kept = get_layer(*host_, *digest);
   if (kept) return digest;
   if (kept.error().fault != Fault::damaged) return Failure(kept.error());
   TRY(host_->layers.discard(*digest));
@@ -65,11 +56,10 @@ Result<std::string> BuildCache::add(const std::string& key,
     layer.size += static_cast<std::int64_t>(extent.length);
   }
   layer.digest = TRY(digest_sparse_file(file));
-  TRY(publish(made, link_of(layer.digest)));
-  {
-    const Lock hold = TRY(bring_back({&layer.digest, 1}));
-    TRY(catalog::put_cached_layer(*host_->database, layer));
-  }
+  TRY(pins_->add_layers({&layer.digest, 1}));
+  TRY(host_->layers.add(made, layer.digest, work_));
+  TRY(remove_tree(made));
+  TRY(catalog::put_cached_layer(*host_->database, layer));
   // Every step stands on the image, so it is the last to go.
   if (!image_key_.empty()) TRY(has(image_key_));
   if (TRY(catalog::trim_cached_layers(*host_->database, layer.tenant,

@@ -1,12 +1,11 @@
 // The layers of one build: those that it takes from its tenant's cache, and those that it adds.
 //
-// A build may take hours, and must not hold off sweeps for so long. So it keeps links of its own to
-// the layers that it needs, and puts back any that were swept meanwhile.
+// A build may take hours, and must not hold off sweeps. So it pins the layers that it needs.
 #pragma once
 
 #include "catalog/cached_layers.h"
 #include "oci/image.h"
-#include "sandbox/host.h"
+#include "sandbox/pins.h"
 
 namespace unclone::sandbox {
 
@@ -15,13 +14,12 @@ inline constexpr Milliseconds kCacheLifetime = std::chrono::days(7);
 
 class BuildCache {
  public:
-  static Result<BuildCache> open(Host& host, std::string tenant, std::string template_name);
+  static Result<BuildCache> open(Host& host, Pins& pins, std::string tenant,
+                                 std::string template_name);
 
-  /// The caller holds off sweeps.
+  /// Pins the layer, and checks it.
   Result<void> keep(const std::string& digest) const;
-  void let_go(const std::string& digest) const;
-  /// Holds off sweeps, with all of these kept layers in their places.
-  Result<Lock> bring_back(std::span<const std::string> digests) const;
+  void let_go(const std::string& digest) const { pins_->drop_layer(digest); }
 
   /// Marks it as used, and does not look at its layer.
   Result<bool> has(const std::string& key) const;
@@ -37,13 +35,13 @@ class BuildCache {
   Result<std::string> layer_of(const oci::Image& image, const Progress& progress);
 
  private:
-  BuildCache(Host& host, catalog::CachedLayer whose, WorkFolder work)
-      : host_(&host), whose_(std::move(whose)), work_(std::move(work)) {}
+  BuildCache(Host& host, Pins& pins, catalog::CachedLayer whose, WorkFolder work)
+      : host_(&host), pins_(&pins), whose_(std::move(whose)), work_(std::move(work)) {}
 
   catalog::CachedLayer entry(const std::string& key) const;
-  Path link_of(const std::string& digest) const { return work_ / ("kept-" + digest); }
 
   Host* host_;
+  Pins* pins_;
   catalog::CachedLayer whose_;
   WorkFolder work_;
   std::string image_key_;

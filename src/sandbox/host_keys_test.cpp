@@ -11,7 +11,9 @@ namespace {
 TEST(HostKeys, OpenSshSignsWithThemAndAgreesOnThePublicKey) {
   const WorkFolder folder = test_folder();
   for (int round = 0; round < 20; ++round) {
-    for (const wire::HostKey& key : must(make_host_keys())) {
+    const auto keys = must(make_host_keys());
+    ASSERT_FALSE(keys.empty());
+    for (const wire::HostKey& key : keys) {
       must(write_file(folder / "key", key.private_key.reveal()));
       EXPECT_EQ(must(run_tool({.arguments = {"ssh-keygen", "-y", "-f", folder / "key"}}, 30s)),
                 key.public_key);

@@ -81,9 +81,6 @@ class LayerBuild {
   Result<Guest> start() const {
     TRY(options_->check_wanted());
     options_->progress(Tell::step, "booting the build's VM");
-    std::vector<std::string> needed = content_->layers;
-    if (!layer_.empty()) needed.push_back(layer_);
-    const Lock hold = TRY(cache_->bring_back(needed));
     return boot(*host_, *content_, layer_.empty() ? Path() : TRY(host_->layers.verified(layer_)));
   }
 
@@ -96,7 +93,7 @@ class LayerBuild {
       TRY(image::make_layer(guest.folder / vmm::kDiskFile, file, host_->settings.confinement));
       return inspect(TRY(scan::Image::map(TRY(Fd::open(file, O_RDONLY)))));
     }));
-    if (saved != layer_ && !layer_.empty()) cache_->let_go(layer_);
+    if (!layer_.empty()) cache_->let_go(layer_);
     layer_ = std::move(saved);
     return {};
   }

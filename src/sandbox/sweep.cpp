@@ -6,6 +6,7 @@
 #include "jail/host.h"
 #include "sandbox/build_cache.h"
 #include "sandbox/layers.h"
+#include "sandbox/pins.h"
 #include "sandbox/streaming.h"
 
 namespace unclone::sandbox {
@@ -21,13 +22,9 @@ Result<Fd> lock_store(const Host& host, Deadline deadline, Sharing sharing) {
   return lock_file(locks / "sweep", deadline, sharing);
 }
 
-struct Needed {
-  std::set<std::string> objects;
-  std::set<std::string> layers;
-};
-
 Result<Needed> find_needed(Host& host) {
-  Needed needed;
+  // The pins first, as one is given up only once the catalog names what it held.
+  Needed needed = TRY(find_pinned(host));
   const std::vector<std::string> cached =
       TRY(catalog::expire_cached_layers(*host.database, wall_clock_ms() - kCacheLifetime.count()));
   needed.layers.insert(cached.begin(), cached.end());

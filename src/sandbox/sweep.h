@@ -6,7 +6,8 @@
 namespace unclone::sandbox {
 
 /// To be held from storing something until the catalog names it. No sweep runs meanwhile, in this
-/// process, in another, or on another node.
+/// process, in another, or on another node. So work that runs a guest, or waits for anyone, takes
+/// Pins instead.
 Result<Lock> hold_off_sweeps(const Host& host);
 
 /// Removes the folders that killed processes and their VMs left in the home.

@@ -69,7 +69,6 @@ Result<TemplateContent> start_from_image(Host& host, const std::string& from,
 
 Result<TemplateContent> start_from_template(Host& host, const std::string& tenant,
                                             const std::string& from, const BuildCache& cache) {
-  const Lock hold = TRY(hold_off_sweeps(host));
   TemplateContent parent =
       TRY(with_keys(host.shelf.store(), TRY(get_template(host, tenant, from))));
   for (const std::string& digest : parent.layers) TRY(cache.keep(digest));
@@ -109,7 +108,7 @@ Result<void> check_holds_no_secret(const image::Recipe& recipe, const BuildSecre
   return {};
 }
 
-Result<std::vector<SnapshotRecord>> bake_all(Host& host, const Template& built,
+Result<std::vector<SnapshotRecord>> bake_all(Host& host, Pins& pins, const Template& built,
                                              const BuildOptions& options, bool tell) {
   const Bakes bakes(host, built, built.tenant);
   std::vector<SnapshotRecord> snapshots;
@@ -117,7 +116,7 @@ Result<std::vector<SnapshotRecord>> bake_all(Host& host, const Template& built,
     TRY(options.check_wanted());
     if (tell)
       options.progress(Tell::step, fmt::format("baking {}: booting and warming up", built.name()));
-    snapshots.push_back(TRY(bakes.bake()));
+    snapshots.push_back(TRY(bakes.bake(pins)));
   }
   if (const auto& uncovered = snapshots.front().manifest.uncovered; !uncovered.empty()) {
     options.progress(Tell::step,
@@ -167,15 +166,15 @@ Result<Template> build_and_record(Host& host, const std::string& tenant,
 
   Result<Template> outcome = [&]() -> Result<Template> {
     TRY(check_holds_no_secret(recipe, options.secrets));
-    BuildCache cache = TRY(BuildCache::open(host, tenant, recipe.name));
+    Pins pins(host);
+    BuildCache cache = TRY(BuildCache::open(host, pins, tenant, recipe.name));
     TemplateContent content = TRY(build_content(host, tenant, recipe, options, cache, mask));
     if (replaced != nullptr) content.uploaded = replaced->content.uploaded;
-    const Lock hold = TRY(cache.bring_back(content.layers));
     Template built{tenant, to_hex(random_bytes(kBuildBytes)), wall_clock_ms(), std::move(content),
                    recipe.pool};
     TRY(seal_keys(host.shelf.store(), built));
     const std::vector<SnapshotRecord> snapshots =
-        TRY(bake_all(host, built, options, has_own_listener));
+        TRY(bake_all(host, pins, built, options, has_own_listener));
     TRY(options.check_wanted());
     TRY(record(*host.database, built, snapshots, replaced));
     return built;

@@ -7,6 +7,7 @@
 #include "sandbox/coverage.h"
 #include "sandbox/layers.h"
 #include "sandbox/parts.h"
+#include "sandbox/pins.h"
 #include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
 #include "store/export_reader.h"
@@ -139,7 +140,8 @@ Result<Secret> export_snapshot(Host& host, const SnapshotRecord& record, const F
     return fail(Fault::refused, "snapshot {} holds a secret; to export it, add --allow-secrets:{}",
                 record.id(), describe(record.manifest.secrets));
   }
-  const Lock keep_layers = TRY(hold_off_sweeps(host));
+  Pins pins(host);
+  TRY(pins.add_snapshot(record.manifest));
   const Snapshot snapshot = TRY(host.shelf.load(record));
   store::ExportWriter writer = TRY(store::ExportWriter::create(file));
   TRY(writer.add("snapshot", wire::encode(record),

@@ -130,7 +130,7 @@ Result<void> Keeper::sweep_for_fleet() {
   Service& service = *service_;
   if (leads(service)) {
     TRY(service.host->fleet->database->forget_commits());
-    if (!TRY(sandbox::sweep(*service.host, 10s))) return fail(Fault::busy, "the store is in use");
+    TRY(sweep_patiently());
   } else {
     TRY(sandbox::sweep_layers(*service.host));
   }
@@ -153,11 +153,18 @@ void Keeper::look_after_store() {
 
 Result<void> Keeper::sweep_store() {
   service_->sweep_due = false;
-  const Result<bool> swept = sandbox::sweep(*service_->host, 3s);
-  if (swept.value_or(false)) return {};
-  service_->sweep_due = true;
-  TRY(swept);
-  return fail(Fault::busy, "the store is in use");
+  Result<void> swept = sweep_patiently();
+  if (!swept) service_->sweep_due = true;
+  return swept;
+}
+
+/// New captures wait behind a sweep, so it gives up soon. Each try waits longer, or long stores
+/// that overlap would hold it off for ever.
+Result<void> Keeper::sweep_patiently() {
+  const bool swept = TRY(sandbox::sweep(*service_->host, sweep_patience_));
+  sweep_patience_ = swept ? Milliseconds(3s) : std::min<Milliseconds>(2 * sweep_patience_, 1min);
+  if (!swept) return fail(Fault::busy, "the store is in use");
+  return {};
 }
 
 void Keeper::start_chore(const std::string& name, std::function<Result<void>()> chore) {

@@ -30,6 +30,7 @@ class Keeper {
   /// Does nothing while a chore of the same name is under way, or has lately failed.
   void start_chore(const std::string& name, std::function<Result<void>()> chore);
   Result<void> sweep_store();
+  Result<void> sweep_patiently();
   Result<void> sweep_for_fleet();
 
   struct Setback {
@@ -42,6 +43,8 @@ class Keeper {
   std::set<std::string> under_way_;
   std::map<std::string, Setback> setbacks_;
   Deadline next_folder_sweep_ = 5s;
+  /// How long the next sweep waits for the stores under way. Only that chore touches it.
+  Milliseconds sweep_patience_ = 3s;
   Deadline next_upkeep_ = 0s;
   Deadline next_poll_ = 0s;
   std::atomic<Deadline> next_fleet_sweep_{service_->config.gc_interval};
