@@ -2,7 +2,7 @@
 
 #include "base/environment.h"
 #include "base/file.h"
-#include "base/wait.h"
+#include "cli/handover.h"
 #include "cli/local_host.h"
 #include "sandbox/bakes.h"
 #include "sandbox/templates.h"
@@ -45,7 +45,7 @@ void WishArguments::declare_start(const Subcommand& command) {
 
 void WishArguments::declare(const Subcommand& command) {
   declare_start(command);
-  command.text("--ttl", ttl, "The time to live, such as 30m");
+  command.text("--ttl", ttl, "The time to live, such as 30m, or none");
   command.text("--on-expiry", on_expiry, "remove (the default) or park");
   command.list("-e,--env", environment, "NAME=VALUE for every command, or NAME to pass on ours");
   command.list("-l,--label", labels, "NAME=VALUE");
@@ -58,7 +58,7 @@ Result<Json> WishArguments::to_body() const {
   body["network"] = network.to_json();
   if (allow_secrets) body["allow_secrets"] = true;
   if (!identity.empty()) body["identity"] = identity;
-  if (!ttl.empty()) body["ttl_seconds"] = TRY(seconds_in("--ttl", ttl));
+  if (!ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", ttl));
   if (!on_expiry.empty()) body["on_expiry"] = on_expiry;
   for (const std::string& label : labels) {
     const std::size_t equals = label.find('=');
@@ -86,20 +86,22 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   }
   if (!arguments.idempotency_key.empty())
     call.headers = {"Idempotency-Key: " + arguments.idempotency_key};
-  call.query = {{"node", arguments.node}};
-  if (!client.is_local() || variable("UNCLONE_API_KEY") || !arguments.node.empty())
-    return client.call(call);
-
-  // With no bake a create is short, and seeing it through is the only way to learn what to remove.
-  call.tick = [] { return Result<void>(); };
-  call.query = {{"only_if_baked", "true"}};
-  Result<Json> created = client.call(call);
-  if (created || created.error().fault != Fault::not_baked) return created;
+  // A create cannot be interrupted, so it must not be the one to wait for a bake.
+  call.query = {{"node", arguments.node}, {"only_if_baked", "true"}};
+  Result<Json> created = start_sandboxes(client, call);
+  // The memory that is missing may be that of a bake which it can wait for.
+  const bool unbaked = !created && created.error().fault == Fault::not_baked;
+  if (created || (!unbaked && created.error().fault != Fault::no_memory)) return created;
   // A node bakes for itself, as this process may lack its settings.
-  if (!path_exists(TRY(service::Config::load()).host.warden_folder())) TRY(bake_here(call.body));
-  call.query.clear();
-  call.tick = nullptr;  // A daemon with other settings bakes again.
-  return client.call(call);
+  if (unbaked && client.is_local() && !variable("UNCLONE_API_KEY") &&
+      !path_exists(TRY(service::Config::load()).host.warden_folder())) {
+    TRY(bake_here(call.body));
+  }
+  // A daemon with other settings bakes again.
+  call.query.back().first = "bake_only";
+  TRY(client.call(call));
+  call.query.pop_back();
+  return start_sandboxes(client, call);
 }
 
 Result<Json> environment_object(const std::vector<std::string>& entries) {
@@ -117,6 +119,11 @@ Result<Json> environment_object(const std::vector<std::string>& entries) {
 
 Result<Json> seconds_in(std::string_view option, std::string_view duration) {
   return std::chrono::duration<double>(TRY(about(option, parse_duration(duration)))).count();
+}
+
+Result<Json> seconds_or_none(std::string_view option, std::string_view duration) {
+  if (duration == "none") return Json();
+  return seconds_in(option, duration);
 }
 
 }  // namespace unclone::cli

@@ -47,12 +47,14 @@ struct CreateArguments {
 };
 
 /// If the local daemon would have to bake first, the bake is done here, where it can show its
-/// progress and be interrupted.
+/// progress. A stop signal ends the wait for a bake, but not the create itself.
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments);
 
 /// From "NAME=value". A bare name takes its value from our own environment, which keeps a secret
 /// off the command line.
 Result<Json> environment_object(const std::vector<std::string>& entries);
 Result<Json> seconds_in(std::string_view option, std::string_view duration);
+/// Null for "none".
+Result<Json> seconds_or_none(std::string_view option, std::string_view duration);
 
 }  // namespace unclone::cli

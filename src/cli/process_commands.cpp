@@ -8,6 +8,7 @@
 #include "cli/attachment.h"
 #include "cli/commands.h"
 #include "cli/creation.h"
+#include "cli/handover.h"
 #include "cli/listing.h"
 
 namespace unclone::cli {
@@ -99,8 +100,7 @@ Result<int> run_once(const RunArguments& arguments) {
     const std::jthread lease(renew_lease, client.another(), id);
     return execute(client, id, arguments.command, body);
   });
-  best_effort(client.call(
-      {.method = "DELETE", .path = {"sandboxes", id}, .tick = [] { return Result<void>(); }}));
+  remove_unwanted(client, id);
   return status;
 }
 

@@ -1,6 +1,8 @@
 // unclone create, fork, park, resume, checkpoint, rollback, ttl, network, ls, inspect, logs and rm
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/creation.h"
+#include "cli/handover.h"
 #include "cli/listing.h"
 #include "cli/terminal.h"
 #include "service/fork.h"
@@ -30,7 +32,11 @@ void warn_of_uncovered(const Json& copy) {
 }
 
 Result<int> run_create(const CreateArguments& arguments) {
-  return print_item(TRY(create_sandbox(TRY(Client::connect()), arguments)), arguments.json);
+  const Client client = TRY(Client::connect());
+  const Json created = TRY(create_sandbox(client, arguments));
+  // With a key, the sandbox may be older than this call, and in use.
+  if (!arguments.idempotency_key.empty()) return print_item(created, arguments.json);
+  return hand_over(client, created, arguments.json);
 }
 
 struct ForkArguments : Target {
@@ -46,26 +52,28 @@ Result<int> run_fork(const ForkArguments& arguments) {
   for (std::size_t child = 1; !own.entries.empty() && child <= arguments.count; ++child) {
     body["children"].push_back({{"secrets", TRY(own.to_json(std::to_string(child)))}});
   }
-  const Json children = TRY(act_on(arguments.id, "fork", body))["items"];
+  const Client client = TRY(Client::connect());
+  const Json children = TRY(
+      start_sandboxes(client, {"POST", {"sandboxes", arguments.id, "fork"}, {}, body}))["items"];
   if (!children.empty()) warn_of_uncovered(children.front());
-  if (arguments.json) return print_json(children);
-  for (const Json& child : children) TRY(print_item(child, false));
-  return kSuccess;
+  return hand_over(client, children, arguments.json);
 }
 
 struct CheckpointArguments : Target {
-  std::size_t max_live = 1;
+  std::string max_live = "1";
   std::size_t max_restores = 0;
   bool no_copies = false;
   std::string ttl;
 };
 
 Result<int> run_checkpoint(const CheckpointArguments& arguments) {
-  Json body = {{"max_live", arguments.max_live}, {"copyable", !arguments.no_copies}};
+  const std::optional<std::int64_t> max_live = parse_number<std::int64_t>(arguments.max_live);
+  if (max_live.value_or(0) < 1 && arguments.max_live != "none")
+    return fail(Fault::invalid, "--max-live takes a number from 1, or none");
+  Json body = {{"max_live", max_live ? Json(*max_live) : Json()},
+               {"copyable", !arguments.no_copies}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
-  if (!arguments.ttl.empty())
-    body["ttl_seconds"] =
-        arguments.ttl == "none" ? Json() : TRY(seconds_in("--ttl", arguments.ttl));
+  if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
   const Json snapshot = TRY(act_on(arguments.id, "checkpoint", body));
   warn_of_uncovered(snapshot);
   for (const Json& hit : snapshot.value("secrets", Json::array())) {
@@ -99,8 +107,7 @@ Result<int> run_rollback(const RevertArguments& arguments) {
 
 Result<int> run_ttl(const TargetAndValue& arguments) {
   Json body;
-  body["ttl_seconds"] =
-      arguments.value == "none" ? Json() : TRY(seconds_in("ttl", arguments.value));
+  body["ttl_seconds"] = TRY(seconds_or_none("ttl", arguments.value));
   if (!arguments.on_expiry.empty()) body["on_expiry"] = arguments.on_expiry;
   return quietly(act_on(arguments.id, "ttl", body));
 }
@@ -189,8 +196,8 @@ void declare_changes(const Subcommand& unclone) {
       unclone.add("checkpoint", "Store a snapshot of a sandbox, and print its ID",
                   "checkpoint $ID --max-live 4");
   CheckpointArguments& marked = on_sandbox(checkpoint, run_checkpoint);
-  checkpoint.number("--max-live", marked.max_live, 1, 1'000'000'000,
-                    "The most live descendants; this sandbox is one");
+  checkpoint.text("--max-live", marked.max_live,
+                  "The most live descendants, or none for no limit; this sandbox is one");
   checkpoint.number("--max-restores", marked.max_restores, 1, 1'000'000'000,
                     "The most restores ever");
   checkpoint.flag("--no-copies", marked.no_copies,

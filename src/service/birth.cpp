@@ -26,6 +26,7 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
                        .snapshot = snapshot.id(),
                        .created = wall_clock_ms(),
                        .expires = like.expires};
+  if (wishes.never_expires) record.expires.reset();
   if (wishes.ttl) record.expires = record.created + wishes.ttl->count();
   catalog::SandboxDetails& details = record.details;
   details.labels = wishes.labels;

@@ -24,6 +24,8 @@ struct Wishes {
   std::vector<catalog::PortRule> ports;
   catalog::PortRule other_ports;
   std::optional<Milliseconds> lease;
+  /// Even if it is the child of one that does.
+  bool never_expires = false;
 };
 
 /// `like` gives the tenant, and what the wishes leave open.

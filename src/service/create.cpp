@@ -188,4 +188,9 @@ Result<SandboxRecord> create(Service& service, const CreateRequest& request) {
               earlier.front().id);
 }
 
+Result<void> prepare_create(Service& service, const CreateRequest& request) {
+  TRY(choose_origin(service, request));
+  return {};
+}
+
 }  // namespace unclone::service

@@ -24,4 +24,7 @@ struct CreateRequest {
 
 Result<SandboxRecord> create(Service& service, const CreateRequest& request);
 
+/// Only waits for the bake that such a create needs.
+Result<void> prepare_create(Service& service, const CreateRequest& request);
+
 }  // namespace unclone::service

@@ -179,6 +179,30 @@ def test_the_python_package_installs_from_a_git_url(tmp_path):
     assert python("-c", "import unclone; print(unclone.__file__)").startswith(str(site))
 
 
+def test_none_is_no_limit(client, unclone):
+    with client.sandboxes.create(ttl_seconds=3600) as box:
+        mark = box.checkpoint(max_live=None, max_restores=None)
+        assert mark.policy == records.Policy(None, None, True)
+        client.sandboxes.create(snapshot=mark).remove()
+        assert box.checkpoint().policy.max_live == 1
+        assert (
+            unclone.json("checkpoint", box.id, "--max-live", "none")["policy"]["max_live"] is None
+        )
+        with box.fork()[0] as heir, box.fork(ttl_seconds=None)[0] as lasting:
+            assert (heir.info.expires_at is None, lasting.info.expires_at) == (False, None)
+        said = box.exec("echo hi | tee /tmp/f", max_output=None, timeout_seconds=None).stdout
+        assert said.encode() == box.filesystem.read("/tmp/f", max_bytes=None) == b"hi\n"
+    assert mark.id in [result.id for result in client.snapshots.verify_all() if result.ok]
+
+
+def test_a_download_holds_its_file(sandbox):
+    sandbox.exec("cd /tmp; head -c 4M /dev/zero >held; yes | head -c 4M >next", check=True)
+    pieces = sandbox.filesystem.download("/tmp/held")
+    first = next(pieces)
+    sandbox.filesystem.move("/tmp/next", "/tmp/held")
+    assert set(first + b"".join(pieces)) == {0}
+
+
 def test_records_and_errors_follow_the_schema():
     schemas = SPEC["components"]["schemas"]
     same = ["Ancestor", "Snapshot", "Template", "Exit", "File", "Port", "Event"]

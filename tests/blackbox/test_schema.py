@@ -42,7 +42,7 @@ phases.fuzzing.extra-data-sources.responses = false
 """
 # Without these, a request could bake or run for ever.
 FORCED = {
-    "createSandbox": {"only_if_baked": "true"},
+    "createSandbox": {"only_if_baked": "true", "bake_only": "false"},
     "streamEvents": {"follow": "false"},
     "watchFiles": {"user": "no-such-user"},
 }
@@ -133,4 +133,4 @@ def test_made_up_requests_get_no_5xx_and_no_reply_outside_the_schema(
     assert {name for name, _ in answers} == OPERATIONS - {"shutDown"}
     succeeded = {name for name, status in answers if status.startswith("2")}
     assert OPERATIONS - succeeded == set(NEVER_SUCCEED)
-    assert not [line for line in own_unclone.log() if line.get("status", 0) >= 500]
+    assert max(line["status"] for line in own_unclone.log() if "status" in line) < 500

@@ -50,6 +50,18 @@ export function route(...segments: (string | number)[]): string {
   return encoding(() => segments.map((segment) => `/${encodeURIComponent(segment)}`).join(""));
 }
 
+/** Infinity becomes null, which is no limit. So would NaN, which is a mistake. */
+export function toJson(body: object): string {
+  return encoding(() =>
+    JSON.stringify(body, (name, value: unknown) => {
+      if (Number.isNaN(value) || value === -Infinity) {
+        throw new InvalidRequestError(`${name} cannot be ${String(value)}`);
+      }
+      return value;
+    }),
+  );
+}
+
 export function targetOf(call: Call): string {
   const query = new URLSearchParams();
   for (const [name, values] of Object.entries(call.query ?? {})) {

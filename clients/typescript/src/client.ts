@@ -129,6 +129,11 @@ export class Snapshots {
     return this.#connection.json({ method: "POST", path, repeatable: true });
   }
 
+  /** Reads what they share once. */
+  verifyAll(): Promise<Verification[]> {
+    return this.#connection.items({ method: "POST", path: "/verify", repeatable: true });
+  }
+
   async remove(snapshot: Snapshot | string): Promise<void> {
     const path = route("snapshots", snapshotId(snapshot));
     await this.#connection.read({ method: "DELETE", path });

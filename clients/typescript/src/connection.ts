@@ -14,6 +14,7 @@ import {
   parseObject,
   pauseAfter,
   targetOf,
+  toJson,
 } from "./call.js";
 import { Endpoint, type EndpointOptions } from "./endpoint.js";
 import {
@@ -52,12 +53,12 @@ export class Connection {
     this.#timeoutMs = ms > LONGEST_TIMER_MS ? 0 : ms;
   }
 
-  read(call: Call, most = LARGEST_ANSWER): Promise<Buffer> {
+  read(call: Call, most: number | null = LARGEST_ANSWER): Promise<Buffer> {
     // A stream may fail before there is a connection, and an error that nobody hears ends the
     // program. The stream keeps it for the upload.
     if (call.content instanceof EventEmitter) call.content.on("error", () => undefined);
     return this.#persist(call, async () =>
-      this.#whole(call, await this.#send(call, this.#timeoutMs), most),
+      this.#whole(call, await this.#send(call, this.#timeoutMs), most ?? Infinity),
     );
   }
 
@@ -128,7 +129,7 @@ export class Connection {
 
   /** Nothing is sent or taken from the content before there is a connection. */
   #exchange(call: Call, waitMs: number): Promise<IncomingMessage> {
-    const content = call.body ? encoding(() => JSON.stringify(call.body)) : call.content;
+    const content = call.body ? toJson(call.body) : call.content;
     if (content !== undefined && !isStreamed(content)) checkedPiece(content);
     const type = call.content === undefined ? "application/json" : "application/octet-stream";
     const headers = { "Content-Type": type, ...call.headers };

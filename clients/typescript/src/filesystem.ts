@@ -19,8 +19,9 @@ export class Filesystem {
     this.#path = `${sandbox}/files`;
   }
 
-  /** `maxBytes` is 1 GiB by default. */
-  read(path: string, { maxBytes, ...rest }: As & { maxBytes?: number } = {}): Promise<Buffer> {
+  /** `maxBytes` is 1 GiB by default, and null for no limit. */
+  read(path: string, options: As & { maxBytes?: number | null } = {}): Promise<Buffer> {
+    const { maxBytes, ...rest } = options;
     return this.#connection.read(this.#call("GET", "", { path, ...rest }), maxBytes);
   }
 

@@ -18,8 +18,8 @@ export interface WaitOptions extends Abortable {
   check?: boolean;
   onStdout?: (text: string) => void;
   onStderr?: (text: string) => void;
-  /** How many bytes of each stream the result keeps; 64 MiB by default. Callbacks get all. */
-  maxOutput?: number;
+  /** How many bytes of each stream the result keeps: 64 MiB, or all if null. Callbacks get all. */
+  maxOutput?: number | null;
 }
 
 /** A stream that lasted so long did work, even if a gateway then ended it for its silence. */
@@ -85,11 +85,11 @@ class Capture {
 
   constructor(
     readonly onText: ((text: string) => void) | undefined,
-    readonly most = 64 << 20,
+    readonly most: number | null = 64 << 20,
   ) {}
 
   add(offset: number, data: Buffer): void {
-    const part = data.subarray(0, this.most - this.#kept);
+    const part = data.subarray(0, (this.most ?? Infinity) - this.#kept);
     if (part.length > 0) this.#pieces.push(part);
     this.#kept += part.length;
     this.truncated = this.#kept < offset + data.length;

@@ -332,12 +332,12 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Read a file
+         * Read one version of a file; if it is rewritten in place meanwhile, the body is cut off
          * @description The sandbox's access token is enough.
          */
         get: operations["readFile"];
         /**
-         * Write a file, and make its folders; an upload cut short changes nothing
+         * Write a file, and make its folders; an upload that fails or is cut short leaves the old file
          * @description The sandbox's access token is enough.
          */
         put: operations["writeFile"];
@@ -518,6 +518,26 @@ export interface paths {
         put?: never;
         /** Check every stored byte of a snapshot */
         post: operations["verifySnapshot"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/verify": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Check every stored snapshot that the caller can see, and read what they share once
+         * @description One that is removed meanwhile may be left out.
+         */
+        post: operations["verifySnapshots"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1037,6 +1057,11 @@ export interface components {
             /** @description The damage that was last found in it. */
             problem: string | null;
         };
+        Verification: {
+            id: string;
+            ok: boolean;
+            problem: string | null;
+        };
         Template: {
             id: string;
             name: string;
@@ -1068,7 +1093,7 @@ export interface components {
             /** @description The user's home by default. */
             cwd?: string;
             /** @description After this its process group is killed. */
-            timeout_seconds?: number;
+            timeout_seconds?: number | null;
             /** @description Keep its input open. Otherwise it reads /dev/null. */
             stdin?: boolean;
             terminal?: {
@@ -1273,6 +1298,7 @@ export interface operations {
             query?: {
                 node?: string;
                 only_if_baked?: boolean;
+                bake_only?: boolean;
             };
             header?: {
                 "Idempotency-Key"?: string;
@@ -1300,8 +1326,8 @@ export interface operations {
                     labels?: {
                         [key: string]: string;
                     };
-                    /** @description Without it, a created sandbox has no limit and a child has its parent's. */
-                    ttl_seconds?: number;
+                    /** @description Null for no limit. Without it, a created sandbox has none and a child has its parent's. */
+                    ttl_seconds?: number | null;
                     /** @enum {string} */
                     on_expiry?: "remove" | "park";
                     secrets?: components["schemas"]["Secrets"];
@@ -1320,6 +1346,13 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Sandbox"];
                 };
+            };
+            /** @description With bake_only. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: components["responses"]["Error"];
         };
@@ -1476,8 +1509,8 @@ export interface operations {
                     labels?: {
                         [key: string]: string;
                     };
-                    /** @description Without it, a created sandbox has no limit and a child has its parent's. */
-                    ttl_seconds?: number;
+                    /** @description Null for no limit. Without it, a created sandbox has none and a child has its parent's. */
+                    ttl_seconds?: number | null;
                     /** @enum {string} */
                     on_expiry?: "remove" | "park";
                     secrets?: components["schemas"]["Secrets"];
@@ -1572,9 +1605,12 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": {
-                    /** @default 1 */
-                    max_live?: number;
-                    max_restores?: number;
+                    /**
+                     * @description Null for no limit.
+                     * @default 1
+                     */
+                    max_live?: number | null;
+                    max_restores?: number | null;
                     /** @default true */
                     copyable?: boolean;
                     /** @description When it expires; null for never. By default the host's checkpoint_ttl. */
@@ -2192,10 +2228,29 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    "application/json": components["schemas"]["Verification"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    verifySnapshots: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
                     "application/json": {
-                        id: string;
-                        ok: boolean;
-                        problem: string | null;
+                        items: components["schemas"]["Verification"][];
                     };
                 };
             };

@@ -31,6 +31,7 @@ Result<service::Wishes> read_wishes(const Fields& body) {
     wishes.egress = TRY(about("network", read_egress(*rules)));
   }
   wishes.ttl = TRY(body.seconds("ttl_seconds"));
+  wishes.never_expires = body.is_null("ttl_seconds");
   wishes.on_expiry = TRY(body.choice<catalog::OnExpiry>("on_expiry"));
   wishes.labels = TRY(read_labels(body, "labels"));
   return wishes;
@@ -52,6 +53,8 @@ Result<Response> create_sandbox(const Call& call) {
   request.wishes = TRY(read_wishes(body));
   TRY(read_idempotency_key(call, body, request));
   if (auto elsewhere = TRY(fleet::refer_create(call, request))) return *std::move(elsewhere);
+  if (TRY(call.flag("bake_only")))
+    return service::prepare_create(call.service, request).map([] { return Response(); });
   return sandbox_response(call, service::create(call.service, request), 201);
 }
 
@@ -149,7 +152,8 @@ Result<Response> checkpoint_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const Fields body = TRY(call.body({"max_live", "max_restores", "copyable", "ttl_seconds"}));
   catalog::Policy policy;
-  policy.max_live = TRY(body.number("max_live", 1, 1'000'000'000)).value_or(1);
+  if (!body.is_null("max_live"))
+    policy.max_live = TRY(body.number("max_live", 1, 1'000'000'000)).value_or(1);
   policy.max_restores = TRY(body.number("max_restores", 1, 1'000'000'000));
   policy.copyable = TRY(body.flag("copyable")).value_or(true);
   std::optional<Milliseconds> ttl = TRY(body.seconds("ttl_seconds"));
@@ -172,7 +176,7 @@ Result<Response> roll_back_sandbox(const Call& call) {
 }
 
 constexpr std::array kSandboxRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked",
+    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked bake_only",
           Route::Body::json},
     Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
     Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},

@@ -146,6 +146,16 @@ test("checkpoints, policies, parks and secrets", async () => {
   await client.snapshots.remove(mark);
 });
 
+test("null is no limit, and NaN is a mistake", async () => {
+  const mark = await sandbox.checkpoint({ max_live: null, max_restores: Infinity });
+  assert.deepEqual(mark.policy, { max_live: null, max_restores: null, copyable: true });
+  await assert.rejects(sandbox.checkpoint({ max_live: NaN }), /max_live cannot be NaN/);
+  assert.equal((await sandbox.exec("echo hi | tee /tmp/hi", { maxOutput: null })).stdout, "hi\n");
+  assert.equal((await sandbox.filesystem.read("/tmp/hi", { maxBytes: null })).toString(), "hi\n");
+  assert.ok((await client.snapshots.verifyAll()).some(({ id, ok }) => id === mark.id && ok));
+  await client.snapshots.remove(mark);
+});
+
 test("templates, events, scans and audits", async () => {
   assert.equal((await client.templates.list())[0].name, "base");
   await assert.rejects(client.templates.build('name = "x"\ncolour = 1'), /colour/);

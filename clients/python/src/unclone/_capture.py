@@ -1,6 +1,7 @@
 """Collecting a command's output, of which a hostile guest may make any amount."""
 
 import codecs
+import sys
 
 from unclone.errors import ExitError
 from unclone.options import OnText
@@ -10,11 +11,11 @@ MAX_OUTPUT = 64 << 20
 
 
 class _Stream:
-    def __init__(self, on_text: OnText | None, most: int) -> None:
+    def __init__(self, on_text: OnText | None, most: int | None) -> None:
         self.kept = bytearray()
         self.end = 0
         self._on_text = on_text
-        self._most = most
+        self._most = sys.maxsize if most is None else most
         # A character may be split between two pieces.
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -29,7 +30,9 @@ class _Stream:
 
 
 class Capture:
-    def __init__(self, on_stdout: OnText | None, on_stderr: OnText | None, most: int) -> None:
+    def __init__(
+        self, on_stdout: OnText | None, on_stderr: OnText | None, most: int | None
+    ) -> None:
         self._out, self._err = _Stream(on_stdout, most), _Stream(on_stderr, most)
 
     def add(self, piece: Output) -> None:

@@ -54,10 +54,12 @@ class Network(TypedDict, total=False):
 
 
 class CloneOptions(TypedDict, total=False):
+    """A `ttl_seconds` of None is for ever. Without it, a child expires with its parent."""
+
     identity: Identity
     env: Mapping[str, str]
     labels: Mapping[str, str]
-    ttl_seconds: float
+    ttl_seconds: float | None
     on_expiry: OnExpiry
     allow_secrets: bool
     network: Network
@@ -69,10 +71,10 @@ class CreateOptions(CloneOptions, total=False):
 
 
 class CheckpointOptions(TypedDict, total=False):
-    """The descendant policy. A `ttl_seconds` of None is for ever."""
+    """The descendant policy. None is no limit; without `max_live`, that is 1."""
 
-    max_live: int
-    max_restores: int
+    max_live: int | None
+    max_restores: int | None
     copyable: bool
     ttl_seconds: float | None
 
@@ -89,5 +91,5 @@ class CommandOptions(TypedDict, total=False):
     secret_env: Mapping[str, str]
     user: str
     cwd: str
-    timeout_seconds: float
+    timeout_seconds: float | None
     terminal: Terminal

@@ -114,6 +114,11 @@ class AsyncSnapshots:
         call = Call("POST", route("snapshots", snapshot_id(snapshot), "verify"), repeatable=True)
         return decode(Verification, await self._connection.json(call))
 
+    async def verify_all(self) -> Sequence[Verification]:
+        """Reads what they share once."""
+        call = Call("POST", "/verify", repeatable=True)
+        return decode(list[Verification], await self._connection.items(call))
+
     async def remove(self, snapshot: Snapshot | str) -> None:
         await self._connection.read(Call("DELETE", route("snapshots", snapshot_id(snapshot))))
 

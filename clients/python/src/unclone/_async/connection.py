@@ -67,13 +67,13 @@ class AsyncConnection:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def read(self, call: Call, most: int = LARGEST_ANSWER) -> bytes:
+    async def read(self, call: Call, most: int | None = LARGEST_ANSWER) -> bytes:
         async def attempt() -> bytes:
             body = bytearray()
             async with self._reading(await self._send(call, self._timeout)) as pieces:
                 async for piece in pieces:
                     body += piece
-                    if len(body) > most:
+                    if most is not None and len(body) > most:
                         raise TooLargeError(f"the answer is larger than {most} bytes")
             return bytes(body)
 

@@ -18,7 +18,7 @@ class AsyncFilesystem:
         return Call(method, self._path + action, query=query)
 
     async def read(
-        self, path: str, *, user: str | None = None, max_bytes: int = LARGEST_ANSWER
+        self, path: str, *, user: str | None = None, max_bytes: int | None = LARGEST_ANSWER
     ) -> bytes:
         return await self._connection.read(self._call("GET", "", path=path, user=user), max_bytes)
 

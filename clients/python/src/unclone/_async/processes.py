@@ -111,7 +111,7 @@ class AsyncProcess:
         check: bool = False,
         on_stdout: OnText | None = None,
         on_stderr: OnText | None = None,
-        max_output: int = MAX_OUTPUT,
+        max_output: int | None = MAX_OUTPUT,
     ) -> Result:
         return await collect(self.output(), Capture(on_stdout, on_stderr, max_output), check)
 

@@ -83,7 +83,7 @@ class AsyncSandbox:
         check: bool = False,
         on_stdout: OnText | None = None,
         on_stderr: OnText | None = None,
-        max_output: int = MAX_OUTPUT,
+        max_output: int | None = MAX_OUTPUT,
         **options: Unpack[CommandOptions],
     ) -> Result:
         """Runs a list of arguments, or one string in the shell, to its end.

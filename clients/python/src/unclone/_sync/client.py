@@ -115,6 +115,11 @@ class Snapshots:
         call = Call("POST", route("snapshots", snapshot_id(snapshot), "verify"), repeatable=True)
         return decode(Verification, self._connection.json(call))
 
+    def verify_all(self) -> Sequence[Verification]:
+        """Reads what they share once."""
+        call = Call("POST", "/verify", repeatable=True)
+        return decode(list[Verification], self._connection.items(call))
+
     def remove(self, snapshot: Snapshot | str) -> None:
         self._connection.read(Call("DELETE", route("snapshots", snapshot_id(snapshot))))
 

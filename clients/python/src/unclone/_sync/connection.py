@@ -68,13 +68,13 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def read(self, call: Call, most: int = LARGEST_ANSWER) -> bytes:
+    def read(self, call: Call, most: int | None = LARGEST_ANSWER) -> bytes:
         def attempt() -> bytes:
             body = bytearray()
             with self._reading(self._send(call, self._timeout)) as pieces:
                 for piece in pieces:
                     body += piece
-                    if len(body) > most:
+                    if most is not None and len(body) > most:
                         raise TooLargeError(f"the answer is larger than {most} bytes")
             return bytes(body)
 

@@ -18,7 +18,9 @@ class Filesystem:
     def _call(self, method: str, action: str, **query: str | int | None) -> Call:
         return Call(method, self._path + action, query=query)
 
-    def read(self, path: str, *, user: str | None = None, max_bytes: int = LARGEST_ANSWER) -> bytes:
+    def read(
+        self, path: str, *, user: str | None = None, max_bytes: int | None = LARGEST_ANSWER
+    ) -> bytes:
         return self._connection.read(self._call("GET", "", path=path, user=user), max_bytes)
 
     def read_text(self, path: str, *, user: str | None = None) -> str:
