@@ -223,6 +223,7 @@ TEST(Scanner, FloodsAreCutShortAndAreNotClean) {
 }
 
 TEST(Scanner, ItsPatternsAreNoFinding) {
+  ASSERT_FALSE(built_in_scanner().patterns().empty());
   for (const std::string& pattern : built_in_scanner().patterns()) EXPECT_EQ(kinds_in(pattern), "");
 }
 

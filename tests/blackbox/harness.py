@@ -28,6 +28,13 @@ def eventually(condition, what, timeout=60):
     return value
 
 
+def some(things):
+    """As a list, for a loop or check that would pass on nothing."""
+    found = list(things)
+    assert found, "there is nothing to check"
+    return found
+
+
 def data_of(path):
     """The content of a sparse file, without its holes."""
     pieces = []

@@ -100,6 +100,7 @@ def test_the_python_client_reads_the_whole_report(audit, modes):
     assert (report.clones, report.template, report.modes.keys()) == (CLONES, "base", modes.keys())
     for name, mode in report.modes.items():
         assert set(mode.judged("shared")) == judged(modes[name], "shared")
+        assert mode.probes.keys() == modes[name].keys()
         for probe, finding in mode.probes.items():
             assert {k: v for k, v in vars(finding).items() if v is not None} == modes[name][probe]
 

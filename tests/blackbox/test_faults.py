@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import PROGRAM, eventually, flip_a_byte, small_disk
+from harness import PROGRAM, eventually, flip_a_byte, small_disk, some
 
 PANIC = "echo c > /proc/sysrq-trigger"
 
@@ -59,7 +59,7 @@ def test_a_missing_qemu_is_named_with_its_package(own_unclone):
 
 
 def test_the_doctor_finds_nothing_missing_here(unclone):
-    assert "missing" not in {check["status"] for check in unclone.json("doctor")}
+    assert "missing" not in {check["status"] for check in some(unclone.json("doctor"))}
 
 
 def test_a_damaged_snapshot_fails_before_a_vm_sees_it(own_unclone):

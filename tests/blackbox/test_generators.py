@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT
+from harness import ROOT, some
 from talking import PROGRAMS, ask, compare, keys_of, put, start, uncovered
 
 WHEELS = ROOT / "build" / "tools" / "wheels"
@@ -76,7 +76,7 @@ def test_fresh_clones_share_only_what_the_program_seeded(answers, program):
     family = [answer[program] for answer in (*answers["fresh"], answers["parent"])]
     assert compare(family) == (
         keys_of(family[0], "seeded"),
-        keys_of(family[0], "unseeded", "crypto"),
+        set(some(keys_of(family[0], "unseeded", "crypto"))),
     )
 
 
@@ -92,7 +92,7 @@ def test_replays_and_rollbacks_repeat_statistical_draws_but_no_key(answers, prog
 @each_program
 def test_without_renewal_the_statistical_draws_are_shared(answers, program):
     twins = [answer[program] for answer in answers["identical"]]
-    assert compare(twins)[0] >= keys_of(twins[0], "seeded", "unseeded")
+    assert compare(twins)[0] >= set(some(keys_of(twins[0], "seeded", "unseeded")))
 
 
 def test_without_renewal_nodes_batches_are_shared(answers):
@@ -105,7 +105,7 @@ def test_seeded_sequences_are_those_of_a_machine_without_hooks(answers):
         command = [sys.executable, PROGRAMS / "draws.py", *options]
         lines = subprocess.run(command, input="\n", capture_output=True, text=True, check=True)
         here, there = json.loads(lines.stdout.splitlines()[1]), answers["fresh"][0][program]
-        for key in keys_of(here, "seeded"):
+        for key in some(keys_of(here, "seeded")):
             assert there[key] == pytest.approx(here[key], rel=1e-12), key
 
 

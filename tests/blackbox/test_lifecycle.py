@@ -3,7 +3,7 @@
 import collections
 
 import pytest
-from harness import data_of, eventually
+from harness import data_of, eventually, some
 
 from api import race
 
@@ -35,7 +35,7 @@ def test_the_command_line_goes_through_a_whole_life(unclone, api):
         for line in unclone("snapshot", "tree").splitlines()
     }
     assert depth[mark] < depth[box] < depth[children[0]] == depth[children[1]]
-    assert all(result["ok"] for result in unclone.json("snapshot", "verify"))
+    assert all(result["ok"] for result in some(unclone.json("snapshot", "verify")))
     unclone("rm", box, *children)
     unclone("snapshot", "rm", mark)
     unclone("snapshot", "gc")
@@ -128,7 +128,7 @@ def test_twenty_racing_restores_against_a_limit_of_three_start_three(unclone, ap
     assert collections.Counter(answer.status_code for answer in answers) == {201: 3, 409: 17}
     assert len(unclone.vms()) == 3
     message = api.refused("409 policy_refused", "POST", "/sandboxes", {"snapshot": mark})
-    assert all(part in message for part in ["max_live = 3", *api.ids()])
+    assert all(part in message for part in ["max_live = 3", *some(api.ids())])
     assert len(api.events(type="policy", snapshot=mark, ok=False)) == 18
 
 
@@ -170,6 +170,7 @@ def test_sandboxes_outlive_their_template(own_unclone):
     api = own_unclone.api()
     running, parked = api.create(), api.create()
     parked.do("park")
+    assert list(own_unclone.home.glob("store/manifests/*"))
     own_unclone("template", "rm", "base")
     parked.remove()
     own_unclone("snapshot", "gc")

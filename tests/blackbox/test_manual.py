@@ -17,13 +17,19 @@ import sys
 import httpx
 import pytest
 from back_end import SLOWNESS
-from harness import PROGRAM, ROOT, Unclone, eventually
+from harness import PROGRAM, ROOT, Unclone, eventually, some
 from lab import Lab
 
 from api import SPEC, Sandbox
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)]+)\)")
+PATH = re.compile(r"(src|guest|tests|scripts|deploy|docs|drivers|clients)/[\w./-]*")
+CALL = re.compile(r"(?:^|\$\(|-- |sudo |=\S+ |build/)(?:unclone|scripts/run) (.*)", re.MULTILINE)
+SETTING = re.compile(r"\bsettings?\s+`(\w+)")
+VARIABLE = re.compile(r"\bUNCLONE_(?!TEST_|FUZZ_)(\w+)")
+ROUTE = re.compile(r"`(GET|PUT|POST|DELETE) (/(?:v1|ports)[^`]*)`")
 # Those of other programs, and those of Unclone's that are no setting.
 OTHER_CALLS = {"env -i"}
 OTHER_OPTIONS = {"--permission"}
@@ -111,17 +117,23 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def test_each_kind_of_name_that_is_checked_is_found_on_some_page():
+    """One page may have none, so a pattern that finds nothing would pass on all."""
+    text = "".join(page.read_text() for page in PAGES)
+    assert any(map(PATH.match, spans(text)))
+    for pattern in (LINK, CALL, SETTING, VARIABLE, ROUTE):
+        assert pattern.search(text), pattern
+
+
 @each_page
 def test_links_and_paths_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCED.sub("", page.read_text())):
+    for link in LINK.findall(FENCED.sub("", page.read_text())):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
     for span in spans(page.read_text()):
-        if path := re.match(
-            r"(src|guest|tests|scripts|deploy|docs|drivers|clients)/[\w./-]*", span
-        ):
+        if path := PATH.match(span):
             assert (ROOT / path[0]).exists(), span
 
 
@@ -134,8 +146,7 @@ def test_the_readme_lists_every_page():
 def test_the_commands_and_options_that_it_names_exist(page):
     text = page.read_text()
     scripts = [block for language, block in FENCED.findall(text) if language == "sh"]
-    start = r"(?:^|\$\(|-- |sudo |=\S+ |build/)(?:unclone|scripts/run) (.*)"
-    calls = re.findall(start, "\n".join(scripts + spans(text)), re.MULTILINE)
+    calls = CALL.findall("\n".join(scripts + spans(text)))
     calls += [span for span in spans(text) if span.split()[0] in offered("") and " -" in span]
     assert [call for call in calls if unknown_words(call) and call not in OTHER_CALLS] == []
 
@@ -163,10 +174,10 @@ def test_the_table_of_settings_is_whole():
 @each_page
 def test_the_settings_variables_and_routes_that_it_names_exist(page):
     text = page.read_text()
-    assert set(re.findall(r"\bsettings?\s+`(\w+)", text)) - settings() == set()
-    variables = set(re.findall(r"\bUNCLONE_(?!TEST_|FUZZ_)(\w+)", text))
+    assert set(SETTING.findall(text)) - settings() == set()
+    variables = set(VARIABLE.findall(text))
     assert variables - {name.upper() for name in settings()} <= OTHER_VARIABLES | HEADER_MACROS
-    for method, path in re.findall(r"`(GET|PUT|POST|DELETE) (/(?:v1|ports)[^`]*)`", text):
+    for method, path in ROUTE.findall(text):
         route = re.sub("^/ports", "/v1/sandboxes/{id}/ports", path).replace("PORT", "{port}")
         assert method.lower() in SPEC["paths"][route]
 
@@ -185,7 +196,7 @@ def empty(tmp_path):
 
 def toml_of(*names):
     blocks = [block for name in names for block in FENCED.findall(text_of(name))]
-    return [text for language, text in blocks if language == "toml"]
+    return some(text for language, text in blocks if language == "toml")
 
 
 def test_its_files_of_settings_are_accepted(empty, tmp_path):

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 import s3
-from harness import Unclone, eventually
+from harness import Unclone, eventually, some
 
 PYTHON = "python3 -c 'import numpy; print(numpy.arange(10).sum())'"
 streams = pytest.mark.skipif(not os.access("/dev/fuse", os.R_OK | os.W_OK), reason="needs FUSE")
@@ -58,9 +58,11 @@ def test_a_park_survives_a_flaky_service_and_is_in_the_clear_nowhere(cold, home,
     box = api.create()
     box.sh(f"yes {canary} | head -c 1M | tee /srv/a >/run/a; sync")
     box.do("park")
-    for key in proxy.objects():
+    for key in some(proxy.objects()):
         assert key.startswith("some/prefix/")
-        assert canary.encode() not in s3.request(proxy.upstream, "GET", f"/test/{key}").stdout
+        stored = s3.request(proxy.upstream, "GET", f"/test/{key}")
+        stored.check_returncode()
+        assert canary.encode() not in stored.stdout
     box.do("resume")
     assert box.sh(f"cmp /srv/a /run/a; {PYTHON}") == "45"
     cached = [

@@ -4,7 +4,7 @@ import base64
 import secrets
 
 import pytest
-from harness import data_of, eventually
+from harness import data_of, eventually, some
 from talking import start
 
 # Reads the secret, and keeps it in one form alone.
@@ -126,7 +126,7 @@ def test_a_copy_that_is_given_the_very_value_may_hold_it(api, token):
     box.start(["sleep", "1000"], secret_env={"T": "token"})
     [child] = box.fork(secrets=inherit)
     assert (held(child), child.record["carried_secrets"]) == (f"./token:{token}", ["token"])
-    assert not [event for event in api.events(sandbox=child.id) if "override" in event["detail"]]
+    assert not any("override" in event["detail"] for event in some(api.events(sandbox=child.id)))
     mark = box.checkpoint(max_live=2)
     other = {"snapshot": mark, "secrets": {"token": "another value"}}
     api.refused("409 policy_refused", "POST", "/sandboxes", other)
@@ -185,7 +185,7 @@ def test_the_command_line_takes_them_from_files_and_nothing_stores_them(
     once = ["--secret", "t=env:E", "--secret-env", "T=t", "--egress", "off"]
     assert unclone("run", "base", *once, "--", "printenv", "T", env={"E": token}) == token
     assert unclone.json("secret", "ls", box) == [{"id": "t"}, {"id": "e"}]
-    for path in unclone.home.rglob("*"):
+    for path in some(unclone.home.rglob("*")):
         if path.is_file() and path.parent.name != "layers":
             assert token.encode() not in data_of(path), path
 

@@ -1,14 +1,18 @@
 """Snapshots at rest: encrypted, shared, verified, expired, and moved between hosts."""
 
 import contextlib
+import fcntl
+import json
+import os
 import secrets
 import shutil
 import sqlite3
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Unclone, data_of, eventually, flip_a_byte
+from harness import Unclone, data_of, eventually, flip_a_byte, some
 
 from api import Api, race
 
@@ -27,11 +31,11 @@ def test_after_a_park_a_canary_is_nowhere_in_the_clear_and_all_is_private(own_un
     box = own_unclone.api().create()
     box.sh(f"yes {canary} | head -c 1M | tee /srv/a >/run/a; sync")
     assert files_with(home, canary), "while it runs, its disk is a plain file"
-    for pid in (own_unclone.daemon(), *own_unclone.vms()):
+    for pid in (own_unclone.daemon(), *some(own_unclone.vms())):
         assert int(Path(f"/proc/{pid}/coredump_filter").read_text(), 16) == 0
     box.do("park")
     assert files_with(home, canary) == []
-    for path in (home, home / "master.key", *(home / "store").rglob("*")):
+    for path in (home, home / "master.key", *some((home / "store").rglob("*"))):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 
@@ -84,7 +88,7 @@ def test_the_master_key_is_rotated_with_no_data_rewritten(own_unclone, tmp_path)
     box = unclone.api().create(secrets={"token": "sealed under the old key"})
     box.do("park")
     unclone("shutdown")
-    packs = {path: path.stat().st_mtime_ns for path in unclone.packs()}
+    packs = {path: path.stat().st_mtime_ns for path in some(unclone.packs())}
     old = key.read_bytes()
     unclone("store", "rotate-key")
     new = key.read_bytes()
@@ -113,10 +117,90 @@ def test_a_checkpoint_expires_with_its_key_and_a_park_does_not(own_unclone):
     box.do("rollback", snapshot=kept)
 
 
+def test_expired_data_goes_while_a_build_waits_for_its_guest(own_unclone):
+    unclone, box = own_unclone, own_unclone.api().create()
+    box.sh("head -c 8M /dev/urandom >/srv/a; sync")
+    before, layers = set(unclone.packs()), some(unclone.home.glob("layers/*"))
+    recipe = unclone.recipe('name = "t"\nready = "sleep 600"\nready_timeout = "600s"')
+    with unclone.start("template", "build", recipe) as build:
+        try:
+            eventually(lambda: len(unclone.vms()) == 2, "the build's guest runs")
+            box.checkpoint(ttl_seconds=2)
+            assert set(unclone.packs()) > before
+            eventually(lambda: set(unclone.packs()) == before, "its data is gone", 30)
+            # Now only the build needs the layer.
+            box.remove()
+            unclone("template", "rm", "base")
+            unclone("snapshot", "gc")
+            assert (build.poll(), list(unclone.home.glob("layers/*"))) == (None, layers)
+        finally:
+            build.kill()
+    unclone("snapshot", "gc")
+    assert unclone.stored() == set()
+
+
+@pytest.mark.slow
+def test_sweeps_spare_the_bakes_that_a_build_has_not_recorded_yet(own_unclone):
+    api, sweeps = own_unclone.api(), 0
+    recipe = 'name = "t"\nmemory = "256MiB"\nbakes = 2\nrun = ["echo built >/srv/a"]'
+    with own_unclone.start("template", "build", own_unclone.recipe(recipe)) as build:
+        while build.poll() is None:
+            sweeps += api.attempt("POST", "/gc").is_success
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                build.wait(0.5)
+        assert build.returncode == 0, build.stderr.read()
+    assert sweeps > 2
+    assert [result["ok"] for result in own_unclone.json("snapshot", "verify")] == [True] * 3
+    assert own_unclone("run", "t", "--", "cat", "/srv/a") == "built"
+
+
+def test_verify_reads_what_checkpoints_share_once_and_names_all_that_it_spoils(own_unclone):
+    def read_so_far():
+        return int(Path(f"/proc/{own_unclone.daemon()}/io").read_text().split()[1])
+
+    def cost():
+        """What a verify reads beyond the size of the store."""
+        before = read_so_far()
+        own_unclone("snapshot", "verify")
+        return read_so_far() - before - size_of(own_unclone.home / "store")
+
+    box, old = own_unclone.api().create(), set(own_unclone.packs())
+    box.sh("head -c 8M /dev/urandom >/srv/a; sync")
+    marks = [box.checkpoint()]
+    shared = max(set(own_unclone.packs()) - old, key=lambda path: path.stat().st_size)
+    with_one = cost()
+    marks += [box.checkpoint() for _ in range(3)]
+    assert cost() < with_one + (4 << 20)
+    shared.write_bytes(bytes(shared.stat().st_size))
+    done = own_unclone.attempt("snapshot", "verify", "--json")
+    spoilt = [result["id"] for result in json.loads(done.stdout) if not result["ok"]]
+    assert (done.returncode, spoilt) == (1, marks)
+
+
+def test_verify_goes_on_when_a_snapshot_vanishes(own_unclone):
+    def waits_at_the_gate():
+        held = Path(f"/proc/{own_unclone.daemon()}/fd").iterdir()
+        return str(gate) in map(os.path.realpath, held)
+
+    box, gate = own_unclone.api().create(), own_unclone.home / "locks/sweep-gate"
+    removed, kept = box.checkpoint(), box.checkpoint()
+    box.do("park")
+    with gate.open() as closed:
+        fcntl.flock(closed, fcntl.LOCK_EX)
+        verify = own_unclone.start("snapshot", "verify", "--json")
+        eventually(waits_at_the_gate, "it has listed the snapshots")
+        box.do("resume")
+        own_unclone("snapshot", "rm", removed)
+    out, err = verify.communicate()
+    assert verify.returncode == 0, err
+    assert [result["id"] for result in json.loads(out)] == [box.record["snapshot"], kept]
+    assert box.api.events(type="damage") == []
+
+
 @pytest.mark.parametrize("lost", ["keys/mi_*", "packs/*/0"])
 def test_a_park_is_not_acknowledged_on_an_image_that_the_store_has_lost(own_unclone, lost):
     box = own_unclone.api().create()
-    for path in (own_unclone.home / "store").glob(lost):
+    for path in some((own_unclone.home / "store").glob(lost)):
         path.unlink()
     box.do("park")
     own_unclone("shutdown")
@@ -134,8 +218,8 @@ def test_a_policy_cannot_be_loosened_in_the_catalog(own_unclone):
 
 
 def test_a_home_that_lost_its_catalog_does_not_sweep_the_store(own_unclone):
-    before = own_unclone.stored()
-    for path in own_unclone.home.glob("catalog.db*"):
+    before = set(some(own_unclone.stored()))
+    for path in some(own_unclone.home.glob("catalog.db*")):
         path.unlink()
     assert "has no catalog.db" in own_unclone.attempt("ls").stderr
     assert own_unclone.stored() == before
@@ -164,7 +248,9 @@ def test_a_template_with_a_damaged_layer_is_built_again_from_its_recipe(own_uncl
     [layer] = set(own_unclone.home.glob("layers/*")) - before
     flip_a_byte(layer)
     assert "template t is being rebuilt" in own_unclone.fails(125, "run", "t", "--", "true")
-    eventually(lambda: all(t["healthy"] for t in own_unclone.json("template", "ls")), "it is", 180)
+    eventually(
+        lambda: {t["healthy"] for t in own_unclone.json("template", "ls")} == {True}, "it is", 180
+    )
     assert own_unclone("run", "t", "--", "cat", "/srv/a") == "built"
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import back_end
 import pytest
-from harness import PROGRAM, eventually
+from harness import PROGRAM, eventually, some
 
 CLAIMS = Path("/run/unclone/cells")
 NAMESPACES = ("ipc", "uts", "net", "cgroup", "pid", "mnt")
@@ -50,7 +50,7 @@ class Vmm:
         for thread in (self.proc / "task").iterdir():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 found.append(status_of(thread))
-        return [status for status in found if not status["Name"][0].startswith("kvm-")]
+        return some(status for status in found if not status["Name"][0].startswith("kvm-"))
 
     def remains(self):
         return [path for path in (self.claim, *self.cgroups) if path.exists()]
@@ -203,7 +203,7 @@ def test_its_root_holds_only_its_own_files(vmm, unclone):
 
     mounts = [line.split() for line in (vmm.proc / "mountinfo").read_text().splitlines()]
     assert {Path(m[4]) for m in mounts if "ro" not in m[5].split(",")} == writable
-    for descriptor in (vmm.proc / "fd").iterdir():
+    for descriptor in some((vmm.proc / "fd").iterdir()):
         with contextlib.suppress(FileNotFoundError):
             assert not stat.S_ISDIR(descriptor.stat().st_mode), descriptor.readlink()
 
@@ -246,7 +246,7 @@ def test_its_limits_follow_the_size_of_its_machine(vmm):
     assert memory >= (2 * 512 + 8 + 384) * MIB
     assert memory <= (2 * 512 + 8 + 384) * MIB + (vmm.folder / "disk").stat().st_size
     assert vmm.control("cpu.max", "cpu.cfs_quota_us").read_text().split()[0] == "150000"
-    for cgroup in vmm.cgroups:
+    for cgroup in some(vmm.cgroups):
         assert (cgroup / "cgroup.procs").read_text().split() == [str(vmm.pid)]
     limit = re.search(r"Max file size +(\d+)", (vmm.proc / "limits").read_text())
     assert int(limit[1]) == (vmm.folder / "disk").stat().st_size

@@ -44,6 +44,7 @@ def test_children_are_machines_of_their_own_and_the_parent_keeps_its_identity(bo
     before = box.sh(MACHINE).splitlines()
     children = box.fork(2) + box.fork(identity="replay")
     after = box.sh(MACHINE).splitlines()
+    assert len(after) == len(before) == 7
     assert after[:4] == before[:4]
     for values in zip(after, *(child.sh(MACHINE).splitlines() for child in children), strict=True):
         assert len(set(values)) == 4

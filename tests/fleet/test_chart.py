@@ -9,7 +9,7 @@ from pathlib import Path
 import kube
 import pytest
 import yaml
-from harness import PROGRAM, ROOT
+from harness import PROGRAM, ROOT, some
 
 CHART = ROOT / "deploy/helm/unclone"
 LEAST = {
@@ -386,7 +386,7 @@ def test_the_image_has_every_library_of_the_program(image_packages):
 def test_the_image_has_the_tools_that_root_needs_and_no_compiler(image_packages):
     text = (ROOT / "scripts/packages/run").read_text()
     tools = text[text.index("# To build guests' images.") : text.index("# The baselines")]
-    wanted = set(re.findall(r"^[^#\n]+", tools, re.M)) - {"fakechroot", "fakeroot", "uidmap"}
+    wanted = set(some(re.findall(r"^[^#\n]+", tools, re.M))) - {"fakechroot", "fakeroot", "uidmap"}
     assert wanted <= image_packages
     assert not {"gcc", "g++", "cmake"} & image_packages
 
@@ -397,7 +397,7 @@ def test_the_image_is_given_all_that_the_build_reads_and_no_more():
     ignored = (ROOT / ".dockerignore").read_text().splitlines()
     assert "*" in ignored
     assert copied == {line[1:] for line in ignored if line.startswith("!")}
-    assert all((ROOT / source).exists() for source in copied)
+    assert all((ROOT / source).exists() for source in some(copied))
 
     plan = ROOT / "build/build.ninja"
     if not plan.exists():

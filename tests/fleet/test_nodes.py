@@ -140,7 +140,9 @@ def test_expiry_and_gc_leave_what_other_nodes_need(fleet):
     eventually(lambda: fleet.a.owner.ids() == [kept.id], "two have expired")
     fleet.a("snapshot", "gc")
     assert objects() == before + 2
-    assert all(fleet.a.owner("POST", f"/snapshots/{mark}/verify")["ok"] for mark in marks)
+    assert [fleet.a.owner("POST", f"/snapshots/{mark}/verify")["ok"] for mark in marks] == [
+        True
+    ] * 2
 
 
 def test_a_tenant_gains_nothing_by_being_forwarded(fleet):
