@@ -33,6 +33,15 @@ bool is_setting(std::string_view value) {
          (value.size() < kShortestValue && parse_number<std::uint32_t>(value));
 }
 
+/// These are too common in programs for a scan to go by, and often name a method, as AUTH=basic.
+bool may_name_a_login(std::string_view words) {
+  static constexpr auto kEndings =
+      std::to_array<std::string_view>({"_AUTH", "_AUTHORIZATION", "_BEARER", "_COOKIE", "_PAT"});
+  const std::string name = fmt::format("_{}", words);
+  return words == "KEY" || words == "PASS" ||
+         std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
+}
+
 }  // namespace
 
 Result<bool> is_key(std::string_view entry) {
@@ -43,6 +52,7 @@ Result<bool> is_key(std::string_view entry) {
   if (has_secret_word(words) && names_a_secret(words, value)) return true;
   // No format is this short, and most callers need not wait for the rules to be compiled.
   if (value.size() < 12) return false;
+  if (may_name_a_login(words)) return true;
   static const Result<Scanner> kScanner = Scanner::compile();
   const Scanner scanner = TRY(kScanner);
   return !TRY(scanner.scan(Image({{0, entry}}))).clean();

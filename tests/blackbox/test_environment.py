@@ -27,6 +27,8 @@ def test_a_key_is_known_by_its_name_or_its_format(api, key):
         "OPENAI_API_KEY": key,
         "dbPassword": "hunter2",
         "service.auth-token": key,
+        "AUTHORIZATION": f"Bearer {key}",
+        "KEY": key,
         "GH": "ghp_" + secrets.token_urlsafe(60).replace("-", "").replace("_", "")[:36],
         "DATABASE_URL": f"postgres://app:{key}@db.internal/app",
     }
@@ -34,6 +36,7 @@ def test_a_key_is_known_by_its_name_or_its_format(api, key):
         "COLOUR": "a long way from being red",
         "MAX_TOKENS": "4096",
         "USE_TOKEN": "true",
+        "PROXY_AUTH": "basic",
         "TOKEN_URL": "https://login.internal/token",
         "SSL_KEY": "/etc/ssl/private/site.key",
         "COMMIT": key,

@@ -58,7 +58,8 @@ def network(own_unclone):
 def things_that_exist(unclone):
     """Values for parameters and fields, by name: for all operations, and for single ones."""
     # The quotas bound what the made-up forks, creates and checkpoints can cost.
-    api = unclone.api(listen="0", max_sandboxes=7, max_checkpoints=3)
+    # Its creates may not bake, so their tenant shares the owner's bake.
+    api = unclone.api(listen="0", max_sandboxes=7, max_checkpoints=3, bake_per_tenant="false")
     box, quiet, parked, expiring, doomed = (api.create(secrets={"old": "x"}) for _ in range(5))
     mark, spare = parked.checkpoint(), doomed.checkpoint()
     box.sh("echo text >/tmp/file; touch /tmp/doomed /tmp/moved")

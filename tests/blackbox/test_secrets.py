@@ -107,15 +107,27 @@ def test_a_process_that_kept_one_is_named_whatever_the_form(api, token, form):
     assert api.ids() == [box.id]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_one_that_was_saved_on_windows_is_found_as_the_text_that_it_is(api, token, encoding):
-    def saved(text):
-        return {"value_base64": base64.b64encode(text.encode(encoding)).decode()}
+@pytest.fixture(params=["utf-8-sig", "utf-16"])
+def from_windows(request, api, token):
+    """A sandbox with two secrets from files that begin with a byte order mark."""
 
-    box = api.create(secrets={"line": saved(f"{token}\r\n"), "lines": saved("first\r\nsecond\r\n")})
-    assert box.sh('echo "[$T]"', secret_env={"T": "line"}) == f"[{token}]"
+    def saved(text):
+        return {"value_base64": base64.b64encode(text.encode(request.param)).decode()}
+
+    return api.create(
+        secrets={"line": saved(f"{token}\r\n"), "lines": saved("first\r\nsecond\r\n")}
+    )
+
+
+def test_one_from_windows_becomes_a_variable_without_its_mark(from_windows, token):
+    assert from_windows.sh('echo "[$T]"', secret_env={"T": "line"}) == f"[{token}]"
+
+
+def test_one_from_windows_is_found_as_the_text_that_it_is(from_windows, token):
+    box = from_windows
     box.fork()
-    box.write("/run/kept", f"{token} first\nsecond".encode())
+    box.start(["sleep", "1000"], env={"KEPT": token})
+    box.write("/run/kept", b"first\nsecond")
     refusal = box.refuses("409 policy_refused", "fork")
     assert "'line' in" in refusal
     assert "'lines' in" in refusal

@@ -17,8 +17,8 @@ MARK_AND_HOST = "cat /dev/shm/note /proc/sys/kernel/hostname"
 
 
 def bakes(fleet, template):
-    snapshots = fleet.a.owner("GET", "/snapshots")["items"]
-    return [one for one in snapshots if (one["kind"], one["template"]) == ("template", template)]
+    owners = [x for x in fleet.a.owner("GET", "/snapshots")["items"] if x["tenant"] == "default"]
+    return [one for one in owners if (one["kind"], one["template"]) == ("template", template)]
 
 
 def test_three_racing_first_creates_baked_base_once(fleet):
@@ -203,7 +203,8 @@ def test_settings_that_would_harm_the_fleet_are_refused(fleet, tmp_path):
 
 
 def test_a_single_hosts_state_moves_in_with_one_command(fleet, own_unclone):
-    own_unclone("template", "build", own_unclone.recipe('name = "old"\nrun = ["echo 1 >/srv/n"]\n'))
+    recipe = 'name = "old"\nrun = ["echo 1 >/srv/n"]\nenv = { db_password = "hunter2" }'
+    own_unclone("template", "build", own_unclone.recipe(recipe))
     old = own_unclone.api().create(template="old", secrets={"key": {"value": "from-the-old-host"}})
     before = old.sh(f"echo kept >/dev/shm/note; {MARK_AND_HOST}")
     mark, key = old.checkpoint(max_live=1), own_unclone("key", "create")
@@ -221,6 +222,7 @@ def test_a_single_hosts_state_moves_in_with_one_command(fleet, own_unclone):
     box.do("rollback", snapshot=mark)
     assert fleet.c.create(template="old").sh("cat /srv/n") == "1"
     assert len(bakes(fleet, "old")) == 1
+    assert fleet.c.create(template="old", memory_mib=192).sh("echo $db_password") == "hunter2"
 
 
 # The example driver, which gives each clone the next node.
