@@ -85,7 +85,7 @@ TEST_F(HostileAgent, CannotMakeAFewBytesIntoAHugeList) {
 
 TEST_F(HostileAgent, DataThatItDoesNotTakeIsRefusedAndTheChannelLives) {
   const wire::WriteFile large{.data = std::string(500'000, 'x')};
-  for (int call = 0; call < 200; ++call) channel_->post(large, best_effort<wire::Done>);
+  for (int call = 0; call < 200; ++call) channel_->post(large, best_effort<wire::Written>);
   EXPECT_THAT(complaint(channel_->call(large, 30s)), HasSubstr("already on their way"));
   EXPECT_FALSE(channel_->ended());
 }
