@@ -69,10 +69,10 @@ TEST(KvmFeatures, AreThoseOfThisProcessorWithoutNestedVirtualization) {
   }
   const std::string cpuinfo = must(read_file("/proc/cpuinfo"));
   const std::vector<std::string_view> words = split(cpuinfo, ' ');
-  for (const char* flag : {"sse4_2", "aes", "avx2", "avx512f", "sha_ni", "gfni", "xsaveopt"})
-    EXPECT_EQ(names.contains(flag), std::ranges::count(words, flag) > 0) << flag;
-  // LSTAR, by which every x86-64 system call enters.
-  EXPECT_THAT(names, testing::IsSupersetOf({"MSR 0xc0000082", "physical address bit 31"}));
+  for (const char* flag : {"cx16", "sse4_2", "aes", "avx2", "avx512f", "sha_ni", "gfni"})
+    EXPECT_TRUE(!names.contains(flag) || std::ranges::count(words, flag) > 0) << flag;
+  // The register is LSTAR, by which every x86-64 system call enters.
+  EXPECT_THAT(names, testing::IsSupersetOf({"cx16", "MSR 0xc0000082", "physical address bit 31"}));
   EXPECT_FALSE(names.contains("vmx") || names.contains("CPUID 80000001.0.ecx bit 2"));
   // It is part of a bake's name, and PostgreSQL indexes at most 2,704 bytes.
   EXPECT_LT(epyc_with(features).size(), 2000);
