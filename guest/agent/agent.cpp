@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -137,6 +138,8 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     census = TRY(renew::take_census());
   }
   plan_ = renew::Plan::prepare(census);
+  // Not sync, which would wait for a frozen FUSE server.
+  quiesced.flushed = request.flush && ::syncfs(TRY(Fd::open("/", O_RDONLY)).get()) == 0;
   if (request.thorough) {
     processes_.forget_delivered();
     port_.forget_past();

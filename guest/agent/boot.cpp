@@ -12,8 +12,10 @@
 #include "agent/furnish.h"
 #include "agent/limits.h"
 #include "agent/runtimes.h"
+#include "base/environment.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "wire/lifecycle.h"
 
 namespace unclone::agent {
 namespace {
@@ -40,11 +42,16 @@ Result<void> mount_overlay(const Path& target) {
                "/dev/vda"));
   TRY(make_folders("/disks/vda/upper", 0755));
   TRY(make_folders("/disks/vda/work"));
+  // On a full disk the overlay would find no room for its work folder, and be read-only.
+  const Path reserve = "/sys/fs/ext4/vda/reserved_clusters";
+  const std::string reserved = TRY(read_file(reserve));
+  TRY(write_file(reserve, "0"));
   // With the index off, an upper folder can later serve as a lower one.
-  return mount_at(target, "overlay", MS_NOATIME,
-                  "upperdir=/disks/vda/upper,workdir=/disks/vda/work,index=off,metacopy=off,"
-                  "redirect_dir=on,lowerdir=" +
-                      lower);
+  TRY(mount_at(target, "overlay", MS_NOATIME,
+               "upperdir=/disks/vda/upper,workdir=/disks/vda/work,index=off,metacopy=off,"
+               "redirect_dir=on,lowerdir=" +
+                   lower));
+  return write_file(reserve, reserved);
 }
 
 /// These must be folders themselves: before the switch, a link would lead into the initramfs.
@@ -80,6 +87,9 @@ Result<void> enter_root() {
   if (!path_exists("/dev/vda")) return {};
   const Path root = "/root";
   TRY(mount_overlay(root));
+  // What an earlier boot has put on the disk is its user's by now.
+  const bool is_furnished =
+      variable(wire::kUsedDiskVariable) && path_exists("/disks/vda/upper/etc/resolv.conf");
   const Fd runtimes = TRY(Fd::open(kRuntimesInInitramfs, O_PATH | O_DIRECTORY));
   TRY(clear_mount_point(root / "run"));
   for (const std::string folder : {"dev", "proc", "sys"}) {
@@ -91,7 +101,9 @@ Result<void> enter_root() {
     return fail_errno("switch to the root disk");
   }
   TRY(furnish_root());
-  return install_runtimes(runtimes);
+  if (!is_furnished) TRY(furnish_etc());
+  TRY(mount_runtimes(runtimes));
+  return is_furnished ? Result<void>() : install_runtimes();
 }
 
 Result<void> tune_kernel() {

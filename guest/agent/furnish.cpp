@@ -96,14 +96,6 @@ std::string with_localhost(std::string hosts) {
   return "127.0.0.1\tlocalhost\n::1\tlocalhost\n" + hosts;
 }
 
-Result<void> furnish_etc() {
-  TRY(force_folder("/etc"));
-  // An image's own would put a clone's identity on its disk, or wherever a link leads.
-  TRY(remove_per_machine_files());
-  TRY(put_plain_file("/etc/resolv.conf", fmt::format("nameserver {}\n", wire::kNameServer)));
-  return put_plain_file(renew::kHostsFile, with_localhost(read_plain_file(renew::kHostsFile)));
-}
-
 }  // namespace
 
 Result<void> force_folder(const Path& path) {
@@ -128,7 +120,15 @@ Result<void> furnish_root() {
     TRY(force_folder("/tmp"));
     if (::chmod("/tmp", 01777) != 0) return fail_errno("set the mode of /tmp");
   }
-  return furnish_etc();
+  return {};
+}
+
+Result<void> furnish_etc() {
+  TRY(force_folder("/etc"));
+  // An image's own would put a clone's identity on its disk, or wherever a link leads.
+  TRY(remove_per_machine_files());
+  TRY(put_plain_file("/etc/resolv.conf", fmt::format("nameserver {}\n", wire::kNameServer)));
+  return put_plain_file(renew::kHostsFile, with_localhost(read_plain_file(renew::kHostsFile)));
 }
 
 }  // namespace unclone::agent

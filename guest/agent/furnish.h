@@ -17,7 +17,9 @@ Result<void> force_folder(const Path& path);
 Result<void> mount_at(const Path& target, const char* type, unsigned long flags,
                       const std::string& options = {}, const std::string& source = {});
 
-/// After the switch to the guest's root: the file systems in memory, /tmp, and the files in /etc.
+/// After the switch to the guest's root: the file systems in memory, and /tmp.
 Result<void> furnish_root();
+/// Then the files in /etc.
+Result<void> furnish_etc();
 
 }  // namespace unclone::agent

@@ -18,13 +18,16 @@ bool image_has_musl = false;  // NOLINT(*-non-const-global-variables): set once,
 
 }  // namespace
 
-Result<void> install_runtimes(const Fd& folder_in_initramfs) {
+Result<void> mount_runtimes(const Fd& folder_in_initramfs) {
   // Mounted, not copied: they take no room on the sandbox's disk, and stay out of layers.
   const Path folder = kRuntimesFolder;
   TRY(mount_at(folder, "", MS_BIND, "", folder_in_initramfs.proc_path()));
   TRY(mount_at(folder, "", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOATIME));
   image_has_musl = path_exists("/lib/ld-musl-x86_64.so.1");
+  return {};
+}
 
+Result<void> install_runtimes() {
   std::string entries = read_plain_file(kPreloadList);
   if (entries.find(kPreloadLibrary) == std::string::npos) {
     if (!entries.empty() && !entries.ends_with('\n')) entries += '\n';
@@ -33,7 +36,7 @@ Result<void> install_runtimes(const Fd& folder_in_initramfs) {
   // Only for compilers, so it is not worth removing anything of the image's.
   const Path header = "/usr/local/include/unclone.h";
   if (make_folders(header.parent_path(), 0755)) {
-    std::ignore = ::symlink((folder / "unclone.h").c_str(), header.c_str());
+    std::ignore = ::symlink((Path(kRuntimesFolder) / "unclone.h").c_str(), header.c_str());
   }
   return {};
 }

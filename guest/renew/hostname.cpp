@@ -42,7 +42,7 @@ Result<Action> prepare_hostname(const Census& /*census*/) {
   return [=](const Renewal& renewal) -> Result<void> {
     const std::string& name = renewal.identity->hostname;
     if (::sethostname(name.data(), name.size()) != 0) return fail_errno("set the host name");
-    TRY(name_file.replace(name + '\n'));
+    TRY(name_file.replace(*renewal.identity, name + '\n'));
     if (!hosts) return {};
     return hosts->file.replace("127.0.1.1\t" + name + std::string(kOwnLineEnd) +
                                hosts->other_lines);

@@ -10,8 +10,8 @@ Result<Action> prepare_machine_id(const Census& /*census*/) {
   const OpenFile dbus = TRY(OpenFile::open_in_memory("/var/lib/dbus/machine-id"));
   return [systemd, dbus](const Renewal& renewal) -> Result<void> {
     const std::string line = renewal.identity->machine_id + '\n';
-    TRY(systemd.replace(line));
-    return dbus.replace(line);
+    TRY(systemd.replace(*renewal.identity, line));
+    return dbus.replace(*renewal.identity, line);
   };
 }
 

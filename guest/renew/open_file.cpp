@@ -1,7 +1,9 @@
 #include "renew/open_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -31,6 +33,13 @@ Result<void> OpenFile::replace(std::string_view content) const {
   TRY(fd_->write_at(0, content));
   if (content.size() < size_) return fd_->resize(content.size());
   return {};
+}
+
+Result<void> OpenFile::replace(const wire::Identity& identity, std::string_view content) const {
+  struct statfs place{};
+  if (identity.owns_disk && ::fstatfs(fd_->get(), &place) == 0 && place.f_type != TMPFS_MAGIC)
+    return {};
+  return replace(content);
 }
 
 }  // namespace unclone::renew

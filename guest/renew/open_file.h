@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/fd.h"
+#include "wire/lifecycle.h"
 
 namespace unclone::renew {
 
@@ -18,6 +19,8 @@ class OpenFile {
 
   /// Writes in place, so that a program which holds the file open or mapped sees the change.
   Result<void> replace(std::string_view content) const;
+  /// The same, unless the file is on a disk that the identity owns.
+  Result<void> replace(const wire::Identity& identity, std::string_view content) const;
   const Fd& fd() const { return *fd_; }
 
  private:

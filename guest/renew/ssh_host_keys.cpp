@@ -60,12 +60,14 @@ Result<Action> prepare_ssh_host_keys(const Census& census) {
   const std::vector<pid_t> servers = servers_holding_keys(census);
 
   return [=](const Renewal& renewal) -> Result<void> {
-    for (const wire::HostKey& key : renewal.identity->host_keys) {
+    const wire::Identity& identity = *renewal.identity;
+    for (const wire::HostKey& key : identity.host_keys) {
       const auto found = files.find(key.type);
       if (found == files.end()) continue;
-      TRY(found->second.private_key.replace(key.private_key.reveal()));
-      TRY(found->second.public_key.replace(key.public_key));
+      TRY(found->second.private_key.replace(identity, key.private_key.reveal()));
+      TRY(found->second.public_key.replace(identity, key.public_key));
     }
+    if (identity.owns_disk) return {};
     for (const Path& path : others) TRY(remove_tree(path));
     for (const pid_t server : servers) ::kill(server, SIGHUP);  // Delivered at the thaw.
     return {};

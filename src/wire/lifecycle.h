@@ -62,6 +62,8 @@ inline constexpr std::size_t kMostUncovered = 100;
 struct Quiesced {
   /// The first kMostUncovered.
   std::vector<Uncovered> uncovered;
+  /// The disk holds all that the frozen workload has written.
+  bool flushed = false;
 };
 
 /// Readies the guest for a capture. After its reply the agent is silent until it is called again.
@@ -76,7 +78,11 @@ struct Quiesce {
   /// The guest has had secrets. The agent forgets the commands that have ended and were read to
   /// their end, and clears whatever else may hold a stale copy.
   bool thorough = false;
+  /// Writes the page cache to the disk, once the workload is frozen.
+  bool flush = false;
 };
+
+inline constexpr std::uint32_t kFirstToFlush = 4;
 
 struct HostKey {
   /// "ed25519" or "ecdsa", as in the key's file name.
@@ -95,7 +101,14 @@ struct Identity {
   /// Random; the agent fits it to the guest's range of PIDs.
   std::uint32_t pid_choice = 0;
   Addresses addresses;
+  /// It is given back to the machine that wrote the disk, so the keys and IDs that its user has put
+  /// there stay.
+  bool owns_disk = false;
 };
+
+/// On the kernel's command line of a guest whose disk is a sandbox's, where the agent finds it as a
+/// variable.
+inline constexpr const char* kUsedDiskVariable = "unclone_used_disk";
 
 struct Generation {
   /// 128 random bits, in hex.
