@@ -12,6 +12,7 @@ import back_end
 import pytest
 from cluster import Fleet, Gateway
 from harness import Unclone
+from power import own_disk
 
 from api import race
 
@@ -28,7 +29,8 @@ def pytest_report_header():
 
 
 def needs_a_single_host(item):
-    has_own_home = "own_unclone" in item.fixturenames and "fleet" not in item.fixturenames
+    homes = {"own_unclone", "on_own_disk"} & set(item.fixturenames)
+    has_own_home = homes and "fleet" not in item.fixturenames
     return has_own_home or item.get_closest_marker("single_host")
 
 
@@ -101,6 +103,13 @@ def unclone(request, tmp_path_factory):
 def own_unclone(baked_home, tmp_path_factory):
     """A home for a test that damages or reconfigures it."""
     yield from copy_of(baked_home, tmp_path_factory.mktemp("own"))
+
+
+@pytest.fixture
+def on_own_disk(baked_home, tmp_path_factory):
+    """A home for a test that fills its disk or cuts its power."""
+    with own_disk(baked_home, tmp_path_factory.mktemp("disk")) as unclone:
+        yield unclone
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ Result<Subject> Subject::prepare(Host& host, const sandbox::Snapshot& template_s
 }
 
 Result<void> Subject::capture(Host& host, Guest& guest, Workload workload) {
-  snapshot_ = TRY(sandbox::capture(host, guest, workload));
+  snapshot_ = TRY(sandbox::capture(host, guest, {workload}));
   first_draw_ = TRY(draws_begun(snapshot_.patch, tag_));
   return {};
 }

@@ -61,6 +61,8 @@ Result<WorkFolder> WorkFolder::create(const Path& parent) {
 
 Result<WorkFolder> WorkFolder::adopt(const Path& path) {
   Fd folder = TRY(Fd::open(path, O_RDONLY | O_DIRECTORY));
+  // If this fails, a child of that owner has the lock, which does as well.
+  ::flock(folder.get(), LOCK_EX | LOCK_NB);
   return WorkFolder(path, std::move(folder));
 }
 

@@ -16,7 +16,7 @@ class WorkFolder {
   /// Only removes the abandoned ones.
   static Result<void> sweep(const Path& parent);
 
-  /// Takes over a folder that a child of its earlier owner keeps locked.
+  /// Takes over the folder of an owner that has died. No sweep removes it from then on.
   static Result<WorkFolder> adopt(const Path& path);
 
   WorkFolder(WorkFolder&&) noexcept = default;

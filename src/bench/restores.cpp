@@ -42,7 +42,7 @@ Result<Captures> measure_boots(Host& host, const catalog::Template& built, std::
                                         [&] { return sandbox::boot_warm(host, built.content); }));
     if (boot < boots) continue;
     Captures captures;
-    captures.running = TRY(sandbox::capture(host, guest, sandbox::Workload::running));
+    captures.running = TRY(sandbox::capture(host, guest, {sandbox::Workload::running}));
     captures.frozen = TRY(sandbox::capture(host, guest));
     return captures;
   }

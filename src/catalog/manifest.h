@@ -37,6 +37,9 @@ struct Blueprint {
   std::string kernel;
   /// Where its clones may connect to, unless their creator says. Empty for the host's default.
   std::optional<net::Egress> egress;
+  /// The part of its template's recipe that a boot needs, without keys. Snapshots of catalog 5 have
+  /// none.
+  std::optional<image::Recipe> start_up;
 };
 
 /// A secret that was found in a snapshot.
@@ -60,6 +63,16 @@ struct Manifest {
   /// What it was captured on, for people. The blueprint says where it can run.
   std::string vmm;
   std::string processor;
+  /// It has a disk alone. Its image is blank, and its descendants are booted.
+  bool cold = false;
+  /// Its disk holds all that the guest had written, also what was still in the page cache.
+  bool flushed = false;
+  /// The bytes on its disk, and those of its own pages.
+  std::uint64_t disk_used = 0;
+  std::uint64_t own_memory = 0;
+
+  /// What it counts as in a quota.
+  std::uint64_t size() const { return disk_used + own_memory; }
 };
 
 }  // namespace unclone::catalog

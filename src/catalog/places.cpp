@@ -101,6 +101,7 @@ Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id,
     record.state = State::lost;
     record.parked_in = {};
     record.details.reason = reason;
+    record.details.cold = false;
     return leave_places(database, id);
   });
 }
@@ -108,7 +109,10 @@ Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id,
 Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id) {
   return amend_sandbox(database, id, [&](SandboxRecord& record) -> Result<void> {
     record.state = State::parked;
-    record.snapshot = TRY(get_snapshot(database, record.parked_in)).parent;
+    const SnapshotRecord park = TRY(get_snapshot(database, record.parked_in));
+    record.snapshot = park.parent;
+    record.details.cold = park.manifest.cold;
+    record.details.reason.clear();
     TRY(uncount_restore(database, record.parked_in));
     return leave_places(database, id, record.snapshot);
   });

@@ -30,14 +30,15 @@ Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox) {
   const SandboxDetails& details = sandbox.details;
   return database.change(
       "INSERT INTO sandboxes (id, tenant, state, template, snapshot, parked_in, created, expires, "
-      "idempotency_key, memory, degraded, details, lease) "
-      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) "
+      "idempotency_key, memory, degraded, details, lease, disk) "
+      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) "
       "ON CONFLICT (id) DO UPDATE SET state = $3, snapshot = $5, parked_in = $6, expires = $8, "
-      "degraded = $11, details = $12, lease = $13",
+      "degraded = $11, details = $12, lease = $13, disk = $14",
       {sandbox.id.text, sandbox.tenant, name_of(sandbox.state), sandbox.template_name,
        sandbox.snapshot.text, sandbox.parked_in.text, sandbox.created, nullable(sandbox.expires),
        nullable(sandbox.idempotency_key), static_cast<std::int64_t>(details.size.memory),
-       truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}, sandbox.lease});
+       truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}, sandbox.lease,
+       static_cast<std::int64_t>(details.disk_used)});
 }
 
 Result<Usage> usage_where(Database& database, std::string_view column, const Value& value) {
@@ -57,6 +58,16 @@ Result<Usage> usage_where(Database& database, std::string_view column, const Val
 }
 
 }  // namespace
+
+OnExpiry SandboxDetails::on_expiry() const {
+  if (!parks_on_expiry) return OnExpiry::remove;
+  return parks_cold_on_expiry ? OnExpiry::park_cold : OnExpiry::park;
+}
+
+void SandboxDetails::set_on_expiry(OnExpiry action) {
+  parks_on_expiry = action != OnExpiry::remove;
+  parks_cold_on_expiry = action == OnExpiry::park_cold;
+}
 
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
   return database.transact([&]() -> Result<void> {
@@ -131,6 +142,16 @@ Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const S
 
 Result<Usage> get_usage(Database& database, const std::string& tenant) {
   return usage_where(database, "tenant", tenant);
+}
+
+Result<std::uint64_t> get_disk_usage(Database& database, const std::string& tenant) {
+  return TRY(database.run("SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM (SELECT disk AS "
+                          "bytes FROM sandboxes WHERE tenant = $1 UNION ALL SELECT size FROM "
+                          "snapshots WHERE stored = 1 AND occasion = 'checkpoint' AND tenant = $1) "
+                          "AS taken",
+                          {tenant}))
+      .at(0)
+      .number();
 }
 
 Result<Usage> get_usage(Database& database, std::int64_t lease) {

@@ -16,7 +16,7 @@ enum class State : std::uint8_t {
   starting,
   running,
   parked,
-  /// Its VM has died. It can still be rolled back to a checkpoint.
+  /// Its VM has died. Its disk is stored as a cold park, from which it can be resumed.
   lost,
 };
 constexpr std::array<std::string_view, 4> names_of(State /*any*/) {
@@ -28,9 +28,9 @@ constexpr std::array<std::string_view, 3> names_of(IdentityMode /*any*/) {
   return {"fresh", "replay", "identical"};
 }
 
-enum class OnExpiry : std::uint8_t { remove, park };
-constexpr std::array<std::string_view, 2> names_of(OnExpiry /*any*/) {
-  return {"remove", "park"};
+enum class OnExpiry : std::uint8_t { remove, park, park_cold };
+constexpr std::array<std::string_view, 3> names_of(OnExpiry /*any*/) {
+  return {"remove", "park", "park-cold"};
 }
 
 struct Label {
@@ -56,7 +56,7 @@ struct SecretsRecord {
   std::vector<std::string> names;
   /// Those that were in the snapshot which it came from, as its creator allowed.
   std::vector<std::string> carried;
-  /// Empty if it has never had one. See service/vault.h.
+  /// See service/vault.h.
   std::string sealed;
 };
 
@@ -70,17 +70,20 @@ struct PortRule {
 
 /// Stored: fields may only be appended.
 struct SandboxDetails {
+  OnExpiry on_expiry() const;
+  void set_on_expiry(OnExpiry action);
+
   std::vector<Label> labels;
   IdentityMode identity = IdentityMode::fresh;
-  OnExpiry on_expiry = OnExpiry::remove;
+  bool parks_on_expiry = false;
   vmm::Size size;
   RenewalRecord renewal;
-  /// Why it is parked or lost.
+  /// Why it is parked or lost, or what a boot did not bring back.
   std::string reason;
   SandboxId forked_from;
   /// Tells a repeat of the request that made it from another use of the idempotency key.
   std::string request_digest;
-  /// While it runs: the name of its VM's folder, and the image that the VM maps.
+  /// The name of its last VM's folder, and the image that the VM maps.
   std::string folder;
   MemoryId memory;
   SecretsRecord secrets;
@@ -96,6 +99,13 @@ struct SandboxDetails {
   std::uint64_t disk = 0;
   /// In a fleet, the name of the node that last ran it.
   std::string node;
+  /// That of its last VM. After a boot it is not that of the snapshot which it came from.
+  std::optional<Blueprint> blueprint;
+  /// Its park has no memory or, while it runs, its last start was a boot.
+  bool cold = false;
+  bool parks_cold_on_expiry = false;
+  /// What it takes up on the host's disk or in the store, as last measured.
+  std::uint64_t disk_used = 0;
 };
 
 struct SandboxRecord {
@@ -150,6 +160,8 @@ Result<void> remove_sandbox(Database& database, const SandboxId& id);
 /// Takes from a lease its sandboxes that are parked or lost, or only `id` if that is.
 Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const SandboxId& id = {});
 Result<Usage> get_usage(Database& database, const std::string& tenant);
+/// What the tenant's sandboxes and checkpoints take up.
+Result<std::uint64_t> get_disk_usage(Database& database, const std::string& tenant);
 /// Of the sandboxes that one lease has. On a single host, lease 0 has them all.
 Result<Usage> get_usage(Database& database, std::int64_t lease);
 

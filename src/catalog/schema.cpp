@@ -139,6 +139,9 @@ constexpr std::array kMigrations = {Migration{R"(
 )",
                                               5},
                                     Migration{R"(
+  ALTER TABLE sandboxes ADD COLUMN disk BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE snapshots ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
+
   CREATE TABLE logouts (
     sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
     port BIGINT NOT NULL,

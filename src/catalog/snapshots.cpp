@@ -38,13 +38,14 @@ Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
   const auto insert = [&] {
     return database.change(
         "INSERT INTO snapshots (id, tenant, occasion, template, build, bake, parent, source, "
-        "created, stored, max_live, max_restores, copyable, restores, manifest, expires) "
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+        "created, stored, max_live, max_restores, copyable, restores, manifest, expires, size) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)",
         {snapshot.id().text, snapshot.tenant, name_of(snapshot.occasion), snapshot.template_name,
          snapshot.build, snapshot.bake, snapshot.parent.text, snapshot.source.text,
          snapshot.created, truth(snapshot.stored), nullable(policy.max_live),
          nullable(policy.max_restores), truth(policy.copyable), snapshot.restores,
-         Blob{wire::encode(snapshot.manifest)}, nullable(snapshot.expires)});
+         Blob{wire::encode(snapshot.manifest)}, nullable(snapshot.expires),
+         static_cast<std::int64_t>(snapshot.manifest.size())});
   };
   // In a transaction, which fails if the lease that held off the sweeps has ended.
   return database.transact(insert);

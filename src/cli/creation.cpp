@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/handover.h"
 #include "cli/local_host.h"
+#include "cli/terminal.h"
 #include "sandbox/bakes.h"
 #include "sandbox/templates.h"
 
@@ -46,7 +47,7 @@ void WishArguments::declare_start(const Subcommand& command) {
 void WishArguments::declare(const Subcommand& command) {
   declare_start(command);
   command.text("--ttl", ttl, "The time to live, such as 30m, or none");
-  command.text("--on-expiry", on_expiry, "remove (the default) or park");
+  command.text("--on-expiry", on_expiry, "remove (the default), park or park-cold");
   command.list("-e,--env", environment, "NAME=VALUE for every command, or NAME to pass on ours");
   command.list("-l,--label", labels, "NAME=VALUE");
 }
@@ -72,12 +73,14 @@ void CreateArguments::declare_origin(const Subcommand& command) {
   command.text("origin", origin, "A template's name, or a snapshot's ID");
   command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
   command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
+  command.flag("--cold", cold, "Boot on the checkpoint's disk, without its memory");
 }
 
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments) {
   ApiCall call{"POST", {"sandboxes"}};
   call.body = TRY(arguments.wishes.to_body());
   call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
+  if (arguments.cold) call.body["cold"] = true;
   if (arguments.cpus != 0) call.body["cpus"] = arguments.cpus;
   if (!arguments.memory.empty()) {
     const std::uint64_t memory = TRY(about("--memory", parse_size(arguments.memory)));
@@ -89,6 +92,7 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   // A create cannot be interrupted, so it must not be the one to wait for a bake.
   call.query = {{"node", arguments.node}, {"only_if_baked", "true"}};
   Result<Json> created = start_sandboxes(client, call);
+  if (created) tell_if_cold(*created);
   // The memory that is missing may be that of a bake which it can wait for.
   const bool unbaked = !created && created.error().fault == Fault::not_baked;
   if (created || (!unbaked && created.error().fault != Fault::no_memory)) return created;
@@ -102,6 +106,13 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   TRY(client.call(call));
   call.query.pop_back();
   return start_sandboxes(client, call);
+}
+
+void tell_if_cold(const Json& sandbox) {
+  if (sandbox.value("cold", false) && sandbox.at("reason").is_string()) {
+    complain(fmt::format("sandbox {}: {}", sandbox.value("id", ""),
+                         printable(sandbox.value("reason", ""))));
+  }
 }
 
 Result<Json> environment_object(const std::vector<std::string>& entries) {

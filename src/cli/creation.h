@@ -43,12 +43,16 @@ struct CreateArguments {
   std::string idempotency_key;
   std::string node;
   WishArguments wishes;
+  bool cold = false;
   bool json = false;
 };
 
 /// If the local daemon would have to bake first, the bake is done here, where it can show its
 /// progress. A stop signal ends the wait for a bake, but not the create itself.
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments);
+
+/// Says on standard error what a sandbox has lost by a boot or a cold park, if anything.
+void tell_if_cold(const Json& sandbox);
 
 /// From "NAME=value". A bare name takes its value from our own environment, which keeps a secret
 /// off the command line.

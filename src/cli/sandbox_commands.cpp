@@ -11,6 +11,7 @@ namespace unclone::cli {
 namespace {
 
 constexpr const char* kNodeHelp = "In a fleet, the node that is to run it";
+constexpr const char* kBootHelp = "Boot on the stored disk, without the memory";
 
 Result<Json> act_on(const std::string& id, const char* action, Json body = {},
                     const std::string& node = {}) {
@@ -20,6 +21,12 @@ Result<Json> act_on(const std::string& id, const char* action, Json body = {},
 
 Result<int> quietly(const Result<Json>& outcome) {
   return outcome.map([](const Json&) { return kSuccess; });
+}
+
+/// The field is left out unless it is set, so that an older daemon takes the call.
+Json with_cold(Json body, bool cold) {
+  if (cold) body["cold"] = true;
+  return body;
 }
 
 /// `copy` is a sandbox or a snapshot.
@@ -63,6 +70,7 @@ struct CheckpointArguments : Target {
   std::string max_live = "1";
   std::size_t max_restores = 0;
   bool no_copies = false;
+  bool cold = false;
   std::string ttl;
 };
 
@@ -74,7 +82,9 @@ Result<int> run_checkpoint(const CheckpointArguments& arguments) {
                {"copyable", !arguments.no_copies}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
   if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
-  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", body));
+  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", with_cold(body, arguments.cold)));
+  if (arguments.cold && !snapshot.value("flushed", false))
+    complain("warning: the guest could not flush its last writes, so the checkpoint may lack them");
   warn_of_uncovered(snapshot);
   for (const Json& hit : snapshot.value("secrets", Json::array())) {
     complain(fmt::format("warning: the secret '{}' is {}; a create from it needs --allow-secrets",
@@ -92,17 +102,30 @@ struct RevertArguments : Target {
   std::string snapshot;
   SecretArguments secrets;
   std::string node;
+  bool cold = false;
 };
 
+struct ParkArguments : Target {
+  bool cold = false;
+};
+
+Result<int> run_park(const ParkArguments& arguments) {
+  tell_if_cold(TRY(act_on(arguments.id, "park", with_cold({}, arguments.cold))));
+  return kSuccess;
+}
+
+Result<int> revert(const RevertArguments& arguments, const char* action, Json body) {
+  body["secrets"] = TRY(arguments.secrets.to_json());
+  tell_if_cold(TRY(act_on(arguments.id, action, with_cold(body, arguments.cold), arguments.node)));
+  return kSuccess;
+}
+
 Result<int> run_resume(const RevertArguments& arguments) {
-  return quietly(act_on(arguments.id, "resume", {{"secrets", TRY(arguments.secrets.to_json())}},
-                        arguments.node));
+  return revert(arguments, "resume", {});
 }
 
 Result<int> run_rollback(const RevertArguments& arguments) {
-  const Json secrets = TRY(arguments.secrets.to_json());
-  return quietly(act_on(arguments.id, "rollback",
-                        {{"snapshot", arguments.snapshot}, {"secrets", secrets}}, arguments.node));
+  return revert(arguments, "rollback", {{"snapshot", arguments.snapshot}});
 }
 
 Result<int> run_ttl(const TargetAndValue& arguments) {
@@ -185,11 +208,13 @@ void declare_births(const Subcommand& unclone) {
 }
 
 void declare_changes(const Subcommand& unclone) {
-  on_sandbox<Target>(unclone.add("park", "Store a sandbox, and free its memory", "park $ID"),
-                     [](const Target& target) { return quietly(act_on(target.id, "park")); });
-  const Subcommand resume = unclone.add("resume", "Run a parked sandbox again", "resume $ID");
+  const Subcommand park = unclone.add("park", "Store a sandbox, and free its memory", "park $ID");
+  park.flag("--cold", on_sandbox(park, run_park).cold, "Keep its disk alone");
+  const Subcommand resume =
+      unclone.add("resume", "Run a parked or lost sandbox again", "resume $ID");
   RevertArguments& resumed = on_sandbox(resume, run_resume);
   resumed.secrets.declare(resume);
+  resume.flag("--cold", resumed.cold, kBootHelp);
   resume.text("--node", resumed.node, kNodeHelp);
 
   const Subcommand checkpoint =
@@ -202,6 +227,7 @@ void declare_changes(const Subcommand& unclone) {
                     "The most restores ever");
   checkpoint.flag("--no-copies", marked.no_copies,
                   "Its descendants cannot be forked or copied further");
+  checkpoint.flag("--cold", marked.cold, "Keep the disk alone");
   checkpoint.text("--ttl", marked.ttl,
                   "When it expires, such as 7d, or none; by default in 30 days");
   checkpoint.flag("--json", marked.json, "Print JSON");
@@ -211,12 +237,13 @@ void declare_changes(const Subcommand& unclone) {
   RevertArguments& reverted = on_sandbox(rollback, run_rollback);
   rollback.text("snapshot", reverted.snapshot, "The checkpoint");
   reverted.secrets.declare(rollback);
+  rollback.flag("--cold", reverted.cold, kBootHelp);
   rollback.text("--node", reverted.node, kNodeHelp);
 
   const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");
   TargetAndValue& timed = on_sandbox(ttl, run_ttl);
   ttl.text("duration", timed.value, "Such as 30m, or none");
-  ttl.text("--on-expiry", timed.on_expiry, "remove or park");
+  ttl.text("--on-expiry", timed.on_expiry, "remove, park or park-cold");
 
   const Subcommand network =
       unclone.add("network", "Show where a sandbox may connect to, or replace its rules",

@@ -73,7 +73,7 @@ Result<Snapshot> capture_warm(Host& host, const catalog::TemplateContent& conten
   TRY(remove_seeds(guest));
   TRY(empty_host_keys(guest));
   guest.has_had_secrets = true;
-  return capture(host, guest);
+  return capture(host, guest, {.flush = true});
 }
 
 /// Restores it once, and notes what that and a first command touch.
@@ -177,11 +177,7 @@ Result<SnapshotRecord> Bakes::bake(Pins& pins) const {
   Snapshot snapshot = TRY(capture_warm(host, content));
   TRY(check_covered(snapshot.manifest));
   TRY(require_clean(host, snapshot, built_.content.recipe.allowed_secrets));
-  for (const IssuedValue& key : TRY(keys_in(content.recipe.environment, GivenAs::variable))) {
-    note_hit(snapshot, key, "in its template's environment");
-    std::string entry = fmt::format("{}={}", key.name, key.value.reveal());
-    snapshot.environment.push_back(Secret::take(entry));
-  }
+  TRY(note_template_keys(snapshot, content.recipe.environment));
   TRY(about("its snapshot does not restore", try_out(host, snapshot)));
   std::string own_name = TRY(name());
   SnapshotRecord record{.tenant = owner(),

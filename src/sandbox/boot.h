@@ -1,17 +1,22 @@
-// Starting a guest from nothing, which only builds and bakes do.
+// Starting a guest from nothing: for a build, for a bake, or for a disk that has lost its memory.
 #pragma once
 
+#include "catalog/snapshots.h"
 #include "catalog/templates.h"
 #include "sandbox/guest.h"
 #include "sandbox/host.h"
 
 namespace unclone::sandbox {
 
-/// Boots on the template's layers and gives the guest an identity. Its writable disk is a copy of
-/// `disk`, or else empty.
+/// For a build. Boots on the template's layers and gives the guest an identity. Its writable disk
+/// is a copy of `disk`, or else empty.
 Result<Guest> boot(Host& host, const catalog::TemplateContent& content, const Path& disk = {});
 
-/// Boots, starts the template's processes, and waits until it is ready.
+/// For a bake. Boots, starts the template's processes, and waits until it is ready.
 Result<Guest> boot_warm(Host& host, const catalog::TemplateContent& content);
+
+/// Boots this host's kernel on a stored snapshot's disk, and captures it before any process has
+/// started. The result stands in for that snapshot in a restore, which starts the processes.
+Result<Snapshot> boot_on_disk_of(Host& host, const catalog::SnapshotRecord& record);
 
 }  // namespace unclone::sandbox

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/wait.h"
+#include "sandbox/command.h"
 #include "sandbox/coverage.h"
 #include "sandbox/renewal.h"
 #include "vmm/compatibility.h"
@@ -11,32 +12,67 @@
 namespace unclone::sandbox {
 namespace {
 
-Result<Snapshot> pause_and_read(const Guest& guest) {
-  Snapshot snapshot;
-  snapshot.manifest = {SnapshotId::random(), guest.blueprint,
-                       guest.memory ? guest.memory->id : MemoryId(), guest.generation,
-                       guest.uncovered};
-  snapshot.memory = guest.memory;
+Result<Fd> take_disk(const Guest& guest, const CaptureOptions& options) {
+  Fd disk = TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY));
+  if (options.in_place) return disk;
+  Fd copy = TRY(guest.folder.make_nameless_file());
+  TRY(copy_sparse(disk, copy));
+  return copy;
+}
+
+Result<Snapshot> pause_and_read(const Guest& guest, const CaptureOptions& options, bool flushed) {
+  catalog::Manifest manifest{.id = SnapshotId::random(),
+                             .blueprint = guest.blueprint,
+                             .generation = guest.generation,
+                             .flushed = flushed};
+  if (options.cold) {
+    TRY(guest.vm->pause());
+    return snapshot_of_disk(std::move(manifest), TRY(take_disk(guest, options)));
+  }
+  if (guest.memory) manifest.memory = guest.memory->id;
+  manifest.uncovered = guest.uncovered;
+  Snapshot snapshot{std::move(manifest), guest.memory};
   snapshot.devices = TRY(guest.vm->save_devices());
-  snapshot.patch = TRY(guest.vm->changed_pages());
-  snapshot.disk = TRY(guest.folder.make_nameless_file());
-  TRY(copy_sparse(TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY)), snapshot.disk));
+  if (options.in_place) {
+    snapshot.paused_vm = guest.vm.get();
+    snapshot.unread = TRY(guest.vm->changed_extents());
+  } else {
+    snapshot.patch = TRY(guest.vm->changed_pages());
+  }
+  snapshot.disk = TRY(take_disk(guest, options));
+  snapshot.manifest.disk_used = space_taken(snapshot.disk);
+  for (const Extent& extent : snapshot.own_extents()) snapshot.manifest.own_memory += extent.length;
   return snapshot;
 }
 
-Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, Workload workload) {
+Result<wire::Quiesced> quiesce(const Host& host, const Guest& guest,
+                               const CaptureOptions& options) {
   const Milliseconds timeout = host.settings.freeze_timeout;
-  const wire::Quiesce quiesce{workload == Workload::frozen,
-                              static_cast<std::uint32_t>(timeout.count()), guest.has_had_secrets};
-  if (quiesce.thorough) guest.channel->overwrite_buffers();
+  const wire::Quiesce request{options.workload == Workload::frozen,
+                              static_cast<std::uint32_t>(timeout.count()), guest.has_had_secrets,
+                              options.flush};
+  const Milliseconds for_flush =
+      options.flush ? timeout * static_cast<int>(1 + (guest.blueprint.size.memory / (256 * kMiB)))
+                    : 0ms;
+  if (options.cold && guest.channel->agent_version() < wire::kFirstToFlush)
+    best_effort(run_script(guest, "sync", for_flush));
+  // QEMU flushes the disk's file when it pauses, and should find little left to do.
+  if (guest.memory && !options.in_place)
+    TRY(TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY)).sync());
+  if (request.thorough) guest.channel->overwrite_buffers();
   // The hooks, the freeze, and the agent's look at each process.
-  guest.uncovered = tidy_report(TRY(guest.call(quiesce, 3 * timeout)).uncovered);
+  return guest.call(request, (3 * timeout) + for_flush);
+}
+
+Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, const CaptureOptions& options) {
+  wire::Quiesced quiesced = TRY(quiesce(host, guest, options));
+  guest.uncovered = tidy_report(std::move(quiesced.uncovered));
   // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just
   // answered.
-  if (workload == Workload::running) TRY(back_off(100ms));
+  if (options.workload == Workload::running) TRY(back_off(100ms));
   const Clock::time_point start = Clock::now();
-  Result<Snapshot> snapshot = pause_and_read(guest);
-  TRY(guest.vm->resume());
+  Result<Snapshot> snapshot = pause_and_read(guest, options, quiesced.flushed);
+  if (!options.in_place) TRY(guest.vm->resume());
   if (!snapshot) return snapshot;
   snapshot->pause = Clock::now() - start;
   // A VM that was adopted may run on another VMM than this host now starts.
@@ -52,8 +88,8 @@ Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, Workload workload) {
 
 }  // namespace
 
-Result<Snapshot> capture(Host& host, Guest& guest, Workload workload) {
-  Result<Snapshot> snapshot = quiesce_and_read(host, guest, workload);
+Result<Snapshot> capture(Host& host, Guest& guest, const CaptureOptions& options) {
+  Result<Snapshot> snapshot = quiesce_and_read(host, guest, options);
   if (!snapshot) abandon_capture(guest);
   return guest.explain(about("the capture failed", std::move(snapshot)));
 }

@@ -9,13 +9,24 @@ namespace unclone::sandbox {
 
 enum class Workload : std::uint8_t {
   frozen,
-  /// What other stacks do. Only the controls of the audit and the benchmark ask for it.
+  /// What other stacks do. It is for the controls of the audit and the benchmark, and for a guest
+  /// that has no workload yet.
   running,
+};
+
+struct CaptureOptions {
+  Workload workload = Workload::frozen;
+  /// The disk gets what is in the page cache, so that it is whole without the memory.
+  bool flush = false;
+  /// Takes the disk alone.
+  bool cold = false;
+  /// Copies nothing. The VM stays paused, and must do so for as long as the snapshot is used.
+  bool in_place = false;
 };
 
 /// Leaves the workload frozen. The caller drops the guest, or calls one of the two below.
 /// After a failure the workload runs again.
-Result<Snapshot> capture(Host& host, Guest& guest, Workload workload = Workload::frozen);
+Result<Snapshot> capture(Host& host, Guest& guest, const CaptureOptions& options = {});
 
 /// A guest that runs on after a capture is a descendant like any other, so it is renewed too.
 /// If that fails it runs on all the same, and the caller must drop the snapshot.

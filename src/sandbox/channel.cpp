@@ -46,7 +46,8 @@ Channel::Channel(std::unique_ptr<vmm::Line> line, Past past)
   });
   if (past == Past::torn) line_->send(std::string(wire::kMaxPayload + wire::kFrameOverhead, '\0'));
   post(wire::Hello{nonce_}, [this](const Result<wire::Welcome>& welcome) {
-    if (welcome && welcome->version > wire::kProtocolVersion) {
+    if (welcome) agent_version_ = welcome->version;
+    if (agent_version_ > wire::kProtocolVersion) {
       end({Fault::conflict, "the guest's agent is from a newer Unclone; upgrade this one"});
     }
   });

@@ -4,6 +4,7 @@
 // bounded, and a breach of the protocol ends the conversation and fails every call.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -44,6 +45,8 @@ class Channel {
 
   /// Waits until the agent has answered the greeting.
   Result<void> wait_for_agent(Deadline deadline);
+  /// The protocol version in that answer, or 0 before it.
+  std::uint32_t agent_version() const { return agent_version_; }
 
   /// From a Quiesce on, all calls but renewals, hooks, secrets and claims are held back, so that a
   /// capture finds nothing in the channel. This lets them go.
@@ -91,6 +94,7 @@ class Channel {
   std::optional<std::string> before_nonce_ = std::string();
   std::size_t skipped_ = 0;
 
+  std::atomic<std::uint32_t> agent_version_ = 0;
   std::mutex mutex_;
   std::uint32_t last_call_ = 0;
   std::map<std::uint32_t, Pending> pending_;

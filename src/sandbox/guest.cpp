@@ -35,11 +35,12 @@ std::string console_excerpt(std::string_view console) {
   return lines.empty() ? lines : "\nthe guest's console ended with:" + lines;
 }
 
-Result<Guest> Guest::connect(WorkFolder folder, std::unique_ptr<vmm::Vm> vm,
+Result<Guest> Guest::connect(WorkFolder&& folder, std::unique_ptr<vmm::Vm>&& vm,
                              catalog::Blueprint blueprint, Channel::Past past) {
+  std::unique_ptr<vmm::Line> line = TRY(vm->dial());
   Guest guest(std::move(folder));
   guest.vm = std::move(vm);
-  guest.channel = std::make_shared<Channel>(TRY(guest.vm->dial()), past);
+  guest.channel = std::make_shared<Channel>(std::move(line), past);
   guest.blueprint = std::move(blueprint);
   return guest;
 }

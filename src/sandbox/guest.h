@@ -32,8 +32,8 @@ std::string console_excerpt(std::string_view console);
 
 class Guest {
  public:
-  /// Dials the agent.
-  static Result<Guest> connect(WorkFolder folder, std::unique_ptr<vmm::Vm> vm,
+  /// Dials the agent. After a failure the folder and the VM are still the caller's.
+  static Result<Guest> connect(WorkFolder&& folder, std::unique_ptr<vmm::Vm>&& vm,
                                catalog::Blueprint blueprint,
                                Channel::Past past = Channel::Past::clean);
 
@@ -75,6 +75,10 @@ class Guest {
   /// What its memory is mapped from. Null for a guest that was booted.
   std::shared_ptr<const MemoryImage> memory;
   std::uint64_t generation = 0;
+  /// The last that a renewal gave it, if this process did that.
+  std::optional<wire::Identity> identity;
+  /// See Snapshot::boot_notice.
+  std::string boot_notice;
   /// As of the capture that it last ran on from.
   std::vector<wire::Uncovered> uncovered;
   /// Withdrawn for each capture, and placed before each thaw.

@@ -1,5 +1,7 @@
 #include "sandbox/parts.h"
 
+#include <map>
+
 #include "base/work_folder.h"
 #include "wire/codec.h"
 
@@ -33,6 +35,15 @@ Result<void> add_where(store::ObjectWriter& writer, std::span<const Extent> exte
   return {};
 }
 
+Result<void> decode_held(Snapshot& snapshot, std::string& secrets, std::string& environment) {
+  snapshot.held_secrets =
+      TRY(wire::decode<std::vector<IssuedValue>>(Secret::take(secrets).reveal(), kMostHeldSecrets));
+  if (environment.empty()) return {};
+  snapshot.environment =
+      TRY(wire::decode<std::vector<Secret>>(Secret::take(environment).reveal(), kMostHeldSecrets));
+  return {};
+}
+
 }  // namespace
 
 Result<MemoryParts> MemoryParts::of(const store::ObjectReader& reader) {
@@ -56,9 +67,9 @@ Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& 
 
 Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writer) {
   const PieceSink add = std::bind_front(&store::ObjectWriter::add, &writer);
-  TRY(write_small_part(writer, "layout", wire::encode(snapshot.patch.extents())));
+  TRY(write_small_part(writer, "layout", wire::encode(snapshot.own_extents())));
   TRY(writer.begin_part("patch", snapshot.memory->image.size()));
-  TRY(snapshot.patch.for_each(add));
+  TRY(snapshot.for_each_own_page(add));
   TRY(write_small_part(writer, "devices", snapshot.devices));
   std::string secrets = wire::encode(snapshot.held_secrets);
   TRY(write_small_part(writer, "secrets", Secret::take(secrets).reveal()));
@@ -68,6 +79,23 @@ Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writ
   }
   TRY(writer.begin_part("disk", TRY(snapshot.disk.size())));
   return for_each_nonzero(snapshot.disk, add);
+}
+
+Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const PieceSink& disk) {
+  std::map<std::string, std::string> small = {{"secrets", ""}, {"environment", ""}};
+  for (const store::Part& part : reader.parts()) {
+    const auto found = small.find(part.name);
+    if (found == small.end()) continue;
+    found->second.resize(part.size);
+    TRY(reader.read(part, [&](std::uint64_t offset, std::string_view bytes) {
+      bytes.copy(&found->second[offset], bytes.size());
+      return Result<void>();
+    }));
+  }
+  Snapshot snapshot;
+  TRY(decode_held(snapshot, small["secrets"], small["environment"]));
+  TRY(reader.read(*TRY(reader.part("disk")), disk));
+  return snapshot;
 }
 
 Result<void> PartsReader::begin_part(std::string name, std::uint64_t size) {
@@ -118,16 +146,12 @@ Result<void> PartsReader::add(std::uint64_t offset, std::string_view bytes) {
   return {};
 }
 
-Result<Snapshot> PartsReader::finish() && {
-  if (!unfilled_.empty() || !snapshot_.disk || snapshot_.devices.empty()) {
+Result<Snapshot> PartsReader::finish(catalog::Manifest manifest) && {
+  if (!unfilled_.empty() || !snapshot_.disk || (snapshot_.devices.empty() && !manifest.cold)) {
     return fail(Fault::damaged, "a part of it is missing");
   }
-  snapshot_.held_secrets = TRY(
-      wire::decode<std::vector<IssuedValue>>(Secret::take(secrets_).reveal(), kMostHeldSecrets));
-  if (!environment_.empty()) {
-    snapshot_.environment = TRY(
-        wire::decode<std::vector<Secret>>(Secret::take(environment_).reveal(), kMostHeldSecrets));
-  }
+  TRY(decode_held(snapshot_, secrets_, environment_));
+  snapshot_.manifest = std::move(manifest);
   return std::move(snapshot_);
 }
 

@@ -19,6 +19,10 @@ Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& 
 /// All of a snapshot but its manifest and its memory image.
 Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writer);
 
+/// Those that a boot needs, and no byte of the others, which may be damaged. The disk goes to
+/// `disk`.
+Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const PieceSink& disk);
+
 /// Takes those parts back. They may come from an imported file, so it distrusts their sizes.
 class PartsReader final : public store::ObjectWriter {
  public:
@@ -27,7 +31,7 @@ class PartsReader final : public store::ObjectWriter {
 
   Result<void> begin_part(std::string name, std::uint64_t size) override;
   Result<void> add(std::uint64_t offset, std::string_view bytes) override;
-  Result<Snapshot> finish() &&;
+  Result<Snapshot> finish(catalog::Manifest manifest = {}) &&;
 
  private:
   Result<void> add_small(std::string& bytes, std::uint64_t offset, std::string_view piece) const;

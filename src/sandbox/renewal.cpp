@@ -37,7 +37,12 @@ Result<catalog::RenewalRecord> renew(Guest& guest, const Novelty& novelty, Milli
   const auto half_ms = static_cast<std::uint32_t>(timeout.count() / 2);
   wire::Renewal renewal;
   renewal.entropy = Secret::random(32);
-  if (novelty.identity) renewal.identity = TRY(make_identity(*novelty.identity));
+  if (novelty.identity) {
+    guest.identity = novelty.known ? *novelty.known : TRY(make_identity(*novelty.identity));
+    guest.identity->owns_disk = novelty.owns_disk;
+    if (novelty.known) guest.identity->boot_id = to_uuid(random_bytes(16));
+    renewal.identity = guest.identity;
+  }
   renewal.programs = {novelty.statistical, novelty.processes, half_ms};
   if (!novelty.same_vm) renewal.reset_connections.emplace();
   renewal.fast_open_key = make_fast_open_key();
@@ -79,8 +84,12 @@ Result<void> settle_clock(const Guest& guest, Deadline deadline) {
   return {};
 }
 
-Result<void> thaw(const Guest& guest, std::vector<std::string> environment) {
+Result<void> place_secrets(const Guest& guest) {
   if (!guest.secrets.empty()) TRY(guest.call(wire::PlaceSecrets{guest.secrets}, kClaimTimeout));
+  return {};
+}
+
+Result<void> thaw(const Guest& guest, std::vector<std::string> environment) {
   TRY(blame_guest("cannot thaw the workload",
                   guest.call(wire::Claim{std::nullopt, std::move(environment)}, kClaimTimeout)));
   guest.channel->release();
@@ -89,6 +98,7 @@ Result<void> thaw(const Guest& guest, std::vector<std::string> environment) {
 
 Result<void> claim(const Guest& guest, std::vector<std::string> environment) {
   TRY(settle_clock(guest));
+  TRY(place_secrets(guest));
   return thaw(guest, std::move(environment));
 }
 

@@ -16,12 +16,18 @@ struct Novelty {
   bool processes = false;
   /// It is the very VM that was captured, so its connections are still its own.
   bool same_vm = false;
+  /// It was booted on its own disk, and is to be the machine that it was, if that is `known`.
+  bool owns_disk = false;
+  std::optional<wire::Identity> known;
 
   static Novelty fresh(SandboxId id = SandboxId::random()) { return {std::move(id), true, true}; }
   static Novelty replay(SandboxId id = SandboxId::random()) { return {std::move(id), false, true}; }
   /// It runs the same past again, which a resume does not.
   static Novelty rollback() { return {std::nullopt, false, true}; }
   static Novelty resume() { return {}; }
+  static Novelty reboot(SandboxId id, std::optional<wire::Identity> known) {
+    return {.identity = std::move(id), .owns_disk = true, .known = std::move(known)};
+  }
   static Novelty parent() { return {.same_vm = true}; }
 };
 
@@ -41,9 +47,10 @@ inline constexpr Milliseconds kClaimTimeout = 20s;
 
 /// Sets the clock closely, while the workload is still frozen.
 Result<void> settle_clock(const Guest& guest, Deadline deadline = kClaimTimeout);
-/// Places its secrets, lets the workload run, and gives its later commands `environment`.
+Result<void> place_secrets(const Guest& guest);
+/// Lets the workload run, and gives its later commands `environment`. It may run after a failure.
 Result<void> thaw(const Guest& guest, std::vector<std::string> environment);
-/// The two together.
+/// The three together.
 Result<void> claim(const Guest& guest, std::vector<std::string> environment);
 
 }  // namespace unclone::sandbox

@@ -2,15 +2,17 @@
 
 #include <fcntl.h>
 
+#include "base/parallel.h"
 #include "sandbox/network.h"
 #include "sandbox/warm_up.h"
 
 namespace unclone::sandbox {
 namespace {
 
+/// `failures` counts the renewals of one restore that have failed.
 Result<catalog::RenewalRecord> renew_and_tell(const Host& host, Guest& guest,
                                               const RestoreOptions& options,
-                                              const net::Egress& egress, bool tolerate_failure) {
+                                              const net::Egress& egress, int& failures) {
   guest.generation = std::max(guest.generation, options.generation);
   if (options.identical) {
     TRY(guest.explain(reset_connections(guest, host.settings.renewal_timeout)));
@@ -25,7 +27,10 @@ Result<catalog::RenewalRecord> renew_and_tell(const Host& host, Guest& guest,
                                                   guest.generation,        {},
                                                   renewal.error().message, guest.uncovered};
   if (options.on_renewal) options.on_renewal(record);
-  return tolerate_failure ? record : guest.explain(renewal);
+  if (!renewal) ++failures;
+  const bool is_tolerated =
+      failures == 2 && host.settings.tolerate_failed_renewal && !options.unclaimed;
+  return is_tolerated ? record : guest.explain(renewal);
 }
 
 bool restarts_processes(const Snapshot& snapshot, const RestoreOptions& options) {
@@ -33,8 +38,21 @@ bool restarts_processes(const Snapshot& snapshot, const RestoreOptions& options)
          snapshot.manifest.blueprint.on_clone.restarts_anything();
 }
 
-Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const RestoreOptions& options,
-                              bool tolerate_failure) {
+bool stays_frozen(const Snapshot& snapshot, const RestoreOptions& options) {
+  return options.unclaimed && !restarts_processes(snapshot, options);
+}
+
+/// The disk that it starts with must survive a power cut as well as what it flushes later.
+Result<void> sync_disk(const Host& host, const Guest& guest) {
+  for (const Path& path : {guest.folder / vmm::kDiskFile, guest.folder.path(),
+                           host.settings.vms_folder(), host.settings.home}) {
+    TRY(TRY(Fd::open(path, O_RDONLY)).sync());
+  }
+  return {};
+}
+
+Result<Restored> launch_once(Host& host, const Snapshot& snapshot, const RestoreOptions& options,
+                             int& failed_renewals) {
   const net::Egress egress =
       options.egress.value_or(egress_or_default(host, snapshot.manifest.blueprint.egress));
   Restored restored{
@@ -44,17 +62,21 @@ Result<Restored> restore_once(Host& host, const Snapshot& snapshot, const Restor
                   .outlives_owner = options.outlives_owner,
                   .use_standbys = options.use_standbys,
                   .egress = egress}))};
-  restored.guest.secrets = options.secrets;
-  restored.renewal = TRY(renew_and_tell(host, restored.guest, options, egress, tolerate_failure));
-  TRY(set_egress(restored.guest, egress));  // For an identical or a degraded guest.
-  restored.guest.start_up.mark("renewal");
-  if (options.unclaimed && !restarts_processes(snapshot, options)) return restored;
+  Guest& guest = restored.guest;
+  guest.secrets = options.secrets;
+  TRY(in_parallel(options.outlives_owner ? 2 : 1, 2, [&](std::size_t job) -> Result<void> {
+    if (job == 1) return sync_disk(host, guest);
+    restored.renewal = TRY(renew_and_tell(host, guest, options, egress, failed_renewals));
+    return {};
+  }));
+  TRY(set_egress(guest, egress));  // For an identical or a degraded guest.
+  guest.start_up.mark("renewal");
+  if (stays_frozen(snapshot, options)) return restored;
   if (options.before_claim) TRY(options.before_claim(restored));
+  if (!options.identical) TRY(guest.explain(settle_clock(guest)));
+  TRY(guest.explain(place_secrets(guest)));
   // Its place may be another's soon, and the warden may not yet have seen this VM.
   TRY(host.check_lease());
-  if (!options.identical) TRY(restored.guest.explain(settle_clock(restored.guest)));
-  TRY(restored.guest.explain(thaw(restored.guest, options.environment)));
-  restored.guest.start_up.mark("claim");
   return restored;
 }
 
@@ -93,6 +115,7 @@ Result<Guest> occupy(Host& host, Berth berth, const Snapshot& snapshot, const Re
   guest.memory = snapshot.memory;
   guest.generation = manifest.generation;
   guest.uncovered = manifest.uncovered;
+  guest.boot_notice = snapshot.boot_notice;
   laps.mark("vmm");
   guest.start_up = std::move(laps);
   return guest;
@@ -118,18 +141,29 @@ Result<Guest> occupy_standby(Host& host, const BerthPlan& plan, const Snapshot& 
 
 }  // namespace
 
+Result<Restored> launch(Host& host, const Snapshot& snapshot, const RestoreOptions& options) {
+  int failed_renewals = 0;
+  Result<Restored> first = launch_once(host, snapshot, options, failed_renewals);
+  if (first || first.error().fault == Fault::interrupted || first.error().fault == Fault::invalid)
+    return first;
+  return launch_once(host, snapshot, options, failed_renewals);
+}
+
+Result<void> let_run(Guest& guest, const Snapshot& snapshot, const RestoreOptions& options) {
+  if (stays_frozen(snapshot, options)) return {};
+  TRY(guest.explain(thaw(guest, options.environment)));
+  guest.start_up.mark("claim");
+  if (!snapshot.boot_notice.empty()) {
+    start_processes_after_boot(guest);
+  } else if (restarts_processes(snapshot, options)) {
+    TRY(guest.explain(restart_processes(guest)));
+  }
+  return {};
+}
+
 Result<Restored> restore(Host& host, const Snapshot& snapshot, const RestoreOptions& options) {
-  const auto try_twice = [&] {
-    Result<Restored> first = restore_once(host, snapshot, options, false);
-    if (first || first.error().fault == Fault::interrupted || first.error().fault == Fault::invalid)
-      return first;
-    return restore_once(host, snapshot, options,
-                        host.settings.tolerate_failed_renewal && !options.unclaimed);
-  };
-  Restored restored = TRY(try_twice());
-  // The workload has run by now, so another try would be another descendant.
-  if (restarts_processes(snapshot, options))
-    TRY(restored.guest.explain(restart_processes(restored.guest)));
+  Restored restored = TRY(launch(host, snapshot, options));
+  TRY(let_run(restored.guest, snapshot, options));
   return restored;
 }
 

@@ -36,8 +36,13 @@ struct RestoreOptions {
   std::function<Result<void>(const Restored&)> before_claim;
 };
 
-/// A guest whose renewal fails or times out is destroyed, and the restore is tried once more.
-/// Fault::failed means that the workload ran, and a process that it had to restart did not.
+/// All that comes before the thaw. A guest whose renewal fails or times out is destroyed, and the
+/// launch is tried once more. After a failure no instruction of the workload has run.
+Result<Restored> launch(Host& host, const Snapshot& snapshot, const RestoreOptions& options);
+/// Thaws the workload, and starts the processes that restart. After a failure the workload may have
+/// run, so another try would be another descendant.
+Result<void> let_run(Guest& guest, const Snapshot& snapshot, const RestoreOptions& options);
+/// The two together.
 Result<Restored> restore(Host& host, const Snapshot& snapshot, const RestoreOptions& options = {});
 
 struct Revival {

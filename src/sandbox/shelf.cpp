@@ -58,12 +58,29 @@ Result<Snapshot> Shelf::read(const SnapshotRecord& record) {
   const store::ObjectReader reader = TRY(open(record));
   PartsReader parts(settings_.home / "work");
   TRY(reader.copy_to(parts));
-  Snapshot snapshot = TRY(std::move(parts).finish());
-  snapshot.manifest = record.manifest;
+  Snapshot snapshot = TRY(std::move(parts).finish(record.manifest));
   // A park is given up once it is resumed, so its sandbox must not still depend on the store then.
   snapshot.memory =
       TRY(load_memory(record.manifest.memory, record.occasion == catalog::Occasion::park));
   return snapshot;
+}
+
+Result<Snapshot> Shelf::load_disk(const SnapshotRecord& record, Fd disk) const {
+  const auto steps = [&]() -> Result<Snapshot> {
+    const store::ObjectReader reader = TRY(open(record));
+    TRY(disk.resize(TRY(reader.part("disk"))->size));
+    Snapshot snapshot = TRY(read_disk_parts(reader, std::bind_front(&Fd::write_at, &disk)));
+    snapshot.manifest = record.manifest;
+    snapshot.disk = std::move(disk);
+    return snapshot;
+  };
+  return about(fmt::format("snapshot {}", record.id()), steps());
+}
+
+bool Shelf::has_sound_disk(const SnapshotRecord& record) const {
+  const Result<store::ObjectReader> reader = open(record);
+  return reader &&
+         read_disk_parts(*reader, [](std::uint64_t, std::string_view) { return Result<void>(); });
 }
 
 Result<std::shared_ptr<const MemoryImage>> Shelf::load_memory(const MemoryId& id, bool whole) {

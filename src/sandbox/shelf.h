@@ -33,6 +33,9 @@ class Shelf {
   /// Every byte is checked before it can be read. A memory image that is already in use is shared,
   /// and not read again. One that is streamed may still be arriving when this returns.
   Result<Snapshot> load(const catalog::SnapshotRecord& record);
+  /// The same without its memory and devices. Its disk goes into that empty file.
+  Result<Snapshot> load_disk(const catalog::SnapshotRecord& record, Fd disk) const;
+  bool has_sound_disk(const catalog::SnapshotRecord& record) const;
 
   /// Reads and checks a stored snapshot and its memory image.
   Result<void> verify(const catalog::SnapshotRecord& record, Sound& sound);

@@ -1,6 +1,7 @@
 #include "sandbox/template_keys.h"
 
 #include "base/text.h"
+#include "sandbox/secret_search.h"
 #include "scan/scanner.h"
 #include "scan/variables.h"
 #include "wire/codec.h"
@@ -28,6 +29,16 @@ Result<catalog::TemplateContent> with_keys(const store::Store& store,
   std::ranges::move(TRY(wire::decode<std::vector<std::string>>(plain.reveal())),
                     std::back_inserter(content.recipe.environment));
   return content;
+}
+
+Result<void> note_template_keys(Snapshot& snapshot, std::span<const std::string> environment) {
+  for (const IssuedValue& key : TRY(keys_in(environment, GivenAs::variable))) {
+    note_hit(snapshot, key, "in its template's environment");
+    std::string entry = fmt::format("{}={}", key.name, key.value.reveal());
+    // First, so that a sandbox's own value of the same name wins.
+    snapshot.environment.insert(snapshot.environment.begin(), Secret::take(entry));
+  }
+  return {};
 }
 
 Result<void> check_may_be_public(const image::Recipe& recipe) {

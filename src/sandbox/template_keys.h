@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/templates.h"
+#include "sandbox/snapshot.h"
 #include "store/store.h"
 
 namespace unclone::sandbox {
@@ -12,6 +13,9 @@ Result<void> seal_keys(const store::Store& store, catalog::Template& built);
 /// Its content, with them back in the recipe.
 Result<catalog::TemplateContent> with_keys(const store::Store& store,
                                            const catalog::Template& built);
+
+/// Makes a snapshot's descendants track those that are in `environment`, and get them at a boot.
+Result<void> note_template_keys(Snapshot& snapshot, std::span<const std::string> environment);
 
 /// Refuses a public template whose environment has a key, unless `allow_secrets` covers it.
 /// The scan of its bake alone would miss a short one, or a name in lower case.

@@ -76,11 +76,9 @@ Result<SnapshotRecord> import_and_record(Host& host, store::ExportReader& reader
         printable(foreign.tenant.substr(0, 64)), tenant, describe(record.manifest.secrets));
   }
   const catalog::Blueprint& blueprint = record.manifest.blueprint;
-  TRY(host.machine_for({.size = blueprint.size, .compatibility = blueprint.compatibility}));
   PartsReader parts(host.settings.home / "work");
   TRY(reader.copy_to(parts));
-  Snapshot snapshot = TRY(std::move(parts).finish());
-  snapshot.manifest = record.manifest;
+  Snapshot snapshot = TRY(std::move(parts).finish(record.manifest));
 
   auto hot = TRY(wire::decode<std::vector<Extent>>(TRY(expect_object(reader, "memory"))));
   if (!std::ranges::is_sorted(hot, {}, &Extent::end)) hot.clear();
@@ -114,6 +112,8 @@ Result<SnapshotRecord> naturalise(const SnapshotRecord& foreign, const std::stri
       !std::ranges::all_of(manifest.blueprint.layers, is_digest)) {
     return fail(Fault::damaged, "the file's list of layers is malformed");
   }
+  if (std::max(manifest.disk_used, manifest.own_memory) > 2048 * kGiB)
+    return fail(Fault::damaged, "the file's sizes are larger than any sandbox's");
   manifest.id = SnapshotId::random();
   manifest.memory = MemoryId::random();
   manifest.uncovered = tidy_report(std::move(manifest.uncovered));

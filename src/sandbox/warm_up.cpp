@@ -124,6 +124,16 @@ Result<void> warm_up(Guest& guest, const image::Recipe& recipe, const Progress& 
   return {};
 }
 
+void start_processes_after_boot(Guest& guest) {
+  const Result<void> started = warm_up(guest, guest.blueprint.start_up.value_or(image::Recipe()),
+                                       [](Tell /*kind*/, std::string_view /*text*/) {});
+  if (started) return;
+  // The other lines quote what the processes printed, and the notice is stored.
+  const std::string& cause = started.error().message;
+  guest.boot_notice +=
+      "; its template's processes did not come up: " + cause.substr(0, cause.find('\n'));
+}
+
 Result<void> restart_processes(const Guest& guest) {
   Result<void> outcome = start_anew(guest, guest.blueprint.on_clone);
   if (!outcome) outcome.error().fault = Fault::failed;

@@ -12,6 +12,10 @@ namespace unclone::sandbox {
 /// daemon does; any other status is an error.
 Result<void> warm_up(Guest& guest, const image::Recipe& recipe, const Progress& progress);
 
+/// The same in a sandbox that was booted on its disk. Its files matter more than its processes, so
+/// a failure is only added to its `boot_notice`.
+void start_processes_after_boot(Guest& guest);
+
 /// The same in a clone, for the processes with on_clone = "restart", whose originals were killed.
 Result<void> restart_processes(const Guest& guest);
 

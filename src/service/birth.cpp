@@ -35,7 +35,8 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
       details.labels.push_back(label);
   }
   details.identity = wishes.identity;
-  details.on_expiry = wishes.on_expiry.value_or(like.details.on_expiry);
+  details.set_on_expiry(wishes.on_expiry.value_or(like.details.on_expiry()));
+  details.disk_used = snapshot.manifest.disk_used;
   details.size = snapshot.manifest.blueprint.size;
   details.forked_from = like.id;
   details.ports = wishes.ports;
@@ -93,7 +94,8 @@ Result<void> reserve(Service& service, std::span<const SandboxRecord> planned) {
     return fail(Fault::invalid, "a sandbox has at most {} labels", kMostLabels);
   return database.transact([&]() -> Result<void> {
     TRY(check_quota(service, first.tenant, std::ssize(planned),
-                    planned.size() * first.details.size.memory));
+                    planned.size() * first.details.size.memory,
+                    planned.size() * first.details.disk_used));
     TRY(catalog::get_snapshot(database, first.snapshot));
     for (const SandboxRecord& record : planned) {
       TRY(catalog::add_sandbox(database, record));
@@ -112,14 +114,13 @@ Result<std::vector<SandboxRecord>> bring_to_life(
   const auto steps = [&]() -> Result<void> {
     TRY(in_parallel(planned.size(), service.gate.width(), [&](std::size_t at) -> Result<void> {
       clones[at] = TRY(start(planned[at]));
-      return {};
+      return clones[at].started;
     }));
     return database.transact([&]() -> Result<void> {
       born.clear();
       for (const Clone& clone : clones) {
         born.push_back(TRY(catalog::amend_sandbox(database, clone.id, [&](SandboxRecord& record) {
-          note_born(record, clone);
-          return Result<void>();
+          return note_born(service, record, clone);
         })));
         // Inside the transaction, so that nobody sees a running sandbox without its VM.
         service.roster.replace(clone.id, clone.resident);
@@ -134,8 +135,7 @@ Result<std::vector<SandboxRecord>> bring_to_life(
   for (const SandboxRecord& record : planned) service.roster.forget(record.id);
   for (std::size_t at = 0; at < planned.size(); ++at) {
     if (clones[at].resident) clones[at].resident->stop(outcome.error());
-    if (!clones[at].resident && outcome.error().fault != Fault::failed)
-      best_effort(catalog::uncount_restore(database, planned[at].snapshot));
+    if (!clones[at].resident) best_effort(catalog::uncount_restore(database, planned[at].snapshot));
     discard_unborn(service, planned[at].id);
   }
   service.sweep_due = true;
@@ -163,9 +163,9 @@ Result<Clone> start_newborn(Service& service, const SandboxRecord& planned,
                      purpose);
 }
 
-void note_born(SandboxRecord& record, const Clone& clone) {
-  note_running(record, clone.resident->guest(), clone.renewal);
+Result<void> note_born(Service& service, SandboxRecord& record, const Clone& clone) {
   if (record.expires) *record.expires += wall_clock_ms() - record.created;
+  return note_running(service, record, clone.resident->guest(), clone.renewal);
 }
 
 }  // namespace unclone::service

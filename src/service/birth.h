@@ -60,6 +60,6 @@ Result<Clone> start_newborn(Service& service, const SandboxRecord& planned,
                             std::string_view purpose);
 
 /// Makes a record say that its sandbox runs in `clone`. Its time to live starts here.
-void note_born(SandboxRecord& record, const Clone& clone);
+Result<void> note_born(Service& service, SandboxRecord& record, const Clone& clone);
 
 }  // namespace unclone::service

@@ -55,14 +55,23 @@ Result<void> start_build_job(Service& service, const std::string& tenant,
 }
 
 Result<catalog::Template> build(Service& service, const std::string& tenant,
-                                const image::Recipe& recipe, const sandbox::BuildOptions& options,
+                                const image::Recipe& recipe, sandbox::BuildOptions options,
                                 const std::function<void()>& admitted) {
   const std::shared_ptr<void> claim = TRY(claim_template_name(service, tenant, recipe.name));
-  TRY(check_quota(service, tenant, 1, recipe.size.memory));
+  TRY(check_quota(service, tenant, 1, recipe.size.memory, 0));
   const std::shared_ptr<Charge> charge =
       TRY(admit(service, {.tenant = tenant, .details = {.size = recipe.size}}));
   admitted();
+  // A build's guest cannot be held, so it is ended before it fills the disk.
+  const std::stop_token shortage = service.disk.next_shortage();
+  std::stop_source stop;
+  const auto call_off = [&stop] { stop.request_stop(); };
+  const std::stop_callback by_caller(options.stop, call_off);
+  const std::stop_callback by_shortage(shortage, call_off);
+  options.stop = stop.get_token();
   Result<catalog::Template> built = sandbox::build_template(*service.host, tenant, recipe, options);
+  if (!built && shortage.stop_requested())
+    built = fail(Fault::no_space, "the build was ended, as the host is short of disk");
   service.sweep_due = true;
   // The cause is for the client alone: it quotes what the steps printed.
   service.events.publish({"capture", tenant, {}, {}, built.has_value(), "template"});

@@ -17,7 +17,7 @@ Result<void> start_build_job(Service& service, const std::string& tenant,
 
 /// `admitted` is called once the tenant's quota and the host have room for the build's VMs.
 Result<catalog::Template> build(Service& service, const std::string& tenant,
-                                const image::Recipe& recipe, const sandbox::BuildOptions& options,
+                                const image::Recipe& recipe, sandbox::BuildOptions options,
                                 const std::function<void()>& admitted);
 
 }  // namespace unclone::service

@@ -268,11 +268,15 @@ constexpr std::array kOptions = {
         [](Config& c, Text text) { return assign(c.high_watermark, parse_count(text, 1, 100)); }},
     Option{"growth_margin", "The least room for growth that a sandbox is counted with",
            [](Config& c, Text text) { return assign(c.growth_margin, parse_size(text)); }},
+    Option{"disk_reserve", "The free space on the home's disk that no guest gets",
+           [](Config& c, Text text) { return assign(c.disk_reserve, parse_size(text)); }},
     Option{
         "max_sandboxes", "The most sandboxes of a tenant",
         [](Config& c, Text text) { return assign(c.default_quota.sandboxes, parse_limit(text)); }},
     Option{"max_memory", "The most nominal memory that a tenant may run",
            [](Config& c, Text text) { return assign(c.default_quota.memory, parse_size(text)); }},
+    Option{"max_disk", "The most that a tenant's sandboxes and checkpoints may take up",
+           [](Config& c, Text text) { return assign(c.default_quota.disk, parse_size(text)); }},
     Option{"max_checkpoints", "The most checkpoints of a tenant",
            [](Config& c,
               Text text) { return assign(c.default_quota.checkpoints, parse_limit(text)); }},
@@ -295,13 +299,14 @@ Result<Path> default_folder(const char* xdg, const char* in_home) {
 
 Result<void> read_tenant(const TomlTable& table, Config& config) {
   TRY(table.allow_only(
-      {"name", "max_sandboxes", "max_memory", "max_checkpoints", "max_templates"}));
+      {"name", "max_sandboxes", "max_memory", "max_disk", "max_checkpoints", "max_templates"}));
   TRY(table.require("name"));
   std::string name;
   TRY(table.read("name", name));
   Quota& quota = config.quotas[name];
   TRY(table.read("max_sandboxes", quota.sandboxes, parse_limit));
   TRY(table.read("max_memory", quota.memory, parse_size));
+  TRY(table.read("max_disk", quota.disk, parse_size));
   TRY(table.read("max_templates", quota.templates, parse_limit));
   return table.read("max_checkpoints", quota.checkpoints, parse_limit);
 }
@@ -374,7 +379,8 @@ Quota Config::quota_of(const std::string& tenant) const {
   return {own.sandboxes ? own.sandboxes : default_quota.sandboxes,
           own.memory ? own.memory : default_quota.memory,
           own.checkpoints ? own.checkpoints : default_quota.checkpoints,
-          own.templates ? own.templates : default_quota.templates};
+          own.templates ? own.templates : default_quota.templates,
+          own.disk ? own.disk : default_quota.disk};
 }
 
 std::span<const Option> all_options() {

@@ -16,6 +16,8 @@ struct Quota {
   std::optional<std::uint64_t> memory;
   std::optional<std::int64_t> checkpoints;
   std::optional<std::int64_t> templates;
+  /// What its sandboxes and checkpoints take up.
+  std::optional<std::uint64_t> disk;
 };
 
 struct Config {
@@ -45,6 +47,8 @@ struct Config {
   std::uint32_t high_watermark = 90;
   /// The least room for growth that a sandbox is counted with.
   std::uint64_t growth_margin = 32 * kMiB;
+  /// The free space on the home's disk that no guest gets. Empty for a share of its size.
+  std::optional<std::uint64_t> disk_reserve;
   /// Empty for no limit.
   std::optional<Milliseconds> checkpoint_ttl = std::chrono::days(30);
   Milliseconds scrub_interval = 24h;

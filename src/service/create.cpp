@@ -3,7 +3,7 @@
 #include "sandbox/network.h"
 #include "sandbox/templates.h"
 #include "service/baking.h"
-#include "service/upkeep.h"
+#include "service/origin.h"
 
 namespace unclone::service {
 namespace {
@@ -18,6 +18,11 @@ Result<SnapshotRecord> find_stored(Service& service, const CreateRequest& reques
                 "snapshot {} has max_restores = 1, and its place is held by the parked sandbox {}",
                 id, snapshot.source);
   }
+  if (request.cold && snapshot.occasion == catalog::Occasion::bake)
+    return fail(Fault::invalid, "only a create from a checkpoint can be cold");
+  if ((request.cold || snapshot.manifest.cold) &&
+      request.wishes.identity == catalog::IdentityMode::identical)
+    return fail(Fault::invalid, "a sandbox that is booted cannot be an identical clone");
   if (!snapshot.stored)
     return fail(Fault::conflict, "snapshot {} is not stored; it is known only as an ancestor", id);
   // Otherwise a sandbox that may not be copied could leave one copy in each of its checkpoints.
@@ -69,6 +74,7 @@ Result<std::vector<SnapshotRecord>> wait_for_bakes(Service& service, const Creat
 
 Result<SnapshotRecord> choose_origin(Service& service, const CreateRequest& request) {
   if (request.snapshot) return find_stored(service, request, *request.snapshot);
+  if (request.cold) return fail(Fault::invalid, "only a create from a checkpoint can be cold");
   const std::vector<SnapshotRecord> bakes = TRY(wait_for_bakes(service, request));
   const auto pooled = std::ranges::find_if(
       bakes, [&](const SnapshotRecord& bake) { return service.pool.count(bake.id()) > 0; });
@@ -91,7 +97,10 @@ Result<std::optional<SandboxRecord>> create_from_pool(Service& service, SandboxR
                                                       const SnapshotRecord& origin,
                                                       const Wishes& wishes) {
   const Clock::time_point start = Clock::now();
-  if (!check_quota(service, record.tenant, 1, record.details.size.memory)) return std::nullopt;
+  if (!check_quota(service, record.tenant, 1, record.details.size.memory,
+                   record.details.disk_used) ||
+      service.disk.read().is_short())
+    return std::nullopt;
   const std::optional<Clone> clone = service.pool.take(record.snapshot);
   if (!clone) return std::nullopt;
   if (!origin.manifest.secrets.empty())
@@ -108,7 +117,8 @@ Result<std::optional<SandboxRecord>> create_from_pool(Service& service, SandboxR
   }
   record.id = clone->id;
   TRY(vault.seal_into(service, record));
-  note_born(record, *clone);
+  TRY(note_born(service, record, *clone));
+  clone->resident->tenant = record.tenant;
   clone->resident->touch();
   service.roster.replace(record.id, clone->resident);
   const Result<void> reserved =
@@ -144,7 +154,7 @@ Result<SandboxRecord> create_from(Service& service, const SnapshotRecord& origin
   TRY(tell_policy(service, planned, origin.id(), reserve(service, {&planned, 1})));
   const auto start = [&](SandboxRecord record) -> Result<Clone> {
     TRY(make_room(service, record, record.details.size.memory));
-    const auto snapshot = TRY(service.loaded.get(origin));
+    const auto snapshot = TRY(load_origin(service, record, origin, request.cold));
     TRY(check(*snapshot));
     if (!snapshot->held_secrets.empty() || !snapshot->environment.empty()) {
       record = TRY(catalog::amend_sandbox(service.database(), record.id, [&](SandboxRecord& heir) {
@@ -165,7 +175,8 @@ Result<SandboxRecord> create_new(Service& service, const CreateRequest& request)
           tell_policy(service, {.tenant = request.tenant}, asked, Failure(origin.error())).error());
     }
     Result<SandboxRecord> created = create_from(service, *origin, request);
-    if (!created) created.error() = note_damage(service, *origin, created.error());
+    if (!created)
+      created.error() = explain_failed_start(service, *origin, request.cold, created.error());
     // Other creates may have worn the bake out, or had it replaced, since it was chosen.
     if (created || request.snapshot || std::exchange(failed, origin->id()) == origin->id() ||
         (created.error().fault != Fault::refused && created.error().fault != Fault::not_found)) {

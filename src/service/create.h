@@ -20,6 +20,8 @@ struct CreateRequest {
   std::string request_digest;
   /// A bake that is not over by then goes on, and the create fails. Our clients wait 30 minutes.
   Deadline bake_deadline = 25min;
+  /// Boots on the snapshot's disk, without its memory.
+  bool cold = false;
 };
 
 Result<SandboxRecord> create(Service& service, const CreateRequest& request);

@@ -23,8 +23,9 @@ Result<void> expire(Service& service, const SandboxId& id);
 /// Deletes the record of a sandbox that never came to life.
 void discard_unborn(Service& service, const SandboxId& id);
 
-/// Marks the sandbox as lost, if its guest has died.
+/// Marks the sandbox as lost and stores its disk, if its guest has died.
 Result<void> bury_if_dead(Service& service, const SandboxId& id);
+/// Ends its VM, and puts its disk among the leftovers.
 Result<void> mark_lost(Service& service, const SandboxId& id, const std::string& reason);
 
 }  // namespace unclone::service

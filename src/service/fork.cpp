@@ -3,6 +3,7 @@
 #include "catalog/places.h"
 #include "sandbox/network.h"
 #include "sandbox/sweep.h"
+#include "service/capturing.h"
 #include "service/fleet/spill.h"
 #include "service/upkeep.h"
 #include "vmm/compatibility.h"
@@ -15,7 +16,8 @@ Result<void> check_may_fork(Service& service, const SandboxRecord& parent, std::
                             std::size_t here) {
   const std::uint64_t memory = parent.details.size.memory;
   const Result<void> allowed = catalog::check_copyable(service.database(), parent.id).and_then([&] {
-    return check_quota(service, parent.tenant, static_cast<std::int64_t>(count), count * memory);
+    return check_quota(service, parent.tenant, static_cast<std::int64_t>(count), count * memory,
+                       count * parent.details.disk_used);
   });
   if (!allowed) return tell_policy(service, parent, parent.snapshot, allowed);
   if (here == 0) return {};
@@ -70,7 +72,7 @@ Result<std::vector<SandboxRecord>> fork(Service& service, const SandboxId& paren
   for (const Share& share : shares) here -= share.count;
   TRY(check_may_fork(service, held.record, count, here));
   sandbox::Lock no_sweeps = shares.empty() ? nullptr : TRY(sandbox::hold_off_sweeps(*service.host));
-  Captured captured = TRY(capture_held(service, held, catalog::Occasion::fork));
+  Captured captured = TRY(capture_and_carry_on(service, held, catalog::Occasion::fork));
   const Vault vault = TRY(Vault::open(service, held.record));
   const Result<void> allowed = check_secrets(captured.snapshot, wishes, &vault, own_secrets);
   if (!allowed) TRY(tell_policy(service, held.record, held.record.snapshot, allowed));
@@ -91,10 +93,6 @@ Result<std::vector<SandboxRecord>> fork(Service& service, const SandboxId& paren
   }
   TRY(tell_policy(service, held.record, captured.record.id(),
                   database.transact([&]() -> Result<void> {
-                    TRY(catalog::amend_sandbox(database, parent, [&](SandboxRecord& record) {
-                      record.details.renewal = held.record.details.renewal;
-                      return Result<void>();
-                    }));
                     TRY(catalog::add_snapshot(database, captured.record));
                     return reserve(service, planned);
                   })));

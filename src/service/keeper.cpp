@@ -4,18 +4,26 @@
 #include "base/repeating.h"
 #include "sandbox/network.h"
 #include "sandbox/sweep.h"
+#include "service/adoption.h"
 #include "service/baking.h"
 #include "service/ending.h"
 #include "service/fleet/duties.h"
 #include "service/pressure.h"
 #include "service/refill.h"
+#include "service/shortage.h"
 #include "service/upkeep.h"
 
 namespace unclone::service {
 
 Keeper::Keeper(Service& service)
-    : service_(&service), thread_(repeat(250ms, [this] {
-        look_around();
+    : service_(&service),
+      thread_(repeat(250ms,
+                     [this] {
+                       look_around();
+                       return true;
+                     })),
+      watch_(repeat(100ms, [watch = ShortageWatch(service)]() mutable {
+        watch.look();
         return true;
       })) {}
 
@@ -41,6 +49,10 @@ void Keeper::look_around() {
       start_chore("burying " + id.text,
                   [&service, dead = id] { return bury_if_dead(service, dead); });
   }
+  for (const SandboxId& left : service.leftovers.ids()) {
+    start_chore("taking over what is left of " + left.text,
+                [&service, left] { return settle_leftover(service, left); });
+  }
   for (const SandboxId& owing : service.arrears.owing()) {
     start_chore("recording what became of " + owing.text, [&service, owing]() -> Result<void> {
       const Turns::Turn turn = TRY(service.turns.take(owing.text, 2min));
@@ -59,6 +71,7 @@ void Keeper::look_around() {
     }
     start_chore("sweeping folders", [&service] { return sandbox::sweep_folders(*service.host); });
     start_chore("unloading snapshots", [&service] { return unload_retired(service); });
+    retry_writes();
     trim_heap();
   }
   for (const auto& [key, bakes] : service.due_bakes.take()) {
@@ -68,6 +81,17 @@ void Keeper::look_around() {
   // Every node of a fleet asks the same database.
   next_poll_ = service.node ? 1s : 0s;
   start_chore("reading the catalog", [this] { return look_at_catalog(); });
+  start_chore("measuring tenants' disks", [&service] { return measure_tenants(service); });
+}
+
+void Keeper::retry_writes() {
+  Service& service = *service_;
+  if (service.disk.read().is_short()) return;
+  for (const auto& [id, resident] : service.roster.all()) {
+    if (!resident->brake.waits_for_disk()) continue;
+    start_chore("retrying a write of " + id.text,
+                [&service, waiting = id] { return retry_write(service, waiting); });
+  }
 }
 
 void Keeper::watch(const std::shared_ptr<Resident>& resident) {

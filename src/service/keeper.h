@@ -1,5 +1,6 @@
-// What the daemon does unasked: it samples memory and load, buries the dead, ends what has expired,
-// parks under pressure, refills the pool, and sweeps, scrubs and mends the store.
+// What the daemon does unasked: it adopts VMs, samples memory and load, buries the dead and stores
+// their disks, ends what has expired, holds and parks under pressure, refills the pool, and sweeps,
+// scrubs and mends the store.
 #pragma once
 
 #include <set>
@@ -27,6 +28,7 @@ class Keeper {
   Result<void> look_at_catalog();
   void look_after_store();
   void look_after_node();
+  void retry_writes();
   /// Does nothing while a chore of the same name is under way, or has lately failed.
   void start_chore(const std::string& name, std::function<Result<void>()> chore);
   Result<void> sweep_store();
@@ -50,6 +52,8 @@ class Keeper {
   std::atomic<Deadline> next_fleet_sweep_{service_->config.gc_interval};
   Tasks chores_{256};
   std::jthread thread_;
+  /// Looks for shortages, which cannot wait for the other's round.
+  std::jthread watch_;
 };
 
 }  // namespace unclone::service

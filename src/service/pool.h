@@ -16,6 +16,8 @@ struct Clone {
   SandboxId id;
   std::shared_ptr<Resident> resident;
   catalog::RenewalRecord renewal;
+  /// A failure at its thaw or later. Its workload may have run, so its restore is used up.
+  Result<void> started;
 };
 
 class Pool {

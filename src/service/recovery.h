@@ -5,9 +5,9 @@
 
 namespace unclone::service {
 
-/// Adopts the VMs of running sandboxes, marks as lost those that have none, kills every other VM
-/// that was left behind, and forgets the sandboxes that were still starting.
-/// `strays_are_gone` is called once the VMs that are no sandbox's have been killed.
+/// Puts the VMs and disks of sandboxes among the leftovers, marks as lost those that ran and have
+/// no VM, kills every other VM that was left behind, and forgets the sandboxes that were still
+/// starting. It waits for no VM. `strays_are_gone` is called once those others have been killed.
 Result<void> recover(Service& service, const std::function<void()>& strays_are_gone);
 
 }  // namespace unclone::service

@@ -81,6 +81,7 @@ Result<void> refill(Service& service, const catalog::Template& built) {
   };
   Clone clone = TRY(service.loaded.get(baked).and_then(start).map_error(
       [&](const Error& error) { return note_damage(service, baked, error); }));
+  TRY(clone.started);
   TRY(rehearse(clone.resident->guest()));
   service.pool.add(baked.id(), std::move(clone));
   return {};

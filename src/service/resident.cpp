@@ -5,11 +5,13 @@
 
 namespace unclone::service {
 
-Resident::Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge)
-    : channel_(guest.channel),
+Resident::Resident(std::string owner, sandbox::Guest guest, std::shared_ptr<Charge> charge)
+    : tenant(std::move(owner)),
+      brake(*guest.vm),
+      channel_(guest.channel),
       guest_(std::make_unique<sandbox::Guest>(std::move(guest))),
       charge_(std::move(charge)) {
-  measure();
+  brake.baseline = {measure(), disk_used()};
   const auto failed = guest_->memory ? guest_->memory->image.failed_reads() : std::nullopt;
   image_is_arriving_ = failed.has_value();
   failed_reads_ = failed.value_or(0);
@@ -76,12 +78,20 @@ std::string Resident::console() {
   return guest_ ? guest_->vm->console() : "";
 }
 
-void Resident::stop(const Error& cause) {
+std::uint64_t Resident::disk_used() {
+  const std::scoped_lock lock(mutex_);
+  return guest_ ? measure_disk(guest_->folder / vmm::kDiskFile).used : 0;
+}
+
+std::optional<WorkFolder> Resident::stop(const Error& cause) {
+  brake.detach();
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Charge> charge = std::move(charge_);
   const std::unique_ptr<sandbox::Guest> guest = std::move(guest_);
   lock.unlock();
-  if (guest) channel_->close(cause);
+  if (!guest) return std::nullopt;
+  channel_->close(cause);
+  return std::move(guest->folder);
 }
 
 std::function<void(Result<wire::Done>)> telling(std::function<void(Result<void>)> next) {

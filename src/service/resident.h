@@ -6,6 +6,7 @@
 
 #include "sandbox/guest.h"
 #include "service/admission.h"
+#include "service/brake.h"
 #include "service/load.h"
 
 namespace unclone::service {
@@ -14,7 +15,7 @@ namespace unclone::service {
 /// calls then fail.
 class Resident {
  public:
-  Resident(sandbox::Guest guest, std::shared_ptr<Charge> charge);
+  Resident(std::string owner, sandbox::Guest guest, std::shared_ptr<Charge> charge);
 
   /// Only for whoever has the sandbox's turn, which also keeps anyone from stopping it.
   sandbox::Guest& guest() { return *guest_; }
@@ -66,8 +67,15 @@ class Resident {
   void sample_load();
   std::string console();
 
-  /// Kills the VM. Calls under way fail with `cause`.
-  void stop(const Error& cause);
+  /// What its disk takes up on the host.
+  std::uint64_t disk_used();
+
+  /// Kills the VM. Calls under way fail with `cause`. Its folder goes when the result does.
+  std::optional<WorkFolder> stop(const Error& cause);
+
+  /// It does not change once the sandbox is in the roster.
+  std::string tenant;
+  Brake brake;
 
   /// In a fleet: whether the warden has been told if it is to be spared.
   std::atomic<bool> limits_are_known = false;

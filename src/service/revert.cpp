@@ -2,7 +2,8 @@
 
 #include "catalog/places.h"
 #include "sandbox/capture.h"
-#include "service/upkeep.h"
+#include "service/origin.h"
+#include "service/preserve.h"
 
 namespace unclone::service {
 namespace {
@@ -24,30 +25,46 @@ Result<void> switch_back(catalog::Database& database, const SandboxRecord& befor
 /// again.
 class Switch {
  public:
-  Switch(Service& service, Held& held, const SnapshotRecord& target,
-         std::span<const SecretWish> secrets)
-      : service_(&service), held_(&held), target_(&target), wishes_(secrets), after_(held.record) {}
+  Switch(Service& service, Held& held, const SnapshotRecord& target, const RevertOptions& options)
+      : service_(&service),
+        held_(&held),
+        target_(&target),
+        options_(&options),
+        after_(held.record) {}
 
   Result<SandboxRecord> run(std::string_view purpose) {
     TRY(tell_policy(*service_, before(), target_->id(), rehearse()));
     Result<Clone> clone = start(purpose);
     if (!clone) {
-      undo(clone.error().fault == Fault::failed);
-      return Failure(note_damage(*service_, *target_, std::move(clone).error()));
+      undo(false);
+      return Failure(
+          explain_failed_start(*service_, *target_, options_->cold, std::move(clone).error()));
     }
+    if (!clone->started && !is_resume()) {
+      clone->resident->stop(clone->started.error());
+      undo(true);
+      return Failure(clone->started.error());
+    }
+    // The one restore of its park is used up, so this VM is all that is left of the sandbox.
+    sandbox::Guest& guest = clone->resident->guest();
+    if (!clone->started) guest.channel->post(wire::Claim{}, best_effort<wire::Done>);
     service_->roster.replace(
         before().id, clone->resident,
         {Fault::conflict, fmt::format("sandbox {} was rolled back", before().id)});
-    return finish_switch(*service_, before().id);
+    Result<SandboxRecord> running = finish_switch(*service_, before().id, guest.boot_notice);
+    TRY(about(fmt::format("sandbox {} has left its park", before().id), clone->started));
+    return running;
   }
 
  private:
   catalog::Database& database() const { return service_->database(); }
   const SandboxRecord& before() const { return held_->record; }
+  bool is_resume() const { return target_->occasion == catalog::Occasion::park; }
 
   Result<void> take_place() const {
-    TRY(check_quota(*service_, before().tenant, 0,
-                    held_->resident ? 0 : before().details.size.memory));
+    // One that runs already has its memory, and its rollback is a way to free disk.
+    if (!held_->resident)
+      TRY(check_quota(*service_, before().tenant, 0, before().details.size.memory, 0));
     return catalog::take_place(database(), target_->id(), before().id);
   }
 
@@ -63,15 +80,18 @@ class Switch {
 
   Result<Clone> start(std::string_view purpose) {
     std::shared_ptr<Charge> charge = TRY(admit(*service_, before()));
-    const auto snapshot = TRY(service_->loaded.get(*target_));
+    const auto snapshot = TRY(load_origin(*service_, before(), *target_, options_->cold));
     Vault vault = TRY(Vault::open(*service_, before()));
-    for (const sandbox::IssuedValue& held : snapshot->held_secrets) vault.watch(held);
-    TRY(vault.grant(wishes_));
+    vault.inherit(*snapshot);
+    TRY(vault.grant(options_->secrets));
     TRY(vault.seal_into(*service_, after_));
+    sandbox::Novelty novelty =
+        is_resume() ? sandbox::Novelty::resume() : sandbox::Novelty::rollback();
+    if (!snapshot->boot_notice.empty())
+      novelty = sandbox::Novelty::reboot(before().id, vault.identity);
     return start_clone(
         *service_, after_, *snapshot, std::move(charge),
-        {.novelty = target_->occasion == catalog::Occasion::park ? sandbox::Novelty::resume()
-                                                                 : sandbox::Novelty::rollback(),
+        {.novelty = std::move(novelty),
          .generation = before().details.renewal.generation,
          .before_claim = [this](const sandbox::Restored& restored) { return commit(restored); }},
         purpose);
@@ -80,18 +100,18 @@ class Switch {
   /// May be called a second time, for the restore's second try.
   Result<void> commit(const sandbox::Restored& restored) {
     if (held_->resident) {
-      paused_ = true;
+      lifted_ = held_->resident->brake.lift();
       const Result<void> paused = held_->resident->guest().vm->pause();
       if (!held_->resident->death()) TRY(paused);
     }
     TRY(catalog::amend_sandbox(database(), before().id, [&](SandboxRecord& record) -> Result<void> {
       if (!committed_) TRY(take_place());
       make_own(*service_, record);
-      note_running(record, restored.guest, restored.renewal);
       record.details.secrets = after_.details.secrets;
+      TRY(note_running(*service_, record, restored.guest, restored.renewal));
       if (restored.renewal.failure.empty())
         record.details.renewal.failure = before().details.renewal.failure;
-      if (target_->occasion != catalog::Occasion::park) record.snapshot = target_->id();
+      if (!is_resume()) record.snapshot = target_->id();
       return {};
     }));
     committed_ = true;
@@ -106,7 +126,7 @@ class Switch {
                      return switch_back(store, was, target, workload_ran);
                    }));
     }
-    if (!paused_) return;
+    if (!lifted_) return;
     // Resuming it would undo what the warden has done.
     if (catalog::insist([&] { return service_->host->check_lease(); }))
       sandbox::abandon_capture(held_->resident->guest());
@@ -115,24 +135,33 @@ class Switch {
   Service* service_;
   Held* held_;
   const SnapshotRecord* target_;
-  std::span<const SecretWish> wishes_;
+  const RevertOptions* options_;
   /// The sandbox with the secrets that it is to have.
   SandboxRecord after_;
-  bool paused_ = false;
+  /// Set once the old VM has been paused.
+  std::shared_ptr<void> lifted_;
   bool committed_ = false;
 };
 
 }  // namespace
 
-Result<SandboxRecord> resume(Service& service, const SandboxId& id,
-                             std::span<const SecretWish> secrets) {
-  Held held = TRY(hold(service, id, {State::parked}));
+Result<SandboxRecord> resume(Service& service, const SandboxId& id, const RevertOptions& options) {
+  Held held = TRY(hold(service, id, {State::parked, State::lost}));
+  TRY(store_lost_disk(service, held));
+  if (held.record.parked_in.text.empty()) {
+    const std::string& node = held.record.details.node;
+    return fail(Fault::conflict, "{}, and {}; it can be rolled back to a checkpoint",
+                wrong_state(held.record).value().message,
+                service.node && node != service.node->traits.name
+                    ? fmt::format("its disk is on node {}, which has not stored it yet", node)
+                    : "its disk was not kept");
+  }
   const SnapshotRecord park = TRY(catalog::get_snapshot(service.database(), held.record.parked_in));
-  return Switch(service, held, park, secrets).run("resume");
+  return Switch(service, held, park, options).run("resume");
 }
 
 Result<SandboxRecord> rollback(Service& service, const SandboxId& id, const SnapshotId& checkpoint,
-                               std::span<const SecretWish> secrets) {
+                               const RevertOptions& options) {
   Held held = TRY(hold(service, id, {State::running, State::parked, State::lost}));
   const SnapshotRecord target = TRY(catalog::get_snapshot(service.database(), checkpoint));
   if (target.tenant != held.record.tenant) return checkpoint.missing();
@@ -142,15 +171,17 @@ Result<SandboxRecord> rollback(Service& service, const SandboxId& id, const Snap
                 "snapshot {} is not a checkpoint of sandbox {}; create a sandbox from it instead",
                 checkpoint, id);
   }
-  return Switch(service, held, target, secrets).run("rollback");
+  return Switch(service, held, target, options).run("rollback");
 }
 
-Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id) {
+Result<SandboxRecord> finish_switch(Service& service, const SandboxId& id,
+                                    const std::string& reason) {
   service.sweep_due = true;
-  const auto finish = [&service, id](SandboxRecord& record) {
+  const auto finish = [&service, id, reason](SandboxRecord& record) {
     if (const auto lease = record.details.lease_ms; lease && !record.expires)
       record.expires = wall_clock_ms() + *lease;
     record.parked_in = {};
+    record.details.reason = reason;
     return catalog::leave_places(service.database(), id, record.snapshot);
   };
   TRY(catch_up(service, id, [&service, id, finish] {

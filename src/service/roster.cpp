@@ -4,15 +4,16 @@
 
 namespace unclone::service {
 
-void Roster::replace(const SandboxId& id, std::shared_ptr<Resident> resident, const Error& cause) {
-  if (resident && find(id) == resident) return;
+std::optional<WorkFolder> Roster::replace(const SandboxId& id, std::shared_ptr<Resident> resident,
+                                          const Error& cause) {
+  if (resident && find(id) == resident) return std::nullopt;
   std::string so_far = console(id);
   std::unique_lock lock(mutex_);
   const auto earlier = residents_.extract(id);
   if (resident) residents_.emplace(id, std::move(resident));
   if (!so_far.empty()) past_consoles_[id] = std::move(so_far);
   lock.unlock();
-  if (earlier) earlier.mapped()->stop(cause);
+  return earlier ? earlier.mapped()->stop(cause) : std::nullopt;
 }
 
 void Roster::forget(const SandboxId& id) {

@@ -12,7 +12,9 @@ class Roster {
   using Entries = std::map<SandboxId, std::shared_ptr<Resident>>;
 
   /// Stops the sandbox's earlier VM, if it has one. With a null `resident` it then has none.
-  void replace(const SandboxId& id, std::shared_ptr<Resident> resident, const Error& cause = {});
+  /// That VM's folder goes when the result does.
+  std::optional<WorkFolder> replace(const SandboxId& id, std::shared_ptr<Resident> resident,
+                                    const Error& cause = {});
   /// For a sandbox that is removed.
   void forget(const SandboxId& id);
 

@@ -5,15 +5,18 @@
 // again.
 #pragma once
 
+#include <semaphore>
 #include <thread>
 
 #include "sandbox/host.h"
 #include "service/arrears.h"
 #include "service/config.h"
+#include "service/disk_space.h"
 #include "service/due_bakes.h"
 #include "service/events.h"
 #include "service/first_bakes.h"
 #include "service/fleet/node_role.h"
+#include "service/leftovers.h"
 #include "service/loaded_snapshots.h"
 #include "service/pool.h"
 #include "service/restore_gate.h"
@@ -39,14 +42,18 @@ struct Service {
   Metrics metrics;
   Events events;
   Admission admission{config.memory_limit, config.growth_margin};
+  DiskSpace disk{{config.host.home, config.host.vms_folder()}, config.disk_reserve};
   LoadedSnapshots loaded{host->shelf};
   Turns turns;
   Roster roster;
+  Leftovers leftovers;
   Arrears arrears;
   Pool pool;
   DueBakes due_bakes;
 
   RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
+  /// For boots on sandboxes' disks, of which a power cut brings many at once.
+  std::counting_semaphore<> boots{static_cast<std::ptrdiff_t>(gate.width())};
   /// Set when the catalog has let go of something stored.
   std::atomic<bool> sweep_due = true;
   /// Last, as its threads use all the rest.

@@ -1,20 +1,12 @@
 #include "service/steps.h"
 
-#include "sandbox/capture.h"
-#include "sandbox/coverage.h"
+#include "base/environment.h"
+#include "service/adoption.h"
 #include "service/pressure.h"
 #include "service/vault.h"
 
 namespace unclone::service {
 namespace {
-
-void tell_renewal(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
-                  const catalog::RenewalRecord& renewal) {
-  const bool ok = renewal.failure.empty();
-  service.events.publish({"renewal", sandbox.tenant, sandbox.id, snapshot, ok,
-                          ok ? join(renewal.steps, ", ") : renewal.failure,
-                          Milliseconds(renewal.took_ms)});
-}
 
 /// A parked or lost sandbox is no node's, so in a fleet its turn must be taken in the catalog too.
 Result<void> take_from_fleet(Service& service, Held& held) {
@@ -44,6 +36,17 @@ Result<void> take_from_fleet(Service& service, Held& held) {
 
 Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
                   Deadline deadline) {
+  Held held = TRY(hold_record(service, id, states, deadline));
+  if (held.record.state != State::running || held.resident) return held;
+  TRY(adopt(service, held.record));
+  held.record = TRY(catalog::get_sandbox(service.database(), id));
+  held.resident = service.roster.find(id);
+  if (std::ranges::count(states, held.record.state) == 0) return wrong_state(held.record);
+  return held;
+}
+
+Result<Held> hold_record(Service& service, const SandboxId& id, std::initializer_list<State> states,
+                         Deadline deadline) {
   Held held{TRY(service.turns.take(id.text, deadline))};
   TRY(service.arrears.settle(id));
   held.record = TRY(catalog::get_sandbox(service.database(), id));
@@ -51,8 +54,6 @@ Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<S
   const auto is_wanted = [&] { return std::ranges::count(states, held.record.state) > 0; };
   if (service.node && is_wanted()) TRY(take_from_fleet(service, held));
   if (!is_wanted()) return wrong_state(held.record);
-  if (held.record.state == State::running && !held.resident)
-    return fail(Fault::busy, "sandbox {} is starting", id);
   return held;
 }
 
@@ -72,8 +73,15 @@ Failure wrong_state(const SandboxRecord& record) {
 }
 
 Result<void> check_quota(Service& service, const std::string& tenant, std::int64_t sandboxes,
-                         std::uint64_t memory) {
+                         std::uint64_t memory, std::optional<std::uint64_t> disk) {
   const Quota quota = service.config.quota_of(tenant);
+  if (quota.disk && disk) {
+    const std::uint64_t used = TRY(catalog::get_disk_usage(service.database(), tenant));
+    if (used + *disk > *quota.disk) {
+      return fail(Fault::over_quota, "tenant {} has max_disk = {}, uses {}, and needs {} more",
+                  tenant, format_size(*quota.disk), format_size(used), format_size(*disk));
+    }
+  }
   if (!quota.sandboxes && !quota.memory) return {};
   const catalog::Usage usage = TRY(catalog::get_usage(service.database(), tenant));
   std::int64_t count = 0;
@@ -120,8 +128,16 @@ Result<void> make_room(Service& service, const SandboxRecord& sandbox, std::uint
 Result<std::shared_ptr<Charge>> admit(Service& service, const SandboxRecord& sandbox) {
   if (service.node && service.node->draining)
     return fail(Fault::unavailable, "this node is draining, and knows no other that could do it");
+  TRY(admit_disk(service, sandbox, 0));
   TRY(make_room(service, sandbox, sandbox.details.size.memory));
   return service.admission.admit(sandbox.details.size.memory);
+}
+
+Result<DiskSpace::Claim> admit_disk(Service& service, const SandboxRecord& sandbox,
+                                    std::uint64_t wanted) {
+  Result<DiskSpace::Claim> claim = service.disk.admit(wanted);
+  if (!claim) service.events.publish(Event{"admission", sandbox.tenant, sandbox.id}.of(claim));
+  return claim;
 }
 
 Result<Clone> start_clone(Service& service, const SandboxRecord& sandbox,
@@ -130,83 +146,72 @@ Result<Clone> start_clone(Service& service, const SandboxRecord& sandbox,
   const SnapshotId& origin = snapshot.manifest.id;
   options.outlives_owner = service.vms_outlive_us;
   options.use_standbys = true;
-  options.secrets = TRY(Vault::open(service, sandbox)).current;
+  const Vault vault = TRY(Vault::open(service, sandbox));
+  options.secrets = vault.current;
+  const bool is_booted = !snapshot.boot_notice.empty();
+  if (is_booted) {
+    options.environment =
+        overlay(snapshot.manifest.blueprint.start_up.value_or(image::Recipe()).environment,
+                vault.environment());
+  }
   if (!options.unclaimed) options.egress = sandbox.details.egress;
   options.on_renewal = [&](const catalog::RenewalRecord& renewal) {
     tell_renewal(service, sandbox, origin, renewal);
   };
   const Clock::time_point start = Clock::now();
-  Result<sandbox::Restored> restored =
-      service.gate.pass([&] { return sandbox::restore(*service.host, snapshot, options); });
+  Result<void> started;
+  Result<sandbox::Restored> restored = service.gate.pass([&]() -> Result<sandbox::Restored> {
+    const DiskSpace::Claim claim =
+        TRY(admit_disk(service, sandbox, sandbox::space_taken(snapshot.disk)));
+    sandbox::Restored launched = TRY(sandbox::launch(*service.host, snapshot, options));
+    started = sandbox::let_run(launched.guest, snapshot, options);
+    return launched;
+  });
 
   std::string detail(purpose);
   if (options.identical) detail += ", identical: nothing was renewed";
   if (restored && !restored->renewal.failure.empty()) detail += ", degraded";
+  if (restored && is_booted) detail += ", " + restored->guest.boot_notice;
   service.events.publish(
-      Event{"restore", sandbox.tenant, sandbox.id, origin, true, detail, Clock::now() - start}.of(
-          restored));
+      Event{"restore", sandbox.tenant, sandbox.id, origin, true, detail, Clock::now() - start}
+          .of(restored)
+          .of(started));
   if (!restored) return Failure(std::move(restored).error());
-  return Clone{sandbox.id,
-               std::make_shared<Resident>(std::move(restored->guest), std::move(charge)),
-               restored->renewal};
+  return Clone{
+      sandbox.id,
+      std::make_shared<Resident>(sandbox.tenant, std::move(restored->guest), std::move(charge)),
+      restored->renewal, std::move(started)};
 }
 
-void note_running(SandboxRecord& record, const sandbox::Guest& guest,
-                  const catalog::RenewalRecord& renewal) {
+Result<void> note_running(Service& service, SandboxRecord& record, const sandbox::Guest& guest,
+                          const catalog::RenewalRecord& renewal) {
   record.state = State::running;
-  record.details.reason.clear();
-  record.details.renewal = renewal;
-  record.details.folder = guest.folder.path().filename();
-  record.details.memory = guest.memory->id;
-  record.details.disk = measure_disk(guest.folder / vmm::kDiskFile).total;
+  catalog::SandboxDetails& details = record.details;
+  details.reason = guest.boot_notice;
+  details.cold = !guest.boot_notice.empty();
+  details.renewal = renewal;
+  details.folder = guest.folder.path().filename();
+  details.memory = guest.memory->id;
+  details.blueprint = guest.blueprint;
+  const DiskUse disk = measure_disk(guest.folder / vmm::kDiskFile);
+  std::tie(details.disk, details.disk_used) = std::pair(disk.total, disk.used);
+  if (!guest.identity) return {};
+  Vault vault = TRY(Vault::open(service, record));
+  vault.identity = guest.identity;
+  return vault.seal_into(service, record);
 }
 
-Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion occasion) {
-  const SandboxRecord& source = held.record;
-  sandbox::Guest& guest = held.resident->guest();
-  const Vault vault = TRY(Vault::open(service, source));
-  guest.secrets = vault.current;
-  guest.blueprint.egress = source.details.egress;
-  guest.has_had_secrets = vault.needs_search();
-  const std::uint64_t copied = held.resident->measure();
-  // A park gives back more than it takes, and is how a full host recovers.
-  if (occasion != catalog::Occasion::park) TRY(make_room(service, source, copied));
-  std::shared_ptr<Charge> charge = service.admission.charge(copied);
-  Result<sandbox::Snapshot> snapshot = sandbox::capture(*service.host, guest);
-  if (snapshot && occasion != catalog::Occasion::park) {
-    const Result<void> covered = sandbox::check_covered(snapshot->manifest);
-    if (!covered) sandbox::abandon_capture(guest);
-    if (!covered) TRY(tell_policy(service, source, source.snapshot, covered));
-  }
-  Result<catalog::RenewalRecord> renewal;
-  if (snapshot && occasion != catalog::Occasion::park)
-    renewal = sandbox::carry_on(*service.host, guest);
+Result<catalog::Blueprint> blueprint_of(Service& service, const SandboxRecord& record) {
+  if (record.details.blueprint) return *record.details.blueprint;
+  return TRY(catalog::get_snapshot(service.database(), record.snapshot)).manifest.blueprint;
+}
 
-  Event event{"capture", source.tenant, source.id, {}, true, name_of(occasion)};
-  if (snapshot)
-    std::tie(event.snapshot, event.took) = std::pair(snapshot->manifest.id, snapshot->pause);
-  service.events.publish(std::move(event).of(snapshot));
-  Captured captured{TRY(std::move(snapshot))};
-  captured.charge = std::move(charge);
-  const SnapshotId& id = captured.snapshot.manifest.id;
-  if (!renewal) service.events.publish(Event{"renewal", source.tenant, source.id, id}.of(renewal));
-  if (occasion != catalog::Occasion::park) {
-    // An earlier failure stays on record: it left the identity unrenewed, which this does not mend.
-    catalog::RenewalRecord done = TRY(std::move(renewal));
-    tell_renewal(service, source, id, done);
-    done.failure = source.details.renewal.failure;
-    held.record.details.renewal = done;
-    held.resident->touch();
-    TRY(vault.note_in(captured.snapshot, *service.host, guest));
-  }
-  captured.record = {.tenant = source.tenant,
-                     .occasion = occasion,
-                     .template_name = source.template_name,
-                     .parent = source.snapshot,
-                     .source = source.id,
-                     .created = wall_clock_ms(),
-                     .manifest = captured.snapshot.manifest};
-  return captured;
+void tell_renewal(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
+                  const catalog::RenewalRecord& renewal) {
+  const bool ok = renewal.failure.empty();
+  service.events.publish({"renewal", sandbox.tenant, sandbox.id, snapshot, ok,
+                          ok ? join(renewal.steps, ", ") : renewal.failure,
+                          Milliseconds(renewal.took_ms)});
 }
 
 void tell_state(Service& service, const SandboxRecord& sandbox, std::string detail, bool ok) {

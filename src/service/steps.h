@@ -19,9 +19,12 @@ struct Held {
   std::shared_ptr<Resident> resident;
 };
 
-/// Refuses a sandbox that is in none of `states`.
+/// Refuses a sandbox that is in none of `states`. It adopts a VM that is still an orphan.
 Result<Held> hold(Service& service, const SandboxId& id, std::initializer_list<State> states,
                   Deadline deadline = 2min);
+/// The same without adopting, so a sandbox that runs may have no resident.
+Result<Held> hold_record(Service& service, const SandboxId& id, std::initializer_list<State> states,
+                         Deadline deadline = 2min);
 /// Records what has already happened to a sandbox's VM. It waits for the database, and leaves the
 /// write to `Service::arrears` if the disk is full.
 Result<void> catch_up(Service& service, const SandboxId& id, const Arrears::Write& write);
@@ -29,10 +32,10 @@ Result<void> catch_up(Service& service, const SandboxId& id, const Arrears::Writ
 void make_own(const Service& service, SandboxRecord& record);
 Failure wrong_state(const SandboxRecord& record);
 
-/// Refuses if the tenant's quota has no room for that many more sandboxes and that much more
-/// memory. It binds only inside the transaction that adds them.
+/// Refuses if the tenant's quota has no room for that many more sandboxes, and that much more
+/// memory and disk. It binds only inside the transaction that adds them.
 Result<void> check_quota(Service& service, const std::string& tenant, std::int64_t sandboxes,
-                         std::uint64_t memory);
+                         std::uint64_t memory, std::optional<std::uint64_t> disk = {});
 
 /// Publishes what a snapshot's policy decided about a sandbox, if `outcome` is a decision of it.
 Result<void> tell_policy(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
@@ -41,29 +44,24 @@ Result<void> tell_policy(Service& service, const SandboxRecord& sandbox, const S
 /// Refuses unless that much more memory fits. The pool gives up clones, if that is enough to help.
 Result<void> make_room(Service& service, const SandboxRecord& sandbox, std::uint64_t wanted);
 Result<std::shared_ptr<Charge>> admit(Service& service, const SandboxRecord& sandbox);
+/// For bytes that are about to be written to the host's disk.
+Result<DiskSpace::Claim> admit_disk(Service& service, const SandboxRecord& sandbox,
+                                    std::uint64_t wanted);
 
-/// The restore path, for a sandbox that has been admitted. `purpose` names the operation.
+/// The restore path, for a sandbox that has been admitted. `purpose` names the operation. After a
+/// failure the workload has not run; see also Clone::started.
 Result<Clone> start_clone(Service& service, const SandboxRecord& sandbox,
                           const sandbox::Snapshot& snapshot, std::shared_ptr<Charge> charge,
                           sandbox::RestoreOptions options, std::string_view purpose);
 
 /// Makes a record say that its sandbox runs in `guest`.
-void note_running(SandboxRecord& record, const sandbox::Guest& guest,
+Result<void> note_running(Service& service, SandboxRecord& record, const sandbox::Guest& guest,
+                          const catalog::RenewalRecord& renewal);
+/// That of its last VM.
+Result<catalog::Blueprint> blueprint_of(Service& service, const SandboxRecord& record);
+
+void tell_renewal(Service& service, const SandboxRecord& sandbox, const SnapshotId& snapshot,
                   const catalog::RenewalRecord& renewal);
-
-/// A snapshot of a held sandbox, and the record that it would have.
-struct Captured {
-  sandbox::Snapshot snapshot;
-  /// For the copy of the sandbox's own pages.
-  std::shared_ptr<Charge> charge;
-  SnapshotRecord record;
-};
-
-/// The capture path. Unless the occasion is a park, the sandbox is renewed and runs again by the
-/// time that this returns. So a snapshot is never used or stored while its source could still thaw
-/// unrenewed, and a crash in here needs no more repair than a thaw.
-Result<Captured> capture_held(Service& service, Held& held, catalog::Occasion occasion);
-
 void tell_state(Service& service, const SandboxRecord& sandbox, std::string detail, bool ok = true);
 
 }  // namespace unclone::service

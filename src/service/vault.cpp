@@ -75,7 +75,7 @@ Result<Vault> Vault::open(Service& service, const SandboxRecord& record) {
 }
 
 Result<void> Vault::seal_into(Service& service, SandboxRecord& record) const {
-  if (!needs_search() && variables.empty() && keys.empty()) return {};
+  if (!needs_search() && variables.empty() && keys.empty() && !identity) return {};
   catalog::SecretsRecord& secrets = record.details.secrets;
   secrets.names.clear();
   for (const wire::SecretFile& secret : current) secrets.names.push_back(secret.name);

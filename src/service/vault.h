@@ -1,5 +1,5 @@
-// The secrets and the environment of one sandbox. In the catalog they are sealed, and bound to the
-// sandbox's ID.
+// The secrets, environment and identity of one sandbox. In the catalog they are sealed, and bound
+// to the sandbox's ID.
 #pragma once
 
 #include "sandbox/guest.h"
@@ -56,6 +56,8 @@ struct Vault {
   std::vector<sandbox::IssuedValue> keys;
   /// The keys that a process may hold though the environment does not, oldest first.
   std::vector<sandbox::IssuedValue> past_keys;
+  /// Its IDs and host keys, which are otherwise in its memory alone.
+  std::optional<wire::Identity> identity;
 };
 
 /// Changes the secrets of a sandbox in any state. One that does not run gets them when it next

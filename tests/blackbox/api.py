@@ -176,6 +176,11 @@ class Sandbox:
     def write(self, path, content, **params):
         self.files("PUT", content=content, path=path, **params)
 
+    def read_from_disk(self, path):
+        """Past the guest's page cache."""
+        self.sh(f"dd if={path} of=/dev/shm/read iflag=direct bs=1M status=none")
+        return self.read("/dev/shm/read")
+
     def make_unfreezable(self):
         """A write to a frozen file system waits in the kernel, where the freezer cannot reach."""
         self.sh("mount /dev/vda /mnt; fsfreeze -f /mnt")

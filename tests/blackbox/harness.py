@@ -1,6 +1,7 @@
 """Running the program under test, and looking at what it leaves on the host."""
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -59,6 +60,20 @@ def memory_of(pid, field):
         x for x in Path(f"/proc/{pid}/status").read_text().splitlines() if x.startswith(field)
     ]
     return int(line.split()[1]) / 1024
+
+
+@contextlib.contextmanager
+def stalled(pid):
+    """Its main thread stands still under a debugger, which no signal undoes."""
+    attach, detach = 16, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(attach, pid, None, None) != 0:
+        pytest.skip("this process may not trace a VMM")
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
 
 
 def is_vmm(process):

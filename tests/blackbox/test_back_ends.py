@@ -235,3 +235,19 @@ def test_a_snapshot_outlives_a_patch_of_the_vmm_and_names_any_other_version(own_
 
     unclone("resume", parked, env=renumbered_qemu(tmp_path / "patch", 2))
     assert unclone("exec", parked, "--", "echo", "back") == "back"
+
+
+@pytest.mark.skipif(back_end.IS_FIRECRACKER, reason="it changes QEMU's version")
+def test_a_park_that_another_vmm_cannot_run_gives_its_files_back(own_unclone, tmp_path):
+    unclone = own_unclone
+    box = unclone.api().create()
+    box.sh("echo unsynced > /srv/a")
+    unclone("shutdown", "--park")
+    unclone.env |= renumbered_qemu(tmp_path, 1)
+    assert "--cold" in unclone.fails(2, "resume", box.id)
+    unclone("resume", box.id, "--cold")
+    # Its next daemon and its next snapshots know that it now runs on the new one.
+    unclone.kill_daemon()
+    unclone("park", box.id)
+    unclone("resume", box.id)
+    assert box.read("/srv/a") == b"unsynced\n"

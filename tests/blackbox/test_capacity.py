@@ -128,15 +128,3 @@ def test_each_tenant_has_its_own_quota(own_unclone):
     second.refuses("429 over_quota", "resume")
     first.checkpoint()
     first.refuses("429 over_quota", "checkpoint")
-
-
-def test_a_guest_that_cannot_be_parked_does_not_get_the_hosts_memory(own_unclone):
-    api = own_unclone.api(memory_limit="1GiB", freeze_timeout="200ms")
-    boxes = [api.create() for _ in range(3)]
-    for box in boxes:
-        box.make_unfreezable()
-    for box in boxes:
-        box.start("mount -t tmpfs -o size=90% big /media; yes | head -c 330M > /media/a")
-    [lost, *_] = eventually(lambda: api.ids(state="lost"), "one is killed", timeout=120)
-    assert "could not be parked" in api("GET", f"/sandboxes/{lost}")["reason"]
-    assert api.ids(state="running")

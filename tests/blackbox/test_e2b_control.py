@@ -285,9 +285,6 @@ def test_what_is_not_supported_is_refused(shared):
         "dnsServers": lambda: shared.update_network({"dns_servers": []}),
         "pausedRetention": lambda: Sandbox.create(lifecycle=pausing | {"paused_retention": 3600}),
         "deleting paused": lambda: shared.set_paused_retention(3600),
-        "without its memory": lambda: shared.pause(mode="filesystem"),
-        "without the memory": lambda: shared.create_snapshot(mode="filesystem"),
-        "from its disk": lambda: shared.connect(on_resume="reboot"),
         "volumes": lambda: e2b.Volume.create("data"),
         "secrets": lambda: e2b.Secret.create("name", "value"),
         "template builder": lambda: e2b.Template.build(
@@ -301,6 +298,28 @@ def test_what_is_not_supported_is_refused(shared):
     assert ids(state=[SandboxState.RUNNING]) == before
 
 
+def test_a_pause_or_snapshot_without_memory_keeps_the_files(inside):
+    keeping_files = {"on_timeout": {"action": "pause", "mode": "filesystem"}}
+    box = Sandbox.create(envs={"COLOUR": "red"}, lifecycle=keeping_files)
+    assert inside(box).record["on_expiry"] == "park-cold"
+    box.commands.run("echo kept > /tmp/a; echo gone > /dev/shm/a")
+    snapshot = box.create_snapshot(mode="filesystem").snapshot_id
+    box.pause(mode="filesystem")
+    assert inside(box).record["cold"]
+    for booted in box.connect(), Sandbox.create(snapshot):
+        assert booted.commands.run("cat /tmp/a; ls /dev/shm; echo $COLOUR").stdout == "kept\nred\n"
+        booted.kill()
+    Sandbox.delete_snapshot(snapshot)
+
+
+def test_a_connect_can_give_up_the_memory(inside):
+    box = Sandbox.create()
+    boot = box.commands.run(BOOT_ID).stdout
+    box.pause()
+    assert box.connect(on_resume="reboot").commands.run(BOOT_ID).stdout != boot
+    box.kill()
+
+
 def test_bad_input_names_its_cause(shared, http):
     path = f"/sandboxes/{shared.sandbox_id}"
     creates = {
@@ -309,7 +328,6 @@ def test_bad_input_names_its_cause(shared, http):
         "timeout must be": {"timeout": -1},
         "secure": {"secure": False},
         "iam": {"iam": {"tokens": {"a": {}}}},
-        "autoPauseMemory": {"autoPause": True, "autoPauseMemory": False},
         "egressProxy": {"network": {"egressProxy": {"address": "a.test:1"}}},
         "rules": {"network": {"rules": {"a.test": []}}},
         "not a destination": {"network": {"allowOut": ["http://a.test"]}},

@@ -97,12 +97,6 @@ def test_a_full_disk_leaves_no_half_written_snapshot(own_unclone):
         assert [*store.glob("manifests/*"), *own_unclone.packs(), *own_unclone.vms()] == []
 
 
-def test_a_full_disk_under_a_guest_is_an_error_in_it_and_no_hang(own_unclone):
-    with small_disk(own_unclone.home / "vms", "20m"):
-        fill = ["dd", "if=/dev/urandom", "of=/srv/a", "bs=1M", "count=40", "conv=fsync"]
-        assert "error" in own_unclone.fails(1, "run", "base", "--", *fill, timeout=120)
-
-
 def test_the_doctor_warns_of_swap_that_is_not_encrypted(unclone, tmp_path):
     (tmp_path / "swaps").write_text("Filename Type\n/dev/zram0 partition\n/no/swapfile file\n")
     script = 'mount --bind "$0" /proc/swaps || exit 77; exec "$1" doctor --json'

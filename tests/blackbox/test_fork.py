@@ -1,5 +1,14 @@
 """Replays, and forks that go wrong. What a fork needs of the VMM is in the conformance suite."""
 
+import contextlib
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import is_vmm
+
 from api import output_of
 
 
@@ -39,6 +48,64 @@ def test_the_operator_may_let_it_run_as_degraded(own_unclone):
     assert any(
         line["level"] == "warning" and "machine_id" in line["detail"] for line in own_unclone.log()
     )
+
+
+def test_warn_hands_out_only_after_a_second_failed_renewal(own_unclone):
+    api = own_unclone.api(on_renewal_failure="warn", standby_vmms=0)
+    box = api.create()
+    box.sh("rm /etc/machine-id; mkdir /etc/machine-id")
+    mark, [parent] = box.checkpoint(max_live=9), own_unclone.vms()
+    tasks = Path(f"/proc/{own_unclone.daemon()}/task")
+
+    def kill_the_next_vmm():
+        while not creating.done():
+            with contextlib.suppress(OSError):
+                for children in tasks.glob("*/children"):
+                    for pid in set(map(int, children.read_text().split())) - {parent}:
+                        if is_vmm(Path(f"/proc/{pid}")):
+                            return os.kill(pid, signal.SIGKILL)
+        return None
+
+    # The kill may come too late, when the first try has reached its renewal.
+    for _ in range(5):
+        before = len(api.events(type="renewal", ok=False))
+        with ThreadPoolExecutor() as pool:
+            creating = pool.submit(api.attempt, "POST", "/sandboxes", {"snapshot": mark})
+            kill_the_next_vmm()
+        if len(api.events(type="renewal", ok=False)) == before + 1:
+            assert creating.result().status_code == 502
+            return
+        api.remove_all(but=box)
+    pytest.fail("no first try failed before its renewal")
+
+
+def test_a_snapshot_whose_workload_ran_is_not_tried_again(box):
+    """The clone's first instruction ends its VM, before the agent can confirm the thaw."""
+    watcher = """
+import os, socket, time
+name, trigger = socket.gethostname(), os.open("/proc/sysrq-trigger", os.O_WRONLY)
+os.sched_setscheduler(1, os.SCHED_FIFO, os.sched_param(1))
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
+open("/run/watching", "w")
+while socket.gethostname() == name:
+    time.sleep(0.005)
+os.write(trigger, b"b")
+"""
+    box.start(["python3", "-c", watcher])
+    box.sh("until [ -e /run/watching ]; do sleep 0.1; done")
+    body = {"snapshot": box.checkpoint(max_live=9, max_restores=1)}
+    assert "cannot thaw" in box.api.refused("502 guest_failed", "POST", "/sandboxes", body)
+    renewals = box.api.events(type="renewal", snapshot=body["snapshot"])
+    assert len([event for event in renewals if event["sandbox"] != box.id]) == 1
+    assert "max_restores" in box.api.refused("409 policy_refused", "POST", "/sandboxes", body)
+
+
+def test_a_refused_fork_leaves_the_parents_new_generation_on_record(api):
+    box = api.create(secrets={"token": {"generate": 16}})
+    box.sh("cp /run/secrets/token /srv/copy")
+    box.refuses("409 policy_refused", "fork")
+    counter = int(box.sh("cat /run/unclone/generation").split()[-1])
+    assert box.inspect()["renewal"]["generation"] == counter > box.record["renewal"]["generation"]
 
 
 def test_a_freeze_that_does_not_complete_fails_and_thaws(own_unclone):

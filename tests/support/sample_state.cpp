@@ -170,7 +170,7 @@ catalog::SandboxRecord parked_sandbox() {
           .idempotency_key = "only once",
           .details = {.labels = {{.name = "team", .value = "search"}},
                       .identity = catalog::IdentityMode::replay,
-                      .on_expiry = catalog::OnExpiry::park,
+                      .parks_on_expiry = true,
                       .size = kSize,
                       .renewal = {.time = kThen + 5,
                                   .took_ms = 12,

@@ -23,6 +23,7 @@ import type {
   Result,
   SandboxInfo,
   Secret,
+  ResumeOptions,
   Secrets,
   Snapshot,
   TtlOptions,
@@ -109,17 +110,21 @@ export class Sandbox implements AsyncDisposable {
     return this.#connection.json(this.#call("POST", "/checkpoint", policy));
   }
 
-  async rollback(snapshot: Snapshot | string, options: { secrets?: Secrets } = {}): Promise<void> {
+  /** With `cold` it boots on the checkpoint's disk. */
+  async rollback(snapshot: Snapshot | string, options: ResumeOptions = {}): Promise<void> {
     await this.#update("POST", "/rollback", { snapshot: snapshotId(snapshot), ...options });
     this.#history.rolledBack();
   }
 
-  park(): Promise<void> {
-    return this.#update("POST", "/park");
+  /** With `cold` only its disk is kept. */
+  park(options: { cold?: boolean } = {}): Promise<void> {
+    return this.#update("POST", "/park", options);
   }
 
-  resume(options: { secrets?: Secrets } = {}): Promise<void> {
-    return this.#update("POST", "/resume", options);
+  /** It boots on its disk if `cold` says so, or if it has no memory. `info.cold` tells. */
+  async resume(options: ResumeOptions = {}): Promise<void> {
+    await this.#update("POST", "/resume", options);
+    if (this.info.cold) this.#history.rolledBack();
   }
 
   /** From now on. Null is for no limit. */

@@ -140,7 +140,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Run a parked sandbox again */
+        /** Run a parked or lost sandbox again */
         post: operations["resumeSandbox"];
         delete?: never;
         options?: never;
@@ -947,8 +947,12 @@ export interface components {
             id: string;
             /** @enum {string} */
             state: "starting" | "running" | "parked" | "lost";
-            /** @description Why it is parked or lost. */
+            /** @description Why it is parked, lost or held, or what a boot lost. */
             reason: string | null;
+            /** @description It stands still until there is memory or disk for it to grow. */
+            held: boolean;
+            /** @description It is stored without its memory, or its last start was a boot. */
+            cold: boolean;
             /** @description In a fleet, where it runs. Only the host's owner sees it. */
             node?: string | null;
             tenant: string;
@@ -964,6 +968,8 @@ export interface components {
             cpus: number;
             memory_mib: number;
             private_memory_bytes: number;
+            /** @description What it counts as in max_disk. */
+            disk_bytes: number;
             labels: {
                 [key: string]: string;
             };
@@ -972,7 +978,7 @@ export interface components {
             /** Format: date-time */
             expires_at: string | null;
             /** @enum {string} */
-            on_expiry: "remove" | "park";
+            on_expiry: "remove" | "park" | "park-cold";
             /** @description A renewal failed, and the operator chose to let it run. */
             degraded: boolean;
             uncovered: components["schemas"]["Uncovered"];
@@ -1032,6 +1038,10 @@ export interface components {
             created_at: string;
             /** @description False if it is known only as an ancestor. */
             stored: boolean;
+            /** @description It has a disk and no memory. */
+            cold: boolean;
+            /** @description Its disk holds what was still in the guest's page cache. */
+            flushed: boolean;
             uncovered: components["schemas"]["Uncovered"];
             policy: {
                 max_live: number | null;
@@ -1190,6 +1200,8 @@ export interface components {
             /** @description In octal; 0400 by default. */
             mode?: string;
         };
+        /** @description Boot on the stored disk, and give up the stored memory. */
+        Boot: boolean;
         /** @description Files in /run/secrets, by name. A string is the value. */
         Secrets: {
             [key: string]: string | components["schemas"]["Secret"];
@@ -1314,6 +1326,7 @@ export interface operations {
                     /** @description Other than the template's; baked once. */
                     cpus?: number;
                     memory_mib?: number;
+                    cold?: components["schemas"]["Boot"];
                     /**
                      * @description `fresh` renews everything. `replay` keeps programs' statistical generators. `identical` renews nothing.
                      * @enum {string}
@@ -1329,7 +1342,7 @@ export interface operations {
                     /** @description Null for no limit. Without it, a created sandbox has none and a child has its parent's. */
                     ttl_seconds?: number | null;
                     /** @enum {string} */
-                    on_expiry?: "remove" | "park";
+                    on_expiry?: "remove" | "park" | "park-cold";
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
@@ -1439,7 +1452,7 @@ export interface operations {
                     /** @description Null for no limit. */
                     ttl_seconds: number | null;
                     /** @enum {string} */
-                    on_expiry?: "remove" | "park";
+                    on_expiry?: "remove" | "park" | "park-cold";
                 };
             };
         };
@@ -1512,7 +1525,7 @@ export interface operations {
                     /** @description Null for no limit. Without it, a created sandbox has none and a child has its parent's. */
                     ttl_seconds?: number | null;
                     /** @enum {string} */
-                    on_expiry?: "remove" | "park";
+                    on_expiry?: "remove" | "park" | "park-cold";
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
@@ -1548,7 +1561,14 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description Keep its disk alone. A resume boots it. */
+                    cold?: boolean;
+                };
+            };
+        };
         responses: {
             /** @description Done. */
             200: {
@@ -1577,6 +1597,7 @@ export interface operations {
             content: {
                 "application/json": {
                     secrets?: components["schemas"]["Secrets"];
+                    cold?: components["schemas"]["Boot"];
                 };
             };
         };
@@ -1613,6 +1634,8 @@ export interface operations {
                     max_restores?: number | null;
                     /** @default true */
                     copyable?: boolean;
+                    /** @description Keep the disk alone. Its descendants are booted. */
+                    cold?: boolean;
                     /** @description When it expires; null for never. By default the host's checkpoint_ttl. */
                     ttl_seconds?: number | null;
                 };
@@ -1647,6 +1670,7 @@ export interface operations {
                 "application/json": {
                     snapshot: string;
                     secrets?: components["schemas"]["Secrets"];
+                    cold?: components["schemas"]["Boot"];
                 };
             };
         };

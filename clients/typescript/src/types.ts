@@ -35,6 +35,7 @@ export type CommandOptions = Omit<Schemas["Command"], "command">;
 export type CreateRequest = BodyOf<"createSandbox">;
 export type ForkOptions = BodyOf<"forkSandbox">;
 export type CheckpointOptions = BodyOf<"checkpointSandbox">;
+export type ResumeOptions = BodyOf<"resumeSandbox">;
 export type TtlOptions = BodyOf<"setTtl">;
 export type PortRule = BodyOf<"putPort">;
 export type LoginLink = AnswerOf<"makeLoginLink">;

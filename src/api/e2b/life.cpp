@@ -19,7 +19,6 @@ namespace {
 
 constexpr Milliseconds kDefaultTimeout = 5min;
 constexpr std::string_view kIdentityKey = "unclone.identity";
-constexpr std::string_view kDiskOnly = "keeping a sandbox's disk without its memory";
 constexpr std::string_view kNoRetention =
     "deleting paused sandboxes after a time (pausedRetentionSeconds)";
 
@@ -56,9 +55,10 @@ Result<service::Wishes> read_birth(const Fields& body,
 }
 
 Result<void> read_lifecycle(const Fields& body, service::Wishes& wishes) {
-  TRY(refuse_false(body, "autoPauseMemory", kDiskOnly));
+  const bool keeps_memory = TRY(body.flag("autoPauseMemory")).value_or(true);
   if (body.find("pausedRetentionSeconds") != nullptr) return unsupported(kNoRetention);
-  if (TRY(body.flag("autoPause")).value_or(false)) wishes.on_expiry = catalog::OnExpiry::park;
+  if (TRY(body.flag("autoPause")).value_or(false))
+    wishes.on_expiry = keeps_memory ? catalog::OnExpiry::park : catalog::OnExpiry::park_cold;
   if (const auto resuming = TRY(body.object("autoResume", {"enabled"})))
     wishes.other_ports.wakes = TRY(resuming->flag("enabled")).value_or(false);
   return {};
@@ -139,9 +139,10 @@ Result<void> check_same_size(const Fields& body, const vmm::Size& size) {
 
 /// Resumes a paused sandbox, with a new timeout. That of a running one is never shortened.
 Result<Response> connect_sandbox(const Call& call) {
-  const SandboxRecord before = TRY(living_sandbox(call));
   const Fields body = TRY(call.body({"timeout", "memory", "cpuCount", "memoryMB"}));
-  TRY(refuse_false(body, "memory", "booting a paused sandbox from its disk"));
+  const bool cold = !TRY(body.flag("memory")).value_or(true);
+  // E2B's API cannot say that memory was lost, so only a caller who wants none finds a lost one.
+  const SandboxRecord before = TRY(cold ? call.sandbox() : living_sandbox(call));
   TRY(check_same_size(body, before.details.size));
   const std::optional<Milliseconds> timeout = TRY(read_timeout(body));
   const auto set = [&](service::TtlChange change) {
@@ -153,7 +154,7 @@ Result<Response> connect_sandbox(const Call& call) {
   if (sandbox) return json_response(hand_out(call, *sandbox));
   if (sandbox.error().fault != Fault::conflict) return Failure(sandbox.error());
 
-  sandbox = service::resume(call.service, before.id);
+  sandbox = service::resume(call.service, before.id, {.cold = cold});
   // Another caller may have been quicker.
   if (!sandbox && !is_in_state(call, State::running)) return Failure(sandbox.error());
   // One that /v1 made without a time to live gets none that was not asked for.
@@ -182,9 +183,9 @@ Result<Response> set_timeout(const Call& call) {
 Result<Response> pause_sandbox(const Call& call) {
   const SandboxId id = TRY(living_sandbox(call)).id;
   const Fields body = TRY(call.body({"memory", "requireHealthyGuest"}));
-  TRY(refuse_false(body, "memory", kDiskOnly));
+  const bool cold = !TRY(body.flag("memory")).value_or(true);
   TRY(body.flag("requireHealthyGuest"));  // No guest is captured unless its agent answers.
-  const Result<SandboxRecord> parked = service::park(call.service, id);
+  const Result<SandboxRecord> parked = service::park(call.service, id, {}, cold);
   if (parked) return Response();
   // The SDKs take every 409 to mean that it was paused already, and say nothing.
   const Error& error = parked.error();

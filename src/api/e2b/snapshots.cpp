@@ -58,11 +58,11 @@ Result<Json> checkpoint_json(const Call& call, const SnapshotId& id) {
 Result<Response> create_snapshot(const Call& call) {
   const SandboxId id = TRY(living_sandbox(call)).id;
   const Fields body = TRY(call.body({"name", "memory"}));
-  TRY(refuse_false(body, "memory", "snapshots of a disk without the memory"));
+  const bool cold = !TRY(body.flag("memory")).value_or(true);
   TRY(refuse_idempotency_key(call));
   const std::string name = TRY(read_new_name(call, body));
-  const SnapshotRecord made =
-      TRY(service::checkpoint(call.service, id, {}, call.service.config.checkpoint_ttl, name));
+  const SnapshotRecord made = TRY(
+      service::checkpoint(call.service, id, {{}, call.service.config.checkpoint_ttl, name, cold}));
   return json_response(TRY(checkpoint_json(call, made.id())), 201);
 }
 

@@ -92,6 +92,16 @@ Result<Response> report_metrics(const Call& call) {
         std::pair("nominal", usage.memory), std::pair("limit", service.config.memory_limit)}) {
     set("unclone_memory_bytes", "The sandboxes' memory", {{"kind", kind}}, bytes);
   }
+  const service::DiskSpace::Reading disk = service.disk.read();
+  for (const auto& [kind, bytes] :
+       {std::pair("free", disk.free), std::pair("reserve", disk.reserve),
+        std::pair("park_room", disk.park_room)}) {
+    set("unclone_disk_bytes", "The home's disk", {{"kind", kind}}, bytes);
+  }
+  set("unclone_sandboxes_held", "Sandboxes that are held for a shortage", {},
+      std::ranges::count_if(service.roster.all(), [](const auto& entry) {
+        return !entry.second->brake.reason().empty();
+      }));
   return Response{200,
                   {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
                   service.metrics.render()};

@@ -21,6 +21,16 @@ Result<Response> sandbox_response(const Call& call, const Result<catalog::Sandbo
   return json_response(TRY(full_sandbox_json(call, TRY(sandbox))), status);
 }
 
+Result<bool> read_cold(const Fields& body) {
+  return TRY(body.flag("cold")).value_or(false);
+}
+
+Result<service::RevertOptions> read_revert_options(const Fields& body) {
+  std::vector<service::SecretWish> secrets = TRY(read_secrets(body));
+  const bool cold = TRY(read_cold(body));
+  return service::RevertOptions{std::move(secrets), cold};
+}
+
 Result<service::Wishes> read_wishes(const Fields& body) {
   service::Wishes wishes;
   wishes.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(wishes.identity);
@@ -38,9 +48,9 @@ Result<service::Wishes> read_wishes(const Fields& body) {
 }
 
 Result<Response> create_sandbox(const Call& call) {
-  const Fields body =
-      TRY(call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds",
-                     "on_expiry", "cpus", "memory_mib", "secrets", "allow_secrets", "network"}));
+  const Fields body = TRY(
+      call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds", "on_expiry",
+                 "cpus", "memory_mib", "secrets", "allow_secrets", "network", "cold"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
@@ -51,6 +61,7 @@ Result<Response> create_sandbox(const Call& call) {
   TRY(read_size(body, "cpus", "memory_mib", request));
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));
   request.wishes = TRY(read_wishes(body));
+  request.cold = TRY(read_cold(body));
   TRY(read_idempotency_key(call, body, request));
   if (auto elsewhere = TRY(fleet::refer_create(call, request))) return *std::move(elsewhere);
   if (TRY(call.flag("bake_only")))
@@ -138,19 +149,22 @@ Result<Response> fork_sandbox(const Call& call) {
 }
 
 Result<Response> park_sandbox(const Call& call) {
-  return sandbox_response(call, service::park(call.service, TRY(call.sandbox()).id));
+  const SandboxId id = TRY(call.sandbox()).id;
+  const bool cold = TRY(read_cold(TRY(call.body({"cold"}))));
+  return sandbox_response(call, service::park(call.service, id, {}, cold));
 }
 
 Result<Response> resume_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(fleet::wanted_node(call.service, call.request));
-  return sandbox_response(
-      call, service::resume(call.service, id, TRY(read_secrets(TRY(call.body({"secrets"}))))));
+  const Fields body = TRY(call.body({"secrets", "cold"}));
+  return sandbox_response(call, service::resume(call.service, id, TRY(read_revert_options(body))));
 }
 
 Result<Response> checkpoint_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  const Fields body = TRY(call.body({"max_live", "max_restores", "copyable", "ttl_seconds"}));
+  const Fields body =
+      TRY(call.body({"max_live", "max_restores", "copyable", "ttl_seconds", "cold"}));
   catalog::Policy policy;
   if (!body.is_null("max_live"))
     policy.max_live = TRY(body.number("max_live", 1, 1'000'000'000)).value_or(1);
@@ -158,8 +172,10 @@ Result<Response> checkpoint_sandbox(const Call& call) {
   policy.copyable = TRY(body.flag("copyable")).value_or(true);
   std::optional<Milliseconds> ttl = TRY(body.seconds("ttl_seconds"));
   if (!ttl && !body.is_null("ttl_seconds")) ttl = call.service.config.checkpoint_ttl;
-  return json_response(
-      TRY(snapshot_json(call, TRY(service::checkpoint(call.service, id, policy, ttl)))), 201);
+  const bool cold = TRY(read_cold(body));
+  const catalog::SnapshotRecord mark =
+      TRY(service::checkpoint(call.service, id, {.policy = policy, .ttl = ttl, .cold = cold}));
+  return json_response(TRY(snapshot_json(call, mark)), 201);
 }
 
 Result<Response> roll_back_sandbox(const Call& call) {
@@ -167,12 +183,12 @@ Result<Response> roll_back_sandbox(const Call& call) {
   if (const auto node = TRY(fleet::wanted_node(call.service, call.request));
       node && node->fence != call.service.lease())
     return fail(Fault::conflict, "sandbox {} runs, so it is rolled back on its own node", id);
-  const Fields body = TRY(call.body({"snapshot", "secrets"}));
+  const Fields body = TRY(call.body({"snapshot", "secrets", "cold"}));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
   return sandbox_response(
       call, service::rollback(call.service, id, TRY(visible_snapshot(call, *snapshot)).id(),
-                              TRY(read_secrets(body))));
+                              TRY(read_revert_options(body))));
 }
 
 constexpr std::array kSandboxRoutes = {
@@ -185,7 +201,7 @@ constexpr std::array kSandboxRoutes = {
     Route{"POST", "/sandboxes/{id}/ttl", Rank::tenant, set_ttl, "", Route::Body::json},
     Route{"PUT", "/sandboxes/{id}/network", Rank::tenant, set_network, "", Route::Body::json},
     Route{"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox},
+    Route{"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox, "", Route::Body::json},
     Route{"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox, "node",
           Route::Body::json},
     Route{"POST", "/sandboxes/{id}/checkpoint", Rank::tenant, checkpoint_sandbox, "",

@@ -62,9 +62,12 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   Json labels = Json::object();
   for (const catalog::Label& label : details.labels) labels[label.name] = label.value;
   const std::shared_ptr<service::Resident> resident = call.service.roster.find(sandbox.id);
+  const std::string held = resident ? resident->brake.reason() : "";
   return {{"id", sandbox.id.text},
           {"state", name_of(sandbox.state)},
-          {"reason", text_or_null(details.reason)},
+          {"reason", text_or_null(held.empty() ? details.reason : held)},
+          {"held", !held.empty()},
+          {"cold", details.cold},
           {"node", call.caller.rank == Rank::owner && sandbox.state == catalog::State::running
                        ? text_or_null(details.node)
                        : Json()},
@@ -76,13 +79,14 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"cpus", details.size.cpus},
           {"memory_mib", details.size.memory / kMiB},
           {"private_memory_bytes", resident ? resident->measured() : 0},
+          {"disk_bytes", resident ? resident->disk_used() : details.disk_used},
           {"labels", labels},
           {"network", egress_json(details.egress)},
           {"secrets", details.secrets.names},
           {"carried_secrets", details.secrets.carried},
           {"created_at", format_time(sandbox.created)},
           {"expires_at", sandbox.expires ? Json(format_time(*sandbox.expires)) : Json()},
-          {"on_expiry", name_of(details.on_expiry)},
+          {"on_expiry", name_of(details.on_expiry())},
           {"degraded", !renewal.failure.empty()},
           {"uncovered", uncovered_json(renewal.uncovered)},
           {"renewal",
@@ -137,6 +141,8 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
                  {"kernel", snapshot.manifest.blueprint.kernel}}},
                {"problem", text_or_null(snapshot.problem)},
                {"stored", snapshot.stored},
+               {"cold", snapshot.manifest.cold},
+               {"flushed", snapshot.manifest.flushed},
                {"secrets", secrets},
                {"uncovered", uncovered_json(snapshot.manifest.uncovered)},
                {"policy",

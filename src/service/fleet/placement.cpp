@@ -36,13 +36,17 @@ std::size_t room_for(const Node& node, const Need& need, std::uint64_t each) {
 }  // namespace
 
 Need need_of(const catalog::Manifest& snapshot) {
+  if (snapshot.cold) return {snapshot.blueprint.size.memory};
   return {snapshot.blueprint.size.memory, snapshot.blueprint.compatibility, {snapshot.memory}};
 }
 
 Result<Need> need_of(Service& service, const CreateRequest& request) {
   catalog::Database& database = service.database();
-  if (request.snapshot)
-    return need_of(TRY(catalog::get_snapshot(database, *request.snapshot)).manifest);
+  if (request.snapshot) {
+    catalog::Manifest origin = TRY(catalog::get_snapshot(database, *request.snapshot)).manifest;
+    origin.cold |= request.cold;
+    return need_of(origin);
+  }
   const auto built = TRY(catalog::find_template(database, request.tenant, request.template_name));
   Need need{request.memory.value_or(built ? built->content.recipe.size.memory : 0)};
   if (!built) return need;

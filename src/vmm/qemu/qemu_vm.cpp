@@ -60,8 +60,12 @@ Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
 
 Result<void> QemuVm::reconnect() {
   TRY(set_stopped(false));
-  output().follow(TRY(connect_unix(folder() / kConsoleSocket)));
-  first_connection_ = TRY(connect_unix(folder() / kAgentSocket));
+  // QEMU serves one connection to each socket at a time, and an earlier try may have left these.
+  qmp_.reset();
+  if (!first_connection_) {
+    output().follow(TRY(connect_unix(folder() / kConsoleSocket)));
+    first_connection_ = TRY(connect_unix(folder() / kAgentSocket));
+  }
   qmp_ = TRY(Qmp::connect(TRY(connect_unix(folder() / kQmpSocket))));
   return {};
 }

@@ -43,6 +43,11 @@ def encode_secrets(secrets: Secrets | None) -> dict[str, object]:
     return {name: encode_secret(secret) for name, secret in (secrets or {}).items()}
 
 
+def cold_field(cold: bool) -> dict[str, bool]:
+    """Left out unless it is set, so that an older daemon takes the call."""
+    return {"cold": True} if cold else {}
+
+
 def octal(mode: int | None) -> str | None:
     return None if mode is None else f"{mode:04o}"
 
@@ -68,6 +73,7 @@ class CloneOptions(TypedDict, total=False):
 class CreateOptions(CloneOptions, total=False):
     cpus: int
     memory_mib: int
+    cold: bool
 
 
 class CheckpointOptions(TypedDict, total=False):
@@ -76,6 +82,7 @@ class CheckpointOptions(TypedDict, total=False):
     max_live: int | None
     max_restores: int | None
     copyable: bool
+    cold: bool
     ttl_seconds: float | None
 
 

@@ -13,7 +13,7 @@ from unclone.errors import UncloneError
 
 Identity = Literal["fresh", "replay", "identical"]
 State = Literal["starting", "running", "parked", "lost"]
-OnExpiry = Literal["remove", "park"]
+OnExpiry = Literal["remove", "park", "park-cold"]
 SnapshotKind = Literal["template", "fork", "checkpoint", "park"]
 Verdict = Literal["unique", "shared", "inherent", "kept", "error"]
 
@@ -105,6 +105,9 @@ class SandboxInfo:
     access_token: str | None = field(default=None, repr=False)
     node: str | None = None
     last_checkpoint: str | None = None
+    held: bool = False
+    cold: bool = False
+    disk_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,8 @@ class Snapshot:
     secrets: list[HeldSecret]
     captured_on: Origin
     problem: str | None
+    cold: bool = False
+    flushed: bool = False
 
 
 @dataclass(frozen=True)

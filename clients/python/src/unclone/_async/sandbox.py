@@ -22,6 +22,7 @@ from unclone.options import (
     OnText,
     Secret,
     Secrets,
+    cold_field,
     encode_secret,
     encode_secrets,
 )
@@ -133,16 +134,24 @@ class AsyncSandbox:
         call = Call("POST", f"{self._path}/checkpoint", policy)
         return decode(Snapshot, await self._connection.json(call))
 
-    async def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
+    async def rollback(
+        self, snapshot: Snapshot | str, *, secrets: Secrets | None = None, cold: bool = False
+    ) -> None:
+        """With `cold` it boots on the checkpoint's disk."""
         body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
-        await self._update("POST", "/rollback", body)
+        await self._update("POST", "/rollback", {**body, **cold_field(cold)})
         self._history.rolled_back()
 
-    async def park(self) -> None:
-        await self._update("POST", "/park")
+    async def park(self, *, cold: bool = False) -> None:
+        """With `cold` only its disk is kept."""
+        await self._update("POST", "/park", cold_field(cold))
 
-    async def resume(self, *, secrets: Secrets | None = None) -> None:
-        await self._update("POST", "/resume", {"secrets": encode_secrets(secrets)})
+    async def resume(self, *, secrets: Secrets | None = None, cold: bool = False) -> None:
+        """It boots on its disk if `cold` says so, or if it has no memory. `info.cold` tells."""
+        body = {"secrets": encode_secrets(secrets), **cold_field(cold)}
+        await self._update("POST", "/resume", body)
+        if self.info.cold:
+            self._history.rolled_back()
 
     async def set_ttl(self, seconds: float | None, *, on_expiry: OnExpiry | None = None) -> None:
         """From now on. None is for no limit."""

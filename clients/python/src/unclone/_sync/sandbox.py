@@ -23,6 +23,7 @@ from unclone.options import (
     OnText,
     Secret,
     Secrets,
+    cold_field,
     encode_secret,
     encode_secrets,
 )
@@ -134,16 +135,24 @@ class Sandbox:
         call = Call("POST", f"{self._path}/checkpoint", policy)
         return decode(Snapshot, self._connection.json(call))
 
-    def rollback(self, snapshot: Snapshot | str, *, secrets: Secrets | None = None) -> None:
+    def rollback(
+        self, snapshot: Snapshot | str, *, secrets: Secrets | None = None, cold: bool = False
+    ) -> None:
+        """With `cold` it boots on the checkpoint's disk."""
         body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
-        self._update("POST", "/rollback", body)
+        self._update("POST", "/rollback", {**body, **cold_field(cold)})
         self._history.rolled_back()
 
-    def park(self) -> None:
-        self._update("POST", "/park")
+    def park(self, *, cold: bool = False) -> None:
+        """With `cold` only its disk is kept."""
+        self._update("POST", "/park", cold_field(cold))
 
-    def resume(self, *, secrets: Secrets | None = None) -> None:
-        self._update("POST", "/resume", {"secrets": encode_secrets(secrets)})
+    def resume(self, *, secrets: Secrets | None = None, cold: bool = False) -> None:
+        """It boots on its disk if `cold` says so, or if it has no memory. `info.cold` tells."""
+        body = {"secrets": encode_secrets(secrets), **cold_field(cold)}
+        self._update("POST", "/resume", body)
+        if self.info.cold:
+            self._history.rolled_back()
 
     def set_ttl(self, seconds: float | None, *, on_expiry: OnExpiry | None = None) -> None:
         """From now on. None is for no limit."""
