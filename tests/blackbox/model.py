@@ -1,5 +1,6 @@
 """One client's random operations, and all that the daemon may show after them."""
 
+import collections
 import random
 
 from api import Sandbox
@@ -10,16 +11,17 @@ MOST_SANDBOXES = MOST_CHECKPOINTS = 4
 class Model:
     """For each of its sandboxes, the states that it may be in, and the contents of one file there.
 
+    The file is synced, and read from the disk too, so it must survive the loss of a VM.
     An operation may have had either outcome until it is acknowledged.
     """
 
-    def __init__(self, api, seed, path="/srv/a"):
-        self.api, self.path, self.label = api, path, str(seed)
+    def __init__(self, api, seed):
+        self.api, self.path, self.label = api, "/srv/a", str(seed)
         self.random = random.Random(seed)
         self.possible = {}
         self.checkpoints = {}
-        # Those found lost, though nobody was removing them.
-        self.losses = []
+        # Those found lost, though nobody was removing them, each with its number of boots by then.
+        self.losses, self.boots = set(), collections.Counter()
         # Those restored since the last check, and the generation that each restore had.
         self.restored, self.generations = set(), []
 
@@ -41,8 +43,8 @@ class Model:
         outcomes = {
             "park": (("parked", content), lambda: box.do("park")),
             "resume": (("running", content), lambda: box.do("resume")),
-            "write": (("running", new), lambda: box.write(self.path, new)),
-            "upload": (("running", new), lambda: box.write(self.path, new)),
+            "write": (("running", new), lambda: self.write(box, new)),
+            "upload": (("running", new), lambda: self.write(box, new)),
             "remove": (None, box.remove),
             "create": ((state, content), self.create),
             "fork": ((state, content), lambda: self.adopt(box.fork(2), content)),
@@ -77,6 +79,10 @@ class Model:
     def create(self):
         self.adopt([self.api.create(labels={"client": self.label})], b"")
 
+    def write(self, box, content):
+        box.write(self.path, content)
+        box.sh(f"sync -f {self.path}")
+
     def adopt(self, boxes, content):
         for box in boxes:
             self.possible[box.id] = {("running", content)}
@@ -85,11 +91,21 @@ class Model:
     def observe(self, box, state):
         if state != "running":
             return {one for one in self.possible[box.id] if one and one[0] == state}
-        generation = box.sh(f"touch {self.path}; cut -c -32 /run/unclone/generation")
+        generation = box.sh(f"touch {self.path}; sync -f /srv; cut -c -32 /run/unclone/generation")
         if box.id in self.restored:
             self.restored.remove(box.id)
             self.generations.append(generation)
-        return {(state, box.read(self.path))}
+        content = box.read_from_disk(self.path)
+        assert box.read(self.path) == content, f"the cache of {box.id} differs from its disk"
+        return {(state, content)}
+
+    def revive(self, name):
+        """It boots on whichever disk it had."""
+        self.losses |= {(name, self.boots[name])}
+        self.possible[name] |= {("running", content) for _, content in self.possible[name]}
+        Sandbox(self.api, {"id": name}).do("resume")
+        self.boots[name] += 1
+        self.restored.add(name)
 
     def check(self):
         """It may be repeated after a request of its own has failed."""
@@ -99,12 +115,16 @@ class Model:
             if name not in states:
                 assert None in possible, f"{name} is gone"
                 del self.possible[name]
-            elif states[name] == "lost":
-                self.losses += [name] * (None not in possible)
+            elif states[name] == "lost" and None in possible:
                 del self.possible[name]
             else:
+                if states[name] == "lost":
+                    self.revive(name)
+                    states[name] = "running"
                 seen = self.observe(Sandbox(self.api, {"id": name}), states[name])
-                assert seen & possible, f"{name} is {states[name]}, with a wrong state or content"
+                assert seen & self.possible[name], (
+                    f"{name} is {states[name]}, with a wrong state or content"
+                )
                 self.possible[name] = seen
         # What was made but never acknowledged is whole, and is ours to remove.
         for name in states.keys() - self.possible.keys():

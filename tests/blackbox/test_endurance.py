@@ -1,4 +1,4 @@
-"""Concurrent clients do random things, while VMMs and the daemon are killed and the disk fills."""
+"""Concurrent clients do random things, while processes die or stall and the disk fails."""
 
 import collections
 import contextlib
@@ -28,7 +28,7 @@ CLIENTS = 3
 
 @pytest.fixture
 def cramped(baked_home, tmp_path):
-    """A home on a disk of its own. Guests' disks are not on it, as a full one damages its guest."""
+    """A home on a disk of its own. Guests' disks are not on it, so a removal frees no room."""
     home, vms = tmp_path / "home", tmp_path / "vms"
     with small_disk(home, "2g"):
         subprocess.run(["cp", "-a", "--sparse=always", f"{baked_home}/.", home], check=True)
@@ -47,6 +47,7 @@ class Faults:
         self.done = collections.Counter()
         # Odd during a fault.
         self.epoch = 0
+        self.vms_ended = 0
 
     def inflict(self, fault):
         self.epoch += 1
@@ -59,6 +60,7 @@ class Faults:
 
     def kill_a_vmm(self):
         pid = self.random.choice(eventually(self.unclone.vms, "a VM runs"))
+        self.vms_ended += 1
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         eventually(lambda: not Path(f"/proc/{pid}/cwd").exists(), "the VMM is dead")
@@ -67,21 +69,35 @@ class Faults:
         self.unclone.kill_daemon()
         self.unclone("ls")
 
+    def stall_a_vmm(self, restart=False):
+        pid = self.random.choice(eventually(self.unclone.vms, "a VM runs"))
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+            if restart:
+                self.kill_the_daemon()
+            time.sleep(self.random.uniform(1, 3))
+            os.kill(pid, signal.SIGCONT)
+
+    def stall_a_vmm_and_restart(self):
+        self.stall_a_vmm(restart=True)
+
+    def cut_the_power(self):
+        self.unclone.kill_daemon()
+        self.vms_ended += len(self.unclone.vms())
+        self.unclone.cut_power()
+        self.unclone("ls")
+
     def fill_the_disk(self):
-        ballast = self.unclone.home / "ballast"
         end = time.monotonic() + self.random.uniform(1, 3)
-        with ballast.open("wb") as file:
+        with self.unclone.filled() as top_up:
             while time.monotonic() < end:
-                with contextlib.suppress(OSError):
-                    free = shutil.disk_usage(ballast).free
-                    os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
+                top_up()
                 time.sleep(0.05)
-        ballast.unlink()
 
 
 class Client:
     def __init__(self, home, faults, seed):
-        self.model = Model(Api(home), seed, "/run/note")
+        self.model = Model(Api(home), seed)
         self.faults = faults
         self.outcomes = collections.Counter()
 
@@ -173,17 +189,19 @@ def test_a_removal_on_a_full_disk_is_recorded_once_there_is_room(cramped):
 
 @pytest.mark.soak
 @pytest.mark.timeout(SECONDS + 600)
-def test_nothing_goes_wrong_repeats_or_grows_under_random_faults(cramped):
-    cramped("ls")
-    baked, faults = cramped.stored(), Faults(cramped)
-    clients = [Client(cramped.home, faults, SEED * CLIENTS + n) for n in range(CLIENTS)]
-    mild = [faults.kill_a_vmm, faults.fill_the_disk]
-    storm(clients, faults, [faults.kill_the_daemon, *mild], SECONDS / 2)
+def test_nothing_goes_wrong_repeats_or_grows_under_random_faults(on_own_disk):
+    unclone = on_own_disk
+    unclone("ls")
+    baked, faults = unclone.stored(), Faults(unclone)
+    clients = [Client(unclone.home, faults, SEED * CLIENTS + n) for n in range(CLIENTS)]
+    mild = [faults.kill_a_vmm, faults.fill_the_disk, faults.stall_a_vmm]
+    harsh = [faults.kill_the_daemon, faults.cut_the_power, faults.stall_a_vmm_and_restart]
+    storm(clients, faults, harsh + mild, SECONDS / 2)
     # A leak shows only in a daemon that lives on.
     storm(clients, faults, mild, SECONDS / 6)
-    before = footprint_at_rest(cramped, clients)
+    before = footprint_at_rest(unclone, clients)
     storm(clients, faults, mild, SECONDS / 3)
-    after = footprint_at_rest(cramped, clients)
+    after = footprint_at_rest(unclone, clients)
 
     outcomes = sum((client.outcomes for client in clients), collections.Counter())
     generations = [one for client in clients for one in client.model.generations]
@@ -191,11 +209,11 @@ def test_nothing_goes_wrong_repeats_or_grows_under_random_faults(cramped):
     print(faults.done, outcomes, f"{len(generations)} generations, {len(losses)} lost", sep="\n")
     print(before, after, sep="\n")
     assert len(set(generations)) == len(generations) > CLIENTS
-    assert len(losses) <= faults.done["kill_a_vmm"]
+    assert 0 < len(losses) <= faults.vms_ended
     # A daemon keeps the packs of a compaction that failed for an hour, and the next one does not.
-    cramped("shutdown")
-    cramped("snapshot", "gc")
-    assert cramped.stored() == baked
+    unclone("shutdown")
+    unclone("snapshot", "gc")
+    assert unclone.stored() == baked
     # A client may still be connected, and the allocator and SQLite keep what they freed.
     for figure, slack in {"descriptors": 4, "memory_mib": 32, "disk_mib": 8}.items():
         assert after[figure] <= before[figure] + slack, figure

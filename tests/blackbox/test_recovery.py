@@ -112,7 +112,7 @@ def test_killing_the_daemon_at_random_loses_and_leaks_nothing(own_unclone):
     assert cut_short > 0
 
     model.check_the_parked()
-    assert model.losses == []
+    assert not model.losses
     own_unclone("snapshot", "verify")
     remove_everything(own_unclone)
     assert (own_unclone.leftovers(), own_unclone.stored()) == ([], baked)
