@@ -1,5 +1,6 @@
 """What a fleet does while all is well: placement, forwarding, drains, and what it refuses."""
 
+import contextlib
 import json
 import os
 import signal
@@ -31,6 +32,21 @@ def test_a_template_that_one_node_built_runs_on_another(fleet):
     fleet.b("template", "build", fleet.b.recipe('name = "web"\nrun = ["echo built >/srv/note"]\n'))
     assert fleet.c.create(template="web").sh("cat /srv/note") == "built"
     assert len(bakes(fleet, "web")) == 1
+
+
+def test_one_nodes_sweeps_run_beside_anothers_build_and_spare_its_bakes(fleet):
+    recipe, sweeps = fleet.b.recipe('name = "two"\nbakes = 2\nrun = ["echo built >/srv/a"]\n'), 0
+    with fleet.b.start("template", "build", recipe) as build:
+        while build.poll() is None:
+            sweeps += fleet.a.owner.attempt("POST", "/gc").is_success
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                build.wait(2)
+        assert build.returncode == 0, build.stderr.read()
+    assert sweeps > 2
+    assert {result["ok"] for result in fleet.c.json("snapshot", "verify")} == {True}
+    # A size that is not baked yet, which the command waits for on the node that it chose.
+    box = fleet.a("create", "two", "--memory", "256MiB", "--node", fleet.c.name)
+    assert fleet.a("exec", box, "--", "cat", "/srv/a") == "built"
 
 
 def test_a_sandbox_is_served_by_every_node_and_resumes_on_any(fleet):
