@@ -42,21 +42,22 @@ Secret kept_sealed(const Host& host, const std::string& name) {
 }
 
 void store_sample(const Path& home) {
+  const std::size_t version = catalog::all_migrations().size();
   const std::unique_ptr<Host> host = open_sample_home(home);
   catalog::Database& database = *host->database;
   const WorkFolder work = must(host->make_work_folder());
   must(write_file(work / "layer", sample::layer()));
   must(host->layers.add(work / "layer", sample::layer_digest(), work));
-  must(catalog::put_template(database, sample::built_template()));
-  for (const catalog::SnapshotRecord& record : sample::snapshot_records()) {
-    must(host->shelf.save(sample::snapshot(record), record));
+  must(catalog::put_template(database, sample::built_template(version)));
+  for (const catalog::SnapshotRecord& record : sample::snapshot_records(version)) {
+    must(host->shelf.save(sample::snapshot(record, version), record));
     must(catalog::add_snapshot(database, record));
   }
-  const catalog::SnapshotRecord checkpoint = sample::snapshot_records().at(1);
+  const catalog::SnapshotRecord checkpoint = sample::snapshot_records(version).at(1);
   must(catalog::name_snapshot(database, checkpoint, "warm:v1"));
 
-  catalog::SandboxRecord parked = sample::parked_sandbox();
-  const Secret vault(wire::encode(sample::vault()));
+  catalog::SandboxRecord parked = sample::parked_sandbox(version);
+  const Secret vault(wire::encode(sample::vault(version)));
   parked.details.secrets.sealed = must(host->shelf.store().seal(parked.id.text, vault));
   must(catalog::add_sandbox(database, parked));
   must(catalog::keep_place(database, checkpoint.id(), parked.id));
@@ -78,14 +79,15 @@ void expect_same_parts(const sandbox::Snapshot& found, const sandbox::Snapshot& 
   EXPECT_EQ(found.patch.bytes(), stored.patch.bytes());
   EXPECT_EQ(must(digest_sparse_file(found.disk)), must(digest_sparse_file(stored.disk)));
   expect_same_record(found.held_secrets, stored.held_secrets);
+  expect_same_record(found.environment, stored.environment);
 }
 
-void expect_sample_snapshots(Host& host) {
-  for (const catalog::SnapshotRecord& record : sample::snapshot_records()) {
+void expect_sample_snapshots(Host& host, std::size_t version) {
+  for (const catalog::SnapshotRecord& record : sample::snapshot_records(version)) {
     const catalog::SnapshotRecord listed = must(catalog::get_snapshot(*host.database, record.id()));
     expect_same_record(listed, record);
     const sandbox::Snapshot found = must(host.shelf.load(listed));
-    const sandbox::Snapshot stored = sample::snapshot(record);
+    const sandbox::Snapshot stored = sample::snapshot(record, version);
     expect_same_parts(found, stored);
     EXPECT_EQ(found.memory->hot, stored.memory->hot);
     EXPECT_EQ(must(digest_sparse_file(found.memory->image.file())),
@@ -95,20 +97,20 @@ void expect_sample_snapshots(Host& host) {
   }
 }
 
-void expect_sample_catalog(Host& host) {
+void expect_sample_catalog(Host& host, std::size_t version) {
   catalog::Database& database = *host.database;
   expect_same_record(must(catalog::find_template(database, "acme", "api")).value(),
-                     sample::built_template());
-  const SnapshotId checkpoint = sample::snapshot_records().at(1).id();
+                     sample::built_template(version));
+  const SnapshotId checkpoint = sample::snapshot_records(version).at(1).id();
   EXPECT_EQ(must(catalog::find_named_snapshot(database, "acme", "warm:v1")).value().id(),
             checkpoint);
 
   catalog::SandboxRecord parked =
       must(catalog::list_sandboxes(database, {.labels = {{"team", "search"}}})).at(0);
   const std::string sealed = std::exchange(parked.details.secrets.sealed, {});
-  expect_same_record(parked, sample::parked_sandbox());
+  expect_same_record(parked, sample::parked_sandbox(version));
   const Secret vault = must(host.shelf.store().unseal(parked.id.text, sealed));
-  expect_same_record(must(wire::decode<Vault>(vault.reveal())), sample::vault());
+  expect_same_record(must(wire::decode<Vault>(vault.reveal())), sample::vault(version));
   EXPECT_EQ(must(catalog::place_holders(database, checkpoint)), std::vector{parked.id.text});
 }
 
@@ -119,36 +121,36 @@ void expect_sample_keys(const Host& host) {
             kept_sealed(host, "derived-key").reveal());
 }
 
-void expect_sample_export(const Host& host) {
-  const catalog::SnapshotRecord checkpoint = sample::snapshot_records().at(1);
+void expect_sample_export(const Host& host, std::size_t version) {
+  const catalog::SnapshotRecord checkpoint = sample::snapshot_records(version).at(1);
   const Fd file = must(Fd::open(host.settings.home / "export", O_RDONLY));
   auto reader = must(store::ExportReader::open(file, kept_sealed(host, "export-key")));
   const std::string description = must(reader.next()).value().description;
   expect_same_record(must(wire::decode<catalog::SnapshotRecord>(description)), checkpoint);
   sandbox::PartsReader parts(host.settings.home / "work");
   must(reader.copy_to(parts));
-  expect_same_parts(must(std::move(parts).finish()), sample::snapshot(checkpoint));
+  expect_same_parts(must(std::move(parts).finish()), sample::snapshot(checkpoint, version));
   EXPECT_EQ(must(reader.next()).value().name, "memory");
   EXPECT_EQ(must(reader.next()).value().name, "layer");
   EXPECT_FALSE(must(reader.next()));
 }
 
 /// Opening a home may migrate it, so this opens a copy.
-void expect_sample(const Path& stored) {
+void expect_sample(const Path& stored, std::size_t version) {
   SCOPED_TRACE(stored);
   const WorkFolder work = test_folder();
   std::filesystem::copy(stored, work / "home", std::filesystem::copy_options::recursive);
   const std::unique_ptr<Host> host = open_sample_home(work / "home");
-  expect_sample_snapshots(*host);
-  expect_sample_catalog(*host);
+  expect_sample_snapshots(*host, version);
+  expect_sample_catalog(*host, version);
   expect_sample_keys(*host);
-  expect_sample_export(*host);
+  expect_sample_export(*host, version);
 }
 
 TEST(StoredState, WhatThisVersionStoresOpens) {
   const WorkFolder work = test_folder();
   store_sample(work / "home");
-  expect_sample(work / "home");
+  expect_sample(work / "home", catalog::all_migrations().size());
   if (const std::optional<std::string> kept = variable("UNCLONE_TEST_KEEP_STATE")) {
     for (const char* passing : {"locks", "work", "catalog.db.lock"})
       must(remove_tree(work / "home" / passing));
@@ -158,8 +160,10 @@ TEST(StoredState, WhatThisVersionStoresOpens) {
 
 TEST(StoredState, WhatEveryEarlierVersionStoredOpens) {
   const std::vector<std::string> homes = must(list_folder(kStoredHomes));
-  for (const std::string& name : homes) expect_sample(Path(kStoredHomes) / name);
   // A home's name begins with its catalog's version.
+  for (const std::string& name : homes)
+    expect_sample(Path(kStoredHomes) / name,
+                  parse_number<std::size_t>(split(name, '-').at(1)).value());
   const std::string current = fmt::format("catalog-{}-", catalog::all_migrations().size());
   EXPECT_THAT(homes, testing::Contains(testing::StartsWith(current)));
 }

@@ -43,27 +43,6 @@ wire::Uncovered uncovered() {
   return {.pid = 81, .program = "worker", .exposure = wire::Exposure::runtime, .detail = "Go"};
 }
 
-catalog::Manifest manifest(const SnapshotId& id) {
-  return {.id = id,
-          .blueprint = {.size = kSize,
-                        .layers = {layer_digest()},
-                        .compatibility = "a VMM and its devices",
-                        .on_clone = {.restarts = {start()},
-                                     .ready = "is-ready",
-                                     .ready_timeout_ms = 7000,
-                                     .refuse_uncovered = true,
-                                     .ready_arguments = {"is-ready"},
-                                     .systemd = false},
-                        .kernel = "6.12.0",
-                        .egress = egress()},
-          .memory = {kMemory},
-          .generation = 9,
-          .uncovered = {uncovered()},
-          .secrets = {{.name = "token", .place = "in the memory of worker"}},
-          .vmm = "a VMM",
-          .processor = "a processor"};
-}
-
 image::Recipe recipe() {
   return {.name = "api",
           .from = "registry.example/api:1",
@@ -96,6 +75,35 @@ image::Recipe recipe() {
           .without_init = true};
 }
 
+catalog::Manifest manifest(const SnapshotId& id, std::size_t version) {
+  catalog::Manifest sample{.id = id,
+                           .blueprint = {.size = kSize,
+                                         .layers = {layer_digest()},
+                                         .compatibility = "a VMM and its devices",
+                                         .on_clone = {.restarts = {start()},
+                                                      .ready = "is-ready",
+                                                      .ready_timeout_ms = 7000,
+                                                      .refuse_uncovered = true,
+                                                      .ready_arguments = {"is-ready"},
+                                                      .systemd = false},
+                                         .kernel = "6.12.0",
+                                         .egress = egress()},
+                           .memory = {kMemory},
+                           .generation = 9,
+                           .uncovered = {uncovered()},
+                           .secrets = {{.name = "token", .place = "in the memory of worker"}},
+                           .vmm = "a VMM",
+                           .processor = "a processor"};
+  if (version < 6) return sample;
+  sample.blueprint.start_up = recipe();
+  sample.secrets.push_back({.name = "API_KEY", .place = "in its environment", .is_variable = true});
+  sample.cold = id.text == kPark;
+  sample.flushed = id.text == kCheckpoint;
+  sample.disk_used = 8192;
+  sample.own_memory = 12'288;
+  return sample;
+}
+
 }  // namespace
 
 std::string layer() {
@@ -106,15 +114,18 @@ std::string layer_digest() {
   return must(digest_sparse_file(file_with(layer().size(), 0, layer())));
 }
 
-catalog::Template built_template() {
+catalog::Template built_template(std::size_t version) {
   return {.tenant = "acme",
           .build = "a build",
           .created = kThen,
-          .content = {.recipe = recipe(), .layers = {layer_digest()}, .uploaded = true},
+          .content = {.recipe = recipe(),
+                      .layers = {layer_digest()},
+                      .uploaded = true,
+                      .sealed_keys = version < 6 ? "" : "sealed keys"},
           .pool = 2};
 }
 
-std::vector<catalog::SnapshotRecord> snapshot_records() {
+std::vector<catalog::SnapshotRecord> snapshot_records(std::size_t version) {
   return {{.tenant = "acme",
            .occasion = catalog::Occasion::bake,
            .template_name = "api",
@@ -122,7 +133,7 @@ std::vector<catalog::SnapshotRecord> snapshot_records() {
            .bake = "a bake",
            .created = kThen + 1,
            .restores = 5,
-           .manifest = manifest({kBake})},
+           .manifest = manifest({kBake}, version)},
           {.tenant = "acme",
            .occasion = catalog::Occasion::checkpoint,
            .template_name = "api",
@@ -131,7 +142,7 @@ std::vector<catalog::SnapshotRecord> snapshot_records() {
            .created = kThen + 3,
            .policy = {.max_live = 2, .max_restores = 8},
            .restores = 6,
-           .manifest = manifest({kCheckpoint}),
+           .manifest = manifest({kCheckpoint}, version),
            .expires = 2 * kThen},
           {.tenant = "acme",
            .occasion = catalog::Occasion::park,
@@ -140,61 +151,84 @@ std::vector<catalog::SnapshotRecord> snapshot_records() {
            .source = {kSandbox},
            .created = kThen + 4,
            .policy = {.max_live = 1, .max_restores = 1, .copyable = false},
-           .manifest = manifest({kPark})}};
+           .manifest = manifest({kPark}, version)}};
 }
 
-sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record) {
+sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version) {
   // More than one chunk, between holes.
   vmm::VerifiedImage image = must(vmm::VerifiedImage::assemble(
       kSize.memory, [](const PieceSink& sink) { return sink(kMiB, pages_of("memory", 20)); }));
   Pages patch = must(Pages::allocate({{kMiB + 4096, 4096}, {3 * kMiB, 8192}}));
   std::ranges::copy(pages_of(record.id().text, 3), patch.bytes().begin());
-  return {.manifest = record.manifest,
-          .memory = std::make_shared<sandbox::MemoryImage>(
-              sandbox::MemoryImage{{kMemory}, std::move(image), {{kMiB + 8192, 8192}}}),
-          .patch = std::move(patch),
-          .devices = "the devices of " + record.id().text,
-          .disk = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)),
-          .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
+  sandbox::Snapshot sample{.manifest = record.manifest,
+                           .memory = std::make_shared<sandbox::MemoryImage>(sandbox::MemoryImage{
+                               {kMemory}, std::move(image), {{kMiB + 8192, 8192}}}),
+                           .patch = std::move(patch),
+                           .devices = "the devices of " + record.id().text,
+                           .disk = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)),
+                           .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
+  if (version < 6) return sample;
+  sample.held_secrets.push_back({"API_KEY", Secret("a key"), sandbox::GivenAs::variable});
+  sample.environment = {Secret("API_KEY=a key")};
+  return sample;
 }
 
-catalog::SandboxRecord parked_sandbox() {
-  return {.id = {kSandbox},
-          .tenant = "acme",
-          .state = catalog::State::parked,
-          .template_name = "api",
-          .snapshot = {kCheckpoint},
-          .parked_in = {kPark},
-          .created = kThen + 2,
-          .expires = 3 * kThen,
-          .idempotency_key = "only once",
-          .details = {.labels = {{.name = "team", .value = "search"}},
-                      .identity = catalog::IdentityMode::replay,
-                      .parks_on_expiry = true,
-                      .size = kSize,
-                      .renewal = {.time = kThen + 5,
-                                  .took_ms = 12,
-                                  .generation = 9,
-                                  .steps = {"clock"},
-                                  .failure = "a step failed",
-                                  .uncovered = {uncovered()}},
-                      .reason = "its owner asked",
-                      .forked_from = {"sb_00000000000000a0"},
-                      .request_digest = "a digest",
-                      .folder = "a folder",
-                      .memory = {kMemory},
-                      .secrets = {.names = {"token"}, .carried = {"inherited"}},
-                      .egress = egress(),
-                      .ports = {{.port = 80, .is_public = true, .wakes = false}},
-                      .other_ports = {.wakes = true},
-                      .lease_ms = 300'000,
-                      .disk = kGiB,
-                      .node = "a node"}};
+catalog::SandboxRecord parked_sandbox(std::size_t version) {
+  catalog::SandboxRecord sample{
+      .id = {kSandbox},
+      .tenant = "acme",
+      .state = catalog::State::parked,
+      .template_name = "api",
+      .snapshot = {kCheckpoint},
+      .parked_in = {kPark},
+      .created = kThen + 2,
+      .expires = 3 * kThen,
+      .idempotency_key = "only once",
+      .details = {.labels = {{.name = "team", .value = "search"}},
+                  .identity = catalog::IdentityMode::replay,
+                  .parks_on_expiry = true,
+                  .size = kSize,
+                  .renewal = {.time = kThen + 5,
+                              .took_ms = 12,
+                              .generation = 9,
+                              .steps = {"clock"},
+                              .failure = "a step failed",
+                              .uncovered = {uncovered()}},
+                  .reason = "its owner asked",
+                  .forked_from = {"sb_00000000000000a0"},
+                  .request_digest = "a digest",
+                  .folder = "a folder",
+                  .memory = {kMemory},
+                  .secrets = {.names = {"token"}, .carried = {"inherited"}},
+                  .egress = egress(),
+                  .ports = {{.port = 80, .is_public = true, .wakes = false}},
+                  .other_ports = {.wakes = true},
+                  .lease_ms = 300'000,
+                  .disk = kGiB,
+                  .node = "a node"}};
+  if (version < 6) return sample;
+  sample.details.blueprint = manifest({kPark}, version).blueprint;
+  sample.details.parks_cold_on_expiry = true;
+  sample.details.disk_used = 20'480;
+  return sample;
 }
 
-service::Vault vault() {
-  return {.current = {{.name = "token", .value = Secret("the one"), .owner = "www", .mode = 0440}},
-          .issued = {{.name = "token", .value = Secret("the one before")}}};
+service::Vault vault(std::size_t version) {
+  service::Vault sample{
+      .current = {{.name = "token", .value = Secret("the one"), .owner = "www", .mode = 0440}},
+      .issued = {{.name = "token", .value = Secret("the one before")}}};
+  if (version < 6) return sample;
+  sample.variables = {Secret("API_KEY=a key")};
+  sample.keys = {{"API_KEY", Secret("a key"), sandbox::GivenAs::variable}};
+  sample.past_keys = {{"OLD_KEY", Secret("a past key"), sandbox::GivenAs::past_variable}};
+  sample.identity = {.machine_id = "a machine ID",
+                     .boot_id = "a boot ID",
+                     .hostname = "a host name",
+                     .host_keys = {{"ed25519", Secret("a private key"), "a public key"}},
+                     .pid_choice = 77,
+                     .addresses = {"a MAC", "an IPv4 address", "an IPv6 address"},
+                     .owns_disk = true};
+  return sample;
 }
 
 }  // namespace unclone::sample

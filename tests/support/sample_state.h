@@ -9,12 +9,13 @@ namespace unclone::sample {
 
 std::string layer();
 std::string layer_digest();
-catalog::Template built_template();
+// Each of these is as a home of that catalog's `version` holds it.
+catalog::Template built_template(std::size_t version);
 /// A bake, a checkpoint of its clone, and that clone's park.
-std::vector<catalog::SnapshotRecord> snapshot_records();
-sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record);
+std::vector<catalog::SnapshotRecord> snapshot_records(std::size_t version);
+sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version);
 /// Without its sealed vault.
-catalog::SandboxRecord parked_sandbox();
-service::Vault vault();
+catalog::SandboxRecord parked_sandbox(std::size_t version);
+service::Vault vault(std::size_t version);
 
 }  // namespace unclone::sample
