@@ -26,8 +26,10 @@ Result<wire::Renewed> Plan::run(const Renewal& renewal) const {
   renewed.steps.reserve(actions_.size());
   for (const auto& [step, action] : actions_) {
     if (!step->wanted(renewal)) continue;
-    TRY(about(step->name, action.and_then([&](const Action& act) { return act(renewal); })));
-    renewed.steps.emplace_back(step->name);
+    const Result<void> done = action.and_then([&](const Action& act) { return act(renewal); });
+    if (done) renewed.steps.emplace_back(step->name);
+    // Just booted on its own disk, it shares nothing, and no file there may lock its user out.
+    if (!renewal.identity || !renewal.identity->owns_disk) TRY(about(step->name, done));
   }
   return renewed;
 }

@@ -14,8 +14,9 @@ command = "test ! -e /srv/broken || exit 3; echo $HI $SERVICE_API_KEY $OWN > /ru
 """
 
 
-def test_a_cold_park_keeps_what_was_in_the_page_cache_even_on_a_full_disk(unclone, box):
+def test_a_cold_park_keeps_what_was_in_the_page_cache_whatever_state_its_disk_is_in(unclone, box):
     box.sh("echo gone > /run/a; echo unsynced > /srv/a")
+    box.sh("rm /etc/machine-id; mkdir /etc/machine-id")  # This would fail a fork's renewal.
     box.sh("mkdir /srv/full; fallocate -l 9G /srv/full/a || true; yes > /srv/full/b || true")
     unclone("park", box.id, "--cold")
     assert {"state": "parked", "cold": True, "reason": None}.items() <= box.inspect().items()

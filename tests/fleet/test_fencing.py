@@ -44,6 +44,7 @@ def lose_and_roll_back(fleet, ledger, fault):
     limited = fleet.a.box(witness(fleet.b, ledger, "limited"))
     free = fleet.a.box(witness(fleet.b, ledger, "free"))
     limited.sh("echo kept >/root/note")
+    free.sh("echo synced >/root/note; sync")
     mark = limited.checkpoint(max_live=1)
     assert "max_live" in fleet.c.owner.refused(
         "409 policy_refused", "POST", "/sandboxes", {"snapshot": mark}
@@ -55,6 +56,7 @@ def lose_and_roll_back(fleet, ledger, fault):
         assert limited.inspect()["last_checkpoint"] == mark
         assert f"node b was lost; its last checkpoint is {mark}" in limited.inspect()["reason"]
         assert (free.inspect()["state"], free.inspect()["last_checkpoint"]) == ("lost", None)
+        assert "its disk is on node b" in free.refuses("409 conflict", "resume")
         assert limited.do("rollback", snapshot=mark)["node"] != "b"
         assert limited.sh("cat /root/note") == "kept"
         assert parked.do("resume")["node"] != "b"
@@ -63,12 +65,16 @@ def lose_and_roll_back(fleet, ledger, fault):
     eventually(lambda: not fleet.b.vms(), "the node has killed what is no longer its own")
     fleet.settle()
     assert fleet.b.create().sh("echo again") == "again"
+    return free
 
 
 @pytest.mark.parametrize("fault", ["dead", "hung", "cut_off"])
 def test_a_failed_node_has_its_limited_sandbox_stopped_before_another_runs(fleet, ledger, fault):
-    lose_and_roll_back(fleet, ledger, getattr(fleet.b, fault))
+    free = lose_and_roll_back(fleet, ledger, getattr(fleet.b, fault))
     assert ledger.overlaps("limited") == []
+    eventually(lambda: free.inspect()["cold"], "the node has stored its disk", timeout=120)
+    assert fleet.c.owner("POST", f"{free.path}/resume", params={"node": "c"})["node"] == "c"
+    assert free.sh("cat /root/note") == "synced"
 
 
 def test_without_the_warden_the_checker_finds_two_at_once(fleet, ledger):
