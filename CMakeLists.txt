@@ -38,6 +38,8 @@ pkg_check_modules(postgres REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+# Its pkg-config file would ask for the headers of GLib, which its own do not use.
+find_library(SLIRP slirp REQUIRED)
 
 include(cmake/Folders.cmake)
 include(cmake/Embed.cmake)

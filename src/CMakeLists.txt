@@ -4,10 +4,10 @@ add_folder(base base USES tl::expected fmt::fmt Threads::Threads Boost::headers
 add_folder(wire wire USES base)
 add_folder(stream stream USES base LINKS PkgConfig::fuse PkgConfig::zstd)
 add_folder(scan scan USES base LINKS PkgConfig::hyperscan OpenSSL::Crypto)
-add_folder(net net USES wire LINKS PkgConfig::netlink PkgConfig::nftables resolv)
 add_folder(jail jail USES base PkgConfig::seccomp)
-add_folder(vmm vmm USES stream net jail nlohmann_json::nlohmann_json)
-add_folder(oci oci USES wire LINKS LibArchive::LibArchive PkgConfig::ext2fs OpenSSL::Crypto
+add_folder(net net USES wire jail LINKS PkgConfig::netlink PkgConfig::nftables ${SLIRP} resolv)
+add_folder(vmm vmm USES stream net nlohmann_json::nlohmann_json)
+add_folder(oci oci USES wire jail LINKS LibArchive::LibArchive PkgConfig::ext2fs OpenSSL::Crypto
            nlohmann_json::nlohmann_json)
 add_folder(image image USES vmm scan net oci LINKS LibArchive::LibArchive)
 add_folder(store store USES wire LINKS OpenSSL::Crypto PkgConfig::zstd CURL::libcurl)

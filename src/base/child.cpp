@@ -5,6 +5,7 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sanitizer/asan_interface.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -98,22 +99,11 @@ void wait_for_end(const Fd& pidfd, Deadline deadline) {
   give_up(launch);
 }
 
-#ifdef UNCLONE_THREAD_SANITIZER
-/// A child in our memory would change this sanitizer's tables of signals and descriptors, so it
-/// gets a copy. It then cannot say which step failed.
-long clone_to_become(Launch& launch, clone_args options) {
-  __sanitizer_syscall_pre_fork();
-  const long pid = ::syscall(SYS_clone3, &options, sizeof options);
-  const long result = pid < 0 ? -errno : pid;
-  __sanitizer_syscall_post_fork(result);
-  if (pid == 0) become(launch);
-  return result;
-}
-#else
 /// vfork with the options of clone3, for which libc has no wrapper. The child borrows the stack
-/// below this frame, so it must never return into it.
-long clone_to_become(Launch& launch, clone_args options) {
-  options.flags |= CLONE_VM;
+/// below this frame, so `body` must never return.
+template <class Argument>
+long clone_in_our_memory(void (*body)(Argument&), Argument& argument, clone_args options) {
+  options.flags |= CLONE_VM | CLONE_VFORK;
   long result = SYS_clone3;
   // NOLINTNEXTLINE(hicpp-no-assembler)
   asm volatile(
@@ -126,7 +116,7 @@ long clone_to_become(Launch& launch, clone_args options) {
       "call *%%rdx\n"
       "1:"
       : "+a"(result)
-      : "D"(&options), "S"(sizeof options), "d"(&become), "b"(&launch)
+      : "D"(&options), "S"(sizeof options), "d"(body), "b"(&argument)
       : "rcx", "r11", "cc", "memory");
   // The child's frames never returned, so the sanitizer still has them marked.
   [[maybe_unused]] constexpr std::size_t kBorrowedStack = std::size_t{64} << 10;
@@ -134,31 +124,67 @@ long clone_to_become(Launch& launch, clone_args options) {
                               kBorrowedStack);
   return result;
 }
+
+#ifdef UNCLONE_THREAD_SANITIZER
+/// A child in our memory would change this sanitizer's tables of signals and descriptors, so it
+/// gets a copy. It then cannot say which step failed.
+long clone_to_become(Launch& launch, clone_args options) {
+  options.flags |= CLONE_VFORK;
+  __sanitizer_syscall_pre_fork();
+  const long pid = ::syscall(SYS_clone3, &options, sizeof options);
+  const long result = pid < 0 ? -errno : pid;
+  __sanitizer_syscall_post_fork(result);
+  if (pid == 0) become(launch);
+  return result;
+}
+#else
+long clone_to_become(Launch& launch, clone_args options) {
+  return clone_in_our_memory(&become, launch, options);
+}
 #endif
 
-pid_t start_enclosed(Launch& launch, const Enclosure& enclosure) {
-  clone_args options{};
-  options.flags = CLONE_VFORK | enclosure.namespaces;
-  options.exit_signal = SIGCHLD;
+pid_t start_enclosed(Launch& launch, const Enclosure& enclosure, clone_args options) {
+  options.flags |= enclosure.namespaces;
   if (enclosure.cgroup >= 0) {
     options.flags |= CLONE_INTO_CGROUP;
     options.cgroup = enclosure.cgroup;
   }
   const long result = clone_to_become(launch, options);
-  if (result < 0) launch.error_number = static_cast<int>(-result);
-  return static_cast<pid_t>(result);
+  if (result >= 0) return static_cast<pid_t>(result);
+  errno = static_cast<int>(-result);
+  return -1;
 }
 
+/// Sets errno if it returns -1.
 pid_t start(Launch& launch) {
   const std::optional<Enclosure>& enclosure = launch.command.enclosure;
+  if (enclosure && !enclosure->joined.empty()) {
+    return call_apart(0, [&] {
+      const auto join = [](int name_space) { return ::setns(name_space, 0) == 0; };
+      if (!std::ranges::all_of(enclosure->joined, join)) return -1;
+      return start_enclosed(launch, *enclosure, {.flags = CLONE_PARENT});
+    });
+  }
   if (enclosure && (enclosure->namespaces != 0 || enclosure->cgroup >= 0)) {
-    return start_enclosed(launch, *enclosure);
+    return start_enclosed(launch, *enclosure, {.exit_signal = SIGCHLD});
   }
   // Unlike fork, vfork costs nothing for the memory images that this process has mapped.
   const pid_t pid = ::vfork();   // NOLINT(*vfork,*unsafe-functions,cert-msc*)
   if (pid == 0) become(launch);  // NOLINT(*Vfork)
-  if (pid < 0) launch.error_number = errno;
   return pid;
+}
+
+struct Errand {
+  const std::function<int()>* calls;
+  int result = -1;
+  /// As it is if the process is killed.
+  int error_number = EINTR;
+};
+
+void run_errand(Errand& errand) {
+  errand.result = (*errand.calls)();
+  errand.error_number = errno;
+  ::syscall(SYS_exit, 0);  // A sanitizer would take _exit for the end of the whole program.
 }
 
 Result<std::vector<std::pair<int, Fd>>> stage_descriptors(std::map<int, int> wanted) {
@@ -191,7 +217,10 @@ Result<Child> Child::spawn(const Command& command) {
                 pin(::getpid())};
   // The orphan signal is sent when the *thread* that forked ends, so use one that never does.
   pid_t pid = -1;
-  run_on_io_thread([&] { pid = start(launch); });
+  run_on_io_thread([&] {
+    pid = start(launch);
+    if (pid < 0) launch.error_number = errno;
+  });
   if (pid < 0) return system_failure(launch.error_number, "start " + name);
 
   Fd pidfd = pin(pid);
@@ -272,6 +301,21 @@ int Child::reap() {
   while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
   return status_.emplace(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+int call_apart(std::uint64_t namespaces, const std::function<int()>& calls) {
+  // A handler must not run in a process that shares this thread's memory.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  Errand errand{&calls};
+  const long pid = clone_in_our_memory(&run_errand, errand,
+                                       {.flags = CLONE_FILES | namespaces, .exit_signal = SIGCHLD});
+  if (pid > 0) ::waitpid(static_cast<pid_t>(pid), nullptr, 0);
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = pid < 0 ? static_cast<int>(-pid) : errand.error_number;
+  return errand.result;
 }
 
 std::optional<Path> find_program(std::string_view name) {

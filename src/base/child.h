@@ -24,6 +24,8 @@ struct Enclosure {
   /// The child runs this first, in our memory: it may only make system calls. It returns null, or
   /// what it could not do, with errno set.
   std::function<const char*()> enter;
+  /// Descriptors of namespaces that are joined, in this order, before the new ones are made.
+  std::vector<int> joined;
 };
 
 struct Command {
@@ -79,6 +81,11 @@ class Child {
   bool adopted_ = false;
   std::optional<int> status_;
 };
+
+/// Runs `calls` in a process that has our memory and our descriptors, but no other thread, so it
+/// may enter a user namespace. It is born in new `namespaces`, and may only make system calls.
+/// Returns their result, or -1 with errno set.
+int call_apart(std::uint64_t namespaces, const std::function<int()>& calls);
 
 /// Looks on PATH, and in the sbin folders that an ordinary user's PATH leaves out.
 std::optional<Path> find_program(std::string_view name);

@@ -32,7 +32,16 @@ struct ToolStream {
 }  // namespace
 
 Result<std::string> run_tool(Command command, Deadline deadline, const LineSink& on_line) {
-  constexpr Milliseconds kTimeToCleanUp = 30s;
+  std::optional<Child> child;
+  const auto start = [&](const Command& ready) -> Result<Child*> {
+    return &child.emplace(TRY(Child::spawn(ready)));
+  };
+  return follow_tool(std::move(command), start, deadline, on_line, 30s);
+}
+
+Result<std::string> follow_tool(Command command, const Starter& start, Deadline deadline,
+                                const LineSink& on_line, Milliseconds time_to_clean_up) {
+  constexpr std::size_t kMostOutput = std::size_t{256} << 20;
   const std::string name = command.arguments.front();
   Pipe out = TRY(Pipe::create());
   Pipe err = TRY(Pipe::create());
@@ -40,7 +49,7 @@ Result<std::string> run_tool(Command command, Deadline deadline, const LineSink&
   command.descriptors[2] = err.write_end.get();
   command.environment.emplace_back("LC_ALL=C");
   command.orphan_signal = SIGTERM;
-  Child child = TRY(Child::spawn(command));
+  Child& child = *TRY(start(std::move(command)));
   out.write_end = Fd();
   err.write_end = Fd();
 
@@ -49,12 +58,16 @@ Result<std::string> run_tool(Command command, Deadline deadline, const LineSink&
   while (output.pipe || errors.pipe) {
     std::array fds = {pollfd{output.pipe.get(), POLLIN, 0}, pollfd{errors.pipe.get(), POLLIN, 0}};
     if (Result<void> waited = wait_for_any(fds, deadline, name); !waited) {
-      child.stop(kTimeToCleanUp);
+      child.stop(time_to_clean_up);
       return Failure(std::move(waited).error());
     }
     if (fds[0].revents != 0) output.read_more(on_line);
     if (fds[1].revents != 0) errors.read_more(on_line);
+    if (output.text.size() + errors.text.size() > kMostOutput)
+      return fail(Fault::too_large, "{} does not stop printing", name);
   }
+  TRY(wait_readable(child.exit_event(), deadline, name));
+  if (time_to_clean_up == 0ms) child.stop(0ms);
   const int status = TRY(child.wait(deadline));
   if (status == 0) return std::move(output.text);
   const std::string all = output.text + errors.text;

@@ -78,7 +78,7 @@ Result<Fd> WorkFolder::make_nameless_file() const {
 }
 
 Result<Fd> WorkFolder::pin() const {
-  return take_lock(TRY(Fd::open(path_ / kPinFile, O_RDONLY | O_CREAT)), 0s, Sharing::shared);
+  return take_lock(TRY(Fd::open(path_ / kPinFile, O_RDONLY | O_CREAT, 0400)), 0s, Sharing::shared);
 }
 
 Result<Fd> lock_file(const Path& path, Deadline deadline, Sharing sharing) {

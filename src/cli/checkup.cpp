@@ -13,7 +13,7 @@
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "jail/host.h"
-#include "sandbox/network.h"
+#include "net/link.h"
 
 namespace unclone::cli {
 namespace {
@@ -21,15 +21,12 @@ namespace {
 using sandbox::Settings;
 
 Check check_tools() {
-  std::vector<std::pair<std::string, std::string>> tools = {{"mmdebstrap", "mmdebstrap"},
-                                                            {"mkfs.erofs", "erofs-utils"},
-                                                            {"mke2fs", "e2fsprogs"},
-                                                            {"apt-get", "apt"},
-                                                            {"dpkg-deb", "dpkg"},
-                                                            {"skopeo", "skopeo"},
-                                                            {"tar", "tar"}};
-  if (::geteuid() != 0)
-    tools.insert(tools.end(), {{"fakeroot", "fakeroot"}, {"newuidmap", "uidmap"}});
+  std::vector<std::pair<std::string, std::string>> tools = {
+      {"mmdebstrap", "mmdebstrap"}, {"mkfs.erofs", "erofs-utils"},
+      {"mke2fs", "e2fsprogs"},      {"apt-get", "apt"},
+      {"dpkg-deb", "dpkg"},         {"fakeroot", "fakeroot"},
+      {"skopeo", "skopeo"},         {"tar", "tar"}};
+  if (::geteuid() != 0) tools.emplace_back("newuidmap", "uidmap");
   std::vector<std::string> packages;
   for (const auto& [program, package] : tools) {
     if (!find_program(program)) packages.push_back(package);
@@ -107,13 +104,13 @@ Check check_swap() {
 }
 
 Check check_network() {
-  const std::optional<std::string>& obstacle = sandbox::why_user_mode();
-  if (!obstacle) return {"network", Health::ok, "each sandbox has a namespace and a TAP"};
-  return {"network", Health::weak,
-          *obstacle +
-              "; guests have user-mode networking, in which open egress reaches this host, "
-              "its loopback, and private and link-local addresses, and lists are refused",
-          "run the daemon as root, or set egress = \"off\""};
+  if (const std::optional<std::string>& obstacle = net::Links::obstacle()) {
+    return {"network", Health::weak, "guests have no egress, as " + *obstacle,
+            "run unclone as root, or let this user make user namespaces and open /dev/net/tun"};
+  }
+  if (!net::Links::why_relayed())
+    return {"network", Health::ok, "each sandbox has a namespace and a TAP"};
+  return {"network", Health::ok, "each sandbox has a user namespace, a TAP and a relay"};
 }
 
 Check check_confinement(const Settings& settings) {
@@ -122,7 +119,8 @@ Check check_confinement(const Settings& settings) {
     return {"confinement", Health::ok, "each VMM has a user, namespaces and cgroups of its own"};
   std::vector<std::string> all;
   std::ranges::transform(found, std::back_inserter(all), &jail::Weakness::what);
-  return {"confinement", Health::weak, join(all, "; "), found.front().fix};
+  return {"confinement", found.front().stops_everything ? Health::missing : Health::weak,
+          join(all, "; "), found.front().fix};
 }
 
 Check check_base(const Settings& settings) {

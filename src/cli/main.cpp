@@ -10,6 +10,7 @@
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "net/relay.h"
 #include "sandbox/fleet/warden.h"
 #include "sandbox/streaming.h"
 
@@ -59,6 +60,10 @@ int main(int argc, char** argv) {
     if (argc == 2 && std::string_view(argv[1]) == unclone::sandbox::kServeImageCommand) {
       const unclone::Result<void> started = unclone::sandbox::serve_image();
       return started ? cli::kSuccess : cli::exit_status(started.error());
+    }
+    if (argc == 2 && std::string_view(argv[1]) == unclone::net::kRelayCommand) {
+      const unclone::Result<void> relayed = unclone::net::relay_packets();
+      return relayed ? cli::kSuccess : cli::exit_status(relayed.error());
     }
     if (argc == 3 && std::string_view(argv[1]) == unclone::sandbox::kWardenCommand) {
       const unclone::Result<void> started = unclone::sandbox::stand_guard(argv[2]);

@@ -4,7 +4,6 @@
 
 #include "cli/terminal.h"
 #include "sandbox/chosen_vmm.h"
-#include "sandbox/network.h"
 #include "sandbox/trials.h"
 
 namespace unclone::cli {
@@ -26,7 +25,7 @@ class Examination {
       : settings_(settings),
         guest_kernel_(check_guest_kernel()),
         choice_(vmm::choose(settings.preference,
-                            {sandbox::why_user_mode(),
+                            {net::Links::why_relayed(),
                              [this](const vmm::Vmm& candidate) { return try_kvm(candidate); }})) {
     // With accel = kvm the choice takes KVM on trust.
     if (on_kvm()) best_effort(try_kvm(*choice_->vmm));

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "image/dpkg_status.h"
+#include "jail/tool.h"
 
 namespace unclone::image {
 namespace {
@@ -67,8 +68,14 @@ Result<std::string> host_download_settings() {
   return settings;
 }
 
+std::vector<Path> files_for_downloads(std::string_view settings) {
+  std::vector<Path> files = jail::files_in("/etc/apt/auth.conf.d");
+  std::ranges::copy(jail::files_named_in(settings), std::back_inserter(files));
+  return files;
+}
+
 Result<Apt> Apt::open(const Path& folder, std::string_view sources, std::string_view installed,
-                      Progress progress) {
+                      const jail::Settings& confinement, Progress progress) {
   for (const char* part : {"etc/apt/apt.conf.d", "etc/apt/preferences.d", "etc/apt/sources.list.d",
                            "var/lib/apt/lists/partial", "archives/partial"}) {
     TRY(make_folders(folder / part));
@@ -76,6 +83,7 @@ Result<Apt> Apt::open(const Path& folder, std::string_view sources, std::string_
   TRY(write_file(folder / "etc/apt/sources.list", sources));
   TRY(write_file(folder / "status", TRY(clean_dpkg_status(installed))));
   std::string settings = TRY(host_download_settings());
+  std::vector<Path> lent = files_for_downloads(settings);
   settings += TRY(setting("Dir", folder));
   settings += TRY(setting("Dir::Cache", folder));
   settings += TRY(setting("Dir::State::status", folder / "status"));
@@ -84,10 +92,10 @@ Result<Apt> Apt::open(const Path& folder, std::string_view sources, std::string_
       "APT::Architecture \"amd64\";\n"
       "APT::Architectures \"amd64\";\n"
       "APT::Install-Recommends \"false\";\n"
-      "APT::Sandbox::User \"root\";\n"  // apt's own user cannot enter our private folder.
+      "APT::Sandbox::User \"root\";\n"  // It cannot change its user.
       "APT::Update::Error-Mode \"any\";\n";
   TRY(write_file(folder / "apt.conf", settings));
-  Apt apt(folder, std::move(progress));
+  Apt apt(folder, std::move(lent), confinement, std::move(progress));
   TRY(apt.run({"apt-get", "update"}));
   return apt;
 }
@@ -104,7 +112,7 @@ Result<std::vector<Path>> Apt::download_with_dependencies(
                                         "--"};
   arguments.insert(arguments.end(), packages.begin(), packages.end());
   TRY(run(std::move(arguments)));
-  return downloaded();
+  return downloaded(folder_ / "archives");
 }
 
 Result<Path> Apt::download_target_of(const std::string& meta_package) const {
@@ -113,23 +121,23 @@ Result<Path> Apt::download_target_of(const std::string& meta_package) const {
     const std::vector<std::string_view> words = split(line, ' ');
     if (words.size() != 2 || words[0] != "Depends:") continue;
     TRY(run({"apt-get", "download", std::string(words[1])}));
-    if (const std::vector<Path> files = TRY(downloaded()); files.size() == 1) return files.front();
+    if (const std::vector<Path> files = TRY(downloaded(folder_)); files.size() == 1)
+      return files.front();
   }
   return fail(Fault::internal, "the mirror has no package for {}", meta_package);
 }
 
 Result<std::string> Apt::run(std::vector<std::string> arguments) const {
-  return run_tool({.arguments = std::move(arguments),
-                   .environment = {"APT_CONFIG=" + (folder_ / "apt.conf").string()},
-                   .directory = folder_ / "archives"},
-                  1h, [&](std::string_view line) { progress_(Tell::detail, line); });
+  const Command command{.arguments = std::move(arguments),
+                        .environment = {"APT_CONFIG=" + (folder_ / "apt.conf").string()}};
+  return jail::run_in_cell({command, folder_, lent_, jail::Network::host}, confinement_, 1h,
+                           [&](std::string_view line) { progress_(Tell::detail, line); });
 }
 
-Result<std::vector<Path>> Apt::downloaded() const {
-  std::vector<Path> files;
-  for (const std::string& name : TRY(list_folder(folder_ / "archives"))) {
-    if (name.ends_with(".deb")) files.push_back(folder_ / "archives" / name);
-  }
+Result<std::vector<Path>> Apt::downloaded(const Path& place) const {
+  TRY(jail::reclaim(folder_));
+  std::vector<Path> files = jail::files_in(place);
+  std::erase_if(files, [](const Path& file) { return file.extension() != ".deb"; });
   return files;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/progress.h"
 #include "base/result.h"
+#include "jail/settings.h"
 
 namespace unclone::image {
 
@@ -21,12 +22,16 @@ Result<std::vector<std::string>> sources_on_host_mirrors();
 /// belongs in a private file and never in an image.
 Result<std::string> host_download_settings();
 
-/// A view of the archive from inside an image. It changes nothing on the host.
+/// The host's files that apt reads with those settings: its passwords, keys and certificates.
+std::vector<Path> files_for_downloads(std::string_view settings);
+
+/// A view of the archive from inside an image. apt runs in a cell, as the image and the names of
+/// the packages may be a tenant's.
 class Apt {
  public:
   /// `installed` is the image's /var/lib/dpkg/status. Downloads the package lists into `folder`.
   static Result<Apt> open(const Path& folder, std::string_view sources, std::string_view installed,
-                          Progress progress);
+                          const jail::Settings& confinement, Progress progress);
 
   /// The files that installing `packages` needs, their missing dependencies included.
   Result<std::vector<Path>> download_with_dependencies(std::span<const std::string> packages) const;
@@ -34,12 +39,17 @@ class Apt {
   Result<Path> download_target_of(const std::string& meta_package) const;
 
  private:
-  Apt(Path folder, Progress progress)
-      : folder_(std::move(folder)), progress_(std::move(progress)) {}
+  Apt(Path folder, std::vector<Path> lent, const jail::Settings& confinement, Progress progress)
+      : folder_(std::move(folder)),
+        lent_(std::move(lent)),
+        confinement_(confinement),
+        progress_(std::move(progress)) {}
   Result<std::string> run(std::vector<std::string> arguments) const;
-  Result<std::vector<Path>> downloaded() const;
+  Result<std::vector<Path>> downloaded(const Path& place) const;
 
   Path folder_;
+  std::vector<Path> lent_;
+  jail::Settings confinement_;
   Progress progress_;
 };
 

@@ -1,17 +1,18 @@
 #include "image/base_root.h"
 
-#include <unistd.h>
-
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/tool.h"
 #include "image/apt.h"
+#include "jail/many_users.h"
+#include "jail/tool.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::image {
 namespace {
 
 constexpr const char* kRootFile = "root.erofs";
+/// In a user namespace a real chown fails with an error that fakeroot does not expect.
+constexpr const char* kOnlyFakeOwners = "FAKEROOTDONTTRYCHOWN=1";
 
 std::vector<std::string> bootstrap_arguments() {
   return {
@@ -41,50 +42,48 @@ std::vector<std::string> bootstrap_arguments() {
   };
 }
 
-Result<void> bootstrap(const WorkFolder& work, const Progress& progress) {
-  Command command{.arguments = bootstrap_arguments(), .directory = work.path()};
-  TRY(write_file(work / "apt.conf", TRY(host_download_settings())));
-  command.arguments.insert(
-      command.arguments.end(),
-      {"--setup-hook=upload apt.conf /etc/apt/apt.conf.d/99mmdebstrap", kSuite, "root.tar"});
+/// Leaves root.tar and sources.list in `folder`.
+Result<void> bootstrap(const Path& folder, const jail::Settings& confinement,
+                       const Progress& progress) {
+  const std::string settings = TRY(host_download_settings());
+  TRY(write_file(folder / "apt.conf", settings));
+  // Debian's files belong to many users. Where a cell cannot have them, they are faked.
+  const bool has_users = jail::can_have_many_users(confinement);
+  jail::Tool tool{{.arguments = bootstrap_arguments(), .environment = {kOnlyFakeOwners}},
+                  folder,
+                  files_for_downloads(settings),
+                  jail::Network::host,
+                  has_users ? jail::Freedom::root_inside : jail::Freedom::tool};
+  tool.lent.insert(tool.lent.end(),
+                   {"/etc/apt/apt.conf.d", "/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d"});
+  std::vector<std::string>& arguments = tool.command.arguments;
+  arguments.insert(
+      arguments.end(),
+      {has_users ? "--mode=root" : "--mode=fakechroot",
+       "--setup-hook=upload apt.conf /etc/apt/apt.conf.d/99mmdebstrap", kSuite, "root.tar"});
   // Given none, mmdebstrap uses Debian's own.
-  for (std::string& line : TRY(sources_on_host_mirrors()))
-    command.arguments.push_back(std::move(line));
-  // Without root it works under other user IDs, which cannot enter our folder.
-  if (::geteuid() == 0) command.environment = {"TMPDIR=" + work.path().string()};
-  // As root it mounts parts of the host in there. Even if it is killed, we must never see those
-  // mounts, or removing the folder would reach through them.
-  if (::geteuid() == 0 && run_tool({.arguments = {"unshare", "--mount", "true"}}, 60s)) {
-    command.arguments.insert(command.arguments.begin(), {"unshare", "--mount"});
-  }
-  command.descriptors[3] = work.lock().get();
-  TRY(run_tool(command, 2h, [&](std::string_view line) { progress(Tell::detail, line); }));
+  for (std::string& line : TRY(sources_on_host_mirrors())) arguments.push_back(std::move(line));
+  TRY(jail::run_in_cell(std::move(tool), confinement, 2h,
+                        [&](std::string_view line) { progress(Tell::detail, line); }));
   return {};
 }
 
-/// Without root, fakeroot carries the files' owners from one command to the next.
-Result<void> run_as_owner_of_all(std::vector<std::string> arguments, const WorkFolder& work) {
-  if (::geteuid() != 0) {
-    if (!path_exists(work / "owners")) TRY(write_file(work / "owners", ""));
-    arguments.insert(arguments.begin(), {"fakeroot", "-i", "owners", "-s", "owners", "--"});
-  }
-  TRY(run_tool({.arguments = std::move(arguments), .directory = work.path()}, 1h));
-  return {};
-}
-
-Result<void> pack(const WorkFolder& work, const Path& image) {
-  TRY(make_folders(work / "tree"));
-  std::vector<std::string> unpack = {
-      "tar",      "--extract",       "--file=root.tar", "--directory=tree",
-      "--xattrs", "--numeric-owner", "--anchored",      "--exclude=./dev/*"};
-  for (const std::string_view pattern : wire::kPerMachineFiles) {
-    unpack.push_back(fmt::format("--exclude=.{}", pattern));
-  }
-  TRY(run_as_owner_of_all(std::move(unpack), work));
-  TRY(remove_tree(work / "root.tar"));
+/// Makes kRootFile of root.tar. fakeroot carries the files' owners from one command to the next.
+Result<void> pack(const Path& folder, const jail::Settings& confinement) {
   // Not compressed: an emulated guest would spend longer inflating a page than reading it.
-  const Path packer = find_program("mkfs.erofs").value_or("mkfs.erofs");
-  return run_as_owner_of_all({packer, "--quiet", image, "tree"}, work);
+  constexpr const char* kScript = R"(mkdir -m 755 tree
+tar --extract --file=root.tar --directory=tree --xattrs --numeric-owner --anchored "$@"
+rm root.tar
+mkfs.erofs --quiet "$0" tree
+rm -r tree)";
+  Command command{
+      .arguments = {"fakeroot", "--", "sh", "-ec", kScript, kRootFile, "--exclude=./dev/*"},
+      .environment = {kOnlyFakeOwners}};
+  for (const std::string_view pattern : wire::kPerMachineFiles) {
+    command.arguments.push_back(fmt::format("--exclude=.{}", pattern));
+  }
+  TRY(jail::run_in_cell({std::move(command), folder}, confinement, 1h));
+  return {};
 }
 
 }  // namespace
@@ -99,10 +98,13 @@ std::string base_root_name() {
 Result<BaseRoot> get_base_root(const Cache& cache, const Progress& progress) {
   const auto build = [&](const Path& entry, const WorkFolder& work) -> Result<void> {
     progress(Tell::step, "installing Debian into the base image (once; a few minutes)");
-    TRY(bootstrap(work, progress));
+    const Path folder = work / "root";
+    TRY(make_folders(folder));
+    TRY(bootstrap(folder, cache.confinement(), progress));
     progress(Tell::step, "packing the base image");
-    TRY(pack(work, entry / kRootFile));
-    TRY(write_file(entry / "sources.list", TRY(read_file(work / "sources.list"))));
+    TRY(pack(folder, cache.confinement()));
+    TRY(jail::reclaim(folder));
+    for (const char* name : {kRootFile, "sources.list"}) TRY(publish(folder / name, entry / name));
     return note_digest(entry / kRootFile);
   };
   const Path entry =

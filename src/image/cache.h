@@ -5,12 +5,17 @@
 
 #include "base/progress.h"
 #include "base/work_folder.h"
+#include "jail/settings.h"
 
 namespace unclone::image {
 
 class Cache {
  public:
-  explicit Cache(Path folder) : folder_(std::move(folder)) {}
+  explicit Cache(Path folder, const jail::Settings& confinement = {})
+      : folder_(std::move(folder)), confinement_(confinement) {}
+
+  /// For the tools that its builders run.
+  const jail::Settings& confinement() const { return confinement_; }
 
   /// Fills the folder `entry`. `work` is for whatever else it needs.
   using Builder = std::function<Result<void>(const Path& entry, const WorkFolder& work)>;
@@ -25,6 +30,7 @@ class Cache {
 
  private:
   Path folder_;
+  jail::Settings confinement_;
 };
 
 /// An entry may hold one disk, whose digest its builder notes beside it.

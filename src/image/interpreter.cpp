@@ -7,10 +7,10 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/tool.h"
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "image/embedded.h"
+#include "jail/tool.h"
 
 namespace unclone::image {
 namespace {
@@ -38,58 +38,73 @@ constexpr std::string_view kCompilerPackages =
 constexpr const char* kPythonPackages = "usr/lib/python3/dist-packages";
 constexpr const char* kInterpreterFile = "layer.erofs";
 
-Result<void> run_in(const WorkFolder& work, std::vector<std::string> arguments) {
-  TRY(run_tool({.arguments = std::move(arguments), .directory = work.path()}, 1h));
-  return {};
-}
+/// The folder in which the layer is put together. Only programs in a cell touch what is in it.
+struct Assembly {
+  Result<void> run(std::vector<std::string> arguments, std::vector<Path> lent = {}) const {
+    TRY(jail::run_in_cell({{.arguments = std::move(arguments)}, folder, std::move(lent)},
+                          confinement, 1h));
+    return {};
+  }
 
-Result<void> unpack_packages(const WorkFolder& work, std::span<const Path> files,
+  Path folder;
+  jail::Settings confinement;
+};
+
+Result<void> unpack_packages(const Assembly& assembly, std::span<const Path> files,
                              std::string_view names, const std::string& folder) {
+  std::vector<Path> chosen;
   for (const std::string_view name : split(names, ' ')) {
     const auto file = std::ranges::find_if(files, [&](const Path& candidate) {
       return candidate.filename().string().starts_with(fmt::format("{}_", name));
     });
     if (file == files.end()) return fail(Fault::internal, "apt did not download {}", name);
-    TRY(run_in(work, {"dpkg-deb", "--extract", *file, folder}));
+    chosen.push_back(*file);
   }
-  return {};
+  std::vector<std::string> arguments = {
+      "sh", "-ec", R"(for file; do dpkg-deb --extract "$file" "$0"; done)", folder};
+  arguments.insert(arguments.end(), chosen.begin(), chosen.end());
+  return assembly.run(std::move(arguments), chosen);
 }
 
-Result<void> fetch_packages(const WorkFolder& work, std::string_view sources,
-                            const Progress& progress) {
+Result<void> fetch_packages(const WorkFolder& work, const Assembly& assembly,
+                            std::string_view sources, const Progress& progress) {
   // With this one asked for, apt does not choose SciPy for fontTools.
   std::vector<std::string> wanted = {"python3-munkres"};
   for (const std::string_view name : split(kInterpreterPackages, ' ')) wanted.emplace_back(name);
-  const Apt apt = TRY(Apt::open(work / "apt", sources, "", progress));
+  const Apt apt = TRY(Apt::open(work / "apt", sources, "", assembly.confinement, progress));
   const std::vector<Path> files = TRY(apt.download_with_dependencies(wanted));
-  TRY(unpack_packages(work, files, kInterpreterPackages, "tree"));
-  TRY(unpack_packages(work, files, kCompilerPackages, "compiler"));
-  TRY(remove_tree(work / "tree/usr/share/doc"));
+  TRY(unpack_packages(assembly, files, kInterpreterPackages, "tree"));
+  TRY(unpack_packages(assembly, files, kCompilerPackages, "compiler"));
+  TRY(assembly.run({"rm", "-rf", "tree/usr/share/doc"}));
   // They are large, and Tornado's have a private key, which the bake's scan refuses.
-  return run_in(work, {"find", Path("tree") / kPythonPackages, "-type", "d", "-regex", ".*/tests?",
+  return assembly.run({"find", Path("tree") / kPythonPackages, "-type", "d", "-regex", ".*/tests?",
                        "-prune", "-exec", "rm", "-r", "{}", "+"});
 }
 
-Result<void> add_server(const WorkFolder& work) {
-  const Path package = work / "tree" / kPythonPackages / "unclone_interpreter";
-  TRY(make_folders(package));
-  TRY(write_file(work / "server.tar", embedded::interpreter()));
-  return run_in(work, {"tar", "--extract", "--file=server.tar", "--directory", package});
+Result<void> add_server(const WorkFolder& work, const Assembly& assembly) {
+  const Path package = Path("tree") / kPythonPackages / "unclone_interpreter";
+  const Path archive = work / "server.tar";
+  TRY(write_file(archive, embedded::interpreter()));
+  TRY(assembly.run({"mkdir", package}));
+  return assembly.run(
+      {"tar", "--extract", "--no-same-owner", "--file", archive, "--directory", package},
+      {archive});
 }
 
 /// Or each kernel would compile what it imports, for it cannot write there.
-Result<void> compile_python(const WorkFolder& work) {
-  return run_in(
-      work, {work / "compiler/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", "--library-path",
-             "compiler/lib/x86_64-linux-gnu", work / "compiler/usr/bin/python3.11", "-I", "-S",
-             "-m", "compileall", "-q", "--invalidation-mode=checked-hash", "-s", "tree", "-p", "/",
-             Path("tree") / kPythonPackages});
+Result<void> compile_python(const Assembly& assembly) {
+  return assembly.run({"env", "compiler/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2",
+                       "--library-path", "compiler/lib/x86_64-linux-gnu",
+                       assembly.folder / "compiler/usr/bin/python3.11", "-I", "-S", "-m",
+                       "compileall", "-q", "--invalidation-mode=checked-hash", "-s", "tree", "-p",
+                       "/", Path("tree") / kPythonPackages});
 }
 
-Result<void> pack_interpreter(const WorkFolder& work, const Path& image) {
-  TRY(run_in(work, {"chmod", "-R", "u=rwX,go=rX", "tree"}));  // Whatever the host's umask is.
-  const Path packer = find_program("mkfs.erofs").value_or("mkfs.erofs");
-  return run_in(work, {packer, "--quiet", "--all-root", image, "tree"});
+Result<void> pack_interpreter(const Assembly& assembly, const Path& image) {
+  TRY(assembly.run({"chmod", "-R", "u=rwX,go=rX", "tree"}));  // Whatever the host's umask is.
+  TRY(assembly.run({"mkfs.erofs", "--quiet", "--all-root", kInterpreterFile, "tree"}));
+  TRY(jail::reclaim(assembly.folder));
+  return publish(assembly.folder / kInterpreterFile, image);
 }
 
 Start start_of(std::vector<std::string> arguments, bool restart) {
@@ -125,10 +140,12 @@ Result<InterpreterLayer> get_interpreter_layer(const Cache& cache, const Progres
   const auto build = [&](const Path& entry, const WorkFolder& work) -> Result<void> {
     const std::string sources = TRY(get_base_root(cache, progress)).sources;
     progress(Tell::step, "adding Jupyter, matplotlib and pandas to the base image (once)");
-    TRY(fetch_packages(work, sources, progress));
-    TRY(add_server(work));
-    TRY(compile_python(work));
-    TRY(pack_interpreter(work, entry / kInterpreterFile));
+    const Assembly assembly{work / "layer", cache.confinement()};
+    TRY(make_folders(assembly.folder));
+    TRY(fetch_packages(work, assembly, sources, progress));
+    TRY(add_server(work, assembly));
+    TRY(compile_python(assembly));
+    TRY(pack_interpreter(assembly, entry / kInterpreterFile));
     return note_digest(entry / kInterpreterFile);
   };
   const Path entry = TRY(about("cannot build the image of code-interpreter",

@@ -6,11 +6,11 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/tool.h"
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "image/bzimage.h"
 #include "image/kernel_modules.h"
+#include "jail/tool.h"
 
 namespace unclone::image {
 namespace {
@@ -89,9 +89,13 @@ struct KernelContent {
   std::vector<KernelModule> modules;
 };
 
-Result<void> unpack_kernel(const Path& package, const Path& entry, const WorkFolder& work) {
+Result<void> unpack_kernel(const Path& package, const Path& entry, const WorkFolder& work,
+                           const jail::Settings& confinement) {
   const Path tree = work / "package";
-  TRY(run_tool({.arguments = {"dpkg-deb", "--extract", package, tree}}, 10min));
+  TRY(make_folders(tree));
+  const Command unpack{.arguments = {"dpkg-deb", "--extract", package, tree}};
+  TRY(jail::run_in_cell({unpack, tree, {package}}, confinement, 10min));
+  TRY(jail::reclaim(tree));
   for (const std::string& name : TRY(list_folder(tree / "boot"))) {
     if (name.starts_with("vmlinuz"))
       return TRY(KernelContent::read({tree / "boot" / name, tree})).write(entry);
@@ -103,10 +107,10 @@ Result<Path> get_debian_entry(const Cache& cache, const Progress& progress) {
   const auto build = [&](const Path& entry, const WorkFolder& work) -> Result<void> {
     const BaseRoot root = TRY(get_base_root(cache, progress));
     progress(Tell::step, "downloading the guest kernel");
-    const Apt apt = TRY(Apt::open(work / "apt", root.sources, "", progress));
+    const Apt apt = TRY(Apt::open(work / "apt", root.sources, "", cache.confinement(), progress));
     const Path package =
         TRY(about("cannot get the kernel", apt.download_target_of(kKernelPackage)));
-    return unpack_kernel(package, entry, work);
+    return unpack_kernel(package, entry, work, cache.confinement());
   };
   return cache.get(debian_kernel_name(), progress, build);
 }

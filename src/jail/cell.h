@@ -1,8 +1,8 @@
 // A process that is assumed to be hostile, and all that confines it.
 //
 // With root's powers it gets a user, namespaces, a root and cgroups of its own. Without them it
-// gets Landlock. Either way it has no capabilities, no environment, and an allow list of system
-// calls.
+// gets the namespaces and the root, in a user namespace, or failing that Landlock. Either way it
+// has no capabilities on the host, none of our environment, and an allow list of system calls.
 #pragma once
 
 #include <optional>
@@ -23,13 +23,10 @@ class Cell {
   /// Confines nothing, but for entering Needs::name_space and installing the gate.
   static Result<Cell> start_unconfined(Command command, const Needs& needs);
 
-  /// Takes over a process that an earlier owner left working in `folder`, if it is in a cell that
-  /// was made for that folder, or else if `is_it` says so.
+  /// Takes over a process that an earlier owner left working in `folder`, if it is noted there, or
+  /// in a cell that was made for that folder, or else if `is_it` says so.
   static std::optional<Cell> adopt(pid_t pid, const Path& folder,
                                    const std::function<bool()>& is_it);
-
-  /// Why this process cannot give cells users and namespaces, if it cannot.
-  static Result<std::optional<std::string>> obstacle();
 
   pid_t pid() const { return process_.pid(); }
   uid_t user() const;

@@ -11,6 +11,7 @@
 #include "jail/cgroups.h"
 #include "jail/host.h"
 #include "jail/landlock.h"
+#include "jail/means.h"
 #include "support/testing.h"
 
 namespace unclone::jail {
@@ -33,8 +34,10 @@ class InACell : public testing::Test {
     return fmt::format("{}[{}]", must(read_file(said.proc_path())), status);
   }
 
+  static bool is_root() { return must(Means::of_host()).kind == Means::Kind::root; }
+
   static bool has_controller(const char* name) {
-    return !must(Cell::obstacle()) && Hierarchies::of_host().parents.contains(name);
+    return is_root() && Hierarchies::of_host().parents.contains(name);
   }
 
   static std::string user_of(const Cell& cell) {
@@ -101,13 +104,21 @@ TEST_F(InACell, AProgramPastItsCpuIsHeldBack) {
 }
 
 TEST_F(InACell, AnIdIsKeptFromASweepUntilItsCellIsDropped) {
-  if (must(Cell::obstacle())) GTEST_SKIP() << "this needs root";
+  if (!is_root()) GTEST_SKIP() << "this needs root";
   std::optional<Cell> cell = start("exec 31<&-; read");
   const Path claim = Path(kClaims) / user_of(*cell);
   sweep();
   EXPECT_TRUE(path_exists(claim));
   cell.reset();
   EXPECT_FALSE(path_exists(claim));
+}
+
+TEST_F(InACell, AnInstalledFileThatOnlyWeCanReadIsReadableAndStaysPrivate) {
+  must(write_file(folder / "password", "open sesame"));
+  needs.installed.push_back(folder / "password");
+  EXPECT_EQ(run("read -r line <password; echo -n $line"), "open sesame[0]");
+  EXPECT_EQ(std::filesystem::status(folder / "password").permissions(),
+            std::filesystem::perms{0600});
 }
 
 TEST_F(InACell, WithoutPrivilegeLandlockClosesOtherFiles) {

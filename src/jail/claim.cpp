@@ -26,7 +26,7 @@ bool hold(const Fd& file, int how) {
 }  // namespace
 
 Result<Claim> Claim::take(std::uint32_t first_id) {
-  if (first_id == 0 || first_id >= UINT32_MAX - kIdCount) {
+  if (first_id == 0 || first_id >= UINT32_MAX - (2 * kIdCount)) {
     return fail(Fault::invalid, "{} cannot be the first of {} IDs for VMMs", first_id, kIdCount);
   }
   TRY(make_folders(kClaims));

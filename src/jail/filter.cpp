@@ -37,7 +37,23 @@ constexpr std::string_view kPlainCalls =
     "listen accept accept4 getsockname getpeername getsockopt recvfrom recvmsg sendto sendmsg "
     "shutdown";
 
-constexpr std::string_view kSocketCalls = "bind connect setsockopt";
+constexpr std::string_view kSocketCalls = "bind connect setsockopt sendmmsg";
+
+/// Not among them: setsid and setpgid. Without a PID namespace, a tool is ended by its group.
+constexpr std::string_view kToolCalls =
+    "fork vfork wait4 waitid kill tkill pause alarm setitimer rt_sigsuspend getpgrp getpgid "
+    "getgroups getpriority getrlimit setrlimit times capget "
+    "chdir fchdir flock creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link "
+    "linkat symlink symlinkat mknod mknodat chmod fchmod fchmodat chown fchown lchown fchownat "
+    "utime utimes utimensat futimesat fallocate sendfile splice copy_file_range sync_file_range "
+    "syncfs getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr "
+    // fakeroot talks to its daemon with these.
+    "msgget msgsnd msgrcv msgctl semget semop semtimedop semctl";
+
+constexpr std::string_view kRootCalls =
+    "chroot mount umount2 unshare capset prctl setuid setgid setreuid setregid setresuid setresgid "
+    "setgroups setsid setpgid setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr "
+    "sync";
 
 class AllowList {
  public:
@@ -54,6 +70,11 @@ class AllowList {
     rules_.add(SCMP_ACT_ALLOW, call, {bits_are(argument, mask, value)});
   }
 
+  /// As a kernel that lacks them would.
+  void deny_sockets(int family) {
+    rules_.add(SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {bits_are(0, kWholeInt, family)});
+  }
+
   Result<std::string> compile() const { return rules_.compile(); }
 
  private:
@@ -65,6 +86,17 @@ class AllowList {
 void allow_opening(AllowList& rules, int call, unsigned flags) {
   rules.allow_if(call, flags, O_ACCMODE | O_TRUNC, O_RDONLY);
   for (const int mode : {O_WRONLY, O_RDWR}) rules.allow_if(call, flags, O_ACCMODE, mode);
+}
+
+void allow_a_tools_calls(AllowList& rules, Freedom freedom) {
+  constexpr std::uint64_t kNewNamespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET;
+  constexpr std::uint64_t kSocketType = 0xf;
+  rules.allow(kToolCalls);
+  if (freedom == Freedom::root_inside) rules.allow(kRootCalls);
+  rules.allow_if(SCMP_SYS(clone), 0, kNewNamespaces, 0);
+  // One of a pair for datagrams could send to any of the host's Unix sockets.
+  rules.allow_if(SCMP_SYS(socketpair), 1, kSocketType, SOCK_STREAM);
+  rules.deny_sockets(AF_NETLINK);  // groupadd gives up at any other error from the audit's socket.
 }
 
 Result<std::string> compile_filter(const Needs& needs) {
@@ -88,6 +120,7 @@ Result<std::string> compile_filter(const Needs& needs) {
                            PR_SET_SECCOMP, PR_SET_TIMERSLACK, PR_CAPBSET_READ, PR_MCE_KILL}) {
     rules.allow_if(SCMP_SYS(prctl), 0, kWholeInt, option);
   }
+  if (needs.freedom != Freedom::one_process) allow_a_tools_calls(rules, needs.freedom);
   if (needs.makes_sockets) {
     rules.allow("bind");
     rules.allow_if(SCMP_SYS(socket), 0, kWholeInt, AF_UNIX);
@@ -105,10 +138,10 @@ Result<std::string> compile_filter(const Needs& needs) {
 
 Result<std::string> system_call_filter(const Needs& needs) {
   static std::mutex mutex;
-  static std::map<std::tuple<bool, bool, std::string>, std::string> compiled;
+  static std::map<std::tuple<bool, bool, Freedom, std::string>, std::string> compiled;
   const std::scoped_lock lock(mutex);
-  std::string& filter =
-      compiled[{needs.network == Network::host, needs.makes_sockets, needs.more_calls}];
+  std::string& filter = compiled[{needs.network == Network::host, needs.makes_sockets,
+                                  needs.freedom, needs.more_calls}];
   if (filter.empty()) filter = TRY(compile_filter(needs));
   return filter;
 }

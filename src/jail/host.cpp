@@ -2,21 +2,27 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "jail/cell.h"
 #include "jail/cgroups.h"
-#include "jail/landlock.h"
+#include "jail/claim.h"
+#include "jail/means.h"
 
 namespace unclone::jail {
 namespace {
 
-Weakness without_isolation(const std::string& obstacle) {
-  return {fmt::format("{}: VMMs run as this user, with no namespaces and no limits on CPU or "
-                      "memory, under seccomp {}",
-                      obstacle,
-                      landlock_version() > 0
-                          ? "and Landlock"
-                          : "alone, so one that is taken over can read the keys and other guests"),
-          "run unclone as root, with all capabilities"};
+Weakness without_root(const Means& means) {
+  constexpr const char* kAllowThem = "run unclone as root, or allow user namespaces";
+  const auto say = [&](std::string_view what) {
+    return fmt::format("{}: VMMs run as this user, with no limits on CPU or memory, {}",
+                       means.obstacles, what);
+  };
+  if (means.kind == Means::Kind::user_namespace) {
+    return {say("in namespaces and a root of their own"),
+            "run unclone as root, with all capabilities"};
+  }
+  if (means.kind == Means::Kind::landlock) return {say("under seccomp and Landlock"), kAllowThem};
+  return {say("under seccomp alone, as allow_unconfined is set, so one that is taken over can read "
+              "the keys and other guests"),
+          kAllowThem};
 }
 
 }  // namespace
@@ -26,9 +32,11 @@ void sweep() {
 }
 
 std::vector<Weakness> weaknesses(const Settings& settings, const Path& home) {
-  const Result<std::optional<std::string>> obstacle = Cell::obstacle();
-  if (!obstacle) return {{"VMMs cannot start: " + obstacle.error().message, ""}};
-  if (const std::optional<std::string>& reason = *obstacle) return {without_isolation(*reason)};
+  const Result<Means> means = Means::of_host();
+  if (!means) return {{"VMMs cannot start: " + means.error().message, "", true}};
+  if (const Result<void> allowed = means->check(settings); !allowed)
+    return {{allowed.error().message, "", true}};
+  if (means->kind != Means::Kind::root) return {without_root(*means)};
 
   std::vector<Weakness> found;
   const Hierarchies& host = Hierarchies::of_host();

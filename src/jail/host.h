@@ -16,6 +16,7 @@ void sweep();
 struct Weakness {
   std::string what;
   std::string fix;
+  bool stops_everything = false;
 };
 
 /// What cells that work under `home` will lack, the worst first.

@@ -1,5 +1,5 @@
-// What stands in for a user and a root of its own, where a cell cannot have them. Landlock needs no
-// privilege. It closes all other files, and the memory of all other processes.
+// What stands in for namespaces and a root of its own, where a cell cannot have them. Landlock
+// needs no privilege. It closes all other files, and the memory of all other processes.
 #pragma once
 
 #include <map>

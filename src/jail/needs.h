@@ -13,6 +13,8 @@ class Gate;
 
 /// In the folder that a program works in, if it makes sockets.
 inline constexpr const char* kSocketFolder = "sockets";
+/// A folder in memory, for Freedom::root_inside.
+inline constexpr const char* kScratchFolder = "/unclone-scratch";
 
 struct Limits {
   /// In thousandths of a core.
@@ -28,18 +30,27 @@ struct Limits {
 enum class Network : std::uint8_t {
   none,   ///< An empty namespace.
   given,  ///< Needs::name_space. It can make no socket that reaches it.
-  host,   ///< This process's own, with IPv4 and IPv6 sockets and the resolver's settings.
+  host,   ///< This process's own, with IPv4 and IPv6 sockets.
+};
+
+enum class Freedom : std::uint8_t {
+  one_process,
+  /// It may start processes, and make, remove and run files in its writable folders.
+  tool,
+  /// A tool that is root in a user namespace with 65,536 IDs.
+  root_inside,
 };
 
 /// Each file appears in the cell under its own path, which must be absolute.
 struct Needs {
   /// It works in a read-only folder of the same path, which shows only the files listed here.
   Path folder;
-  /// The program, its libraries and its data. Those that are missing are left out.
+  /// The program, its libraries and its data, as files or folders. Those that are missing are left
+  /// out. It can read a file that only we can.
   std::vector<Path> installed;
   /// These are made readable by all, so they must lie in private folders.
   std::vector<Path> readable;
-  /// These are given to the cell's user.
+  /// These are given to the cell's user, with all that is in them.
   std::vector<Path> writable;
   /// Besides /dev/null and /dev/urandom.
   std::vector<Path> devices;
@@ -53,6 +64,7 @@ struct Needs {
   std::string more_calls;
   /// Installed in the process as it starts.
   const Gate* gate = nullptr;
+  Freedom freedom = Freedom::one_process;
 };
 
 /// The program, and the files that the dynamic loader needs for it. It asks the loader, so keep the

@@ -19,6 +19,7 @@ struct Egress {
   std::vector<std::string> deny;
 
   static Egress off() { return {false}; }
+  bool leads_out() const { return open || !allow.empty(); }
   bool operator==(const Egress&) const = default;
 };
 

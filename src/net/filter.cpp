@@ -10,8 +10,11 @@
 #include "base/bytes.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "base/user_namespace.h"
 #include "net/name_space.h"
 #include "net/nudge.h"
+#include "net/relay.h"
+#include "net/routing.h"
 #include "net/rules.h"
 
 namespace unclone::net {
@@ -49,8 +52,7 @@ Result<std::shared_ptr<Filter>> Filter::create(Fd name_space, Host& host, const 
   TRY(filter->load(link_skeleton(), policy, false));
   // A connection that was open at the capture must not be picked up in the middle. The setting
   // exists only once rules have made the kernel load its tracker.
-  const Visit visit = TRY(Visit::to(filter->name_space_));
-  TRY(set_sysctl("netfilter/nf_conntrack_tcp_loose", "0"));
+  TRY(set_sysctl(filter->name_space_, "netfilter/nf_conntrack_tcp_loose", "0"));
   return filter;
 }
 
@@ -100,11 +102,15 @@ Result<void> Filter::open() {
 }
 
 Result<void> Filter::refresh(const Surroundings& surroundings) {
-  const std::scoped_lock lock(mutex_);
-  if (!policy_ || !policy_->needs_way_out() || surroundings == surroundings_) return {};
-  TRY(run_nft(name_space_, address_rules(*policy_, surroundings, way_out_)));
-  surroundings_ = surroundings;
-  return {};
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!policy_ || !policy_->needs_way_out()) return {};
+    if (surroundings != surroundings_) {
+      TRY(run_nft(name_space_, address_rules(*policy_, surroundings, way_out_)));
+      surroundings_ = surroundings;
+    }
+  }
+  return is_relayed() ? keep_relay() : Result<void>();
 }
 
 bool Filter::resolves(const std::string& name) const {
@@ -125,9 +131,26 @@ Result<void> Filter::learn(Answer answer) {
   return {};
 }
 
+bool Filter::is_relayed() const {
+  return static_cast<bool>(lower_owner_of(name_space_.get()));
+}
+
+Result<void> Filter::keep_relay() {
+  const std::scoped_lock turn(relay_mutex_);
+  const Result<int> device = TRY(Routing::in(name_space_)).index_of(kInnerVethName);
+  if (!device) {
+    if (device.error().fault != Fault::not_found) return Failure(device.error());
+    relay_.emplace(TRY(start_relay(name_space_, host_->confinement())));
+  }
+  const std::scoped_lock lock(mutex_);
+  way_out_ = relayed_way_out();
+  return {};
+}
+
 /// Without the lock, which the thread that serves every guest's DNS takes too.
 Result<void> Filter::connect(const Policy& policy) {
   if (!policy.needs_way_out()) return {};
+  if (is_relayed()) return keep_relay();
   if (!way_out()) {
     const auto is_remembered = [&](const WayOut& way) { return host_->remembers(way); };
     const WayOut made = TRY(make_way_out(name_space_, host_->name_space(), is_remembered));

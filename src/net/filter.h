@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/deadline.h"
+#include "jail/cell.h"
 #include "net/dns_message.h"
 #include "net/host.h"
 #include "net/netfilter.h"
@@ -30,7 +31,7 @@ class Filter {
   /// Costs nothing if the policy is the one in force.
   Result<void> apply(const Policy& policy);
   Result<void> open();
-  /// Follows a change of the host's addresses.
+  /// Follows a change of the host's addresses, and replaces a relay that has died.
   Result<void> refresh(const Surroundings& surroundings);
 
   bool resolves(const std::string& name) const;
@@ -46,7 +47,9 @@ class Filter {
   Filter(Fd name_space, Netfilter netfilter, Host& host)
       : name_space_(std::move(name_space)), netfilter_(std::move(netfilter)), host_(&host) {}
 
+  bool is_relayed() const;
   Result<void> connect(const Policy& policy);
+  Result<void> keep_relay();
   Result<void> load(std::string commands, const Policy& policy, bool keep_learned);
   Result<std::vector<Flow>> tracked_flows() const;
   std::map<Range, std::chrono::seconds> learned_under(const Policy& policy) const;
@@ -55,6 +58,10 @@ class Filter {
   const Fd name_space_;
   const Netfilter netfilter_;
   Host* host_;
+
+  std::mutex relay_mutex_;
+  /// Empty too if an earlier process started it.
+  std::optional<jail::Cell> relay_;
 
   mutable std::mutex mutex_;
   std::optional<WayOut> way_out_;

@@ -53,7 +53,7 @@ Result<Surroundings> Host::surroundings() const {
     if (covers(forbidden_ranges(), one.address) || covers(private_ranges(), one.address)) continue;
     own.push_back(one.address);
   }
-  return Surroundings{reachable_, outermost(std::move(own))};
+  return Surroundings{reachable_, outermost(std::move(own)), rate_};
 }
 
 Result<void> Host::serve(const WayOut& way_out) {
@@ -62,9 +62,8 @@ Result<void> Host::serve(const WayOut& way_out) {
   watched_.insert(way_out.host_device());
   const Fd lock = TRY(lock_host_rules());
   TRY(install(false));
-  const Visit visit = TRY(Visit::to(name_space_));
-  if (sysctl_is_on("ipv4/ip_forward")) return {};
-  return set_sysctl("ipv4/ip_forward", "1");
+  if (sysctl_is_on(name_space_, "ipv4/ip_forward")) return {};
+  return set_sysctl(name_space_, "ipv4/ip_forward", "1");
 }
 
 bool Host::remembers(const WayOut& way_out) {

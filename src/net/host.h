@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "jail/settings.h"
 #include "net/netfilter.h"
 #include "net/plumbing.h"
 #include "net/policy.h"
@@ -15,10 +16,15 @@ namespace unclone::net {
 /// Any thread may use it.
 class Host {
  public:
-  Host(Fd name_space, Ranges reachable)
-      : name_space_(std::move(name_space)), reachable_(std::move(reachable)) {}
+  Host(Fd name_space, Ranges reachable, std::uint64_t rate, const jail::Settings& confinement)
+      : name_space_(std::move(name_space)),
+        reachable_(std::move(reachable)),
+        rate_(rate),
+        confinement_(confinement) {}
 
   const Fd& name_space() const { return name_space_; }
+  /// For relays.
+  const jail::Settings& confinement() const { return confinement_; }
   Result<Surroundings> surroundings() const;
 
   /// Makes the host forward for links. The veth must exist already: it is what keeps another
@@ -45,6 +51,8 @@ class Host {
 
   const Fd name_space_;
   const Ranges reachable_;
+  const std::uint64_t rate_;
+  const jail::Settings confinement_;
 
   std::mutex mutex_;
   std::optional<Netfilter> netfilter_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <system_error>
 
+#include "base/user_namespace.h"
 #include "net/name_space.h"
 #include "net/workshop.h"
 
@@ -45,15 +46,24 @@ class WiredLink final : public Link {
   std::shared_ptr<Workshop> workshop_;
 };
 
-/// Tries each right that a link needs, on a thread that may be left in the new namespace.
+Result<void> try_rights_in(const Fd& name_space) {
+  TRY(open_inside(name_space, "/dev/net/tun", O_RDWR));
+  TRY(set_sysctl(name_space, "ipv4/ip_forward", "1"));
+  TRY(TRY(Netfilter::in(name_space)).generation());
+  return {};
+}
+
+/// Tries each right that a routed link needs, on a thread that may be left in the new namespace.
 Result<void> try_rights() {
   const Fd host = TRY(current_name_space());
   if (::setns(host.get(), CLONE_NEWNET) != 0) return fail_errno("manage the host's network");
   if (::unshare(CLONE_NEWNET) != 0) return fail_errno("make a network namespace");
-  TRY(Fd::open("/dev/net/tun", O_RDWR));
-  TRY(set_sysctl("ipv4/ip_forward", "1"));
-  TRY(TRY(Netfilter::in(TRY(current_name_space()))).generation());
-  return {};
+  return try_rights_in(TRY(current_name_space()));
+}
+
+bool links_are_relayed() {
+  static const bool kAnswer = Links::why_relayed().has_value();
+  return kAnswer;
 }
 
 /// Whether the cause is a lack of rights, or of support in the kernel.
@@ -71,8 +81,9 @@ bool is_lasting(const Error& error) {
 
 /// Lives until the last link is dropped.
 struct Links::State {
-  explicit State(Settings settings)
-      : host(current_name_space().value_or(Fd()), parse_reachable(settings)),
+  State(Settings settings, const jail::Settings& confinement)
+      : host(current_name_space().value_or(Fd()), parse_reachable(settings), settings.rate,
+             confinement),
         name_server(std::in_place, host.name_space(), std::move(settings.resolv_conf)) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -84,7 +95,7 @@ struct Links::State {
   }
 
   Result<Parts> build(const Policy& policy) {
-    Fd name_space = TRY(make_name_space());
+    Fd name_space = TRY(links_are_relayed() ? make_network_without_root() : make_name_space());
     Fd tap = TRY(make_tap(name_space));
     return finish(TRY(Filter::create(std::move(name_space), host, policy)), std::move(tap));
   }
@@ -109,16 +120,27 @@ struct Links::State {
   Workshop workshop{[this](const Policy& policy) { return build(policy); }};
 };
 
-Links::Links(Settings settings) : state_(std::make_shared<State>(std::move(settings))) {}
+Links::Links(Settings settings, const jail::Settings& confinement)
+    : state_(std::make_shared<State>(std::move(settings), confinement)) {}
 
 Links::~Links() = default;
 
-std::optional<std::string> Links::obstacle() {
+std::optional<std::string> Links::why_relayed() {
   if (::geteuid() != 0) return "it does not run as root";
   Result<void> tried;
   quiet_thread([&] { tried = try_rights(); }).join();
   if (tried || !is_lasting(tried.error())) return std::nullopt;
   return "it " + tried.error().message;
+}
+
+const std::optional<std::string>& Links::obstacle() {
+  static const auto kObstacle = []() -> std::optional<std::string> {
+    if (!links_are_relayed()) return std::nullopt;
+    const Result<void> tried = make_network_without_root().and_then(try_rights_in);
+    if (tried || !is_lasting(tried.error())) return std::nullopt;
+    return fmt::format("{}, and it {}", why_relayed().value_or(""), tried.error().message);
+  }();
+  return kObstacle;
 }
 
 Result<void> Links::check(const Egress& egress) const {
@@ -141,7 +163,7 @@ Result<std::unique_ptr<Link>> Links::adopt(Fd name_space) {
 
 Result<void> Links::sweep() {
   // Neither waits for the other to succeed, as each is the other's second line of defence.
-  Result<void> outcome = state_->host.sweep();
+  Result<void> outcome = links_are_relayed() ? Result<void>() : state_->host.sweep();
   const auto filters = state_->all_filters();
   if (std::ranges::all_of(filters, &std::weak_ptr<Filter>::expired)) return outcome;
   const Surroundings surroundings = TRY(state_->host.surroundings());

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "jail/settings.h"
 #include "net/egress.h"
 #include "net/settings.h"
 
@@ -34,14 +35,16 @@ class Link {
 /// The links of one process. Any thread may use it.
 class Links {
  public:
-  explicit Links(Settings settings);
+  explicit Links(Settings settings, const jail::Settings& confinement = {});
   Links(const Links&) = delete;
   Links& operator=(const Links&) = delete;
   ~Links();
 
-  /// Why this process cannot make links, if it never can. A passing shortage is no obstacle: it
-  /// must fail a `take`, and not leave every later guest with a weaker network.
-  static std::optional<std::string> obstacle();
+  /// Why this process cannot have the host route for links, if it never can. Each link is then in a
+  /// user namespace, with a relay. A passing shortage is no reason: it must fail a `take`.
+  static std::optional<std::string> why_relayed();
+  /// Why it cannot make links in that way either. Found once.
+  static const std::optional<std::string>& obstacle();
 
   /// Refuses a rule that this host would not honour.
   Result<void> check(const Egress& egress) const;

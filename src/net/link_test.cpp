@@ -255,7 +255,7 @@ TEST_F(LinkTest, WorksWithMoreDescriptorsThanSelectTakesAndLeavesThemAlone) {
 }
 
 TEST(LinksObstacle, APassingShortageIsNone) {
-  if (const auto why = Links::obstacle()) GTEST_SKIP() << "there is a real one, as " << *why;
+  if (const auto why = Links::why_relayed()) GTEST_SKIP() << "there is a real one, as " << *why;
   const auto is_obstacle = [](int error) {
     bool found = false;
     // The filter ends with the thread.
@@ -264,7 +264,7 @@ TEST(LinksObstacle, APassingShortageIsNone) {
                                                                      seccomp_release);
       seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(error), SCMP_SYS(unshare), 0, nullptr);
       EXPECT_EQ(seccomp_load(filter.get()), 0);
-      found = Links::obstacle().has_value();
+      found = Links::why_relayed().has_value();
     }).join();
     return found;
   };

@@ -271,15 +271,16 @@ class DeskPost final : public NameServer::Post {
   bool started_ = false;
 };
 
-Result<Fd> bind_name_server(int type) {
-  Fd socket(::socket(AF_INET, type | SOCK_CLOEXEC, 0));
+Result<Fd> bind_name_server(const Fd& name_space, int type) {
+  constexpr std::string_view kPurpose = "open a sandbox's name server";
+  Fd socket = TRY(open_socket(name_space, AF_INET, type, 0, kPurpose));
   const udp::endpoint at(asio::ip::make_address(std::string(wire::kNameServer)), kDnsPort);
   // The socket of the link's last owner may not be quite gone.
   const int on = 1;
-  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) != 0 ||
+  if (::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) != 0 ||
       ::bind(socket.get(), at.data(), static_cast<socklen_t>(at.size())) != 0 ||
       (type == SOCK_STREAM && ::listen(socket.get(), kMostClients) != 0)) {
-    return fail_errno("open a sandbox's name server");
+    return fail_errno("{}", kPurpose);
   }
   return socket;
 }
@@ -313,11 +314,12 @@ Result<std::unique_ptr<NameServer::Post>> NameServer::listen(
       shared_->thread = quiet_thread([shared = shared_.get()] { shared->context.run(); });
     });
   }
-  const Visit visit = TRY(Visit::to(filter->name_space()));
   // NOLINTNEXTLINE(modernize-make-shared): before Clang 16 it cannot make an aggregate.
   const std::shared_ptr<Desk> desk(new Desk{shared_.get(), filter});
-  TRY(hand_over(TRY(bind_name_server(SOCK_DGRAM)), desk->datagrams, udp::v4()));
-  TRY(hand_over(TRY(bind_name_server(SOCK_STREAM)), desk->listener, tcp::v4()));
+  TRY(hand_over(TRY(bind_name_server(filter->name_space(), SOCK_DGRAM)), desk->datagrams,
+                udp::v4()));
+  TRY(hand_over(TRY(bind_name_server(filter->name_space(), SOCK_STREAM)), desk->listener,
+                tcp::v4()));
   return std::make_unique<DeskPost>(desk);
 }
 

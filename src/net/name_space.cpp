@@ -2,15 +2,38 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <optional>
 
+#include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/user_namespace.h"
 
 namespace unclone::net {
+namespace {
+
+/// What a descriptor leads to stays in the namespace in which it was made.
+Result<Fd> made_inside(const Fd& name_space, std::string_view purpose,
+                       const std::function<int()>& make) {
+  const Fd owner = lower_owner_of(name_space.get());
+  const auto enter_and_make = [&] {
+    const bool entered =
+        ::setns(owner.get(), CLONE_NEWUSER) == 0 && ::setns(name_space.get(), CLONE_NEWNET) == 0;
+    return entered ? make() : -1;
+  };
+  std::optional<Visit> visit;
+  if (!owner) visit.emplace(TRY(Visit::to(name_space)));
+  Fd made(owner ? call_apart(0, enter_and_make) : make());
+  if (!made) return fail_errno("{}", purpose);
+  return made;
+}
+
+}  // namespace
 
 Result<Fd> current_name_space() {
   return Fd::open("/proc/thread-self/ns/net", O_RDONLY);
@@ -44,12 +67,26 @@ Visit::~Visit() {
   if (home_ && ::setns(home_.get(), CLONE_NEWNET) != 0) std::abort();
 }
 
-Result<void> set_sysctl(std::string_view name, std::string_view value) {
-  return TRY(Fd::open(Path("/proc/sys/net") / name, O_WRONLY)).write_all(value);
+Result<Fd> open_socket(const Fd& name_space, int family, int type, int protocol,
+                       std::string_view purpose) {
+  return made_inside(name_space, purpose,
+                     [&] { return ::socket(family, type | SOCK_CLOEXEC, protocol); });
 }
 
-bool sysctl_is_on(std::string_view name) {
-  const auto value = read_file(Path("/proc/sys/net") / name);
+Result<Fd> open_inside(const Fd& name_space, const Path& path, int flags) {
+  return made_inside(name_space, fmt::format("open {}", path),
+                     [&] { return ::open(path.c_str(), flags | O_CLOEXEC); });
+}
+
+Result<void> set_sysctl(const Fd& name_space, std::string_view name, std::string_view value) {
+  return TRY(open_inside(name_space, Path("/proc/sys/net") / name, O_WRONLY)).write_all(value);
+}
+
+bool sysctl_is_on(const Fd& name_space, std::string_view name) {
+  const auto value =
+      open_inside(name_space, Path("/proc/sys/net") / name, O_RDONLY).and_then([](const Fd& file) {
+        return file.read_all(64);
+      });
   return value && trim(*value) != "0";
 }
 

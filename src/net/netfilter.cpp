@@ -1,6 +1,7 @@
 #include "net/netfilter.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/socket.h>
@@ -20,6 +21,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "base/user_namespace.h"
 #include "net/name_space.h"
 
 namespace unclone::net {
@@ -140,10 +142,24 @@ Result<void> for_each_tracked(const Fd& socket, const std::function<void(nlmsghd
   return {};
 }
 
-Result<Fd> netfilter_socket() {
-  Fd socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
-  if (!socket) return fail_errno("open a socket to nftables");
-  return socket;
+Result<Fd> netfilter_socket(const Fd& name_space, int flags = 0) {
+  return open_socket(name_space, AF_NETLINK, SOCK_RAW | flags, NETLINK_NETFILTER,
+                     "open a socket to nftables");
+}
+
+/// Puts a socket of that namespace in the place of the library's, which has the number `place`.
+Result<void> redirect_library(const Fd& name_space, int place) {
+  // A transaction must fit the buffer, and only root could make that as large as the library asks.
+  constexpr int kAsLargeAsAllowed = 1 << 24;
+  const Fd socket = TRY(netfilter_socket(name_space, SOCK_NONBLOCK));
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &kAsLargeAsAllowed, sizeof kAsLargeAsAllowed);
+  int protocol = 0;
+  socklen_t size = sizeof protocol;
+  if (::getsockopt(place, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) != 0 ||
+      protocol != NETLINK_NETFILTER || ::dup3(socket.get(), place, O_CLOEXEC) < 0) {
+    return fail(Fault::internal, "cannot lead nftables to a sandbox's namespace");
+  }
+  return {};
 }
 
 /// Newer versions count a set's elements in a comment.
@@ -159,16 +175,24 @@ std::string without_comments(std::string_view listing) {
 /// The library waits with select(), and ends the process if its socket's number is past 1023. So
 /// the calling thread, which is of no other use afterwards, gets an empty table of descriptors.
 Result<std::string> run_nft_apart(const Fd& name_space, const std::string& commands) {
-  if (::setns(name_space.get(), CLONE_NEWNET) != 0) return fail_errno("enter a network namespace");
+  const bool can_enter = !lower_owner_of(name_space.get());
+  if (can_enter && ::setns(name_space.get(), CLONE_NEWNET) != 0) {
+    return fail_errno("enter a network namespace");
+  }
   // In one call, so that no other thread's file is held open here. Closing a copy frees no lock:
   // those belong to the open file, or to the table in which they were taken.
   if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
     return fail_errno("give nftables descriptors of its own");
   }
-  // The library ends the process if it gets no socket.
-  TRY(netfilter_socket());
+  // The path leads through the table of the other threads.
+  const Fd reopened = TRY(Fd::open(name_space.proc_path(), O_RDONLY));
+  // The library ends the process if it gets no socket. Its own gets the lowest number that is free.
+  Fd trial(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
+  if (!trial) return fail_errno("open a socket to nftables");
+  const int place = std::exchange(trial, Fd()).get();
   const std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context(::nft_ctx_new(NFT_CTX_DEFAULT),
                                                              ::nft_ctx_free);
+  if (!can_enter) TRY(redirect_library(reopened, place));
   ::nft_ctx_output_set_flags(context.get(), NFT_CTX_OUTPUT_TERSE);
   ::nft_ctx_buffer_output(context.get());
   ::nft_ctx_buffer_error(context.get());
@@ -192,8 +216,7 @@ Result<std::string> run_nft(const Fd& name_space, const std::string& commands) {
 }
 
 Result<Netfilter> Netfilter::in(const Fd& name_space) {
-  const Visit visit = TRY(Visit::to(name_space));
-  return Netfilter(TRY(netfilter_socket()));
+  return Netfilter(TRY(netfilter_socket(name_space)));
 }
 
 Result<void> Netfilter::add(SetName set, std::span<const std::string> keys,

@@ -75,10 +75,11 @@ void nudge6(const Fd& socket, const Flow& flow) {
 
 Result<void> nudge(const Fd& name_space, std::span<const Flow> flows) {
   if (flows.empty()) return {};
-  const Visit visit = TRY(Visit::to(name_space));
-  const Fd socket4(::socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_RAW));
-  if (!socket4) return fail_errno("open a raw socket");
-  const Fd socket6(::socket(AF_INET6, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_RAW));
+  const auto raw_socket = [&](int family) {
+    return open_socket(name_space, family, SOCK_RAW, IPPROTO_RAW, "open a raw socket");
+  };
+  const Fd socket4 = TRY(raw_socket(AF_INET));
+  const Fd socket6 = raw_socket(AF_INET6).value_or(Fd());
   for (const Flow& flow : flows) {
     if (flow.source.v6) {
       nudge6(socket6, flow);

@@ -22,24 +22,25 @@ constexpr std::string_view kInnerVethMac = "02:75:6e:63:6c:03";
 constexpr unsigned kGuestsTable = 100;
 
 /// A new namespace inherits the host's IPv4 settings, so none that matters is left to its default.
-Result<void> become_router() {
-  TRY(set_sysctl("ipv4/ip_forward", "1"));
+Result<void> become_router(const Fd& name_space) {
+  TRY(set_sysctl(name_space, "ipv4/ip_forward", "1"));
   for (const char* name : {"ipv4/conf/all/rp_filter", "ipv4/conf/default/rp_filter",
                            "ipv4/conf/all/accept_source_route", "ipv4/icmp_ratelimit"}) {
-    TRY(set_sysctl(name, "0"));
+    TRY(set_sysctl(name_space, name, "0"));
   }
   if (!kernel_has_ipv6()) return {};
-  TRY(set_sysctl("ipv6/conf/all/forwarding", "1"));
-  TRY(set_sysctl("ipv6/conf/default/disable_ipv6", "0"));
-  TRY(set_sysctl("ipv6/conf/default/accept_dad", "0"));
-  return set_sysctl("ipv6/icmp/ratelimit", "0");
+  TRY(set_sysctl(name_space, "ipv6/conf/all/forwarding", "1"));
+  TRY(set_sysctl(name_space, "ipv6/conf/default/disable_ipv6", "0"));
+  TRY(set_sysctl(name_space, "ipv6/conf/default/accept_dad", "0"));
+  return set_sysctl(name_space, "ipv6/icmp/ratelimit", "0");
 }
 
-Result<Fd> open_tap() {
-  Fd tap = TRY(Fd::open("/dev/net/tun", O_RDWR));
+Result<Fd> open_tap(const Fd& name_space, std::string_view name = kTapName,
+                    int flags = IFF_VNET_HDR) {
+  Fd tap = TRY(open_inside(name_space, "/dev/net/tun", O_RDWR));
   ifreq request{};
-  std::string_view(kTapName).copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_flags = static_cast<short>(IFF_TAP | IFF_NO_PI | flags);
   if (::ioctl(tap.get(), TUNSETIFF, &request) != 0) return fail_errno("make a TAP");
   return tap;
 }
@@ -62,8 +63,8 @@ Result<unsigned> claim_veth(const Routing& host, const Fd& name_space,
 
 Result<void> choose_ipv6(const Fd& name_space, const std::string& device, bool wanted) {
   if (!kernel_has_ipv6()) return {};
-  const Visit visit = TRY(Visit::to(name_space));
-  return set_sysctl(fmt::format("ipv6/conf/{}/disable_ipv6", device), wanted ? "0" : "1");
+  return set_sysctl(name_space, fmt::format("ipv6/conf/{}/disable_ipv6", device),
+                    wanted ? "0" : "1");
 }
 
 struct VethEnd {
@@ -71,16 +72,26 @@ struct VethEnd {
   int device;
 };
 
-Result<void> number_veth(const WayOut& way, bool v6, VethEnd outer, VethEnd inner) {
-  const unsigned prefix = v6 ? 125 : 29;
+unsigned transfer_prefix(bool v6) {
+  return v6 ? 125 : 29;
+}
+
+Result<void> number_inner_end(const WayOut& way, bool v6, VethEnd inner) {
   const Range gateway = way.address(End::host, v6);
-  TRY(outer.routing->add_address(outer.device, gateway, prefix));
+  TRY(inner.routing->add_address(inner.device, way.address(End::link, v6), transfer_prefix(v6)));
+  TRY(inner.routing->add_neighbour(inner.device, gateway, kHostVethMac));
+  TRY(inner.routing->add_default_route(inner.device, gateway));
+  if (v6) return {};
+  // The guests' range is also carriers' and VPNs', so a part of it may be reachable out there.
+  return inner.routing->add_default_route(inner.device, gateway, kGuestsTable);
+}
+
+Result<void> number_veth(const WayOut& way, bool v6, VethEnd outer, VethEnd inner) {
+  TRY(outer.routing->add_address(outer.device, way.address(End::host, v6), transfer_prefix(v6)));
   for (const End end : {End::link, End::vouched}) {
     TRY(outer.routing->add_neighbour(outer.device, way.address(end, v6), kInnerVethMac));
   }
-  TRY(inner.routing->add_address(inner.device, way.address(End::link, v6), prefix));
-  TRY(inner.routing->add_neighbour(inner.device, gateway, kHostVethMac));
-  return inner.routing->add_default_route(inner.device, gateway);
+  return number_inner_end(way, v6, inner);
 }
 
 Result<void> set_up_veth(const WayOut& way, const Fd& name_space, const Fd& host, VethEnd outer) {
@@ -91,9 +102,7 @@ Result<void> set_up_veth(const WayOut& way, const Fd& name_space, const Fd& host
   for (const VethEnd end : {outer, inner}) TRY(end.routing->bring_up(end.device));
   for (const VethEnd end : {outer, inner}) TRY(end.routing->wait_until_running(end.device));
   if (way.v6) TRY(number_veth(way, true, outer, inner));
-  TRY(number_veth(way, false, outer, inner));
-  // The guests' range is also carriers' and VPNs', so a part of it may be reachable out there.
-  return inside.add_default_route(inner.device, way.address(End::host, false), kGuestsTable);
+  return number_veth(way, false, outer, inner);
 }
 
 }  // namespace
@@ -112,9 +121,8 @@ Range WayOut::address(End end, bool of_v6) const {
 }
 
 Result<Fd> make_tap(const Fd& name_space) {
-  const Visit visit = TRY(Visit::to(name_space));
-  TRY(become_router());
-  Fd tap = TRY(open_tap());
+  TRY(become_router(name_space));
+  Fd tap = TRY(open_tap(name_space));
   const Routing routing = TRY(Routing::in(name_space));
   const int device = TRY(routing.index_of(kTapName));
   TRY(routing.bring_up(TRY(routing.index_of("lo"))));
@@ -140,23 +148,40 @@ Result<void> hand_over(Fd tap, uid_t user) {
 
 Result<DeadEnd> DeadEnd::make() {
   Fd name_space = TRY(make_name_space());
-  const Visit visit = TRY(Visit::to(name_space));
-  Fd tap = TRY(open_tap());
+  Fd tap = TRY(open_tap(name_space));
   return DeadEnd{std::move(name_space), std::move(tap)};
 }
 
 Result<WayOut> make_way_out(const Fd& name_space, const Fd& host,
                             const IsRemembered& is_remembered) {
-  const Visit visit = TRY(Visit::to(host));
   const Routing outside = TRY(Routing::in(host));
   // Turning IPv6 forwarding on would make a host ignore its router's advertisements.
   const WayOut way{TRY(claim_veth(outside, name_space, is_remembered)),
-                   sysctl_is_on("ipv6/conf/all/forwarding")};
+                   sysctl_is_on(host, "ipv6/conf/all/forwarding")};
   const int device = TRY(outside.index_of(way.host_device()));
   const auto done = set_up_veth(way, name_space, host, {&outside, device});
   if (done) return way;
   best_effort(outside.remove(device));
   return Failure(done.error());
+}
+
+WayOut relayed_way_out() {
+  return {0, kernel_has_ipv6()};
+}
+
+Result<Fd> make_relay_tap(const Fd& name_space) {
+  Fd tap = TRY(open_tap(name_space, kInnerVethName, 0));
+  const Routing inside = TRY(Routing::in(name_space));
+  const VethEnd inner{&inside, TRY(inside.index_of(kInnerVethName))};
+  TRY(inside.bring_up(inner.device, kInnerVethMac));
+  const WayOut way = relayed_way_out();
+  for (const bool v6 : {false, true}) {
+    if (v6 && !way.v6) continue;
+    TRY(number_inner_end(way, v6, inner));
+    // The relay asks who has the address that it is to answer.
+    TRY(inside.add_address(inner.device, way.address(End::vouched, v6), transfer_prefix(v6)));
+  }
+  return tap;
 }
 
 Result<std::optional<WayOut>> find_way_out(const Fd& name_space) {

@@ -1,4 +1,5 @@
-// The devices of a link: the TAP that faces the guest, and the veth pair that leads to the host.
+// The devices of a link: the TAP that faces the guest, and its way out. That is a veth pair that
+// leads to the host or, without root, a second TAP that leads to a relay.
 #pragma once
 
 #include <functional>
@@ -55,6 +56,12 @@ using IsRemembered = std::function<bool(const WayOut&)>;
 
 Result<WayOut> make_way_out(const Fd& name_space, const Fd& host,
                             const IsRemembered& is_remembered);
+
+/// Every relayed link has the same, as its addresses never reach the host.
+WayOut relayed_way_out();
+
+/// Gives the namespace that way out, and returns its far end. It lasts until that is closed.
+Result<Fd> make_relay_tap(const Fd& name_space);
 
 /// What an earlier process made. Fails if the namespace is not a link's.
 Result<std::optional<WayOut>> find_way_out(const Fd& name_space);

@@ -42,6 +42,8 @@ struct Surroundings {
   Ranges reachable;
   /// The host's own addresses, but for those that are closed anyway.
   Ranges own;
+  /// Settings::rate.
+  std::uint64_t rate = 0;
 
   /// Closed unless they are reachable: private and special ranges, and the host.
   Ranges guarded() const;

@@ -70,9 +70,15 @@ Result<Held<rtnl_link>> find_device(nl_sock* socket, int index, const char* name
 }  // namespace
 
 Result<Routing> Routing::in(const Fd& name_space) {
-  const Visit visit = TRY(Visit::to(name_space));
+  constexpr std::string_view kPurpose = "open a routing socket";
+  Fd opened = TRY(open_socket(name_space, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, kPurpose));
+  const sockaddr_nl any{.nl_family = AF_NETLINK};
+  if (::bind(opened.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) != 0) {
+    return fail_errno("{}", kPurpose);
+  }
   Socket socket = hold(::nl_socket_alloc(), ::nl_socket_free);
-  TRY(outcome(::nl_connect(socket.get(), NETLINK_ROUTE), "open a routing socket"));
+  TRY(outcome(::nl_socket_set_fd(socket.get(), NETLINK_ROUTE, opened.get()), kPurpose));
+  opened.release();
   return Routing(std::move(socket));
 }
 

@@ -19,7 +19,8 @@ constexpr std::string_view kRefuseChain = R"(
 // connection one in the host's table of connections. So both are bounded.
 //
 // Packets are judged before routing, so that one without a route is refused like any other.
-// The chain `output` is for the VMM, which may live in this namespace.
+// The chain `output` is for the VMM, which may live in this namespace. A relay must find its
+// neighbours, as a host's end of a veth is told them.
 constexpr std::string_view kLinkSkeleton = R"(
 table netdev unclone {{
   set passing {{ type ether_type; }}
@@ -68,6 +69,7 @@ table inet unclone {{
   chain prerouting {{
     type filter hook prerouting priority 0; policy drop;
     iifname "{tap}" goto from_guest
+    iifname "{veth}" icmpv6 type nd-neighbor-solicit accept
     ct direction reply goto by_address
   }}
   chain forward {{
@@ -80,6 +82,7 @@ table inet unclone {{
     type filter hook output priority 0; policy drop;
     icmpv6 type mld2-listener-report drop
     oifname "{tap}" accept
+    oifname "{veth}" icmpv6 type nd-neighbor-advert accept
     ct state related accept
     ct state established tcp flags rst accept
   }}
@@ -176,6 +179,20 @@ class Chain {
   std::string text_;
 };
 
+/// What is past the rate is dropped, which makes TCP slow down.
+std::string pace_rules(std::uint64_t rate) {
+  // The kernel's arithmetic overflows with much more.
+  constexpr std::uint64_t kHighestRate = std::uint64_t{8} << 30;
+  constexpr unsigned kLargestPacket = 66'000;
+  Chain pace("pace");
+  for (const char* from : {kTapName, kInnerVethName}) {
+    if (rate == 0) break;
+    pace.add(fmt::format(R"(iifname "{}" limit rate over {} bytes/second burst {} bytes drop)",
+                         from, std::min(rate, kHighestRate), kLargestPacket));
+  }
+  return "add chain inet unclone pace { type filter hook forward priority 10; }\n" + pace.text();
+}
+
 }  // namespace
 
 std::string link_skeleton() {
@@ -211,7 +228,7 @@ std::string address_rules(const Policy& policy, const Surroundings& surroundings
     translate.add(as(End::link));
   }
   judge.add(policy.open ? "goto admit" : "goto by_name");
-  return judge.text() + translate.text();
+  return judge.text() + translate.text() + pace_rules(surroundings.rate);
 }
 
 std::string name_rules(const std::map<Range, std::chrono::seconds>& learned) {

@@ -15,7 +15,7 @@ namespace unclone::net {
 /// A link's sets and fixed chains. Nothing passes until the set `passing` names protocols.
 std::string link_skeleton();
 
-/// Replaces the chains that decide by address.
+/// Replaces the chains that decide by address, and the one that limits the rate.
 std::string address_rules(const Policy& policy, const Surroundings& surroundings,
                           const std::optional<WayOut>& way_out);
 

@@ -15,6 +15,8 @@ struct Settings {
   std::vector<std::string> reachable;
   /// The host's file that names the servers to which guests' questions go.
   Path resolv_conf = "/etc/resolv.conf";
+  /// Bytes a second that each guest may send, and may receive. 0 for no limit.
+  std::uint64_t rate = 0;
 };
 
 }  // namespace unclone::net

@@ -47,8 +47,7 @@ inline void ip_in(const Fd& name_space, const std::string& lines) {
 }
 
 inline void sysctl_in(const Fd& name_space, std::string_view name, std::string_view value) {
-  const Visit visit = must(Visit::to(name_space));
-  must(set_sysctl(name, value));
+  must(set_sysctl(name_space, name, value));
 }
 
 inline bool comes_true(const std::function<bool()>& condition) {
@@ -110,7 +109,7 @@ class TestGuest {
       std::string_view("eth0").copy(request.ifr_name, IFNAMSIZ - 1);
       request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
       EXPECT_EQ(::ioctl(near_.get(), TUNSETIFF, &request), 0);
-      must(set_sysctl("ipv6/conf/eth0/accept_dad", "0"));
+      must(set_sysctl(name_space_, "ipv6/conf/eth0/accept_dad", "0"));
     }
     pump_.emplace(std::vector{near_.get(), far_.get()}, [this](int ready, auto& /*watched*/) {
       std::array<char, 2048> frame{};
@@ -176,8 +175,8 @@ struct Plugged {
 class LinkTest : public testing::Test {
  protected:
   void SetUp() override {
-    if (const auto why = Links::obstacle())
-      GTEST_SKIP() << "this process has no links, as " << *why;
+    if (const auto why = Links::why_relayed())
+      GTEST_SKIP() << "this process cannot route links, as " << *why;
     host_ = must(make_name_space());
     internet_ = must(make_name_space());
     for (const Fd* one : {&host_, &internet_}) sysctl_in(*one, "ipv6/conf/default/accept_dad", "0");

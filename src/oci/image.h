@@ -20,6 +20,7 @@
 #include "base/progress.h"
 #include "base/secret.h"
 #include "base/work_folder.h"
+#include "jail/settings.h"
 
 namespace unclone::oci {
 
@@ -55,6 +56,8 @@ struct Access {
   /// their holes, even if a later layer deletes them. The layers' tars, packed and unpacked, have
   /// the same limit. Past it, the fault is Fault::too_large.
   std::uint64_t largest = 0;
+  /// For skopeo, which runs in a cell.
+  jail::Settings confinement;
 };
 
 /// What an image says about running it.

@@ -3,14 +3,17 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "base/base64.h"
 #include "base/file.h"
 #include "base/sparse.h"
 #include "base/text.h"
+#include "jail/tool.h"
 #include "oci/bounds.h"
 #include "oci/bundle.h"
+#include "oci/host_settings.h"
 
 namespace unclone::oci {
 namespace {
@@ -18,6 +21,8 @@ namespace {
 /// For a manifest, and for the next byte of a download.
 constexpr auto kRegistryPatience = 2min;
 constexpr auto kLongestDownload = 2h;
+/// Each has a folder for each registry.
+constexpr std::array kCertificateFolders = {"/etc/docker/certs.d", "/etc/containers/certs.d"};
 
 Secret encoded(const Secret& credentials) {
   std::string text = to_base64(credentials.reveal());
@@ -35,25 +40,52 @@ Result<Fd> make_auth_file(std::string_view host, const Secret& credentials) {
   return file;
 }
 
-/// skopeo looks for logins in the user's folders even when it is given a file of them, and asks
-/// the helpers that the host's settings name. A home of its own hides the first, and a setting
-/// there overrides the second.
-Result<void> hide_host_logins(const Path& home, Command& command) {
-  const Path settings = home / ".config/containers/registries.conf.d";
-  TRY(make_folders(settings));
-  TRY(write_file(settings / "logins.conf", "credential-helpers = [\"containers-auth.json\"]\n"));
-  for (const char* const name :
-       {"HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "DOCKER_CONFIG"}) {
-    command.environment.push_back(fmt::format("{}={}", name, home));
+Result<Fd> make_auth_file(const HostSettings& settings) {
+  Fd file = TRY(make_memory_file("registry-login", 0));
+  TRY(file.write_all(TRY(settings.logins()).reveal()));
+  return file;
+}
+
+/// skopeo asks the helpers that the host's settings name even when it is given a file of logins. A
+/// setting in its home overrides those.
+Result<void> turn_helpers_off(const Path& settings) {
+  TRY(make_folders(settings / "registries.conf.d"));
+  return write_file(settings / "registries.conf.d/zz-logins.conf",
+                    "credential-helpers = [\"containers-auth.json\"]\n");
+}
+
+/// All of this user's but for logins, and the certificates for other registries.
+Result<void> copy_users_settings(const HostSettings& host, const Path& settings) {
+  std::vector<Path> names = {"policy.json", "registries.conf", "registries.conf.d", "registries.d"};
+  for (const std::string& one : host.hosts) names.push_back(Path("certs.d") / one);
+  for (const Path& name : names) {
+    const Path own = users_container_settings() / name;
+    if (!path_exists(own)) continue;
+    TRY(make_folders((settings / name).parent_path()));
+    std::error_code error;
+    std::filesystem::copy(own, settings / name, error);
+    if (error) return system_failure(error.value(), fmt::format("copy {}", own));
   }
   return {};
+}
+
+/// The host's settings, and the keys by which a policy checks signatures.
+std::vector<Path> files_for_skopeo(const Path& settings) {
+  std::vector<Path> files;
+  for (const char* name : {"policy.json", "registries.conf", "registries.conf.d", "registries.d"})
+    files.push_back(Path("/etc/containers") / name);
+  for (const Path& policy : {Path(files.front()), settings / "policy.json"}) {
+    std::ranges::copy(jail::files_named_in(read_file(policy).value_or("")),
+                      std::back_inserter(files));
+  }
+  return files;
 }
 
 /// Fills `folder` with the authorities that the host trusts for a registry, without the client
 /// certificates that lie beside them.
 Result<void> copy_authorities(const std::string& host, const Path& folder) {
   TRY(make_folders(folder));
-  for (const Path all : {"/etc/docker/certs.d", "/etc/containers/certs.d"}) {
+  for (const Path all : kCertificateFolders) {
     for (const std::string& name : list_folder(all / host).value_or(std::vector<std::string>())) {
       if (name.ends_with(".crt")) TRY(write_file(folder / name, TRY(read_file(all / host / name))));
     }
@@ -117,38 +149,53 @@ Failure Registry::explain(std::string_view errors) const {
   return fail(Fault::failed, "skopeo failed:{}", quote_tail(errors.substr(0, 2 * kKiB), 4));
 }
 
-Result<std::string> Registry::run(std::vector<std::string> arguments, std::string_view side,
-                                  const Watch& watch) const {
-  const WorkFolder home = TRY(WorkFolder::create(*work_ / "skopeo"));
-  const Fd output = TRY(make_memory_file("skopeo-output", 0));
-  const Fd errors = TRY(make_memory_file("skopeo-errors", 0));
-  Command command{.arguments = std::move(arguments),
-                  .environment = {"TMPDIR=" + home.path().string()},
-                  .descriptors = {{1, output.get()}, {2, errors.get()}}};
+Result<jail::Cell> Registry::start(Command command, std::string_view side, const Path& home) const {
   const auto add_option = [&](std::string_view option) {
     command.arguments.push_back(fmt::format("--{}{}", side, option));
   };
+  const Path settings = home / ".config/containers";
+  const HostSettings host = HostSettings::for_registry(name_.host);
   Fd login;
   if (access_.credentials) {
     login = TRY(make_auth_file(name_.host, *access_.credentials));
-    command.descriptors[3] = login.get();
-    add_option("authfile=/proc/self/fd/3");
-  } else if (!access_.host_logins) {
-    add_option("no-creds");
+  } else if (access_.host_logins) {
+    login = TRY(make_auth_file(host));
+    TRY(copy_users_settings(host, settings));
   }
-  if (access_.credentials || !access_.host_logins) TRY(hide_host_logins(home.path(), command));
-  if (!access_.host_logins) {
+  if (login) command.descriptors[3] = login.get();
+  add_option(login ? "authfile=/proc/self/fd/3" : "no-creds");
+  TRY(turn_helpers_off(settings));
+
+  std::vector<Path> lent = files_for_skopeo(settings);
+  if (access_.host_logins) {
+    for (const Path all : kCertificateFolders) {
+      for (const std::string& one : host.hosts)
+        std::ranges::copy(jail::files_in(all / one), std::back_inserter(lent));
+    }
+  } else {
     TRY(copy_authorities(name_.host, home / "authorities"));
     add_option(fmt::format("cert-dir={}", home / "authorities"));
   }
   if (std::ranges::any_of(access_.insecure,
-                          [&](const std::string& host) { return to_lower(host) == name_.host; })) {
+                          [&](const std::string& one) { return to_lower(one) == name_.host; })) {
     add_option("tls-verify=false");
   }
+  return jail::start_tool({std::move(command), home, std::move(lent), jail::Network::host},
+                          access_.confinement);
+}
 
-  Child skopeo = TRY(Child::spawn(command));
+Result<std::string> Registry::run(std::vector<std::string> arguments, std::string_view side,
+                                  const Path& home, const Watch& watch) const {
+  const Fd output = TRY(make_memory_file("skopeo-output", 0));
+  const Fd errors = TRY(make_memory_file("skopeo-errors", 0));
+  jail::Cell cell = TRY(start(
+      {.arguments = std::move(arguments), .descriptors = {{1, output.get()}, {2, errors.get()}}},
+      side, home));
+  Child& skopeo = cell.process();
   for (;;) {
-    const Result<int> status = skopeo.wait(100ms);
+    // With whatever it has left behind.
+    if (skopeo.peek_at_status(100ms)) skopeo.stop(0ms);
+    const Result<int> status = skopeo.wait(0ms);
     if (!status && status.error().fault != Fault::timeout) return Failure(status.error());
     const Blob said = TRY(Blob::whole(TRY(Fd::open(output.proc_path(), O_RDONLY))));
     if (said.size > kLargestJson || TRY(errors.size()) > kLargestJson) {
@@ -164,7 +211,8 @@ Result<std::string> Registry::run(std::vector<std::string> arguments, std::strin
 Result<std::string> Registry::inspect(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), {"skopeo", "inspect", "--raw"});
   const Deadline deadline = kRegistryPatience;
-  return run(std::move(arguments), "", [&]() -> Result<void> {
+  const WorkFolder scratch = TRY(WorkFolder::create(*work_ / "skopeo"));
+  return run(std::move(arguments), "", scratch / "home", [&]() -> Result<void> {
     if (deadline.passed()) return fail(Fault::timeout, "{} does not answer", name_.host);
     return {};
   });
@@ -182,7 +230,8 @@ Result<Manifest> Registry::describe() const {
 Result<std::vector<Blob>> Registry::download(const Manifest& manifest,
                                              const Progress& progress) const {
   const WorkFolder scratch = TRY(WorkFolder::create(*work_ / "downloads"));
-  const Path folder = scratch / "image";
+  const Path home = scratch / "home";
+  const Path folder = home / "image";
   TRY(make_folders(folder));
   std::uint64_t expected = 0;
   for (const Layer& layer : manifest.layers) expected += layer.size;
@@ -208,7 +257,8 @@ Result<std::vector<Blob>> Registry::download(const Manifest& manifest,
   progress(Tell::step, fmt::format("downloading {} from {}", format_size(expected), name_.host));
   TRY(run({"skopeo", "copy", "--quiet", "--preserve-digests", "--remove-signatures",
            "--retry-times=2", address(manifest.digest), "dir:" + folder.string()},
-          "src-", watch));
+          "src-", home, watch));
+  TRY(jail::reclaim(home));
 
   const Bundle files = TRY(Bundle::open(folder, *work_, access_.largest));
   std::vector<Blob> blobs;

@@ -1,7 +1,8 @@
-// One repository of a registry, reached through skopeo. The registry is not trusted.
+// One repository of a registry, reached through skopeo. The registry is not trusted, so neither is
+// skopeo.
 #pragma once
 
-#include "base/child.h"
+#include "jail/cell.h"
 #include "oci/manifest.h"
 #include "oci/reference.h"
 
@@ -23,9 +24,10 @@ class Registry {
 
   std::string address(const std::optional<Sha256>& digest) const;
   Result<std::string> inspect(std::vector<std::string> arguments) const;
-  /// `side` starts the names of the options for the source.
+  /// `side` starts the names of the options for the source. `home` is the one folder of its cell.
+  Result<jail::Cell> start(Command command, std::string_view side, const Path& home) const;
   Result<std::string> run(std::vector<std::string> arguments, std::string_view side,
-                          const Watch& watch) const;
+                          const Path& home, const Watch& watch) const;
   Failure explain(std::string_view errors) const;
 
   RemoteName name_;

@@ -22,7 +22,7 @@ bool BerthPlan::operator==(const BerthPlan& other) const {
   // The rest of a machine comes from the host's settings. A link gets its rules when it is opened,
   // but one that needs no way out is not given any.
   const auto traits = [](const BerthPlan& plan) {
-    const bool leads_out = plan.egress && (plan.egress->open || !plan.egress->allow.empty());
+    const bool leads_out = plan.egress && plan.egress->leads_out();
     return std::tuple(plan.machine.size, plan.machine.layers, plan.layer_files,
                       plan.machine.outlives_owner, plan.machine.confinement.has_value(),
                       plan.egress.has_value(), leads_out, plan.disk_size, plan.memory.lock());

@@ -76,7 +76,8 @@ Result<void> install_packages(const Host& host, const Guest& guest,
   const WorkFolder work = TRY(host.make_work_folder());
   const std::string sources = TRY(image::get_base_root(host.cache, options.progress)).sources;
   const std::string installed = TRY(get_bytes(guest, "/var/lib/dpkg/status", 64 * kMiB));
-  const image::Apt apt = TRY(image::Apt::open(work.path(), sources, installed, options.progress));
+  const image::Apt apt = TRY(image::Apt::open(work / "apt", sources, installed,
+                                              host.settings.confinement, options.progress));
   const std::vector<Path> files = TRY(apt.download_with_dependencies(packages));
   if (files.empty()) return {};
   options.progress(Tell::step, fmt::format("installing {} packages", files.size()));

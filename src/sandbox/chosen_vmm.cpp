@@ -1,6 +1,5 @@
 #include "sandbox/chosen_vmm.h"
 
-#include "sandbox/network.h"
 #include "sandbox/trials.h"
 
 namespace unclone::sandbox {
@@ -11,7 +10,7 @@ Result<const vmm::Vmm*> ChosenVmm::get() {
   const auto try_kvm = [&](const vmm::Vmm& candidate) {
     return find_kvm_obstacle(candidate, settings_, progress_);
   };
-  vmm::Choice choice = TRY(vmm::choose(settings_.preference, {why_user_mode(), try_kvm}));
+  vmm::Choice choice = TRY(vmm::choose(settings_.preference, {net::Links::why_relayed(), try_kvm}));
   TRY(check_honoured(settings_, *choice.vmm));
   if (!choice.forced)
     progress_(Tell::step, fmt::format("using {}, as {}", choice.vmm->describe(), choice.reason));
@@ -27,8 +26,6 @@ Result<void> check_honoured(const Settings& settings, const vmm::Vmm& vmm) {
   };
   if (settings.advance_clocks && !abilities.advance_clocks)
     return refuse("advance_clocks", "advance a guest's clocks");
-  if (settings.network_rate != 0 && !abilities.network_rate)
-    return refuse("network_rate", "limit a guest's traffic");
   return {};
 }
 

@@ -64,7 +64,7 @@ class Guest {
   Error with_cause_of_death(Error death) const;
 
   WorkFolder folder;
-  /// Null with user-mode networking, or none.
+  /// Null if it has no network.
   std::unique_ptr<net::Link> link;
   /// The rules in force. Until there are some, no packet leaves.
   std::optional<net::Egress> egress;

@@ -42,7 +42,7 @@ Result<store::Store> open_own_store(const Settings& settings) {
 
 Result<std::unique_ptr<Host>> Host::open(const Settings& settings, const Progress& progress) {
   const Path home = settings.home;
-  const image::Cache cache(settings.cache);
+  const image::Cache cache(settings.cache, settings.confinement);
   TRY(make_folders(home));
   if (::chmod(home.c_str(), 0700) != 0) return fail_errno("make {} private", home);
   TRY(check_kind_of_home(settings));
@@ -53,11 +53,11 @@ Result<std::unique_ptr<Host>> Host::open(const Settings& settings, const Progres
   std::shared_ptr<catalog::Database> database = fleet ? fleet->database : nullptr;
   if (!fleet) database = TRY(catalog::open_sqlite(settings.catalog_file()));
   // NOLINTNEXTLINE(modernize-make-unique): its members cannot be moved
-  return std::unique_ptr<Host>(
-      new Host{settings, progress, cache, ChosenVmm(settings, progress), std::move(fleet),
-               std::move(database), image::Layers(settings.layers_folder()),
-               Shelf(std::move(store), settings), net::Links(settings.network),
-               Standbys(settings.standby_vmms)});
+  return std::unique_ptr<Host>(new Host{
+      settings, progress, cache, ChosenVmm(settings, progress), std::move(fleet),
+      std::move(database), image::Layers(settings.layers_folder()),
+      Shelf(std::move(store), settings), net::Links(settings.network, settings.confinement),
+      Standbys(settings.standby_vmms)});
 }
 
 Result<Lock> Host::lock_fleet(const std::string& name, Deadline deadline, Sharing sharing) const {
@@ -77,7 +77,7 @@ Result<vmm::Machine> Host::machine_for(const catalog::Blueprint& blueprint) {
   }
   vmm::Machine machine{.size = blueprint.size,
                        .confinement = settings.confinement,
-                       .network_rate = settings.network_rate,
+                       .network_rate = settings.network.rate,
                        .nesting = vmm::particulars_of(blueprint.compatibility).empty()};
   for (const std::string& digest : blueprint.layers) {
     machine.layers.push_back(TRY(get_layer(*this, digest)));

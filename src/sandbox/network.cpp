@@ -7,39 +7,26 @@
 #include "base/random.h"
 
 namespace unclone::sandbox {
-namespace {
-
-Result<void> check_user_mode(const net::Egress& egress) {
-  if (egress.allow.empty() && egress.deny.empty()) return {};
-  return fail(Fault::invalid,
-              "allow and deny lists need a network namespace, and this host has user-mode "
-              "networking; see 'unclone doctor'");
-}
-
-}  // namespace
-
-const std::optional<std::string>& why_user_mode() {
-  static const std::optional<std::string> kObstacle = net::Links::obstacle();
-  return kObstacle;
-}
 
 net::Egress egress_or_default(const Host& host, const std::optional<net::Egress>& given) {
-  return given.value_or(net::Egress{host.settings.network.open});
+  return given.value_or(net::Egress{host.settings.network.open && !net::Links::obstacle()});
 }
 
 Result<void> check_egress(const Host& host, const net::Egress& egress) {
-  return why_user_mode() ? check_user_mode(egress) : host.links.check(egress);
+  if (const std::optional<std::string>& obstacle = net::Links::obstacle();
+      obstacle && egress.leads_out()) {
+    return fail(Fault::invalid,
+                "egress must be off, as this host's daemon can give guests no network: {}",
+                *obstacle);
+  }
+  return host.links.check(egress);
 }
 
 Result<std::unique_ptr<net::Link>> plug_in(Host& host, vmm::Machine& machine,
                                            const net::Egress& likely) {
-  if (why_user_mode()) {
-    TRY(check_user_mode(likely));
-    machine.wiring = {vmm::Wiring::Kind::user};
-    return nullptr;
-  }
+  if (net::Links::obstacle()) return nullptr;
   std::unique_ptr<net::Link> link = TRY(about("cannot make a network", host.links.take(likely)));
-  machine.wiring = {vmm::Wiring::Kind::tap, link.get()};
+  machine.link = link.get();
   return link;
 }
 
@@ -51,15 +38,13 @@ Result<void> adopt_link(Host& host, Guest& guest) {
 
 Result<void> set_egress(Guest& guest, const net::Egress& egress) {
   if (guest.egress == egress) return {};
-  if (!guest.link) {
-    if (TRY(guest.vm->network_namespace())) {
-      return fail(Fault::conflict,
-                  "the sandbox's network could not be taken over; park and resume it");
-    }
-    TRY(check_user_mode(egress));
+  if (guest.link) {
+    TRY(about("cannot set the network's rules", guest.link->open(egress)));
+  } else if (TRY(guest.vm->network_namespace()) ||
+             (egress.leads_out() && !net::Links::obstacle())) {
+    return fail(Fault::conflict,
+                "the sandbox's network could not be taken over; park and resume it");
   }
-  TRY(about("cannot set the network's rules",
-            guest.link ? guest.link->open(egress) : guest.vm->set_link(egress.open)));
   guest.egress = egress;
   return {};
 }

@@ -1,5 +1,4 @@
-// A guest's network: a link of its own where this process may make one, or else the VMM's user
-// mode.
+// A guest's network: a link of its own, or none on a host that allows no way to make one.
 #pragma once
 
 #include <memory>
@@ -9,16 +8,13 @@
 
 namespace unclone::sandbox {
 
-/// Why guests here have user-mode networking, if they do.
-const std::optional<std::string>& why_user_mode();
-
 /// The rules that a template or a snapshot gives, or else the host's.
 net::Egress egress_or_default(const Host& host, const std::optional<net::Egress>& given);
 
 /// Refuses rules that this host would not enforce.
 Result<void> check_egress(const Host& host, const net::Egress& egress);
 
-/// Fills in the machine's wiring. The link, which is null in user mode, belongs to its guest.
+/// The link, which is null on a host that has none, belongs to the machine's guest.
 /// Nothing passes before `set_egress`.
 Result<std::unique_ptr<net::Link>> plug_in(Host& host, vmm::Machine& machine,
                                            const net::Egress& likely);

@@ -55,8 +55,6 @@ struct Settings {
   /// A restored guest's monotonic and boot clocks move on by the time that it spent in its
   /// snapshot.
   bool advance_clocks = false;
-  /// Bytes a second that each guest may send, and may receive. 0 for no limit.
-  std::uint64_t network_rate = 0;
   /// The most VMMs that wait for a restore.
   std::uint32_t standby_vmms = 4;
   Milliseconds renewal_timeout = 20s;

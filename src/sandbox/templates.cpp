@@ -55,7 +55,8 @@ Result<TemplateContent> start_from_image(Host& host, const std::string& from,
   if (!options.by_owner) TRY(image::check_registry(from, host.settings.registries));
   oci::Access access{.host_logins = options.by_owner,
                      .insecure = host.settings.insecure_registries,
-                     .largest = host.settings.max_image_size};
+                     .largest = host.settings.max_image_size,
+                     .confinement = host.settings.confinement};
   if (const auto login = options.secrets.find(kRegistrySecret); login != options.secrets.end()) {
     access.credentials = scan::read_as_text(login->second.reveal());
   }

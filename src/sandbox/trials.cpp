@@ -80,7 +80,7 @@ Result<vmm::Obstacle> remember(std::string_view kind,
                                         .add_field(TRY(image::kernel_name(settings.kernel)))
                                         .add_field(std::to_string(settings.kvm_trial_time.count()))
                                         .finish();
-  const image::Cache cache(settings.cache);
+  const image::Cache cache(settings.cache, settings.confinement);
   const auto build = [&](const Path& entry, const WorkFolder& work) -> Result<void> {
     const Trial trial{vmm, settings, TRY(image::get_kernel(cache, settings.kernel, progress)),
                       work / "vms"};
@@ -98,7 +98,8 @@ Result<vmm::Obstacle> remember(std::string_view kind,
 
 Result<vmm::Obstacle> find_kvm_obstacle(const vmm::Vmm& vmm, const Settings& settings,
                                         const Progress& progress) {
-  TRY(image::get_kernel(image::Cache(settings.cache), settings.kernel, progress));
+  TRY(image::get_kernel(image::Cache(settings.cache, settings.confinement), settings.kernel,
+                        progress));
   Result<vmm::Obstacle> verdict = remember("KVM", try_kvm, vmm, settings, progress);
   if (verdict) return verdict;
   // Only a hang is remembered. Any other failure may pass, and is quick to meet again.

@@ -242,12 +242,17 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) {
              return assign(c.host.confinement.first_id, parse_count(text, 65'536, 0x7fff'0000));
            }},
+    Option{"allow_unconfined",
+           "true to start VMMs on a host that cannot keep them from the master key",
+           [](Config& c, Text text) {
+             return assign(c.host.confinement.allow_unconfined, parse_truth(text));
+           }},
     Option{"disk_rate", "What each VMM may read, and write, in a second",
            [](Config& c, Text text) {
              return assign(c.host.confinement.disk_rate, parse_size(text));
            }},
     Option{"network_rate", "What each guest may send, and receive, in a second",
-           [](Config& c, Text text) { return assign(c.host.network_rate, parse_size(text)); }},
+           [](Config& c, Text text) { return assign(c.host.network.rate, parse_size(text)); }},
     Option{"max_image_size", "The most that an image, or a build's files, may hold",
            [](Config& c, Text text) { return assign(c.host.max_image_size, parse_size(text)); }},
     Option{"registries", "The registries that tenants' builds may pull from",

@@ -2,7 +2,6 @@
 
 #include "base/heap.h"
 #include "base/repeating.h"
-#include "sandbox/network.h"
 #include "sandbox/sweep.h"
 #include "service/adoption.h"
 #include "service/baking.h"
@@ -66,7 +65,7 @@ void Keeper::look_around() {
     start_chore("sweeping the store", [this] { return sweep_store(); });
   if (next_folder_sweep_.passed()) {
     next_folder_sweep_ = 5s;
-    if (!sandbox::why_user_mode()) {
+    if (!net::Links::obstacle()) {
       start_chore("sweeping the network", [&service] { return service.host->links.sweep(); });
     }
     start_chore("sweeping folders", [&service] { return sandbox::sweep_folders(*service.host); });

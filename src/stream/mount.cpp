@@ -9,6 +9,8 @@
 
 #include <array>
 
+#include "base/user_namespace.h"
+
 namespace unclone::stream {
 namespace {
 
@@ -28,19 +30,11 @@ ShortText short_text(fmt::format_string<Args...> format, Args&&... args) {
   return text;
 }
 
-bool write_setting(const char* path, std::string_view text) {
-  const Fd file(::open(path, O_WRONLY | O_CLOEXEC));
-  return file && ::write(file.get(), text.data(), text.size()) >= 0;
-}
-
 bool enter_user_namespace() {
-  const ShortText users = short_text("{0} {0} 1", ::geteuid());
-  const ShortText groups = short_text("{0} {0} 1", ::getegid());
+  const OwnIds ids;
   // The maps of a process that cannot dump core belong to root.
   return ::prctl(PR_SET_DUMPABLE, 1) == 0 && ::unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
-         write_setting("/proc/self/setgroups", "deny") &&
-         write_setting("/proc/self/uid_map", users.data()) &&
-         write_setting("/proc/self/gid_map", groups.data());
+         ids.map();
 }
 
 Obstacle try_to_mount(Mount& mount) {

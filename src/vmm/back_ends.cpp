@@ -43,8 +43,8 @@ Result<std::unique_ptr<Vmm>> open_firecracker(const Path& program, const Circums
     TRY(check_interrupted());
     return fail(Fault::internal, "{}", first_line_of(vmm.error()));
   }
-  if (host.tap_obstacle && !(*vmm)->abilities().user_networking) {
-    return fail(Fault::internal, "it has no user-mode networking, which this host depends on ({})",
+  if (host.tap_obstacle) {
+    return fail(Fault::internal, "it needs a network that the host routes ({})",
                 *host.tap_obstacle);
   }
   if (const Obstacle obstacle = prove ? TRY(host.try_kvm(**vmm)) : std::nullopt)

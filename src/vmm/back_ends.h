@@ -30,7 +30,7 @@ using Obstacle = std::optional<std::string>;
 
 /// What the choice must know of the host.
 struct Circumstances {
-  /// What keeps guests from having TAPs.
+  /// What keeps guests from having TAPs for which the host routes.
   Obstacle tap_obstacle;
   /// Boots a kernel on a VMM that uses KVM.
   std::function<Result<Obstacle>(const Vmm&)> try_kvm;

@@ -55,7 +55,7 @@ TEST_F(Choosing, NeverReplacesWhatTheOperatorSet) {
   EXPECT_THAT(outcome({{}, Accelerator::kvm}, "neither"), HasSubstr("KVM, as Firecracker cannot"));
   EXPECT_THAT(outcome({BackEnd::firecracker}, "QEMU"), StartsWith("Firecracker cannot be used"));
   EXPECT_THAT(outcome({BackEnd::firecracker}, "", "no TUN"),
-              StartsWith("Firecracker cannot be used: it has no user-mode networking"));
+              StartsWith("Firecracker cannot be used: it needs a network that the host routes"));
   EXPECT_THAT(outcome({BackEnd::firecracker, Accelerator::kvm}, "neither"),
               StartsWith("Firecracker 1.16.1"));
   EXPECT_EQ(trials, 0);

@@ -37,11 +37,10 @@ Result<jail::Needs> needs_of(const WorkFolder& folder, const Machine& machine,
     needs.limits.file_size = std::max(needs.limits.file_size, TRY(disk.size()));
   }
   if (accelerator == Accelerator::kvm) needs.devices = {"/dev/kvm"};
-  if (machine.wiring.kind == Wiring::Kind::tap) {
+  if (machine.link != nullptr) {
     needs.network = jail::Network::given;
-    needs.name_space = machine.wiring.link->name_space().get();
+    needs.name_space = machine.link->name_space().get();
   }
-  if (machine.wiring.kind == Wiring::Kind::user) needs.network = jail::Network::host;
   return needs;
 }
 

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "jail/whereabouts.h"
 #include "net/name_space.h"
 #include "vmm/guest_memory.h"
 #include "wire/network.h"
@@ -46,8 +47,13 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
   command.descriptors[kMemoryDescriptor] = memory.get();
   command.descriptors[kFolderPin] = pin.get();
   command.orphan_signal = machine.outlives_owner ? 0 : SIGKILL;
-  if (!machine.confinement) return jail::Cell::start_unconfined(std::move(command), needs);
-  return jail::Cell::start(std::move(command), std::move(needs), *machine.confinement);
+  jail::Cell cell =
+      TRY(machine.confinement
+              ? jail::Cell::start(std::move(command), std::move(needs), *machine.confinement)
+              : jail::Cell::start_unconfined(std::move(command), needs));
+  // No guest runs in it yet.
+  if (machine.outlives_owner) TRY(jail::note_process(folder.path(), cell.pid()));
+  return cell;
 }
 
 Result<VerifiedImage> CelledVm::image() const {

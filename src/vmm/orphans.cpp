@@ -1,7 +1,10 @@
-// VMs are found by the folder that they work in. No PID is ever recorded, so none can be stale, and
-// there is no moment at which a VM exists that a successor could miss.
+// VMs are found by the folder that they work in, so there is no moment at which one exists that a
+// successor could miss. One that hides that folder is found by the note in it.
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/text.h"
+#include "jail/whereabouts.h"
 #include "vmm/firecracker/firecracker_vm.h"
 #include "vmm/qemu/qemu_vm.h"
 #include "vmm/vmm.h"
@@ -17,15 +20,10 @@ std::unique_ptr<Vm> vm_in(const Path& folder, jail::Cell cell) {
   return std::make_unique<qemu::QemuVm>(folder, std::move(cell));
 }
 
-Path working_folder(pid_t pid) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), ignored);
-}
-
 }  // namespace
 
 bool Worker::is_still_there() const {
-  return working_folder(pid) == folder;
+  return jail::working_folder(pid) == folder || jail::noted_process(folder) == pid;
 }
 
 std::vector<Worker> find_workers(const Path& parent) {
@@ -36,8 +34,13 @@ std::vector<Worker> find_workers(const Path& parent) {
   for (const std::string& name : list_folder("/proc").value_or(std::vector<std::string>())) {
     const std::optional<pid_t> pid = parse_number<pid_t>(name);
     if (!pid) continue;
-    Path folder = working_folder(*pid);
+    Path folder = jail::working_folder(*pid);
     if (folder.parent_path() == real_parent) workers.push_back({*pid, std::move(folder)});
+  }
+  for (const std::string& name : list_folder(real_parent).value_or(std::vector<std::string>())) {
+    const std::optional<pid_t> pid = jail::noted_process(real_parent / name);
+    if (pid && std::ranges::count(workers, *pid, &Worker::pid) == 0)
+      workers.push_back({*pid, real_parent / name});
   }
   return workers;
 }
@@ -45,7 +48,9 @@ std::vector<Worker> find_workers(const Path& parent) {
 std::vector<Orphan> find_orphans(const Path& parent) {
   std::vector<Orphan> orphans;
   for (const auto& [pid, folder] : find_workers(parent)) {
-    if (std::optional<jail::Cell> cell = CelledVm::find_cell(pid, folder)) {
+    std::optional<jail::Cell> cell = CelledVm::find_cell(pid, folder);
+    // One that hides has been taken over, and is killed as its cell is dropped.
+    if (cell && jail::working_folder(pid) == folder) {
       orphans.push_back({folder, vm_in(folder, *std::move(cell))});
     }
   }

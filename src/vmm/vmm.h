@@ -35,19 +35,6 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
-/// What the guest's network device is plugged into. Every machine has the device.
-struct Wiring {
-  enum class Kind : std::uint8_t {
-    unplugged,
-    tap,
-    /// The VMM itself makes the guest's connections. It starts with its link down.
-    user,
-  };
-  Kind kind = Kind::unplugged;
-  /// For a TAP. The VMM runs in its network namespace.
-  net::Link* link = nullptr;
-};
-
 struct Machine {
   Size size;
   /// Read-only disks, lowest layer first. With none, the machine has no writable disk either.
@@ -55,10 +42,12 @@ struct Machine {
   /// The VM runs on if this process dies, for a later one to adopt. Its disk outlives the VM, so
   /// the guest's flushes reach the host's.
   bool outlives_owner = false;
-  Wiring wiring;
+  /// What the guest's network device is plugged into, if anything. The VMM runs in its namespace.
+  net::Link* link = nullptr;
   /// Empty only for the benchmark's baseline, which is not confined.
   std::optional<jail::Settings> confinement = jail::Settings();
-  /// Bytes a second that the guest may send, and may receive. 0 for no limit.
+  /// Bytes a second that the guest may send, and may receive. 0 for no limit. Its link drops
+  /// what is past that, and a VMM that can makes the guest wait instead.
   std::uint64_t network_rate = 0;
   /// On KVM the guest sees vmx or svm, although a snapshot cannot hold a nested VM. It is only for
   /// a guest that booted with them, whose state some kernels refuse to load without them.
@@ -117,8 +106,6 @@ class Vm {
 
   /// The network namespace of its TAP, or a closed descriptor if it has none.
   virtual Result<Fd> network_namespace() const = 0;
-  /// With user-mode networking: whether packets pass. The guest is not told.
-  virtual Result<void> set_link(bool up) = 0;
   /// Pauses the VM, and returns its state apart from memory and disks, which only the same back end
   /// can read. Nothing may be on its way along the line. Even after a failure it must be resumed.
   virtual Result<std::string> save_devices() = 0;
@@ -143,14 +130,10 @@ class Vm {
 /// What not every VMM can do, or not every version of one.
 struct Abilities {
   bool vmgenid = false;
-  /// Wiring::Kind::user.
-  bool user_networking = false;
   /// The host gets back the memory that a guest has freed.
   bool free_page_reporting = false;
   /// Restore::advance_clocks.
   bool advance_clocks = false;
-  /// Machine::network_rate.
-  bool network_rate = false;
 };
 
 class Vmm {

@@ -14,7 +14,6 @@
 #include "vmm/firecracker/version.h"
 #include "vmm/firecracker/vsock_line.h"
 #include "vmm/qemu/qmp.h"
-#include "vmm/qemu/slirp_state.h"
 
 namespace unclone::vmm {
 namespace {
@@ -91,14 +90,6 @@ void check_qmp(const std::string& rest) {
   if (qmp) require_printable(qmp->wait_for_event("RESUME"));
 }
 
-void check_slirp_state(const std::string& text) {
-  using std::string_literals::operator""s;
-  const std::string rest = qemu::without_slirp_state(text);
-  if (text.find("\5slirp") != std::string::npos) return require(rest.size() <= text.size());
-  const std::string section = "\4\0\0\0\7\5slirp\0\0\0\0leases\x7e\0\0\0\7"s;
-  require(rest == text && qemu::without_slirp_state(text + section + text) == text + text);
-}
-
 void check_console(const std::string& text) {
   static constexpr std::array<std::string_view, 1> kNoise = {"!"};
   std::string wanted;
@@ -132,7 +123,6 @@ void hear(std::string_view input) {
             text);
   check_qmp(R"(,"error":)" + text + "}\n");
   check_qmp(R"(,"error":{"desc":")" + text + "\"}}\n");
-  check_slirp_state(text);
   check_console(text);
   check_compatibility(text);
 }

@@ -88,12 +88,9 @@ def test_settings_that_no_host_could_meet_are_a_wrong_call(bare, env, cause):
     assert cause in bare.fails(2, "doctor", env=env)
 
 
-@pytest.mark.parametrize(
-    ("setting", "value"), [("advance_clocks", "true"), ("network_rate", "1MiB")]
-)
-def test_a_setting_that_the_vmm_cannot_honour_is_refused(bare, setting, value):
-    env = {f"UNCLONE_{setting.upper()}": value}
-    refusal = f"{setting} is set, but this host's VMM (QEMU"
+def test_a_setting_that_the_vmm_cannot_honour_is_refused(bare):
+    env = {"UNCLONE_ADVANCE_CLOCKS": "true"}
+    refusal = "advance_clocks is set, but this host's VMM (QEMU"
     assert refusal in bare.fails(125, "run", "base", "--", "true", env=env)
     assert finds(doctor(bare, env)["vmm"], "missing", refusal)
     assert finds(doctor(bare)["vmm"], "ok", "as accel is set to tcg")

@@ -4,13 +4,11 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, Unclone, eventually
+from harness import eventually
 from lab import HOST, HOST6, ONE, ONE6, PORT, PRIVATE, PRIVATE6, REACHABLE, TWO, Lab, reached
 from talking import ask, put, start
 
@@ -237,36 +235,3 @@ def test_nothing_is_left_after_many_sandboxes_and_a_crash(unclone, api, lab):
     unclone("rm", survivor.id)
     for kind in traces():
         eventually(lambda kind=kind: not traces()[kind], f"no {kind} are left")
-
-
-@pytest.fixture
-def rootless(baked_home, lab):
-    """An ordinary user's home, whose daemon takes the lab's DNS server for the machine's."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        subprocess.run(["cp", "-a", "--sparse=always", baked_home, PROGRAM, folder], check=True)
-        shutil.copy(lab.resolv_conf, folder)
-        subprocess.run(["chown", "-R", "65534:65534", folder], check=True)
-        unclone = Unclone(folder / baked_home.name)
-        enter = 'mount --bind "$0" /etc/resolv.conf && cd / && exec "$@"'
-        unclone.command = [
-            *(*lab.host.prefix, "unshare", "--mount", "sh", "-c", enter, folder / "resolv.conf"),
-            *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", folder / PROGRAM.name),
-        ]
-        unclone.env |= {"HOME": name, "UNCLONE_CACHE": name, "UNCLONE_EGRESS": "open"}
-        yield unclone
-        unclone.close()
-
-
-def test_without_root_the_network_is_the_vmms_and_the_doctor_says_so(rootless):
-    assert "user-mode" in rootless.doctor()["network"]["detail"]
-    box = rootless.api().create()
-    [child] = box.fork()
-    assert reached(child, ONE, "two.test") == [ONE, "two.test"]
-    assert not set(addresses(box)) & set(addresses(child))
-    set_rules(child, egress="off")
-    child.sh(f"! timeout 2 bash -c ': </dev/tcp/{ONE}/{PORT}'")
-    lists = {"allow": [ONE]}
-    assert "user-mode" in box.api.refused(
-        "400 invalid_request", "PUT", f"{box.path}/network", lists
-    )

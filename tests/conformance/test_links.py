@@ -5,7 +5,6 @@ import os
 import subprocess
 import time
 
-import back_end
 import pytest
 from lab import ONE, ONE6, PORT, TWO, Lab, reached
 
@@ -65,13 +64,10 @@ def test_a_build_goes_on_after_the_pause_between_its_steps_and_keeps_its_rules(u
     assert reached(box, "one.test", TWO) == ["one.test"]
 
 
-def test_network_rate_slows_both_directions_or_is_refused(unclone):
-    if not back_end.IS_FIRECRACKER:
-        unclone.refuses_setting("network_rate", "64KiB")
-        return
+def test_network_rate_slows_both_directions(unclone):
     # The template was baked with no limit.
     box = unclone.api(network_rate="64KiB").create()
     begun = time.monotonic()
     echo(box, 6 * 65536)
-    # Each way takes six seconds, of which a burst may save one.
-    assert time.monotonic() - begun > 2 * 5
+    # Each way takes six seconds, of which a burst may save two.
+    assert time.monotonic() - begun > 2 * 4

@@ -386,7 +386,7 @@ def test_the_image_has_every_library_of_the_program(image_packages):
 def test_the_image_has_the_tools_that_root_needs_and_no_compiler(image_packages):
     text = (ROOT / "scripts/packages/run").read_text()
     tools = text[text.index("# To build guests' images.") : text.index("# The baselines")]
-    wanted = set(some(re.findall(r"^[^#\n]+", tools, re.M))) - {"fakechroot", "fakeroot", "uidmap"}
+    wanted = set(some(re.findall(r"^[^#\n]+", tools, re.M))) - {"uidmap"}
     assert wanted <= image_packages
     assert not {"gcc", "g++", "cmake"} & image_packages
 

@@ -6,7 +6,6 @@
 #include "catalog/journal.h"
 #include "catalog/places.h"
 #include "sandbox/bakes.h"
-#include "sandbox/network.h"
 #include "sandbox/templates.h"
 #include "service/host_memory.h"
 #include "service/steps.h"
@@ -55,9 +54,9 @@ Result<Event> decode_event(const catalog::JournalEntry& entry) {
 }  // namespace
 
 Result<void> join_fleet(Service& service, std::string address, Peers& peers) {
-  // With it, guests would reach the database, and no egress list would hold after a move.
-  if (const std::optional<std::string>& obstacle = sandbox::why_user_mode())
-    return fail(Fault::invalid, "a node cannot use user-mode networking, but {}", *obstacle);
+  // A sandbox that moved here would lose its network.
+  if (const std::optional<std::string>& obstacle = net::Links::obstacle())
+    return fail(Fault::invalid, "a node must give its guests a network, but {}", *obstacle);
   sandbox::Host& host = *service.host;
   const std::string compatibility = TRY(host.vmm.get())->compatibility();
   catalog::NodeTraits traits{service.config.node_name,

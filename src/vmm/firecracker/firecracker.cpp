@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "base/units.h"
+#include "jail/means.h"
 #include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker_vm.h"
 #include "vmm/processor.h"
@@ -38,8 +39,7 @@ class Firecracker final : public Vmm {
   Abilities abilities() const override {
     return {.vmgenid = version() >= kWithVmgenid,
             .free_page_reporting = version() >= kWithFreePageReporting,
-            .advance_clocks = version() >= kWithClockChoice && kvm_tells_real_time(),
-            .network_rate = true};
+            .advance_clocks = version() >= kWithClockChoice && kvm_tells_real_time()};
   }
 
   std::string compatibility() const override { return compatibility_; }
@@ -81,8 +81,9 @@ Result<Version> ask_for_version(const Path& program, const char* option, std::st
 }
 
 Result<void> check_host(const Path& program) {
-  if (const std::optional<std::string> obstacle = TRY(jail::Cell::obstacle())) {
-    return fail(Fault::denied, "Firecracker must be started by root, and {}", *obstacle);
+  if (const jail::Means means = TRY(jail::Means::of_host());
+      means.kind != jail::Means::Kind::root) {
+    return fail(Fault::denied, "Firecracker must be started by root, and {}", means.obstacles);
   }
   std::error_code ignored;
   using std::filesystem::perms;

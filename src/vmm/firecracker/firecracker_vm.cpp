@@ -83,8 +83,8 @@ Result<std::unique_ptr<FirecrackerVm>> FirecrackerVm::start(const WorkFolder& fo
   vm->output().follow(std::move(output.read_end), kNoise);
   TRY(gate.take_charge());
   const uid_t user = vm->cell().user();
-  TRY(machine.wiring.link != nullptr ? machine.wiring.link->hand_over_tap(user)
-                                     : net::hand_over(std::move(launch.dead_end.tap), user));
+  TRY(machine.link != nullptr ? machine.link->hand_over_tap(user)
+                              : net::hand_over(std::move(launch.dead_end.tap), user));
   vm->gate_.emplace(std::move(gate));
   vm->facts_ = std::move(facts);
   vm->image_data_ = image.data();
@@ -171,10 +171,6 @@ Result<void> FirecrackerVm::resume() {
   if (state_ == State::paused || state_ == State::saved) TRY(ask(resume_request()));
   state_ = State::running;
   return {};
-}
-
-Result<void> FirecrackerVm::set_link(bool /*up*/) {
-  return fail(Fault::conflict, "the sandbox has no network");
 }
 
 Result<void> FirecrackerVm::pause_and_save() {

@@ -36,7 +36,6 @@ class FirecrackerVm final : public CelledVm {
   Result<void> resume() override;
   /// Firecracker passes every error on to the guest.
   bool waits_for_disk() override { return false; }
-  Result<void> set_link(bool up) override;
   Result<std::string> save_devices() override;
   Result<std::vector<Extent>> changed_extents() override;
   Result<Pages> read_pages(std::vector<Extent> extents) override;

@@ -17,12 +17,9 @@ Result<void> link_into(jail::Needs& needs, const std::string& name, const Path& 
   return {};
 }
 
-Result<void> wire_up(Launch& launch, const Wiring& wiring) {
-  if (wiring.kind == Wiring::Kind::user) {
-    return fail(Fault::invalid, "Firecracker has no user-mode networking; see 'unclone doctor'");
-  }
+Result<void> wire_up(Launch& launch, const net::Link* link) {
   launch.needs.devices.emplace_back("/dev/net/tun");
-  if (wiring.kind == Wiring::Kind::tap) return {};
+  if (link != nullptr) return {};
   launch.dead_end = TRY(net::DeadEnd::make());
   launch.needs.network = jail::Network::given;
   launch.needs.name_space = launch.dead_end.name_space.get();
@@ -47,7 +44,7 @@ Result<Launch> Launch::prepare(const Installation& installation, const WorkFolde
     TRY(link_into(needs, kKernelLink, boot->elf_kernel));
     TRY(link_into(needs, kInitramfsLink, boot->initramfs));
   }
-  TRY(wire_up(launch, machine.wiring));
+  TRY(wire_up(launch, machine.link));
 
   Command& command = launch.command;
   command.arguments = {installation.program, "--api-sock", Path(jail::kSocketFolder) / kApiSocket,

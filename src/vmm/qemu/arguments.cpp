@@ -2,7 +2,6 @@
 
 #include "vmm/celled_vm.h"
 #include "wire/lifecycle.h"
-#include "wire/network.h"
 
 namespace unclone::vmm::qemu {
 namespace {
@@ -62,20 +61,14 @@ void add_socket(Arguments& arguments, std::string_view name, int listener) {
 }
 
 /// A device's features and saved state depend on its peer. A hub offers no offloads, as no peer
-/// does, so the state is the same with every wiring. The hub also hides the uplink's carrier.
-void add_network(Arguments& arguments, Wiring::Kind wiring) {
+/// does, so the state is the same whether or not it is plugged in.
+void add_network(Arguments& arguments, bool is_plugged_in) {
   const std::string device = fmt::format(
       "virtio-net-pci,romfile=,mac={},ctrl_vq=on,ctrl_mac_addr=on,guest_announce=off", kFirstMac);
   arguments.add("-global", "migration.announce-rounds=0");
   // A hub that leads nowhere would hold packets back, to be sent by a clone. No peer drops them.
-  if (wiring == Wiring::Kind::unplugged) return arguments.add("-device", "{}", device);
-  if (wiring == Wiring::Kind::tap) {
-    arguments.add("-netdev", "tap,id={},fd={}", kUplink, int{kTap});
-  } else {
-    arguments.add("-netdev", "user,id={},net={},host={},dns={},ipv6-net={},ipv6-host={}", kUplink,
-                  wire::kGuestNetwork, wire::kGateway, wire::kNameServer, wire::kGuestNetwork6,
-                  wire::kGateway6);
-  }
+  if (!is_plugged_in) return arguments.add("-device", "{}", device);
+  arguments.add("-netdev", "tap,id={},fd={}", kUplink, int{kTap});
   arguments.add("-netdev", "hubport,id=outer,hubid=0,netdev={}", kUplink);
   arguments.add("-netdev", "hubport,id=inner,hubid=0");
   arguments.add("-device", "{},netdev=inner", device);
@@ -111,7 +104,7 @@ std::vector<std::string> machine_arguments(Release release, Accelerator accelera
   arguments.add("-device", "vmgenid,guid={}", generation_id);
   arguments.add("-device", "virtio-rng-pci");
   arguments.add("-device", "virtio-balloon-pci,free-page-reporting=on");
-  add_network(arguments, machine.wiring.kind);
+  add_network(arguments, machine.link != nullptr);
   if (!machine.layers.empty())
     add_disk(arguments, 0, kDiskFile,
              machine.outlives_owner ? DiskKind::lasting : DiskKind::scratch);

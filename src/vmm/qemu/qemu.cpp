@@ -53,9 +53,7 @@ class Qemu final : public Vmm {
                        accelerator_ == Accelerator::kvm ? "KVM" : "software emulation");
   }
 
-  Abilities abilities() const override {
-    return {.vmgenid = true, .user_networking = true, .free_page_reporting = true};
-  }
+  Abilities abilities() const override { return {.vmgenid = true, .free_page_reporting = true}; }
 
   std::string compatibility() const override { return compatibility_; }
 

@@ -11,7 +11,6 @@
 #include "vmm/guest_memory.h"
 #include "vmm/qemu/arguments.h"
 #include "vmm/qemu/hole_punch_filter.h"
-#include "vmm/qemu/slirp_state.h"
 #include "wire/codec.h"
 
 namespace unclone::vmm::qemu {
@@ -48,18 +47,25 @@ Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
                                     {kDevicesIn, devices.get()},
                                     {kDevicesOut, devices.get()}},
                     .seccomp_filter = TRY(make_hole_punch_filter(image))};
-    if (const net::Link* link = machine.wiring.link) command.descriptors[kTap] = link->tap().get();
+    if (machine.link != nullptr) command.descriptors[kTap] = machine.link->tap().get();
     return start_cell(folder, machine, image, std::move(command), std::move(needs));
   };
   auto vm = std::make_unique<QemuVm>(folder.path(), TRY(spawn()));
   vm->output().follow(std::move(messages.read_end), kNoise);
-  TRY(vm->explained(about("cannot start the VM", vm->reconnect())));
-  if (machine.wiring.kind == Wiring::Kind::user) TRY(vm->set_link(false));
+  TRY(vm->explained(about("cannot start the VM", vm->connect())));
   return vm;
 }
 
 Result<void> QemuVm::reconnect() {
   TRY(set_stopped(false));
+  TRY(connect());
+  // A VMM that an earlier release started without root makes its guest's connections itself, under
+  // no rules. That back end also has a saved state, which no other VM could load.
+  if (!TRY(network_namespace())) best_effort(qmp_->execute("netdev_del", {{"id", kUplink}}));
+  return {};
+}
+
+Result<void> QemuVm::connect() {
   // QEMU serves one connection to each socket at a time, and an earlier try may have left these.
   qmp_.reset();
   if (!first_connection_) {
@@ -100,11 +106,6 @@ Result<void> QemuVm::resume() {
   return {};
 }
 
-Result<void> QemuVm::set_link(bool up) {
-  TRY(qmp_->execute("set_link", {{"name", kUplink}, {"up", up}}));
-  return {};
-}
-
 Result<std::string> QemuVm::save_devices() {
   TRY(pause());
   // Despite its name this needs no Xen. With "live" it would take the disks away from the VM.
@@ -112,7 +113,7 @@ Result<std::string> QemuVm::save_devices() {
       "xen-save-devices-state",
       {{"filename", fmt::format("/proc/self/fd/{}", int{kDevicesOut})}, {"live", false}}));
   const Fd file = TRY(open_inherited(kDevicesOut, kDevicesFileName, O_RDWR));
-  SavedDevices saved{.stream = without_slirp_state(TRY(file.read_all(kLargestDeviceState)))};
+  SavedDevices saved{.stream = TRY(file.read_all(kLargestDeviceState))};
   TRY(file.resize(0));
   const nlohmann::json generation = TRY(qmp_->execute("query-vm-generation-id"));
   if (!generation.contains("guid") || !generation["guid"].is_string()) {

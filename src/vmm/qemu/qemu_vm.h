@@ -29,13 +29,14 @@ class QemuVm final : public CelledVm {
   Result<void> pause() override;
   Result<void> resume() override;
   bool waits_for_disk() override { return qmp_->waits_for_disk(); }
-  Result<void> set_link(bool up) override;
   Result<std::string> save_devices() override;
   Result<std::vector<Extent>> changed_extents() override;
   Result<Pages> read_pages(std::vector<Extent> extents) override;
   Result<std::vector<Extent>> touched_pages() override;
 
  private:
+  Result<void> connect();
+
   std::optional<Qmp> qmp_;
   /// Made before the guest runs, so that its port never sees the host missing.
   Fd first_connection_;
