@@ -16,7 +16,8 @@ namespace unclone::net {
 /// Any thread may use it.
 class Host {
  public:
-  Host(Fd name_space, Ranges reachable, std::uint64_t rate, const jail::Settings& confinement)
+  Host(Fd name_space, Ranges reachable, std::uint64_t rate = 0,
+       const jail::Settings& confinement = {})
       : name_space_(std::move(name_space)),
         reachable_(std::move(reachable)),
         rate_(rate),
