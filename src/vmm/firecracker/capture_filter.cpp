@@ -9,7 +9,6 @@ Result<std::string> make_capture_filter(std::uint64_t memory_size) {
   for (const std::uint64_t length : {std::uint64_t{0}, memory_size}) {
     rules.add(jail::kFakeSuccess, SCMP_SYS(ftruncate), {jail::bits_are(1, UINT64_MAX, length)});
   }
-  rules.add(jail::kFakeSuccess, SCMP_SYS(fsync));
   return rules.compile();
 }
 

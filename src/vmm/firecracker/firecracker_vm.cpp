@@ -15,13 +15,16 @@
 namespace unclone::vmm::firecracker {
 namespace {
 
+/// How every save ends, once all else is done: /dev/null cannot be flushed.
+constexpr std::string_view kNullRefusesFlush = "sync_all on the memory backing file";
+
 constexpr const char* kFactsFile = "firecracker";
 
 /// For a guest that boots. Every later VM has the address of its snapshot.
 constexpr wire::VsockAddress kFirstAddress{3, 1024};
 
 /// An unplugged VM's TAP takes no packets, as it should not.
-constexpr std::array<std::string_view, 1> kNoise = {"Failed to write to tap"};
+constexpr std::array<std::string_view, 2> kNoise = {"Failed to write to tap", kNullRefusesFlush};
 
 }  // namespace
 
@@ -177,7 +180,9 @@ Result<void> FirecrackerVm::pause_and_save() {
   state_ = State::paused;
   TRY(ask(pause_request()));
   redial_();
-  TRY(ask(save_request()));
+  const Result<std::string> saved = ask(save_request());
+  if (!saved && saved.error().message.find(kNullRefusesFlush) == std::string::npos)
+    return Failure(saved.error());
   state_ = State::saved;
   return {};
 }
