@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/sparse.h"
 #include "base/text.h"
@@ -28,7 +29,10 @@ Result<void> run_on_disk(Command command, jail::Needs needs, const jail::Setting
   command.descriptors = {{1, messages.get()}, {2, messages.get()}};
   needs.folder = output.parent_path();
   needs.installed = TRY(jail::files_of_program(*program));
-  needs.limits.memory = needs.limits.address_space = 2 * kGiB;
+  needs.limits.memory = 2 * kGiB;
+  // The library reads a disk's bitmaps with a thread for each core, and each has a stack.
+  needs.limits.threads = 1 + std::thread::hardware_concurrency();
+  needs.limits.address_space = needs.limits.memory + (needs.limits.threads * 128 * kMiB);
   jail::Cell cell = TRY(jail::Cell::start(std::move(command), std::move(needs), confinement));
   const int status = TRY(cell.process().wait(1h));
   // The ID will be another's.

@@ -21,6 +21,18 @@ TEST(Disk, ALayerIsASoundFileSystemAndOursAgain) {
   EXPECT_EQ(status.st_uid, ::geteuid());
 }
 
+TEST(Disk, OneThatWasStillMountedIsRepaired) {
+  const WorkFolder folder = test_folder();
+  const Path disk = folder / "disk";
+  must(make_blank_disk(disk, 8 * kGiB, Journal::without));
+  for (const char* damage : {"ssv state 0", "freeb 1"})
+    must(run_tool({.arguments = {"debugfs", "-w", "-R", damage, disk}}, 60s));
+  const Command check{.arguments = {"e2fsck", "-fn", disk}};
+  EXPECT_FALSE(run_tool(check, 60s));
+  must(repair_disk(disk));
+  must(run_tool(check, 60s));
+}
+
 TEST(Disk, ADiskThatTheGuestRuinedMakesNoLayer) {
   const WorkFolder folder = test_folder();
   must(write_file(folder / "disk", std::string(kMiB, 'x')));
