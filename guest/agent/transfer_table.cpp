@@ -13,6 +13,13 @@ Failure transfer_has_ended() {
   return fail(Fault::conflict, "the transfer has ended");
 }
 
+/// A read lease is given only on a file that nobody has open for writing.
+bool is_open_for_writing(const Fd& file) {
+  if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN;
+  ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return false;
+}
+
 }  // namespace
 
 Result<wire::Written> TransferTable::answer(const wire::WriteFile& request) {
@@ -47,6 +54,7 @@ Result<wire::FileData> TransferTable::answer(const wire::ReadFile& request) {
     Source source{TRY(open_plain_file(path, O_RDONLY))};
     if (request.download && ::fstat(source.file.get(), &source.status) != 0)
       return fail_errno("examine {}", path);
+    source.has_writer = request.download && is_open_for_writing(source.file);
     wire::FileData piece = TRY(read(source, request));
     if (request.download && piece.data.size() == request.length)
       open_.downloads[request.download->transfer] = std::move(source);
@@ -64,7 +72,8 @@ Result<wire::FileData> TransferTable::read(const Source& source, const wire::Rea
   if (const std::uint64_t end = then.st_size; now.st_size > then.st_size)
     piece.data.resize(std::min(piece.data.size(), end - std::min(end, request.offset)));
   // A writer can set the time back, but not the time of the change, which a rename also sets.
-  piece.unchanged = now.st_size == then.st_size && now.st_ctim.tv_sec == then.st_ctim.tv_sec &&
+  piece.unchanged = !source.has_writer && now.st_size == then.st_size &&
+                    now.st_ctim.tv_sec == then.st_ctim.tv_sec &&
                     now.st_ctim.tv_nsec == then.st_ctim.tv_nsec;
   return piece;
 }

@@ -24,6 +24,8 @@ class TransferTable {
     Fd file;
     /// When it was opened.
     struct stat status{};
+    /// One may write through a mapping, which changes none of the file's times.
+    bool has_writer = false;
   };
   struct Open {
     std::map<std::uint64_t, std::unique_ptr<NewContent>> uploads;
