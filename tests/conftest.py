@@ -113,6 +113,18 @@ def on_own_disk(baked_home, tmp_path_factory):
 
 
 @pytest.fixture
+def earlier(tmp_path):
+    """An earlier release on a home of its own. To upgrade, set its `command`."""
+    program = os.environ.get("UNCLONE_TEST_EARLIER_PROGRAM")
+    if not program:
+        pytest.skip("UNCLONE_TEST_EARLIER_PROGRAM names no program of agent protocol 3")
+    unclone = Unclone(tmp_path / "home")
+    unclone.command = [program]
+    yield unclone
+    unclone.close()
+
+
+@pytest.fixture
 def api(unclone):
     """The owner's client of the shared home. Its sandboxes are removed after each test."""
     client = unclone.api()

@@ -88,8 +88,9 @@ Result<void> enter_root() {
   const Path root = "/root";
   TRY(mount_overlay(root));
   // What an earlier boot has put on the disk is its user's by now.
-  const bool is_furnished =
-      variable(wire::kUsedDiskVariable) && path_exists("/disks/vda/upper/etc/resolv.conf");
+  struct stat status{};
+  const bool is_furnished = variable(wire::kUsedDiskVariable) &&
+                            ::lstat("/disks/vda/upper/etc/resolv.conf", &status) == 0;
   const Fd runtimes = TRY(Fd::open(kRuntimesInInitramfs, O_PATH | O_DIRECTORY));
   TRY(clear_mount_point(root / "run"));
   for (const std::string folder : {"dev", "proc", "sys"}) {

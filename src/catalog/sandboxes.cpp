@@ -59,16 +59,6 @@ Result<Usage> usage_where(Database& database, std::string_view column, const Val
 
 }  // namespace
 
-OnExpiry SandboxDetails::on_expiry() const {
-  if (!parks_on_expiry) return OnExpiry::remove;
-  return parks_cold_on_expiry ? OnExpiry::park_cold : OnExpiry::park;
-}
-
-void SandboxDetails::set_on_expiry(OnExpiry action) {
-  parks_on_expiry = action != OnExpiry::remove;
-  parks_cold_on_expiry = action == OnExpiry::park_cold;
-}
-
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
   return database.transact([&]() -> Result<void> {
     TRY(write_sandbox(database, sandbox));

@@ -70,12 +70,9 @@ struct PortRule {
 
 /// Stored: fields may only be appended.
 struct SandboxDetails {
-  OnExpiry on_expiry() const;
-  void set_on_expiry(OnExpiry action);
-
   std::vector<Label> labels;
   IdentityMode identity = IdentityMode::fresh;
-  bool parks_on_expiry = false;
+  OnExpiry on_expiry = OnExpiry::remove;
   vmm::Size size;
   RenewalRecord renewal;
   /// Why it is parked or lost, or what a boot did not bring back.
@@ -103,7 +100,6 @@ struct SandboxDetails {
   std::optional<Blueprint> blueprint;
   /// Its park has no memory or, while it runs, its last start was a boot.
   bool cold = false;
-  bool parks_cold_on_expiry = false;
   /// What it takes up on the host's disk or in the store, as last measured.
   std::uint64_t disk_used = 0;
 };

@@ -148,7 +148,7 @@ constexpr std::array kMigrations = {Migration{R"(
     times BIGINT NOT NULL,
     PRIMARY KEY (sandbox, port))
 )",
-                                              5}};
+                                              6}};
 
 /// The first that has leases, and records which versions can use it.
 constexpr std::int64_t kFirstForFleets = 5;

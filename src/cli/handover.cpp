@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/wait.h"
+#include "cli/listing.h"
 #include "cli/subcommand.h"
 #include "cli/terminal.h"
 
@@ -37,7 +38,8 @@ Result<int> hand_over(const Client& client, const Json& started, bool as_json) {
   for (const Json& sandbox : started.is_array() ? started : Json::array({started}))
     ids.push_back(sandbox.at("id"));
   const Result<void> printed = check_interrupted().and_then([&] {
-    return print(as_json ? api::to_text(started, 2) : printable(join(ids, "\n")) + '\n');
+    return as_json ? print_json(started).map([](int /*status*/) {})
+                   : print(printable(join(ids, "\n")) + '\n');
   });
   if (printed) return kSuccess;
   for (const std::string& id : ids) remove_unwanted(client, id);

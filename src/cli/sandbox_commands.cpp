@@ -23,12 +23,6 @@ Result<int> quietly(const Result<Json>& outcome) {
   return outcome.map([](const Json&) { return kSuccess; });
 }
 
-/// The field is left out unless it is set, so that an older daemon takes the call.
-Json with_cold(Json body, bool cold) {
-  if (cold) body["cold"] = true;
-  return body;
-}
-
 /// `copy` is a sandbox or a snapshot.
 void warn_of_uncovered(const Json& copy) {
   for (const Json& process : copy.value("uncovered", Json::array())) {
@@ -79,14 +73,16 @@ Result<int> run_checkpoint(const CheckpointArguments& arguments) {
   if (max_live.value_or(0) < 1 && arguments.max_live != "none")
     return fail(Fault::invalid, "--max-live takes a number from 1, or none");
   Json body = {{"max_live", max_live ? Json(*max_live) : Json()},
-               {"copyable", !arguments.no_copies}};
+               {"copyable", !arguments.no_copies},
+               {"cold", arguments.cold}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
   if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
-  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", with_cold(body, arguments.cold)));
+  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", body));
   if (arguments.cold && !snapshot.value("flushed", false))
     complain("warning: the guest could not flush its last writes, so the checkpoint may lack them");
   warn_of_uncovered(snapshot);
   for (const Json& hit : snapshot.value("secrets", Json::array())) {
+    if (hit.value("is_variable", false)) continue;
     complain(fmt::format("warning: the secret '{}' is {}; a create from it needs --allow-secrets",
                          hit.value("name", ""), hit.value("place", "")));
   }
@@ -110,13 +106,14 @@ struct ParkArguments : Target {
 };
 
 Result<int> run_park(const ParkArguments& arguments) {
-  tell_if_cold(TRY(act_on(arguments.id, "park", with_cold({}, arguments.cold))));
+  tell_if_cold(TRY(act_on(arguments.id, "park", {{"cold", arguments.cold}})));
   return kSuccess;
 }
 
 Result<int> revert(const RevertArguments& arguments, const char* action, Json body) {
   body["secrets"] = TRY(arguments.secrets.to_json());
-  tell_if_cold(TRY(act_on(arguments.id, action, with_cold(body, arguments.cold), arguments.node)));
+  body["cold"] = arguments.cold;
+  tell_if_cold(TRY(act_on(arguments.id, action, body, arguments.node)));
   return kSuccess;
 }
 

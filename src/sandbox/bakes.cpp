@@ -14,6 +14,7 @@
 #include "sandbox/coverage.h"
 #include "sandbox/layers.h"
 #include "sandbox/restore.h"
+#include "sandbox/secret_mask.h"
 #include "sandbox/secret_search.h"
 #include "sandbox/sweep.h"
 #include "sandbox/template_keys.h"
@@ -174,11 +175,18 @@ Result<SnapshotRecord> Bakes::bake(Pins& pins) const {
   Host& host = *host_;
   host.progress(Tell::step, fmt::format("baking {}: booting and warming up", built_.name()));
   const catalog::TemplateContent content = TRY(with_keys(host.shelf.store(), built_));
-  Snapshot snapshot = TRY(capture_warm(host, content));
+  // An error may quote what the template's processes printed.
+  SecretMask mask{BuildSecrets()};
+  for (const IssuedValue& key : TRY(keys_in(content.recipe.environment, GivenAs::variable)))
+    mask.add_forms(key.name, key.value);
+  const auto masked = [&](const Error& error) {
+    return Error{error.fault, mask.apply(error.message)};
+  };
+  Snapshot snapshot = TRY(capture_warm(host, content).map_error(masked));
   TRY(check_covered(snapshot.manifest));
   TRY(require_clean(host, snapshot, built_.content.recipe.allowed_secrets));
   TRY(note_template_keys(snapshot, content.recipe.environment));
-  TRY(about("its snapshot does not restore", try_out(host, snapshot)));
+  TRY(about("its snapshot does not restore", try_out(host, snapshot).map_error(masked)));
   std::string own_name = TRY(name());
   SnapshotRecord record{.tenant = owner(),
                         .template_name = built_.name(),

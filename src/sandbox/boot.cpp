@@ -124,7 +124,13 @@ Result<Snapshot> boot_on_disk_of(Host& host, const catalog::SnapshotRecord& reco
   stored.boot_notice = "booted from its disk: its memory was not kept";
   if (!record.manifest.flushed) stored.boot_notice += ", nor were writes that it had not flushed";
   if (!stored.manifest.blueprint.start_up) TRY(recall_start_up(host, record, stored));
-  TRY(image::repair_disk(disk, host.settings.confinement));
+  if (const Result<void> repaired = image::repair_disk(disk, host.settings.confinement);
+      !repaired) {
+    const auto& [fault, cause] = repaired.error();
+    if (fault == Fault::no_space || fault == Fault::interrupted) return Failure(repaired.error());
+    // The guest's kernel may mount it all the same. The other lines may name its files.
+    stored.boot_notice += "; its disk could not be checked: " + cause.substr(0, cause.find('\n'));
+  }
 
   Guest guest = TRY(power_on(host, stored.manifest.blueprint, std::move(folder), net::Egress::off(),
                              fmt::format("{}=1", wire::kUsedDiskVariable)));

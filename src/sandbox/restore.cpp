@@ -77,6 +77,7 @@ Result<Restored> launch_once(Host& host, const Snapshot& snapshot, const Restore
   TRY(guest.explain(place_secrets(guest)));
   // Its place may be another's soon, and the warden may not yet have seen this VM.
   TRY(host.check_lease());
+  if (options.before_thaw) TRY(options.before_thaw());
   return restored;
 }
 

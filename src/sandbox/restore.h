@@ -32,8 +32,10 @@ struct RestoreOptions {
 
   /// Hears of every renewal, failed ones too.
   std::function<void(const catalog::RenewalRecord&)> on_renewal;
-  /// The last moment at which no instruction of the workload has run.
+  /// Once it is renewed. The launch may still fail after it, and be tried again.
   std::function<Result<void>(const Restored&)> before_claim;
+  /// The launch's last step.
+  std::function<Result<void>()> before_thaw;
 };
 
 /// All that comes before the thaw. A guest whose renewal fails or times out is destroyed, and the

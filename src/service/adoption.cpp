@@ -70,6 +70,10 @@ Result<void> adopt(Service& service, const SandboxRecord& record) {
   const std::shared_ptr<Leftover> left = service.leftovers.find(record.id);
   if (!left) return fail(Fault::busy, "sandbox {} is starting", record.id);
   if (!left->vm) return note_vm_gone(service, record, "its VM ended while no daemon ran");
+  if (service.disk.read().is_exhausted() && !left->vm->has_ended()) {
+    best_effort(left->vm->set_stopped(true));
+    return fail(Fault::no_space, "sandbox {} is held: the host's disk is full", record.id);
+  }
   Result<sandbox::Guest> guest = take_control(service, record, *left);
   if (!guest) {
     const Fault fault = guest.error().fault;

@@ -35,7 +35,7 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
       details.labels.push_back(label);
   }
   details.identity = wishes.identity;
-  details.set_on_expiry(wishes.on_expiry.value_or(like.details.on_expiry()));
+  details.on_expiry = wishes.on_expiry.value_or(like.details.on_expiry);
   details.disk_used = snapshot.manifest.disk_used;
   details.size = snapshot.manifest.blueprint.size;
   details.forked_from = like.id;

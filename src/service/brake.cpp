@@ -1,10 +1,15 @@
 #include "service/brake.h"
 
+#include "base/units.h"
+
 namespace unclone::service {
 
-bool Brake::hold(const std::string& reason, bool even_if_lifted) {
+bool Brake::hold(const std::string& reason, std::uint64_t memory) {
+  constexpr std::uint64_t kSlackWhileLifted = 256 * kMiB;
   const std::scoped_lock lock(mutex_);
-  set_stopped(!reason.empty() && (even_if_lifted || lifts_.use_count() == 1));
+  const bool is_lifted = lifts_.use_count() > 1;
+  if (!is_lifted || reason.empty()) memory_before_lift_ = memory;
+  set_stopped(!reason.empty() && (!is_lifted || memory > memory_before_lift_ + kSlackWhileLifted));
   return std::exchange(reason_, reason) != reason;
 }
 

@@ -20,8 +20,9 @@ class Brake {
 
   explicit Brake(vmm::Vm& vm) : vm_(&vm) {}
 
-  /// Lets it go with an empty `reason`. Returns whether that is another than before.
-  bool hold(const std::string& reason, bool even_if_lifted = false);
+  /// Lets it go with an empty `reason`. Returns whether that is another than before. `memory` is
+  /// what it uses now: a guest must not get much more under the cover of a lift.
+  bool hold(const std::string& reason, std::uint64_t memory);
   std::string reason();
   /// The VMM runs for as long as the result is held, so that an operation can control it.
   std::shared_ptr<void> lift();
@@ -43,6 +44,7 @@ class Brake {
   vmm::Vm* vm_;
   std::string reason_;
   bool is_stopped_ = false;
+  std::uint64_t memory_before_lift_ = 0;
   /// Each that has lifted it has a copy.
   const std::shared_ptr<char> lifts_ = std::make_shared<char>();
 };

@@ -33,9 +33,9 @@ Result<DiskSpace::Claim> DiskSpace::admit(std::uint64_t wanted) {
   return Claim(this, [wanted](DiskSpace* self) { self->claimed_ -= wanted; });
 }
 
-Result<void> DiskSpace::admit_park(std::uint64_t dirty) const {
+Result<void> DiskSpace::admit_park(std::uint64_t wanted) const {
   const Reading now = read();
-  if (now.free >= (now.reserve / 4) + dirty) return {};
+  if (now.free >= (now.reserve / 4) + wanted) return {};
   return fail(Fault::no_space, "the host's disk has no room for a park: {} is free",
               format_size(now.free));
 }

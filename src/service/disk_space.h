@@ -39,8 +39,8 @@ class DiskSpace {
   Reading read() const;
   /// For bytes that are about to be written.
   Result<Claim> admit(std::uint64_t wanted);
-  /// A park may use the reserve, but its guest must be able to flush `dirty` bytes.
-  Result<void> admit_park(std::uint64_t dirty) const;
+  /// The same for a park, which may use most of the reserve.
+  Result<void> admit_park(std::uint64_t wanted) const;
   void set_park_room(std::uint64_t bytes) { park_room_ = bytes; }
 
   /// For work that can only be called off. It is told by the next `announce_shortage`.

@@ -43,7 +43,7 @@ Result<SandboxRecord> set_ttl(Service& service, const SandboxId& id,
   return catalog::amend_sandbox(service.database(), id, [&](SandboxRecord& record) {
     record.expires = ttl ? std::optional(wall_clock_ms() + ttl->count()) : std::nullopt;
     if (!ttl) record.details.lease_ms.reset();
-    if (on_expiry) record.details.set_on_expiry(*on_expiry);
+    record.details.on_expiry = on_expiry.value_or(record.details.on_expiry);
     return Result<void>();
   });
 }
@@ -62,7 +62,7 @@ Result<SandboxRecord> change_running_ttl(Service& service, const SandboxId& id, 
 Result<void> expire(Service& service, const SandboxId& id) {
   Held held = TRY(hold_in_any_state(service, id));
   if (held.record.expires.value_or(INT64_MAX) > wall_clock_ms()) return {};
-  const catalog::OnExpiry action = held.record.details.on_expiry();
+  const catalog::OnExpiry action = held.record.details.on_expiry;
   if (action == catalog::OnExpiry::remove)
     return remove_held(service, held, "removed: its time was up");
   const bool cold = action == catalog::OnExpiry::park_cold;

@@ -69,6 +69,7 @@ Result<SandboxRecord> park_held(Service& service, Held& held, const std::string&
                                 bool cold) {
   // Taken first, so that the guest is not frozen while a sweep finishes.
   const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
+  // The most that its guest can have to flush.
   TRY(service.disk.admit_park(held.resident->measure()));
   // Root in a guest can undo its freeze, and the park's one place may soon be taken elsewhere.
   TRY(forget_limits(service, *held.resident));
@@ -107,13 +108,15 @@ Result<void> store_lost_disk(Service& service, Held& held) {
   const std::shared_ptr<Leftover> left = service.leftovers.find(lost.id);
   if (lost.state != State::lost || !left) return {};
   if (lost.parked_in.text.empty() && lost.details.folder == left->folder.path().filename()) {
+    // A power cut leaves many, and room is kept for one.
+    const std::scoped_lock one_at_a_time(service.storing_lost_disks);
     const sandbox::Lock no_sweeps = TRY(sandbox::hold_off_sweeps(*service.host));
-    TRY(service.disk.admit_park(0));
-    Captured captured{
-        TRY(sandbox::snapshot_of_disk({.id = SnapshotId::random(),
-                                       .blueprint = TRY(blueprint_of(service, lost)),
-                                       .generation = lost.details.renewal.generation},
-                                      TRY(Fd::open(left->folder / vmm::kDiskFile, O_RDONLY))))};
+    Fd disk = TRY(Fd::open(left->folder / vmm::kDiskFile, O_RDONLY));
+    TRY(service.disk.admit_park(service.config.host.s3 ? 0 : sandbox::space_taken(disk)));
+    const catalog::Manifest manifest{.id = SnapshotId::random(),
+                                     .blueprint = TRY(blueprint_of(service, lost)),
+                                     .generation = lost.details.renewal.generation};
+    Captured captured{TRY(sandbox::snapshot_of_disk(manifest, std::move(disk)))};
     captured.record = record_of(lost, catalog::Occasion::park, captured.snapshot.manifest);
     held.record = TRY(store_and_record(service, captured, [&](SandboxRecord& record) {
       note_parked_in(record, captured.record);

@@ -11,8 +11,8 @@ namespace {
 Result<void> switch_back(catalog::Database& database, const SandboxRecord& before,
                          const SnapshotId& target, bool workload_ran) {
   TRY(catalog::amend_sandbox(database, before.id, [&](SandboxRecord& record) -> Result<void> {
-    std::tie(record.state, record.snapshot, record.details) =
-        std::tie(before.state, before.snapshot, before.details);
+    std::tie(record.state, record.snapshot, record.parked_in, record.details) =
+        std::tie(before.state, before.snapshot, before.parked_in, before.details);
     TRY(catalog::leave_places(database, record.id,
                               record.state == State::lost ? SnapshotId() : record.snapshot));
     return workload_ran ? Result<void>() : catalog::uncount_restore(database, target);
@@ -62,9 +62,9 @@ class Switch {
   bool is_resume() const { return target_->occasion == catalog::Occasion::park; }
 
   Result<void> take_place() const {
-    // One that runs already has its memory, and its rollback is a way to free disk.
-    if (!held_->resident)
-      TRY(check_quota(*service_, before().tenant, 0, before().details.size.memory, 0));
+    // Its disk counts already, and its files must stay within reach even past max_disk.
+    TRY(check_quota(*service_, before().tenant, 0,
+                    held_->resident ? 0 : before().details.size.memory));
     return catalog::take_place(database(), target_->id(), before().id);
   }
 
@@ -93,7 +93,8 @@ class Switch {
         *service_, after_, *snapshot, std::move(charge),
         {.novelty = std::move(novelty),
          .generation = before().details.renewal.generation,
-         .before_claim = [this](const sandbox::Restored& restored) { return commit(restored); }},
+         .before_claim = [this](const sandbox::Restored& restored) { return commit(restored); },
+         .before_thaw = [this] { return give_up_park(); }},
         purpose);
   }
 
@@ -115,6 +116,16 @@ class Switch {
       return {};
     }));
     committed_ = true;
+    return {};
+  }
+
+  /// Once the workload has run, a crash must not send the sandbox back to run from its park again.
+  Result<void> give_up_park() const {
+    if (!is_resume()) return {};
+    TRY(catalog::amend_sandbox(database(), before().id, [](SandboxRecord& record) {
+      record.parked_in = {};
+      return Result<void>();
+    }));
     return {};
   }
 
@@ -150,8 +161,8 @@ Result<SandboxRecord> resume(Service& service, const SandboxId& id, const Revert
   TRY(store_lost_disk(service, held));
   if (held.record.parked_in.text.empty()) {
     const std::string& node = held.record.details.node;
-    return fail(Fault::conflict, "{}, and {}; it can be rolled back to a checkpoint",
-                wrong_state(held.record).value().message,
+    return fail(Fault::conflict,
+                "sandbox {} is lost, and {}; it can be rolled back to a checkpoint", id,
                 service.node && node != service.node->traits.name
                     ? fmt::format("its disk is on node {}, which has not stored it yet", node)
                     : "its disk was not kept");

@@ -47,6 +47,7 @@ struct Service {
   Turns turns;
   Roster roster;
   Leftovers leftovers;
+  std::mutex storing_lost_disks;
   Arrears arrears;
   Pool pool;
   DueBakes due_bakes;

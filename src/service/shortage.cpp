@@ -9,8 +9,6 @@ namespace {
 
 /// What a guest may take during a shortage, so that one which is nearly idle still answers.
 constexpr std::uint64_t kSlack = 4 * kMiB;
-/// The same for one that is being captured, and could use that as a cover.
-constexpr std::uint64_t kSlackInCapture = 256 * kMiB;
 
 struct Shortages {
   bool memory = false;
@@ -59,7 +57,7 @@ void ShortageWatch::look() {
     largest = std::max(largest, now.memory + now.disk);
     const std::string reason = reason_to_hold(shortages, brake, now);
     if (reason.empty() && !may_let_go) continue;
-    if (!brake.hold(reason, now.memory > brake.baseline.memory + kSlackInCapture)) continue;
+    if (!brake.hold(reason, now.memory)) continue;
     tell_state(service, {.id = id, .tenant = resident->tenant},
                reason.empty() ? "running: no longer held" : reason, reason.empty());
   }

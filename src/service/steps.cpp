@@ -68,8 +68,9 @@ void make_own(const Service& service, SandboxRecord& record) {
 
 Failure wrong_state(const SandboxRecord& record) {
   const std::string& reason = record.details.reason;
-  return fail(Fault::conflict, "sandbox {} is {}{}", record.id, name_of(record.state),
-              reason.empty() ? "" : " (" + reason + ')');
+  return fail(Fault::conflict, "sandbox {} is {}{}{}", record.id, name_of(record.state),
+              reason.empty() ? "" : " (" + reason + ')',
+              record.state == State::lost ? "; a resume boots it on its disk" : "");
 }
 
 Result<void> check_quota(Service& service, const std::string& tenant, std::int64_t sandboxes,

@@ -1,7 +1,7 @@
 """Parks and checkpoints give their files back without their memory."""
 
 import pytest
-from harness import eventually, flip_a_byte
+from harness import PROGRAM, eventually, flip_a_byte
 
 KEY = "sk-ant-api03-" + "Zq3xR7vT9mK2pL5w" * 5
 SERVER = f"""
@@ -73,6 +73,23 @@ def test_a_boot_starts_the_templates_processes_and_goes_on_without_them(own_uncl
     copy = api.create(snapshot=unclone("snapshot", "import", tmp_path / "file"))
     assert "processes did not come up" in copy.inspect()["reason"]
     assert copy.sh("ls /srv") == "broken"
+
+
+def test_the_sandboxes_of_an_earlier_release_boot_on_their_disks(earlier):
+    unclone = earlier
+    unclone("template", "build", unclone.recipe(SERVER))
+    parked, running = unclone("create", "web"), unclone("create", "web")
+    unclone("exec", parked, "--", "sh", "-c", "echo kept > /srv/a; sync")
+    unclone("park", parked)
+    unclone("shutdown")
+    unclone.command = [PROGRAM]
+    unclone("exec", running, "--", "sh", "-c", "echo kept > /srv/a")
+    unclone("park", running, "--cold")
+    for box in parked, running:
+        said = unclone.attempt("resume", box, "--cold").stderr
+        assert said.strip().endswith("nor were writes that it had not flushed")
+        assert unclone("exec", box, "--", "cat", "/srv/a", "/run/up") == f"kept\nhello {KEY}"
+        assert unclone("exec", box, "--", "hostname") == box.replace("_", "-")
 
 
 def test_cold_is_refused_where_it_means_nothing(api, box):

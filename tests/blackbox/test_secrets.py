@@ -154,7 +154,7 @@ def test_an_override_is_recorded_and_its_children_are_searched_in_turn(api, toke
     box.sh("dd if=/run/secrets/token of=/srv/kept conv=fsync; echo 1 >/proc/sys/vm/drop_caches")
     mark = box.checkpoint(max_live=3)
     assert api("GET", f"/snapshots/{mark}")["secrets"] == [
-        {"name": "token", "place": "on the disk"}
+        {"name": "token", "place": "on the disk", "is_variable": False}
     ]
     api.refused("409 policy_refused", "POST", "/sandboxes", {"snapshot": mark})
     box.do("rollback", snapshot=mark)

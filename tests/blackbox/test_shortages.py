@@ -58,6 +58,9 @@ def test_a_tenant_at_its_disk_quota_stops_only_itself(own_unclone):
     small.refused("429 over_quota", "POST", "/sandboxes", {"template": "base"})
     other.sh("yes | head -c 64M > /srv/a; sync")
     assert other.inspect()["disk_bytes"] > 64 * MIB
+    greedy.do("park")
+    assert greedy.do("resume")["state"] == "running"
+    wait_until_held(greedy)
     greedy.do("rollback", snapshot=mark)
     assert greedy.sh("echo on") == "on"
 

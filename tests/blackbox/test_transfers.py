@@ -1,12 +1,13 @@
 """Uploads and downloads give no wrong byte, and leave nothing behind."""
 
 import contextlib
-import os
 import random
 
 import httpx
 import pytest
-from harness import PROGRAM, Unclone, eventually
+from harness import PROGRAM, eventually
+
+from api import Api, Sandbox
 
 MIB = 1 << 20
 # The agent takes 256 KiB in one call.
@@ -53,6 +54,26 @@ def test_a_download_is_the_version_that_it_began_with(unclone, shared, script):
 def test_a_download_fails_rather_than_splice_two_versions(unclone, shared, script):
     status, message, _ = copy_out_during(unclone, shared, script)
     assert (status, "rewritten meanwhile" in message) == (125, True), message
+
+
+def test_a_download_sees_writes_through_a_mapping(unclone, shared):
+    writer = """
+import mmap
+file = open("/srv/mapped", "w+b")
+file.truncate(8 << 20)
+pages = mmap.mmap(file.fileno(), 0)
+for letter in b"a", b"b":
+    pages[:] = letter * len(pages)
+    open(b"/run/filled-" + letter, "w")
+    input()"""
+    process = shared.start(["python3", "-c", writer], stdin=True)
+    shared.sh("until [ -e /run/filled-a ]; do sleep 0.1; done")
+    with unclone.start("cp", f"{shared.id}:/srv/mapped", "/dev/stdout") as copy:
+        copy.stdout.read(1000)
+        shared.send(process, b"\n")
+        shared.sh("until [ -e /run/filled-b ]; do sleep 0.1; done")
+        copy.stdout.read()
+        assert copy.wait() == 125
 
 
 @each_size
@@ -163,28 +184,23 @@ def test_cp_reads_a_pipe(unclone, shared):
     assert "not a plain file" in unclone.fails(2, "cp", f"{shared.id}:/dev/zero", "/dev/stdout")
 
 
-def test_the_agent_of_an_earlier_release_still_moves_files(tmp_path):
-    earlier = os.environ.get("UNCLONE_TEST_EARLIER_PROGRAM")
-    if not earlier:
-        pytest.skip("UNCLONE_TEST_EARLIER_PROGRAM names no program of agent protocol 3")
-    with contextlib.closing(Unclone(tmp_path / "home")) as unclone:
-        unclone.command = [earlier]
-        box = unclone.api().create()
-        box.sh("mount -t tmpfs -o size=2m none /mnt; cd /mnt; echo old >f; ln f g")
-        box.do("park")
-        unclone("shutdown")
-        unclone.command = [PROGRAM]
-        unclone("resume", box.id)
+def test_the_agent_of_an_earlier_release_still_moves_files(earlier):
+    unclone = earlier
+    box = Sandbox(Api(unclone.home), {"id": unclone("create", "base")})
+    box.sh("mount -t tmpfs -o size=2m none /mnt; cd /mnt; echo old >f; ln f g")
+    unclone("shutdown", "--park")
+    unclone.command = [PROGRAM]
+    unclone("resume", box.id)
 
-        assert copy_out_during(unclone, box, "true") == (0, "", True)
-        assert copy_out_during(unclone, box, f"{fill('/srv/g', 'b')}; mv /srv/g /srv/f")[0] == 125
-        box.write("/srv/long", content("c"), mode="600")
-        assert box.read("/srv/long") == content("c")
-        box.write("/proc/sys/vm/swappiness", b"17")
-        box.write("/mnt/f", b"new")
-        box.sh("! cat /dev/zero >/mnt/filler")
-        assert not box.api.attempt(
-            "PUT", f"{box.path}/files", content=bytes(9000), params={"path": "/mnt/f"}
-        ).is_success
-        eventually(lambda: box.sh("ls -A /mnt").split() == ["f", "filler", "g"], "it is clean")
-        assert box.sh("cat /mnt/g /proc/sys/vm/swappiness; stat -c %a /srv/long") == "new17\n600"
+    assert copy_out_during(unclone, box, "true") == (0, "", True)
+    assert copy_out_during(unclone, box, f"{fill('/srv/g', 'b')}; mv /srv/g /srv/f")[0] == 125
+    box.write("/srv/long", content("c"), mode="600")
+    assert box.read("/srv/long") == content("c")
+    box.write("/proc/sys/vm/swappiness", b"17")
+    box.write("/mnt/f", b"new")
+    box.sh("! cat /dev/zero >/mnt/filler")
+    assert not box.api.attempt(
+        "PUT", f"{box.path}/files", content=bytes(9000), params={"path": "/mnt/f"}
+    ).is_success
+    eventually(lambda: box.sh("ls -A /mnt").split() == ["f", "filler", "g"], "it is clean")
+    assert box.sh("cat /mnt/g /proc/sys/vm/swappiness; stat -c %a /srv/long") == "new17\n600"

@@ -28,7 +28,7 @@ def test_what_a_guest_has_synced_survives_a_power_cut(on_own_disk):
     box.do("park")
     box.do("resume")
     box.sh("mkdir -p /etc/ssh; echo mine > /etc/ssh/ssh_host_rsa_key.pub")
-    box.sh("echo 'options ndots:2' >> /etc/resolv.conf; sync")
+    box.sh("ln -sf /run/own/resolv.conf /etc/resolv.conf; sync")
     identity, boot = box.sh(IDENTITY), box.sh(BOOT_ID)
     box.sh(
         """python3 - <<'.'
@@ -61,7 +61,7 @@ sync /srv"""
     assert box.sh(IDENTITY) == identity
     assert box.sh(BOOT_ID) != boot
     assert box.sh("echo $COLOUR; cat /run/secrets/token") == "red\ns3cr3t-value"
-    assert "ndots:2" in box.sh("cat /etc/resolv.conf")
+    assert box.sh("readlink /etc/resolv.conf") == "/run/own/resolv.conf"
     # It is a sandbox like any other again.
     unclone.kill_daemon()
     unclone("ls")
@@ -101,6 +101,16 @@ def test_a_guest_is_held_while_the_hosts_disk_is_full_and_loses_nothing(on_own_d
         flushing.result()
     assert box.read_from_disk("/srv/a") == noise(8 * MIB)
     assert api.events(type="state")[-1]["detail"] == "running: no longer held"
+
+
+def test_a_held_guest_stays_held_through_a_restart_of_the_daemon(on_own_disk):
+    box = on_own_disk.api().create()
+    box.write("/srv/a", noise(8 * MIB))
+    with on_own_disk.filled(leaving=3 * MIB):
+        eventually(lambda: box.inspect()["held"], "it is held")
+        on_own_disk.kill_daemon()
+        assert "the host's disk is full" in on_own_disk.attempt("exec", box.id, "--", "sync").stderr
+    assert box.read_from_disk("/srv/a") == noise(8 * MIB)
 
 
 def test_a_slow_vmm_holds_up_no_other_and_is_not_taken_for_dead(own_unclone):

@@ -186,7 +186,7 @@ catalog::SandboxRecord parked_sandbox(std::size_t version) {
       .idempotency_key = "only once",
       .details = {.labels = {{.name = "team", .value = "search"}},
                   .identity = catalog::IdentityMode::replay,
-                  .parks_on_expiry = true,
+                  .on_expiry = catalog::OnExpiry::park,
                   .size = kSize,
                   .renewal = {.time = kThen + 5,
                               .took_ms = 12,
@@ -208,7 +208,8 @@ catalog::SandboxRecord parked_sandbox(std::size_t version) {
                   .node = "a node"}};
   if (version < 6) return sample;
   sample.details.blueprint = manifest({kPark}, version).blueprint;
-  sample.details.parks_cold_on_expiry = true;
+  sample.details.on_expiry = catalog::OnExpiry::park_cold;
+  sample.details.cold = true;
   sample.details.disk_used = 20'480;
   return sample;
 }

@@ -1056,6 +1056,8 @@ export interface components {
             secrets: {
                 name: string;
                 place: string;
+                /** @description A key in the environment, which refuses no create. */
+                is_variable: boolean;
             }[];
             /** Format: date-time */
             expires_at: string | null;

@@ -53,8 +53,9 @@ Json details_json(const Call& call, const SandboxRecord& sandbox) {
   json["allowInternetAccess"] = details.egress.open;
   json["network"] = rules_json(details.egress);
   json["network"]["allowPublicTraffic"] = details.other_ports.is_public;
-  json["lifecycle"] = {{"onTimeout", details.parks_on_expiry ? "pause" : "kill"},
-                       {"autoResume", details.other_ports.wakes}};
+  json["lifecycle"] = {
+      {"onTimeout", details.on_expiry == catalog::OnExpiry::remove ? "kill" : "pause"},
+      {"autoResume", details.other_ports.wakes}};
   if (sandbox.state == State::parked) json["pauseMode"] = details.cold ? "filesystem" : "full";
   return json;
 }

@@ -86,7 +86,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"carried_secrets", details.secrets.carried},
           {"created_at", format_time(sandbox.created)},
           {"expires_at", sandbox.expires ? Json(format_time(*sandbox.expires)) : Json()},
-          {"on_expiry", name_of(details.on_expiry())},
+          {"on_expiry", name_of(details.on_expiry)},
           {"degraded", !renewal.failure.empty()},
           {"uncovered", uncovered_json(renewal.uncovered)},
           {"renewal",
@@ -125,7 +125,7 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
       snapshot.occasion == catalog::Occasion::bake && call.caller.rank != Rank::owner;
   Json secrets = Json::array();
   for (const catalog::SecretHit& hit : snapshot.manifest.secrets) {
-    secrets.push_back({{"name", hit.name}, {"place", hit.place}});
+    secrets.push_back({{"name", hit.name}, {"place", hit.place}, {"is_variable", hit.is_variable}});
   }
   Json json = ancestor_json(snapshot);
   json.update({{"parent", text_or_null(snapshot.parent.text)},

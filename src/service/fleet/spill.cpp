@@ -32,8 +32,7 @@ Result<void> take_back(Service& service, const SandboxId& id, std::span<const Sh
       record = TRY(catalog::get_sandbox(database, id));
       if (record.state == State::starting) return catalog::remove_sandbox(database, id);
       TRY(catalog::amend_sandbox(database, id, [](SandboxRecord& child) {
-        child.expires = 0;
-        child.details.set_on_expiry(catalog::OnExpiry::remove);
+        std::tie(child.expires, child.details.on_expiry) = std::pair(0, catalog::OnExpiry::remove);
         return Result<void>();
       }));
       return {};

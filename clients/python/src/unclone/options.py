@@ -43,11 +43,6 @@ def encode_secrets(secrets: Secrets | None) -> dict[str, object]:
     return {name: encode_secret(secret) for name, secret in (secrets or {}).items()}
 
 
-def cold_field(cold: bool) -> dict[str, bool]:
-    """Left out unless it is set, so that an older daemon takes the call."""
-    return {"cold": True} if cold else {}
-
-
 def octal(mode: int | None) -> str | None:
     return None if mode is None else f"{mode:04o}"
 

@@ -123,6 +123,7 @@ class HeldSecret:
 
     name: str
     place: str
+    is_variable: bool = False
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ from unclone.options import (
     OnText,
     Secret,
     Secrets,
-    cold_field,
     encode_secret,
     encode_secrets,
 )
@@ -139,16 +138,16 @@ class AsyncSandbox:
     ) -> None:
         """With `cold` it boots on the checkpoint's disk."""
         body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
-        await self._update("POST", "/rollback", {**body, **cold_field(cold)})
+        await self._update("POST", "/rollback", {**body, "cold": cold})
         self._history.rolled_back()
 
     async def park(self, *, cold: bool = False) -> None:
         """With `cold` only its disk is kept."""
-        await self._update("POST", "/park", cold_field(cold))
+        await self._update("POST", "/park", {"cold": cold})
 
     async def resume(self, *, secrets: Secrets | None = None, cold: bool = False) -> None:
         """It boots on its disk if `cold` says so, or if it has no memory. `info.cold` tells."""
-        body = {"secrets": encode_secrets(secrets), **cold_field(cold)}
+        body = {"secrets": encode_secrets(secrets), "cold": cold}
         await self._update("POST", "/resume", body)
         if self.info.cold:
             self._history.rolled_back()
