@@ -221,8 +221,10 @@ def test_a_vmm_that_hides_is_killed_by_the_next_daemon(request, who):
     unclone = request.getfixturevalue(who)
     if who == "user":
         unclone.move_to_host()
-    unclone.api().create()
-    [vmm] = unclone.vms()
+    api = unclone.api()
+    others = set(unclone.vms())
+    api.create()
+    [vmm] = set(unclone.vms()) - others
     process = os.pidfd_open(vmm)
     try:
         unclone.kill_daemon()
