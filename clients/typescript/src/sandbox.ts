@@ -24,7 +24,6 @@ import type {
   SandboxInfo,
   Secret,
   ResumeOptions,
-  Secrets,
   Snapshot,
   TtlOptions,
 } from "./types.js";

@@ -8,7 +8,7 @@ from .kernel import HostError, Kernel
 
 # Those that mount the root, and those whose device files must exist. The rest load on demand.
 MODULES = ["9p", "9pnet_virtio", "virtio_blk", "crc32c_generic", "ext4", "overlay"]
-MODULES += ["kvm_amd", "tun", "fuse"]
+MODULES += ["kvm_amd", "tun", "fuse", "loop"]
 
 
 def cpio_entry(name: str, mode: int, content: bytes = b"") -> bytes:
