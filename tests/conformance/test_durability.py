@@ -48,6 +48,7 @@ sync /srv"""
 
     assert unclone.json("inspect", box.id)["state"] == "lost"
     eventually(lambda: not unclone.leftovers(), "its disk is stored")
+    unclone("snapshot", "gc")
     files = [path for path in unclone.home.rglob("*") if path.is_file()]
     assert files
     assert not any(noise(MIB)[:64] in data_of(path) for path in files), "it is in the clear"
