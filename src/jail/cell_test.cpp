@@ -118,7 +118,7 @@ TEST_F(InACell, AnInstalledFileThatOnlyWeCanReadIsReadableAndStaysPrivate) {
   needs.installed.push_back(folder / "password");
   EXPECT_EQ(run("read -r line <password; echo -n $line"), "open sesame[0]");
   EXPECT_EQ(std::filesystem::status(folder / "password").permissions(),
-            std::filesystem::perms{0600});
+            std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
 }
 
 TEST_F(InACell, WithoutPrivilegeLandlockClosesOtherFiles) {
