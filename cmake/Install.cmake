@@ -11,7 +11,7 @@ add_custom_target(manual-page ALL DEPENDS unclone.1)
 install(TARGETS unclone)
 install(FILES ${CMAKE_BINARY_DIR}/unclone.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES guest/runtimes/include/unclone.h TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(PROGRAMS drivers/e2b drivers/example DESTINATION ${CMAKE_INSTALL_DOCDIR}/drivers)
 install(FILES deploy/completion/unclone.bash RENAME unclone

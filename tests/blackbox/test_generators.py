@@ -74,9 +74,10 @@ each_program = pytest.mark.parametrize("program", COMMANDS)
 @each_program
 def test_fresh_clones_share_only_what_the_program_seeded(answers, program):
     family = [answer[program] for answer in (*answers["fresh"], answers["parent"])]
+    assert keys_of(family[0], "seeded", "unseeded", "crypto")
     assert compare(family) == (
         keys_of(family[0], "seeded"),
-        set(some(keys_of(family[0], "unseeded", "crypto"))),
+        keys_of(family[0], "unseeded", "crypto"),
     )
 
 

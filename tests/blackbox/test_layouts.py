@@ -82,9 +82,14 @@ def test_no_two_tenants_share_a_layout_and_each_has_a_pool_and_a_standby(own_unc
 
     own_unclone("template", "pool", "t", 0)
     eventually(lambda: len(own_unclone.standbys()) == 3, "each has a standby")
-    waiting = set(own_unclone.standbys())
-    assert one.create(template="t", identity="replay").sh(LAYOUT) == own
-    assert waiting & set(own_unclone.vms())
+
+    # One that is still starting is passed over.
+    def takes_a_standby():
+        waiting = set(own_unclone.standbys())
+        assert one.create(template="t", identity="replay").sh(LAYOUT) == own
+        return waiting & set(own_unclone.vms())
+
+    assert takes_a_standby() or takes_a_standby()
 
 
 @pytest.mark.slow

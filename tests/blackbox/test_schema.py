@@ -59,13 +59,15 @@ def things_that_exist(unclone):
     """Values for parameters and fields, by name: for all operations, and for single ones."""
     # The quotas bound what the made-up forks, creates and checkpoints can cost.
     # Its creates may not bake, so their tenant shares the owner's bake.
-    api = unclone.api(listen="0", max_sandboxes=7, max_checkpoints=3, bake_per_tenant="false")
+    api = unclone.api(listen="0", max_sandboxes=8, max_checkpoints=3, bake_per_tenant="false")
     box, quiet, parked, expiring, doomed = (api.create(secrets={"old": "x"}) for _ in range(5))
+    resting = api.create()
+    resting.do("park")
     mark, spare = parked.checkpoint(), doomed.checkpoint()
     box.sh("echo text >/tmp/file; touch /tmp/doomed /tmp/moved")
     terminal = box.start("trap '' $(seq 64); exec sleep 3600", terminal={})
     real = {"id": box.id, "template": "base", "tenant": "default", "name": "new"}
-    real |= {"path": "/tmp/file", "user": "root", "cwd": "/tmp"}
+    real |= {"path": "/tmp/file", "user": "root", "cwd": "/tmp", "cold": False}
     return real, {
         "attachProcess": {"id": quiet.id, "process": quiet.start("echo out; echo err >&2")},
         "checkpointSandbox": {"id": parked.id},
@@ -81,7 +83,7 @@ def things_that_exist(unclone):
         "removeSandbox": {"id": doomed.id},
         "removeSnapshot": {"snapshot": spare},
         "resizeTerminal": {"process": terminal},
-        "resumeSandbox": {"id": parked.id},
+        "resumeSandbox": {"id": resting.id},
         "rollbackSandbox": {"id": parked.id, "snapshot": mark},
         "setTtl": {"id": expiring.id},
         "signalProcess": {"process": box.start("sleep 3600")},
