@@ -30,6 +30,8 @@ def before_call(context, case, kwargs):
         del places[turn % len(places)]
     for part, key in places:
         part[key] = real[key]
+    if rest != 2 and isinstance(case.query, dict):
+        case.query.pop("node", None)  # A single host refuses any.
     if name == "sizePool" and isinstance(case.body, dict) and case.body.get("size") in range(1001):
         case.body["size"] = 0  # A pool has no quota.
     if forced := SETTINGS["forced"].get(name):
