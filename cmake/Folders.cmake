@@ -1,9 +1,10 @@
 # A source folder as a library that can include only itself and the folders that it USES.
 #
 # Each folder is given an include path of its own, which holds nothing but a link to it. So an
-# include that runs the wrong way does not compile.
+# include that runs the wrong way does not compile. A folder that is IN another is included as
+# "other/folder/unit.h".
 function(add_folder target path)
-  cmake_parse_arguments(FOLDER "" "" "USES;LINKS;ONLY" ${ARGN})
+  cmake_parse_arguments(FOLDER "" "IN" "USES;LINKS;ONLY" ${ARGN})
   get_filename_component(path ${path} ABSOLUTE)
   get_filename_component(name ${path} NAME)
   if(FOLDER_ONLY)
@@ -14,8 +15,8 @@ function(add_folder target path)
   endif()
 
   set(view ${CMAKE_BINARY_DIR}/include/${name})
-  file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${path} ${view}/${name} SYMBOLIC)
+  file(MAKE_DIRECTORY ${view}/${FOLDER_IN})
+  file(CREATE_LINK ${path} ${view}/${FOLDER_IN}/${name} SYMBOLIC)
 
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${view})

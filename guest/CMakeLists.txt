@@ -6,8 +6,8 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-static -s LINKER:--gc-sections)
 
 add_folder(guest_base ../src/base USES tl::expected fmt::fmt-header-only
-           ONLY environment.cpp fd.cpp file.cpp kernel_tables.cpp memory_map.cpp random.cpp result.cpp
-                text.cpp unicode.cpp)
+           ONLY io/fd.cpp io/file.cpp process/environment.cpp process/memory_map.cpp random.cpp
+                result.cpp text/kernel_tables.cpp text/text.cpp text/unicode.cpp)
 add_folder(guest_wire ../src/wire USES guest_base Boost::headers)
 add_folder(guest_renew renew USES guest_wire)
 target_include_directories(guest_renew PUBLIC runtimes/include)

@@ -2,10 +2,11 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_folder(support support USES service GTest::gmock rapidcheck)
+add_folder(support support USES daemon GTest::gmock rapidcheck)
 
 # The parts of the agent that need no guest are built again here, with the sanitizers.
-add_library(guest_parts STATIC ../guest/agent/account_tables.cpp ../guest/agent/backlog.cpp
+add_library(guest_parts STATIC ../guest/agent/account_tables.cpp
+                               ../guest/agent/processes/backlog.cpp
                                ../guest/renew/hostname.cpp ../guest/renew/netlink.cpp
                                ../guest/renew/open_file.cpp ../guest/renew/program_file.cpp
                                ../guest/renew/registrations.cpp)
@@ -17,7 +18,8 @@ target_link_libraries(guest_parts wire)
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS ../src/*_test.cpp ../guest/*_test.cpp)
 add_executable(unit-tests ${tests})
 target_link_libraries(unit-tests guest_parts support api audit bench GTest::gtest_main)
-target_compile_definitions(unit-tests PRIVATE UNCLONE_TEST_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored")
+target_compile_definitions(unit-tests PRIVATE UNCLONE_TEST_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored"
+                           UNCLONE_TEST_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden_bytes.txt")
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 
 file(GLOB_RECURSE fuzzers CONFIGURE_DEPENDS ../src/*_fuzz.cpp ../guest/*_fuzz.cpp)
@@ -25,7 +27,7 @@ add_custom_target(fuzzers)
 foreach(source ${fuzzers})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} guest_parts api audit)
+  target_link_libraries(${name} guest_parts daemon audit)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${name})
 endforeach()

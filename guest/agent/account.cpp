@@ -10,8 +10,8 @@
 #include <array>
 
 #include "agent/account_tables.h"
-#include "agent/image.h"
-#include "agent/plain_file.h"
+#include "agent/boot/image.h"
+#include "agent/files/plain_file.h"
 
 namespace unclone::agent {
 namespace {

@@ -7,11 +7,11 @@
 #include <array>
 #include <csignal>
 
-#include "agent/files.h"
-#include "agent/folders.h"
-#include "agent/residue.h"
+#include "agent/files/files.h"
+#include "agent/files/folders.h"
 #include "agent/scrub.h"
-#include "base/environment.h"
+#include "agent/stale_secrets.h"
+#include "base/process/environment.h"
 #include "renew/coverage.h"
 #include "renew/wall_clock.h"
 
@@ -133,7 +133,7 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     TRY(Hooks::find(kBeforeCapture).run(workload_, processes_, environment_, hook_timeout_));
     census = TRY(workload_.freeze(Milliseconds(request.timeout_ms)));
     TRY(secrets_.wipe());
-    quiesced = TRY(survey(census));
+    quiesced = TRY(inspect_workload(census));
   } else {
     census = TRY(renew::take_census());
   }
@@ -143,14 +143,14 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
   if (request.thorough) {
     processes_.forget_delivered();
     port_.forget_past();
-    clear_residue();
+    clear_stale_copies();
   }
   plan_fits_ = true;
   silent_ = true;
   return quiesced;
 }
 
-Result<wire::Quiesced> Agent::survey(renew::Census& census) const {
+Result<wire::Quiesced> Agent::inspect_workload(renew::Census& census) const {
   const std::set<pid_t> restartable = TRY(workload_.restartable());
   wire::Quiesced quiesced;
   for (renew::UserProcess& process : census) {

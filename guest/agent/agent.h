@@ -1,15 +1,15 @@
 // The agent's one loop: it waits for the host and the workload, and answers calls.
 #pragma once
 
+#include "agent/boot/image.h"
 #include "agent/connection_table.h"
-#include "agent/hooks.h"
-#include "agent/image.h"
+#include "agent/files/transfer_table.h"
+#include "agent/files/watch_table.h"
 #include "agent/port.h"
-#include "agent/process_table.h"
+#include "agent/processes/hooks.h"
+#include "agent/processes/process_table.h"
+#include "agent/processes/workload.h"
 #include "agent/secrets.h"
-#include "agent/transfer_table.h"
-#include "agent/watch_table.h"
-#include "agent/workload.h"
 #include "renew/plan.h"
 
 namespace unclone::agent {
@@ -53,7 +53,7 @@ class Agent {
   Result<wire::Done> answer(const wire::StopWatch& request);
   Result<wire::Done> answer(const wire::Disconnect& request);
 
-  Result<wire::Quiesced> survey(renew::Census& census) const;
+  Result<wire::Quiesced> inspect_workload(renew::Census& census) const;
   Result<void> run_after_restore(std::string_view restore, Milliseconds timeout);
 
   Port port_;

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "agent/agent.h"
-#include "agent/boot.h"
-#include "agent/modules.h"
+#include "agent/boot/boot.h"
+#include "agent/boot/modules.h"
 
 namespace unclone::agent {
 namespace {

@@ -4,11 +4,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/modules.h"
+#include "agent/boot/modules.h"
 #include "agent/vsock.h"
 #include "base/deadline.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "wire/lifecycle.h"
 #include "wire/vsock.h"
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "wire/codec.h"
 #include "wire/frame.h"
 

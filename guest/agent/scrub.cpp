@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
-#include "agent/plain_file.h"
-#include "base/fd.h"
-#include "base/file.h"
+#include "agent/files/plain_file.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
 #include "renew/hostname.h"
 #include "wire/lifecycle.h"
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "agent/account.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/unicode.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
+#include "base/text/unicode.h"
 #include "wire/image.h"
 
 namespace unclone::agent {

@@ -25,7 +25,7 @@ class Secrets {
   bool are_wiped_ = false;
 };
 
-/// Turns "VARIABLE=secret" into "VARIABLE=value", without the value's last line break.
+/// NamedLocks "VARIABLE=secret" into "VARIABLE=value", without the value's last line break.
 Result<std::string> read_secret_variable(std::string_view entry);
 
 }  // namespace unclone::agent

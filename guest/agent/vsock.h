@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::agent {
 

@@ -9,10 +9,10 @@
 #include <array>
 #include <fstream>
 
-#include "base/fd.h"
-#include "base/file.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::probes {
 namespace {

@@ -11,7 +11,7 @@
 #include <string>
 
 #include "base/deadline.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "probes/drawer.h"
 #include "probes/machine.h"
 #include "probes/network.h"

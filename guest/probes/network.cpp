@@ -7,10 +7,10 @@
 #include <array>
 
 #include "base/deadline.h"
-#include "base/fd.h"
-#include "base/file.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "wire/network.h"
 
 namespace unclone::probes {

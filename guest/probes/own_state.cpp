@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::probes {
 namespace {

@@ -8,9 +8,9 @@
 #include <array>
 
 #include "base/deadline.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 namespace unclone::probes {
 namespace {

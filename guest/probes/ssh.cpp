@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "base/fd.h"
-#include "base/text.h"
+#include "base/io/fd.h"
+#include "base/text/text.h"
 
 namespace unclone::probes {
 namespace {

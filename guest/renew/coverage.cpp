@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "renew/program_file.h"
 
 namespace unclone::renew {

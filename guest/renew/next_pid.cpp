@@ -1,6 +1,6 @@
 // The next PID. Programs build names and seeds from it, and siblings would count in step.
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "renew/open_file.h"
 #include "renew/step.h"
 

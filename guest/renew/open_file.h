@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::renew {

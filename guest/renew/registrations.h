@@ -8,7 +8,7 @@
 #include <optional>
 #include <set>
 
-#include "base/memory_map.h"
+#include "base/process/memory_map.h"
 
 namespace unclone::renew {
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <thread>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "support/testing.h"
 
 namespace unclone::renew {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <map>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "renew/open_file.h"
 #include "renew/step.h"
 

@@ -11,8 +11,7 @@ namespace {
 std::string make_token(const service::Service& service, std::string_view purpose,
                        const SandboxId& id, std::string_view issuer) {
   const std::string claim = fmt::format("{}.{}", id, issuer);
-  return claim + '.' +
-         keyed_digest(service.host->shelf.store().derive_key(purpose).reveal(), claim);
+  return claim + '.' + keyed_digest(service.access.derive_key(purpose).reveal(), claim);
 }
 
 /// Empty for a token that `make` did not give for that sandbox.
@@ -24,7 +23,7 @@ std::optional<std::string> issuer_of(const service::Service& service, std::strin
 }
 
 Result<bool> issuer_exists(service::Service& service, const std::string& issuer) {
-  return issuer == kOwnersIssue ? true : catalog::has_key(service.database(), issuer);
+  return issuer == kOwnersIssue ? true : service.access.has_key(issuer);
 }
 
 void cut_off_with_issuer(service::Service& service, const http::Request& request,
@@ -39,7 +38,7 @@ Result<std::optional<Caller>> holder_of(service::Service& service, std::string_v
     if (!issuer || !TRY(issuer_exists(service, *issuer))) return std::nullopt;
     return Caller{Rank::sandbox, {}, *id, *issuer};
   }
-  const auto key = TRY(catalog::find_key(service.database(), credential));
+  const auto key = TRY(service.access.find_key(credential));
   if (!key) return std::nullopt;
   return Caller{key->is_for_metrics() ? Rank::scraper : Rank::tenant, key->tenant, {}, key->id};
 }

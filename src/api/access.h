@@ -1,7 +1,7 @@
 // Who is calling.
 #pragma once
 
-#include "api/http/message.h"
+#include "http/message.h"
 #include "service/service.h"
 
 namespace unclone::api {

@@ -1,6 +1,6 @@
 // The body of a request to build: its JSON object, and its tar.
 #include "api/v1/build_request.h"
-#include "base/work_folder.h"
+#include "base/io/work_folder.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   namespace fs = std::filesystem;

@@ -7,8 +7,8 @@
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "base/fd.h"
-#include "base/units.h"
+#include "base/io/fd.h"
+#include "base/text/units.h"
 
 namespace unclone::api {
 namespace {

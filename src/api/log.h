@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "api/json.h"
-#include "service/events.h"
+#include "service/state/events.h"
 
 namespace spdlog {
 class logger;  // NOLINT(readability-identifier-naming)

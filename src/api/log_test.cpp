@@ -4,9 +4,9 @@
 
 #include <csignal>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::api {

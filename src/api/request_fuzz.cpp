@@ -3,15 +3,15 @@
 #include "api/access.h"
 #include "api/e2b/filters.h"
 #include "api/e2b/network.h"
-#include "api/errors.h"
-#include "api/http/headers.h"
-#include "api/http/parser.h"
-#include "api/http/via.h"
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
-#include "base/base64.h"
-#include "base/units.h"
+#include "base/text/base64.h"
+#include "base/text/units.h"
+#include "http/errors.h"
+#include "http/headers.h"
+#include "http/parser.h"
+#include "http/via.h"
 #include "net/range.h"
 
 namespace unclone::api {
@@ -31,19 +31,19 @@ void read_fields(std::string_view body) {
 
 /// A secret that is accepted has one source, and a value arrives as it was sent.
 void check_secrets(const std::string& text) {
-  const auto wishes_in = [](const std::string& secret) {
+  const auto options_in = [](const std::string& secret) {
     return v1::Fields::parse(R"({"secrets":{"a":)" + secret + "}}", {"secrets"})
         .and_then(v1::read_secrets)
-        .value_or(std::vector<service::SecretWish>());
+        .value_or(std::vector<service::SecretRequest>());
   };
-  for (const service::SecretWish& wish : wishes_in(text)) {
-    const std::array sources = {wish.value.has_value(), wish.generate > 0, wish.inherit};
+  for (const service::SecretRequest& secret : options_in(text)) {
+    const std::array sources = {secret.value.has_value(), secret.generate > 0, secret.inherit};
     if (std::ranges::count(sources, true) != 1) std::abort();
   }
   best_effort(v1::Fields::parse(R"({"children":[)" + text + "]}", {"children"})
                   .and_then(v1::read_childrens_secrets));
   if (text.empty() || text.size() > service::kLargestSecret) return;
-  const auto sent = wishes_in(R"({"value_base64":")" + to_base64(text) + R"("})");
+  const auto sent = options_in(R"({"value_base64":")" + to_base64(text) + R"("})");
   if (sent.at(0).value.value_or(Secret()).reveal() != text) std::abort();
 }
 
@@ -142,7 +142,7 @@ void check_credentials(const std::string& text) {
 void read_error(const std::string& text) {
   for (const std::string& body :
        {text, R"({"error":)" + text + '}', R"({"error":{"code":)" + text + "}}"})
-    std::ignore = error_from(Json::parse(body, nullptr, false), 500);
+    std::ignore = http::error_from(Json::parse(body, nullptr, false), 500);
 }
 
 }  // namespace

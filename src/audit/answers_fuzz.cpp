@@ -6,7 +6,7 @@
 #include "audit/foreign_panel.h"
 #include "audit/html.h"
 #include "audit/probe_program.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -4,26 +4,26 @@
 #include <thread>
 
 #include "audit/subject.h"
-#include "base/parallel.h"
-#include "base/wait.h"
-#include "sandbox/bakes.h"
-#include "sandbox/templates.h"
+#include "base/io/wait.h"
+#include "base/process/parallel.h"
+#include "templates/bakes.h"
+#include "templates/templates.h"
 
 namespace unclone::audit {
 namespace {
 
-Result<std::vector<Readings>> examine_clones(sandbox::Host& host, const Subject& origin,
+Result<std::vector<Readings>> examine_clones(vm::Factory& vms, const Subject& origin,
                                              const Mode& mode, std::size_t count) {
   std::vector<Readings> clones(count);
   std::optional<Subject> parent;
-  if (mode.forks) parent.emplace(TRY(origin.fork(host, mode, clones[--count])));
+  if (mode.forks) parent.emplace(TRY(origin.fork(vms, mode, clones[--count])));
   const Subject& subject = parent ? *parent : origin;
   std::atomic<std::size_t> done = clones.size() - count;
   TRY(in_parallel(count, clones_at_a_time(), [&](std::size_t clone) -> Result<void> {
-    clones[clone] = TRY(subject.examine(host, mode));
+    clones[clone] = TRY(subject.examine(vms, mode));
     TRY(check_interrupted());
-    host.progress(Tell::detail,
-                  fmt::format("{}: {} of {} clones", mode.name, ++done, clones.size()));
+    vms.progress(Tell::detail,
+                 fmt::format("{}: {} of {} clones", mode.name, ++done, clones.size()));
     return {};
   }));
   return clones;
@@ -31,22 +31,22 @@ Result<std::vector<Readings>> examine_clones(sandbox::Host& host, const Subject&
 
 /// For each mode. A subject is prepared just before its first mode: OpenSSL reseeds when the clock
 /// says that seven minutes have passed, which would flatter a control that sets the clock.
-Result<std::vector<std::vector<Readings>>> examine_modes(sandbox::Host& host,
-                                                         const sandbox::Snapshot& origin,
+Result<std::vector<std::vector<Readings>>> examine_modes(vm::Factory& vms,
+                                                         const snapshots::Snapshot& origin,
                                                          const Options& options) {
   std::map<sandbox::Workload, Subject> subjects;
   std::vector<std::vector<Readings>> readings(options.modes.size());
   for (std::size_t at = options.modes.size(); at-- > 0;) {
     const Mode& mode = *options.modes[at];
     if (!subjects.contains(mode.captured)) {
-      host.progress(Tell::step, fmt::format("starting the probes {} hooks, and capturing them",
-                                            mode.is_control() ? "without" : "with"));
+      vms.progress(Tell::step, fmt::format("starting the probes {} hooks, and capturing them",
+                                           mode.is_control() ? "without" : "with"));
       subjects.emplace(mode.captured,
-                       TRY(Subject::prepare(host, origin, mode.captured, options.users_probes)));
+                       TRY(Subject::prepare(vms, origin, mode.captured, options.users_probes)));
     }
-    host.progress(Tell::step,
-                  fmt::format("restoring {} clones in mode {}", options.clones, mode.name));
-    readings[at] = TRY(examine_clones(host, subjects.at(mode.captured), mode, options.clones));
+    vms.progress(Tell::step,
+                 fmt::format("restoring {} clones in mode {}", options.clones, mode.name));
+    readings[at] = TRY(examine_clones(vms, subjects.at(mode.captured), mode, options.clones));
   }
   return readings;
 }
@@ -69,16 +69,17 @@ std::size_t clones_at_a_time() {
   return std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
 }
 
-Result<Report> run(sandbox::Host& host, const Options& options) {
-  const sandbox::Bakes bakes(
-      host, TRY(sandbox::get_template(host, catalog::kOwner, options.template_name)),
+Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Options& options) {
+  const templates::Bakes bakes(
+      repository, vms,
+      TRY(templates::get_template(repository, vms, catalog::kOwner, options.template_name)),
       catalog::kOwner);
   const catalog::SnapshotRecord baked = TRY(bakes.get());
-  sandbox::Pins pins(host);
+  snapshots::Pins pins(repository.sweep_lock);
   TRY(pins.add_snapshot(baked.manifest));
-  const sandbox::Snapshot origin = TRY(host.shelf.load(baked));
-  const std::string backend = TRY(host.vmm.get())->describe();
-  const auto readings = TRY(examine_modes(host, origin, options));
+  const snapshots::Snapshot origin = TRY(repository.storage.load(baked));
+  const std::string backend = TRY(vms.vmm.get())->describe();
+  const auto readings = TRY(examine_modes(vms, origin, options));
 
   Report report{options.template_name, backend, options.clones, options.modes};
   report.uncovered = origin.manifest.uncovered;

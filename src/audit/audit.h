@@ -4,6 +4,8 @@
 #include "audit/driver.h"
 #include "audit/mode.h"
 #include "audit/report.h"
+#include "snapshots/repository.h"
+#include "vm/factory.h"
 
 namespace unclone::audit {
 
@@ -14,7 +16,7 @@ struct Options {
   std::vector<Probe> users_probes;
 };
 
-Result<Report> run(sandbox::Host& host, const Options& options);
+Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Options& options);
 
 /// Audits the platform behind a driver. That has one way to clone, so `options.modes` is not read.
 Result<Report> run(Driver& driver, const Options& options, const Progress& progress);

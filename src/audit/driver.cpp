@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "audit/driver_call.h"
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -7,10 +7,10 @@
 #include <array>
 #include <csignal>
 
-#include "base/child.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/process/child.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 namespace unclone::audit {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -3,11 +3,11 @@
 
 #include "audit/audit.h"
 #include "audit/foreign_panel.h"
-#include "base/base64.h"
 #include "base/digest.h"
-#include "base/parallel.h"
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/process/parallel.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -6,7 +6,7 @@
 #include "audit/kit.h"
 #include "audit/probe_program.h"
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "audit/page.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "sandbox/coverage.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "snapshots/coverage.h"
 
 namespace unclone::audit {
 namespace {
@@ -128,8 +128,8 @@ std::string not_measured(const Report& report) {
   }
   for (const wire::Uncovered& process : report.uncovered) {
     items += fmt::format("<li>The template's <code>{}</code> is not covered: {}; {}.</li>\n",
-                         escaped(process.program), escaped(sandbox::reason_for(process)),
-                         escaped(sandbox::advice_for(process)));
+                         escaped(process.program), escaped(snapshots::reason_for(process)),
+                         escaped(snapshots::advice_for(process)));
   }
   return items;
 }

@@ -3,42 +3,43 @@
 #include <algorithm>
 #include <array>
 
-#include "sandbox/restore.h"
+#include "sandbox/launch.h"
 
 namespace unclone::audit {
 namespace {
 
-using sandbox::Guest;
-using sandbox::Host;
-using sandbox::Snapshot;
 using sandbox::Workload;
+using snapshots::Snapshot;
+using vm::Guest;
 
 template <bool kSignalVmgenid>
-Result<Guest> restore_only(Host& host, const Snapshot& snapshot) {
-  return sandbox::revive(host, snapshot, {.signal_vmgenid = kSignalVmgenid});
+Result<Guest> restore_only(vm::Factory& vms, const Snapshot& snapshot) {
+  return vms.restore(snapshot, {.signal_vmgenid = kSignalVmgenid});
 }
 
-Result<Guest> reseed_after_resume(Host& host, const Snapshot& snapshot) {
-  Guest guest = TRY(sandbox::revive(host, snapshot, {}));
-  TRY(guest.channel->wait_for_agent(sandbox::kCallTimeout));
+Result<Guest> reseed_after_resume(vm::Factory& vms, const Snapshot& snapshot) {
+  Guest guest = TRY(vms.restore(snapshot, {}));
+  TRY(guest.channel->wait_for_agent(vm::kCallTimeout));
   TRY(guest.call(wire::Renewal{.entropy = Secret::random(32), .wall_clock = wall_clock_now()}));
   TRY(sandbox::claim(guest, {}));
   return guest;
 }
 
 template <bool kSignalVmgenid>
-Result<Guest> restore_safely(Host& host, const Snapshot& snapshot) {
-  return TRY(sandbox::restore(host, snapshot,
-                              {.signal_vmgenid = kSignalVmgenid, .use_standbys = true}))
+Result<Guest> restore_safely(vm::Factory& vms, const Snapshot& snapshot) {
+  return TRY(sandbox::launch_and_run(vms, snapshot,
+                                     {.signal_vmgenid = kSignalVmgenid, .use_standbys = true}))
       .guest;
 }
 
-Result<Guest> replay(Host& host, const Snapshot& snapshot) {
-  return TRY(sandbox::restore(host, snapshot, {.novelty = sandbox::Novelty::replay()})).guest;
+Result<Guest> replay(vm::Factory& vms, const Snapshot& snapshot) {
+  return TRY(sandbox::launch_and_run(vms, snapshot, {.scope = sandbox::RenewalScope::replay()}))
+      .guest;
 }
 
-Result<Guest> roll_back(Host& host, const Snapshot& snapshot) {
-  return TRY(sandbox::restore(host, snapshot, {.novelty = sandbox::Novelty::rollback()})).guest;
+Result<Guest> roll_back(vm::Factory& vms, const Snapshot& snapshot) {
+  return TRY(sandbox::launch_and_run(vms, snapshot, {.scope = sandbox::RenewalScope::rollback()}))
+      .guest;
 }
 
 constexpr std::array kModes = {

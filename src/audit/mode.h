@@ -13,7 +13,7 @@ struct Mode {
   std::string_view about;
   /// Other stacks capture a workload while it runs, and have no hooks in it.
   sandbox::Workload captured;
-  Result<sandbox::Guest> (*restore)(sandbox::Host&, const sandbox::Snapshot&);
+  Result<vm::Guest> (*restore)(vm::Factory&, const snapshots::Snapshot&);
   bool keeps_identity = false;
   bool keeps_statistical = false;
   /// The snapshot is of a running clone, which goes on and is compared with its children.

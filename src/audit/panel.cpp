@@ -2,15 +2,15 @@
 
 #include "audit/kit.h"
 #include "base/digest.h"
-#include "base/text.h"
-#include "sandbox/command.h"
-#include "sandbox/transfer.h"
+#include "base/text/text.h"
+#include "vm/command.h"
+#include "vm/files.h"
 #include "wire/image.h"
 
 namespace unclone::audit {
 namespace {
 
-using sandbox::Guest;
+using vm::Guest;
 
 constexpr const char* kFolder = "/run/audit";
 
@@ -36,26 +36,26 @@ std::vector<std::string> probes_of(Source source) {
 Result<void> put_programs(const Guest& guest) {
   const Path folder = kFolder;
   for (const KitFile& file : kit_files()) {
-    TRY(sandbox::put_bytes(guest, folder / file.name, file.content, file.mode));
+    TRY(vm::put_bytes(guest, folder / file.name, file.content, file.mode));
   }
-  return sandbox::put_bytes(guest, folder / "hook", kHook, 0755);
+  return vm::put_bytes(guest, folder / "hook", kHook, 0755);
 }
 
 /// If one of these fails, the probes that need it say so.
 void start_servers(const Guest& guest) {
-  best_effort(sandbox::run_script(guest, fmt::format(R"(cd {}
+  best_effort(vm::run_script(guest, fmt::format(R"(cd {}
     /usr/sbin/sshd -p {} -o PidFile=none
     {}
     mkfifo restarted
     ./hook)",
-                                                     kFolder, kSshPort, kMakeCertificate)));
+                                                kFolder, kSshPort, kMakeCertificate)));
   best_effort(guest.call(wire::StartProcess{
       .arguments = tls_server_command(), .user = wire::kRoot, .directory = kFolder}));
 }
 
 /// As if the template had it, with on_clone = "restart".
 Result<void> start_restarted_shell(Guest& guest) {
-  wire::StartProcess shell = sandbox::shell_command(kRestartedShell);
+  wire::StartProcess shell = vm::shell_command(kRestartedShell);
   shell.restartable = true;
   TRY(guest.call(shell));
   catalog::OnClone& on_clone = guest.blueprint.on_clone;
@@ -69,17 +69,17 @@ Result<void> start_restarted_shell(Guest& guest) {
 }  // namespace
 
 Result<Panel> Panel::start(Guest& guest, bool hooks) {
-  if (const Result<void> shell = sandbox::run_script(guest, ":"); !shell) {
+  if (const Result<void> shell = vm::run_script(guest, ":"); !shell) {
     return Failure(about("the audit needs /bin/sh in the template", shell).error());
   }
   TRY(put_programs(guest));
   // With its real-time priority, the agent would get ahead of the workload even without a freeze,
   // and so would the kernel's threads with the workload held to one share of the CPU. Other stacks
   // have neither, and Unclone's result must not owe anything to them.
-  best_effort(sandbox::run_script(guest, R"(chrt --other --pid 0 $PPID
+  best_effort(vm::run_script(guest, R"(chrt --other --pid 0 $PPID
     for group in /proc/$PPID/fd/*/rescue; do echo -cpu >"$group/../cgroup.subtree_control"; done)"));
-  TRY(hooks ? sandbox::put_bytes(guest, "/etc/unclone/after-restore.d/audit", kHook, 0755)
-            : sandbox::run_script(guest, "sed -i /unclone/d /etc/ld.so.preload || :"));
+  TRY(hooks ? vm::put_bytes(guest, "/etc/unclone/after-restore.d/audit", kHook, 0755)
+            : vm::run_script(guest, "sed -i /unclone/d /etc/ld.so.preload || :"));
   start_servers(guest);
   TRY(start_restarted_shell(guest));
 
@@ -89,7 +89,7 @@ Result<Panel> Panel::start(Guest& guest, bool hooks) {
   Panel panel;
   panel.native_ = start(Source::native);
   panel.runtimes_ = {start(Source::node), start(Source::python)};
-  if (sandbox::run_script(guest, "command -v java")) panel.runtimes_.push_back(start(Source::java));
+  if (vm::run_script(guest, "command -v java")) panel.runtimes_.push_back(start(Source::java));
   panel.native_.ask(guest, fmt::format("servers {}", kSshPort));
   return panel;
 }
@@ -102,19 +102,18 @@ Readings Panel::ask_programs(const Guest& guest) {
 }
 
 Result<std::string> run_users_probe(const Guest& guest, const Probe& probe) {
-  wire::StartProcess command = sandbox::shell_command(probe.about);
-  command.timeout_ms = sandbox::kCallTimeout.count();
+  wire::StartProcess command = vm::shell_command(probe.about);
+  command.timeout_ms = vm::kCallTimeout.count();
   Digest digest;
   bool has_printed = false;
-  sandbox::Transcript complaints;
+  vm::Transcript complaints;
   const auto take = [&](const wire::Output& output) {
     digest.add(output.out);
     has_printed |= !trim(output.out).empty();
     return complaints.sink()({.err = output.err});
   };
-  const wire::Exit exit =
-      TRY(sandbox::run_command(guest, command, 2 * sandbox::kCallTimeout, take));
-  TRY(sandbox::require_success(exit, complaints));
+  const wire::Exit exit = TRY(vm::run_command(guest, command, 2 * vm::kCallTimeout, take));
+  TRY(vm::require_success(exit, complaints));
   return has_printed ? digest.finish() : "";
 }
 

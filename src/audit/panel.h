@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "audit/probe_program.h"
+#include "vm/guest.h"
 
 namespace unclone::audit {
 
@@ -12,12 +13,12 @@ class Panel {
  public:
   /// Each has drawn from every generator by the time that this returns. Without `hooks`, the guest
   /// is left as other stacks would have it.
-  static Result<Panel> start(sandbox::Guest& guest, bool hooks);
+  static Result<Panel> start(vm::Guest& guest, bool hooks);
 
   ProbeProgram& native() { return native_; }
 
   /// All but the probes of the kernel's generator and of the clock, which cannot wait for these.
-  Readings ask_programs(const sandbox::Guest& guest);
+  Readings ask_programs(const vm::Guest& guest);
 
  private:
   ProbeProgram native_;
@@ -25,6 +26,6 @@ class Panel {
 };
 
 /// The reading is a digest of the command's output, which may be a secret.
-Result<std::string> run_users_probe(const sandbox::Guest& guest, const Probe& probe);
+Result<std::string> run_users_probe(const vm::Guest& guest, const Probe& probe);
 
 }  // namespace unclone::audit

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/names.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::audit {
 namespace {

@@ -1,6 +1,6 @@
 #include "audit/probe_program.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "wire/image.h"
 
 namespace unclone::audit {
@@ -10,7 +10,7 @@ constexpr std::uint64_t kProbeReader = 1;
 
 }  // namespace
 
-ProbeProgram ProbeProgram::start(const sandbox::Guest& guest, std::vector<std::string> arguments,
+ProbeProgram ProbeProgram::start(const vm::Guest& guest, std::vector<std::string> arguments,
                                  std::vector<std::string> probes) {
   ProbeProgram program;
   program.probes_ = std::move(probes);
@@ -25,7 +25,7 @@ ProbeProgram ProbeProgram::start(const sandbox::Guest& guest, std::vector<std::s
   return program;
 }
 
-Readings ProbeProgram::ask(const sandbox::Guest& guest, std::string request) {
+Readings ProbeProgram::ask(const vm::Guest& guest, std::string request) {
   if (process_) {
     guest.channel->post(wire::WriteInput{*process_, std::move(request) + '\n'},
                         best_effort<wire::Done>);
@@ -38,9 +38,9 @@ Readings ProbeProgram::ask(const sandbox::Guest& guest, std::string request) {
   return failed;
 }
 
-Result<std::string> ProbeProgram::read_line(const sandbox::Guest& guest) {
+Result<std::string> ProbeProgram::read_line(const vm::Guest& guest) {
   const std::uint32_t process = TRY(process_);
-  const Deadline deadline = 2 * sandbox::kCallTimeout;
+  const Deadline deadline = 2 * vm::kCallTimeout;
   std::string line;
   std::string complaints;
   while (!line.ends_with('\n')) {

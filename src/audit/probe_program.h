@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/finding.h"
-#include "sandbox/guest.h"
+#include "vm/guest.h"
 #include "wire/processes.h"
 
 namespace unclone::audit {
@@ -12,14 +12,14 @@ class ProbeProgram {
  public:
   /// Starts it, and waits for its first line: by then it has drawn from every generator.
   /// If it cannot run, the cause becomes the answer of each of `probes`.
-  static ProbeProgram start(const sandbox::Guest& guest, std::vector<std::string> arguments,
+  static ProbeProgram start(const vm::Guest& guest, std::vector<std::string> arguments,
                             std::vector<std::string> probes);
 
   /// If the program fails, every probe of its own gets the error.
-  Readings ask(const sandbox::Guest& guest, std::string request);
+  Readings ask(const vm::Guest& guest, std::string request);
 
  private:
-  Result<std::string> read_line(const sandbox::Guest& guest);
+  Result<std::string> read_line(const vm::Guest& guest);
 
   std::vector<std::string> probes_;
   Result<std::uint32_t> process_;

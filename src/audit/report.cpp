@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/table.h"
-#include "base/text.h"
-#include "sandbox/coverage.h"
+#include "base/text/table.h"
+#include "base/text/text.h"
+#include "snapshots/coverage.h"
 
 namespace unclone::audit {
 
@@ -89,7 +89,7 @@ std::string to_table(const Report& report) {
                         join(report.absent, ", "));
   }
   if (!report.uncovered.empty()) {
-    text += fmt::format("Not covered in the template:{}\n", sandbox::describe(report.uncovered));
+    text += fmt::format("Not covered in the template:{}\n", snapshots::describe(report.uncovered));
   }
   return text;
 }

@@ -2,16 +2,15 @@
 
 #include <cstring>
 
-#include "base/units.h"
-#include "sandbox/restore.h"
+#include "base/text/units.h"
+#include "sandbox/launch.h"
 #include "wire/draw_counter.h"
 
 namespace unclone::audit {
 namespace {
 
-using sandbox::Guest;
-using sandbox::Host;
 using sandbox::Workload;
+using vm::Guest;
 
 constexpr std::uint64_t kWindowDraws = 2000;
 /// Where every clone's drawer stops: further than it gets before it is told to.
@@ -51,12 +50,12 @@ Result<std::string> measure_clock(const Guest& guest, ProbeProgram& program) {
 
 }  // namespace
 
-Result<Subject> Subject::prepare(Host& host, const sandbox::Snapshot& template_snapshot,
+Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& template_snapshot,
                                  Workload captured, std::span<const Probe> users_probes) {
   constexpr int kTries = 4;
   // Fifty copies of the template's processes must not call on anyone.
   Guest guest =
-      TRY(sandbox::restore(host, template_snapshot, {.egress = net::Egress::off()})).guest;
+      TRY(sandbox::launch_and_run(vms, template_snapshot, {.egress = net::Egress::off()})).guest;
   guest.blueprint.egress = net::Egress::off();
   Subject subject;
   subject.users_probes_ = users_probes;
@@ -66,31 +65,31 @@ Result<Subject> Subject::prepare(Host& host, const sandbox::Snapshot& template_s
   for (int tries = 1;; ++tries) {
     subject.tag_ = to_hex(random_bytes(wire::DrawCounter().tag.size() / 2));
     subject.panel_.native().ask(guest, "draw " + subject.tag_);
-    TRY(subject.capture(host, guest, captured));
+    TRY(subject.capture(vms, guest, captured));
     TRY(guest.vm->pause());  // Its drawer would take a CPU from the clones.
-    TRY(sandbox::flatten(subject.snapshot_));
-    if (TRY(subject.shows_shared_generator(host))) return subject;
+    TRY(snapshots::flatten(subject.snapshot_));
+    if (TRY(subject.shows_shared_generator(vms))) return subject;
     if (tries == kTries) break;
     TRY(guest.vm->resume());
-    TRY(sandbox::carry_on(host, guest));
+    TRY(sandbox::carry_on(vms.settings, guest));
     subject.panel_.native().ask(guest, "window 0 0 0");  // Stops the drawer.
   }
-  host.progress(Tell::step,
-                "warning: bare clones of this template do not draw the same numbers, so "
-                "the probes of the kernel's generator have no control");
+  vms.progress(Tell::step,
+               "warning: bare clones of this template do not draw the same numbers, so "
+               "the probes of the kernel's generator have no control");
   return subject;
 }
 
-Result<void> Subject::capture(Host& host, Guest& guest, Workload workload) {
-  snapshot_ = TRY(sandbox::capture(host, guest, {workload}));
+Result<void> Subject::capture(vm::Factory& vms, Guest& guest, Workload workload) {
+  snapshot_ = TRY(sandbox::capture(vms, guest, {workload}));
   first_draw_ = TRY(draws_begun(snapshot_.patch, tag_));
   return {};
 }
 
-Result<bool> Subject::shows_shared_generator(Host& host) const {
+Result<bool> Subject::shows_shared_generator(vm::Factory& vms) const {
   std::vector<std::string> values;
   while (values.size() < 2) {
-    const Guest clone = TRY(sandbox::revive(host, snapshot_, {.signal_vmgenid = false}));
+    const Guest clone = TRY(vms.restore(snapshot_, {.signal_vmgenid = false}));
     TRY(clone.call(wire::Claim{}));
     Panel panel = panel_;
     values.push_back(read_kernel(clone, panel)["getrandom"].value_or(""));
@@ -116,17 +115,17 @@ Readings Subject::read_all(const Guest& guest) const {
   return readings;
 }
 
-Result<Readings> Subject::examine(Host& host, const Mode& mode) const {
-  return read_all(TRY(mode.restore(host, snapshot_)));
+Result<Readings> Subject::examine(vm::Factory& vms, const Mode& mode) const {
+  return read_all(TRY(mode.restore(vms, snapshot_)));
 }
 
-Result<Subject> Subject::fork(Host& host, const Mode& mode, Readings& parent) const {
-  Guest guest = TRY(mode.restore(host, snapshot_));
+Result<Subject> Subject::fork(vm::Factory& vms, const Mode& mode, Readings& parent) const {
+  Guest guest = TRY(mode.restore(vms, snapshot_));
   Subject forked;
   std::tie(forked.panel_, forked.users_probes_, forked.tag_) =
       std::tie(panel_, users_probes_, tag_);
-  TRY(forked.capture(host, guest, Workload::frozen));
-  TRY(sandbox::carry_on(host, guest));
+  TRY(forked.capture(vms, guest, Workload::frozen));
+  TRY(sandbox::carry_on(vms.settings, guest));
   parent = forked.read_all(guest);
   return forked;
 }

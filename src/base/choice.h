@@ -8,7 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "base/result.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone {
 

@@ -7,9 +7,9 @@
 #include <openssl/hmac.h>
 
 #include "base/bytes.h"
-#include "base/sparse.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 namespace unclone {
 namespace {

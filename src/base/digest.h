@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 struct evp_md_ctx_st;
 

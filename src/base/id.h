@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 #include "base/result.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/result.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone {
 

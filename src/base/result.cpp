@@ -36,8 +36,9 @@ Fault fault_of(int error_number) {
 }  // namespace
 
 Failure system_failure(int error_number, std::string_view action) {
-  return fail(fault_of(error_number), "cannot {}: {}", action,
-              std::generic_category().message(error_number));
+  const std::string cause = std::generic_category().message(error_number);
+  return Failure(
+      Error{fault_of(error_number), fmt::format("cannot {}: {}", action, cause), error_number});
 }
 
 }  // namespace unclone

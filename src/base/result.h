@@ -49,6 +49,8 @@ enum class Fault : std::uint8_t {
 struct Error {
   Fault fault = Fault::internal;
   std::string message;
+  /// The errno behind it, or 0.
+  int error_number = 0;
 };
 
 template <class T>

@@ -10,23 +10,22 @@
 #include "bench/service.h"
 #include "bench/store.h"
 #include "bench/through_api.h"
-#include "sandbox/bakes.h"
-#include "sandbox/templates.h"
+#include "templates/templates.h"
 #include "vmm/processor.h"
 
 namespace unclone::bench {
 namespace {
 
-Result<void> measure_parts(sandbox::Host& host, const catalog::Template& built,
+Result<void> measure_parts(daemon::Host& host, const catalog::Template& built,
                            const catalog::SnapshotRecord& baked, const Options& options,
                            Report& report) {
   const auto wanted = [&](Part part) { return options.parts.contains(part); };
   if (wanted(Part::restores) || wanted(Part::service)) {
-    const sandbox::Snapshot bare = TRY(measure_restores(host, built, options.rounds, report));
+    const snapshots::Snapshot bare = TRY(measure_restores(host, built, options.rounds, report));
     if (wanted(Part::service)) TRY(measure_service(host, built, bare, options.rounds, report));
   }
   if (wanted(Part::hooks))
-    TRY(measure_hooks(host, TRY(host.shelf.load(baked)), options.rounds, report));
+    TRY(measure_hooks(host, TRY(host.repository.storage.load(baked)), options.rounds, report));
   if (wanted(Part::store)) TRY(measure_store(host, built, options.rounds, report));
   if (wanted(Part::image)) TRY(measure_large_image(host, built, options.rounds, report));
   if (wanted(Part::catalog)) TRY(measure_catalog(host, options.rounds, report));
@@ -37,16 +36,17 @@ Result<void> measure_parts(sandbox::Host& host, const catalog::Template& built,
 
 }  // namespace
 
-Result<Outcome> run(sandbox::Host& host, const Options& options) {
-  const catalog::Template built =
-      TRY(sandbox::get_template(host, catalog::kOwner, options.template_name));
+Result<Outcome> run(daemon::Host& host, const Options& options) {
+  const catalog::Template built = TRY(
+      templates::get_template(host.repository, host.vms, catalog::kOwner, options.template_name));
   // What is done once for a host is no part of a boot.
-  const catalog::SnapshotRecord baked = TRY(sandbox::Bakes(host, built, catalog::kOwner).get());
-  sandbox::Pins pins(host);
+  const catalog::SnapshotRecord baked =
+      TRY(templates::Bakes(host.repository, host.vms, built, catalog::kOwner).get());
+  snapshots::Pins pins(host.repository.sweep_lock);
   TRY(pins.add_snapshot(baked.manifest));
-  TRY(host.machine_for(baked.manifest.blueprint));
+  TRY(host.vms.machine_for(baked.manifest.blueprint));
 
-  const std::string backend = TRY(host.vmm.get())->describe();
+  const std::string backend = TRY(host.vms.vmm.get())->describe();
   Report report(fmt::format("Template {} on {}; {} cores of {}", built.name(), backend,
                             std::thread::hardware_concurrency(), vmm::host_processor()));
   Result<void> ending = measure_parts(host, built, baked, options, report);

@@ -5,7 +5,7 @@
 
 #include "base/choice.h"
 #include "bench/report.h"
-#include "sandbox/host.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
@@ -29,6 +29,6 @@ struct Outcome {
   Result<void> ending;
 };
 
-Result<Outcome> run(sandbox::Host& host, const Options& options);
+Result<Outcome> run(daemon::Host& host, const Options& options);
 
 }  // namespace unclone::bench

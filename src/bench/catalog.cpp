@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "base/parallel.h"
+#include "base/process/parallel.h"
+#include "catalog/descendant_slots.h"
 #include "catalog/leases.h"
-#include "catalog/places.h"
-#include "catalog/sqlite.h"
+#include "catalog/sql/sqlite.h"
 
 namespace unclone::bench {
 namespace {
@@ -21,11 +21,11 @@ constexpr std::size_t kClients = 8;
 /// and a place, and nine in ten are parked.
 class FilledCatalog {
  public:
-  static Result<FilledCatalog> make(const sandbox::Host& host, const Path& file,
-                                    std::int64_t size) {
+  static Result<FilledCatalog> make(const daemon::Host& host, const Path& file, std::int64_t size) {
     FilledCatalog filled;
     filled.size_ = size;
-    if (host.fleet) filled.database_ = TRY(open_scratch_postgres(host.settings.fleet->database));
+    if (host.fleet)
+      filled.database_ = TRY(open_scratch_postgres(host.repository.settings.fleet->database));
     if (!host.fleet) filled.database_ = TRY(catalog::open_sqlite(file));
     TRY(catalog::add_snapshot(*filled.database_, {.tenant = kTenant, .manifest = {filled.bake_}}));
     TRY(filled.multiply(TRY(filled.create())));
@@ -45,11 +45,11 @@ class FilledCatalog {
                                .details = {.labels = {{"role", "bench"}}}};
     TRY(database_->transact([&]() -> Result<void> {
       TRY(catalog::add_sandbox(*database_, record));
-      return catalog::take_place(*database_, bake_, record.id);
+      return catalog::take_descendant_slot(*database_, bake_, record.id);
     }));
-    TRY(catalog::amend_sandbox(*database_, record.id, [](SandboxRecord& born) {
-      born.state = State::running;
-      born.details.renewal.steps.assign(16, "a renewal step");
+    TRY(catalog::amend_sandbox(*database_, record.id, [](SandboxRecord& started) {
+      started.state = State::running;
+      started.details.renewal.steps.assign(16, "a renewal step");
       return Result<void>();
     }));
     return record.id;
@@ -150,10 +150,10 @@ Result<void> measure_leases(catalog::Database& database, std::size_t rounds, Rep
 
 }  // namespace
 
-Result<void> measure_catalog(sandbox::Host& host, std::size_t rounds, Report& report) {
-  host.progress(Tell::step,
-                fmt::format("the catalog, on {}", host.fleet ? "PostgreSQL" : "SQLite"));
-  const WorkFolder work = TRY(host.make_work_folder());
+Result<void> measure_catalog(daemon::Host& host, std::size_t rounds, Report& report) {
+  host.vms.progress(Tell::step,
+                    fmt::format("the catalog, on {}", host.fleet ? "PostgreSQL" : "SQLite"));
+  const WorkFolder work = TRY(host.repository.settings.make_work_folder());
   const FilledCatalog small = TRY(FilledCatalog::make(host, work / "small", kSizes[0]));
   const FilledCatalog large = TRY(FilledCatalog::make(host, work / "large", kSizes[1]));
   for (std::size_t round = 0; round < rounds; ++round) {

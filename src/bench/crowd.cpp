@@ -4,8 +4,8 @@
 
 #include <ctime>
 
-#include "base/tool.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/process/tool.h"
 #include "bench/served.h"
 
 namespace unclone::bench {
@@ -101,14 +101,14 @@ class Crowd {
 
 }  // namespace
 
-Result<void> measure_crowd(sandbox::Host& host, const catalog::Template& built, std::size_t rounds,
+Result<void> measure_crowd(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
                            Report& report) {
-  const WorkFolder home = TRY(host.make_work_folder());
+  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
   const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home));
   const std::unique_ptr<Served> served = TRY(Served::start(*rig));
   const std::size_t few = std::clamp<std::size_t>(rounds / 2, 1, 10);
   const Milliseconds settling = few * 1s;
-  host.progress(Tell::step, fmt::format("{} live clones, and then {}", few, 10 * few));
+  host.vms.progress(Tell::step, fmt::format("{} live clones, and then {}", few, 10 * few));
   Crowd crowd(*rig, *served, report);
   TRY(crowd.grow_to(few, settling));
   TRY(crowd.time_requests("_among_few", rounds));

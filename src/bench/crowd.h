@@ -3,10 +3,11 @@
 
 #include "bench/report.h"
 #include "bench/rig.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
-Result<void> measure_crowd(sandbox::Host& host, const catalog::Template& built, std::size_t rounds,
+Result<void> measure_crowd(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
                            Report& report);
 
 }  // namespace unclone::bench

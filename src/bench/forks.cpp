@@ -1,10 +1,7 @@
 #include "bench/forks.h"
 
-#include "base/parallel.h"
+#include "base/process/parallel.h"
 #include "bench/first_output.h"
-#include "sandbox/capture.h"
-#include "service/ending.h"
-#include "service/fork.h"
 
 namespace unclone::bench {
 namespace {
@@ -15,7 +12,7 @@ constexpr std::size_t kMany = 20;
 Result<SandboxId> time_fork(Rig& rig, const SandboxId& parent, const std::string& figure,
                             Report& report) {
   const Clock::time_point start = Clock::now();
-  const SandboxId child = TRY(service::fork(rig.service(), parent, 1, {})).front().id;
+  const SandboxId child = TRY(rig.service().fork(parent, 1, {})).front().id;
   const Clock::time_point answered = TRY(first_output(rig.guest(child)));
   if (!figure.empty()) report.record(figure, answered - start);
   return child;
@@ -31,8 +28,8 @@ Result<SandboxId> create_and_use(Rig& rig) {
 Result<void> time_capture(Rig& rig, const SandboxId& parent, const std::string& suffix,
                           Report& report) {
   const Clock::time_point start = Clock::now();
-  const sandbox::Snapshot snapshot = TRY(sandbox::capture(*rig.service().host, rig.guest(parent)));
-  TRY(sandbox::carry_on(*rig.service().host, rig.guest(parent)));
+  const snapshots::Snapshot snapshot = TRY(sandbox::capture(rig.host().vms, rig.guest(parent)));
+  TRY(sandbox::carry_on(rig.host().vms.settings, rig.guest(parent)));
   report.record("fork_frozen" + suffix, Clock::now() - start);
   report.record("fork_pause" + suffix, snapshot.pause);
   report.record("fork_pages" + suffix, "MiB",
@@ -42,7 +39,7 @@ Result<void> time_capture(Rig& rig, const SandboxId& parent, const std::string& 
 
 /// A full snapshot writes out all of the guest's memory. This one goes to a file in memory, which
 /// is quicker than any disk.
-Result<void> time_full_snapshot(const sandbox::Guest& guest, Report& report) {
+Result<void> time_full_snapshot(const vm::Guest& guest, Report& report) {
   const vmm::VerifiedImage& image = guest.memory->image;
   const Fd copy = TRY(make_memory_file("unclone-full-snapshot", 0));
   std::string piece(kMiB, '\0');
@@ -66,7 +63,7 @@ Result<void> measure_pauses(Rig& rig, std::size_t rounds, Report& report) {
   const SandboxId small = TRY(rig.create());
   const SandboxId large = TRY(rig.create(4 * rig.built().content.recipe.size.memory));
   for (const SandboxId& parent : {small, large})
-    TRY(sandbox::run_script(rig.guest(parent), "head -c 8M /dev/urandom > /run/changed"));
+    TRY(vm::run_script(rig.guest(parent), "head -c 8M /dev/urandom > /run/changed"));
   for (std::size_t round = 0; round < rounds; ++round) {
     TRY(time_capture(rig, small, "", report));
     TRY(time_capture(rig, large, "_4x_memory", report));
@@ -86,7 +83,7 @@ Result<void> measure_wide_forks(Rig& rig, std::size_t rounds, Report& report) {
     };
     report.record("create", TRY(timed(create)));
     const auto fork = [&]() -> Result<void> {
-      const auto children = TRY(service::fork(rig.service(), parent, kChildren, {}));
+      const auto children = TRY(rig.service().fork(parent, kChildren, {}));
       return in_parallel(kChildren, kChildren, [&](std::size_t child) {
         return first_output(rig.guest(children[child].id)).map([](Clock::time_point) {});
       });
@@ -105,15 +102,13 @@ Result<void> measure_growth(Rig& rig, std::size_t rounds, Report& report) {
   SandboxId deep = TRY(create_and_use(rig));
   for (std::size_t fork = 1; fork < kMany + rounds; ++fork) {
     const bool timed = fork >= kMany;
-    TRY(service::remove(rig.service(),
-                        TRY(time_fork(rig, often, timed ? "fork_20th" : "", report))));
-    TRY(service::remove(
-        rig.service(),
+    TRY(rig.service().remove(TRY(time_fork(rig, often, timed ? "fork_20th" : "", report))));
+    TRY(rig.service().remove(
         std::exchange(deep, TRY(time_fork(rig, deep, timed ? "fork_depth_20" : "", report)))));
     if (!timed) continue;
     const SandboxId fresh = TRY(create_and_use(rig));
-    TRY(service::remove(rig.service(), TRY(time_fork(rig, fresh, "fork_first", report))));
-    TRY(service::remove(rig.service(), fresh));
+    TRY(rig.service().remove(TRY(time_fork(rig, fresh, "fork_first", report))));
+    TRY(rig.service().remove(fresh));
   }
   report.compare("fork_20th_vs_first", "fork_20th", "fork_first", 1.2);
   report.compare("fork_depth_20_vs_first", "fork_depth_20", "fork_first", 1.2);

@@ -3,11 +3,11 @@
 #include <array>
 #include <charconv>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "image/embedded.h"
-#include "sandbox/command.h"
-#include "sandbox/restore.h"
-#include "sandbox/transfer.h"
+#include "sandbox/launch.h"
+#include "vm/command.h"
+#include "vm/files.h"
 
 namespace unclone::bench {
 namespace {
@@ -43,18 +43,17 @@ Result<void> record_samples(std::string_view lines, const std::string& figure,
 
 }  // namespace
 
-Result<void> measure_hooks(sandbox::Host& host, const sandbox::Snapshot& snapshot,
+Result<void> measure_hooks(daemon::Host& host, const snapshots::Snapshot& snapshot,
                            std::size_t rounds, Report& report) {
   constexpr std::size_t kMostRounds = 1000;
   rounds = std::min(rounds, kMostRounds);
-  host.progress(Tell::step, "programs with and without the hooks, in turns");
-  const sandbox::Guest guest = TRY(sandbox::restore(host, snapshot)).guest;
-  TRY(sandbox::put_bytes(guest, "/run/hook_costs.py", embedded::hook_costs(), 0644));
-  TRY(about(
-      "the hooks' cost",
-      sandbox::run_script(guest, fmt::format("python3 /run/hook_costs.py {} >/run/costs", rounds),
-                          10min + rounds * 30s)));
-  const std::string lines = TRY(sandbox::get_bytes(guest, "/run/costs", kMiB));
+  host.vms.progress(Tell::step, "programs with and without the hooks, in turns");
+  const vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, snapshot)).guest;
+  TRY(vm::put_bytes(guest, "/run/hook_costs.py", embedded::hook_costs(), 0644));
+  TRY(about("the hooks' cost",
+            vm::run_script(guest, fmt::format("python3 /run/hook_costs.py {} >/run/costs", rounds),
+                           10min + rounds * 30s)));
+  const std::string lines = TRY(vm::get_bytes(guest, "/run/costs", kMiB));
   for (const Cost& cost : kCosts) {
     const std::string figure(cost.figure);
     const std::string baseline = figure + std::string(kBaseline);

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "bench/report.h"
-#include "sandbox/host.h"
-#include "sandbox/snapshot.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
-Result<void> measure_hooks(sandbox::Host& host, const sandbox::Snapshot& snapshot,
+Result<void> measure_hooks(daemon::Host& host, const snapshots::Snapshot& snapshot,
                            std::size_t rounds, Report& report);
 
 }  // namespace unclone::bench

@@ -3,12 +3,12 @@
 
 #include "bench/report.h"
 #include "catalog/templates.h"
-#include "sandbox/host.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
 /// Needs 4 GiB of disk for a moment.
-Result<void> measure_large_image(sandbox::Host& host, const catalog::Template& built,
+Result<void> measure_large_image(daemon::Host& host, const catalog::Template& built,
                                  std::size_t rounds, Report& report);
 
 }  // namespace unclone::bench

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "base/table.h"
+#include "base/text/table.h"
 
 namespace unclone::bench {
 

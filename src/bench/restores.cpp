@@ -2,18 +2,18 @@
 
 #include <list>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "bench/first_output.h"
 #include "sandbox/boot.h"
 #include "sandbox/capture.h"
-#include "sandbox/restore.h"
+#include "sandbox/launch.h"
 
 namespace unclone::bench {
 namespace {
 
-using sandbox::Guest;
-using sandbox::Host;
-using sandbox::Snapshot;
+using daemon::Host;
+using snapshots::Snapshot;
+using vm::Guest;
 
 /// One warm guest, captured as other stacks would and as Unclone does.
 struct Captures {
@@ -37,13 +37,13 @@ Result<Guest> time_first_output(Report& report, const std::string& figure, const
 Result<Captures> measure_boots(Host& host, const catalog::Template& built, std::size_t boots,
                                Report& report) {
   for (std::size_t boot = 1;; ++boot) {
-    host.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
-    Guest guest = TRY(time_first_output(report, "cold_boot",
-                                        [&] { return sandbox::boot_warm(host, built.content); }));
+    host.vms.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
+    Guest guest = TRY(time_first_output(
+        report, "cold_boot", [&] { return sandbox::boot_warm(host.vms, built.content); }));
     if (boot < boots) continue;
     Captures captures;
-    captures.running = TRY(sandbox::capture(host, guest, {sandbox::Workload::running}));
-    captures.frozen = TRY(sandbox::capture(host, guest));
+    captures.running = TRY(sandbox::capture(host.vms, guest, {sandbox::Workload::running}));
+    captures.frozen = TRY(sandbox::capture(host.vms, guest));
     return captures;
   }
 }
@@ -53,19 +53,20 @@ Result<void> measure_clones(Host& host, const Captures& captures, std::size_t ro
   constexpr std::size_t kIdleClones = 5;
   const auto bare = [&] { return restore_bare(host, captures.running); };
   const auto safe = [&]() -> Result<Guest> {
-    return TRY(sandbox::restore(host, captures.frozen, {.use_standbys = true})).guest;
+    return TRY(sandbox::launch_and_run(host.vms, captures.frozen, {.use_standbys = true})).guest;
   };
   std::list<std::pair<std::string, Guest>> idle;
-  host.progress(Tell::step, fmt::format("{} bare and {} safe restores, in turns", rounds, rounds));
+  host.vms.progress(Tell::step,
+                    fmt::format("{} bare and {} safe restores, in turns", rounds, rounds));
   for (std::size_t round = 1; round <= rounds; ++round) {
-    host.progress(Tell::detail, fmt::format("round {} of {}", round, rounds));
+    host.vms.progress(Tell::detail, fmt::format("round {} of {}", round, rounds));
     idle.emplace_back("bare_memory", TRY(time_first_output(report, "bare_restore", bare)));
     idle.emplace_back("safe_memory", TRY(time_first_output(report, "safe_restore", safe)));
-    host.standbys.wait(sandbox::kCallTimeout);  // Its start must not slow the baseline.
+    host.vms.standbys.wait(vm::kCallTimeout);  // Its start must not slow the baseline.
     if (round + kIdleClones <= rounds) idle.clear();
   }
-  report.record("standby_memory", "MiB", static_cast<double>(host.standbys.memory()) / kMiB);
-  host.standbys.drop_all();
+  report.record("standby_memory", "MiB", static_cast<double>(host.vms.standbys.memory()) / kMiB);
+  host.vms.standbys.drop_all();
   TRY(back_off(3s));  // "Idle" means this long after the last command.
   for (const auto& [figure, guest] : idle) {
     report.record(figure, "MiB", static_cast<double>(TRY(guest.vm->private_memory())) / kMiB);
@@ -76,7 +77,7 @@ Result<void> measure_clones(Host& host, const Captures& captures, std::size_t ro
 }  // namespace
 
 Result<Guest> restore_bare(Host& host, const Snapshot& running) {
-  return sandbox::revive(host, running, {.signal_vmgenid = false, .confined = false});
+  return host.vms.restore(running, {.signal_vmgenid = false, .confined = false});
 }
 
 Result<Snapshot> measure_restores(Host& host, const catalog::Template& built, std::size_t rounds,

@@ -3,15 +3,15 @@
 
 #include "bench/report.h"
 #include "catalog/templates.h"
-#include "sandbox/restore.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
 /// A guest as other stacks restore it: with no renewal, network or confinement.
-Result<sandbox::Guest> restore_bare(sandbox::Host& host, const sandbox::Snapshot& running);
+Result<vm::Guest> restore_bare(daemon::Host& host, const snapshots::Snapshot& running);
 
 /// Returns the snapshot of its bare restores.
-Result<sandbox::Snapshot> measure_restores(sandbox::Host& host, const catalog::Template& built,
-                                           std::size_t rounds, Report& report);
+Result<snapshots::Snapshot> measure_restores(daemon::Host& host, const catalog::Template& built,
+                                             std::size_t rounds, Report& report);
 
 }  // namespace unclone::bench

@@ -1,9 +1,8 @@
 #include "bench/served.h"
 
 #include "api/v1/router.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "bench/first_output.h"
-#include "service/ending.h"
 
 namespace unclone::bench {
 
@@ -11,14 +10,14 @@ Served::Served(service::Service& service, api::Log log)
     : service_(&service),
       log_(std::move(log)),
       proxy_(service),
-      server_(api::v1::make_application(service, proxy_, log_, [] {})),
-      keeper_(service),
+      server_(api::v1::make_application(service, nullptr, proxy_, log_, [] {})),
+      scheduler_(service, nullptr),
       client_(api::Client::to_socket(service.config.socket())) {
   catch_stop_signals();  // A server takes them for itself.
 }
 
 Result<std::unique_ptr<Served>> Served::start(Rig& rig) {
-  const service::Config& config = rig.service().config;
+  const config::Config& config = rig.service().config;
   api::Log log = TRY(api::Log::open(config.host.home / "daemon.log"));
   std::unique_ptr<Served> served(new Served(rig.service(), std::move(log)));
   http::Server& server = *served->server_;
@@ -49,12 +48,12 @@ Result<void> Served::run_command(const SandboxId& id) const {
 
 Failure Served::with_last_words(Error error, const SandboxId& id) const {
   if (error.fault == Fault::interrupted) return Failure(std::move(error));
-  best_effort(service::bury_if_dead(*service_, id));
-  const Result<catalog::SandboxRecord> record = catalog::get_sandbox(service_->database(), id);
+  best_effort(service_->reaper.mark_lost_if_dead(id));
+  const Result<catalog::SandboxRecord> record = catalog::get_sandbox(service_->database, id);
   if (record && record->state == catalog::State::lost)
     error = {Fault::guest, record->details.reason};
   return fail(error.fault, "sandbox {}: {}{}", id, error.message,
-              sandbox::console_excerpt(service_->roster.console(id)));
+              vm::console_excerpt(service_->instances.console(id)));
 }
 
 }  // namespace unclone::bench

@@ -1,14 +1,14 @@
-// A rig with the rest of a daemon around it: the API on its socket, and the keeper's chores.
+// A rig with the rest of a daemon around it: the API on its socket, and the scheduler's chores.
 #pragma once
 
 #include <thread>
 
 #include "api/client/client.h"
-#include "api/http/server.h"
 #include "api/log.h"
 #include "api/proxy/proxy.h"
 #include "bench/rig.h"
-#include "service/keeper.h"
+#include "daemon/scheduler.h"
+#include "http/server.h"
 
 namespace unclone::bench {
 
@@ -33,7 +33,7 @@ class Served {
   api::Log log_;
   api::proxy::Proxy proxy_;
   std::optional<http::Server> server_;
-  service::Keeper keeper_;
+  daemon::Scheduler scheduler_;
   api::Client client_;
   std::jthread thread_;
 };

@@ -3,8 +3,6 @@
 #include "bench/first_output.h"
 #include "bench/forks.h"
 #include "bench/restores.h"
-#include "service/pressure.h"
-#include "service/refill.h"
 
 namespace unclone::bench {
 namespace {
@@ -12,9 +10,9 @@ namespace {
 /// The admission test's limit, in guests of the nominal size.
 constexpr std::uint64_t kNominalGuests = 8;
 
-Result<void> time_bare(sandbox::Host& host, const sandbox::Snapshot& bare, Report& report) {
+Result<void> time_bare(daemon::Host& host, const snapshots::Snapshot& bare, Report& report) {
   const Clock::time_point start = Clock::now();
-  const sandbox::Guest guest = TRY(restore_bare(host, bare));
+  const vm::Guest guest = TRY(restore_bare(host, bare));
   report.record("bare_beside_create", TRY(first_output(guest)) - start);
   return {};
 }
@@ -45,19 +43,19 @@ Laps phases_of(TimedCreate times) {
   return std::move(times.restore);
 }
 
-Result<void> measure_creates(sandbox::Host& host, const sandbox::Snapshot& bare, Rig& rig,
+Result<void> measure_creates(daemon::Host& host, const snapshots::Snapshot& bare, Rig& rig,
                              std::size_t rounds, Report& report) {
   for (std::size_t round = 0; round < rounds; ++round) {
     TRY(time_bare(host, bare, report));
-    TRY(service::refill(rig.service(), rig.built()));
-    if (rig.service().pool.residents().empty())
+    TRY(rig.service().pool_refill.refill(rig.built()));
+    if (rig.service().pool.instances().empty())
       return fail(Fault::no_memory, "the host has no memory for a pool");
     rig.settle();
     const TimedCreate pooled = TRY(time_create(rig, "pool_create", report));
     report.record("pool_claim", pooled.created - pooled.start);
     report.record_phases("service_create",
                          phases_of(TRY(time_create(rig, "service_create", report))));
-    rig.service().host->standbys.drop_all();
+    rig.host().vms.standbys.drop_all();
     TRY(time_create(rig, "service_create_no_standby", report));
   }
   report.compare("service_create_vs_bare", "service_create", "bare_beside_create", 1);
@@ -72,13 +70,13 @@ Result<void> measure_admission(Rig& rig, Report& report) {
   service.loaded.drop_unused(true);
   for (;;) {
     // What the daemon's sampler does.
-    for (const auto& [id, resident] : service.roster.all()) resident->measure();
-    if (service::under_pressure(service)) break;
+    for (const auto& [id, instance] : service.instances.all()) instance->measure();
+    if (service.admission.under_pressure()) break;
     const Result<SandboxId> id = rig.create();
     if (!id && id.error().fault == Fault::no_memory) break;
     TRY(first_output(rig.guest(TRY(id))));
   }
-  report.record("admitted", "clones", static_cast<double>(service.roster.all().size()));
+  report.record("admitted", "clones", static_cast<double>(service.instances.all().size()));
   report.record("admitted_by_nominal", "clones", kNominalGuests);
   report.compare("admitted_vs_nominal", "admitted", "admitted_by_nominal", 5, true);
   return rig.remove_all();
@@ -86,21 +84,21 @@ Result<void> measure_admission(Rig& rig, Report& report) {
 
 }  // namespace
 
-Result<void> measure_service(sandbox::Host& host, const catalog::Template& built,
-                             const sandbox::Snapshot& bare, std::size_t rounds, Report& report) {
-  const WorkFolder home = TRY(host.make_work_folder());
+Result<void> measure_service(daemon::Host& host, const catalog::Template& built,
+                             const snapshots::Snapshot& bare, std::size_t rounds, Report& report) {
+  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
   const std::unique_ptr<Rig> rig =
       TRY(Rig::open(host, built, home, kNominalGuests * built.content.recipe.size.memory));
   const std::size_t fewer = std::max<std::size_t>(rounds / 3, 1);
-  host.progress(Tell::step, "creates, with the pool and without");
+  host.vms.progress(Tell::step, "creates, with the pool and without");
   TRY(measure_creates(host, bare, *rig, rounds, report));
-  host.progress(Tell::step, "the pause of a fork");
+  host.vms.progress(Tell::step, "the pause of a fork");
   TRY(measure_pauses(*rig, fewer, report));
-  host.progress(Tell::step, "forks into 16");
+  host.vms.progress(Tell::step, "forks into 16");
   TRY(measure_wide_forks(*rig, fewer, report));
-  host.progress(Tell::step, "many forks, and deep ones");
+  host.vms.progress(Tell::step, "many forks, and deep ones");
   TRY(measure_growth(*rig, fewer, report));
-  host.progress(Tell::step, "creating until admission refuses");
+  host.vms.progress(Tell::step, "creating until admission refuses");
   return measure_admission(*rig, report);
 }
 

@@ -3,12 +3,12 @@
 
 #include "bench/report.h"
 #include "catalog/templates.h"
-#include "sandbox/host.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
 /// `bare` is the snapshot for `restore_bare`.
-Result<void> measure_service(sandbox::Host& host, const catalog::Template& built,
-                             const sandbox::Snapshot& bare, std::size_t rounds, Report& report);
+Result<void> measure_service(daemon::Host& host, const catalog::Template& built,
+                             const snapshots::Snapshot& bare, std::size_t rounds, Report& report);
 
 }  // namespace unclone::bench

@@ -1,12 +1,9 @@
 #include "bench/store.h"
 
 #include "base/digest.h"
-#include "base/tool.h"
+#include "base/process/tool.h"
 #include "bench/first_output.h"
 #include "bench/rig.h"
-#include "sandbox/bakes.h"
-#include "sandbox/capture.h"
-#include "sandbox/restore.h"
 #include "scan/scanner.h"
 #include "stream/streamed_file.h"
 
@@ -14,9 +11,9 @@ namespace unclone::bench {
 namespace {
 
 using catalog::SnapshotRecord;
-using sandbox::Host;
-using sandbox::Shelf;
-using sandbox::Snapshot;
+using daemon::Host;
+using snapshots::Snapshot;
+using snapshots::SnapshotStorage;
 
 constexpr const char* kCipher = "-aes-256-ctr -pbkdf2 -iter 1 -pass env:PASS";
 
@@ -29,8 +26,9 @@ Result<void> time_of(Report& report, const std::string& figure, const Work& work
   return {};
 }
 
-Result<std::unique_ptr<Shelf>> open_shelf(const sandbox::Settings& settings) {
-  return std::make_unique<Shelf>(TRY(store::Store::open(settings.store_settings())), settings);
+Result<std::unique_ptr<SnapshotStorage>> open_storage(const config::Settings& settings) {
+  return std::make_unique<SnapshotStorage>(TRY(store::Store::open(settings.store_settings())),
+                                           settings);
 }
 
 /// The image's data without its holes, which spares the baselines the zeros. It is in memory.
@@ -44,8 +42,8 @@ Result<Fd> pack(const Snapshot& snapshot) {
 
 Result<void> measure_transfers(Host& host, const Snapshot& snapshot, const SnapshotRecord& record,
                                const Fd& packed, Report& report) {
-  const WorkFolder folder = TRY(host.make_work_folder());
-  const sandbox::Settings settings = own_settings(host, folder);
+  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
+  const config::Settings settings = own_settings(host, folder);
   const Fd unpacked = TRY(make_memory_file("unclone-bench", 0));
   const std::string pass = "PASS=" + to_hex(random_bytes(32));
   const auto pipe = [&](const std::string& script) {
@@ -56,14 +54,14 @@ Result<void> measure_transfers(Host& host, const Snapshot& snapshot, const Snaps
                     10min);
   };
   TRY(time_of(report, "store", [&]() -> Result<std::uint64_t> {
-    return TRY(open_shelf(settings))->save(snapshot, record);
+    return TRY(open_storage(settings))->save(snapshot, record);
   }));
   TRY(time_of(report, "store_by_pipe", [&] {
     return pipe(
         fmt::format("zstd -1 -c </dev/fd/3 | openssl enc {} -out piped && sync piped", kCipher));
   }));
   TRY(time_of(report, "first_load",
-              [&]() -> Result<Snapshot> { return TRY(open_shelf(settings))->load(record); }));
+              [&]() -> Result<Snapshot> { return TRY(open_storage(settings))->load(record); }));
   return time_of(report, "first_load_by_pipe", [&] {
     return pipe(fmt::format("openssl enc -d {} -in piped | zstd -d -c >&4", kCipher));
   });
@@ -98,21 +96,21 @@ Result<void> time_restore(Host& host, const Snapshot& snapshot, bool hashed,
                           const std::string& figure, Report& report) {
   const Clock::time_point start = Clock::now();
   if (hashed) TRY(hash_whole(snapshot.memory->image));
-  const sandbox::Guest guest = TRY(sandbox::restore(host, snapshot)).guest;
+  const vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, snapshot)).guest;
   report.record(figure, TRY(first_output(guest)) - start);
   return {};
 }
 
 Result<void> measure_checkpoint(Host& host, const Snapshot& origin, const SnapshotRecord& record,
                                 Report& report) {
-  const WorkFolder folder = TRY(host.make_work_folder());
-  const auto shelf = TRY(open_shelf(own_settings(host, folder)));
-  TRY(shelf->save(origin, record));
-  sandbox::Guest guest = TRY(sandbox::restore(host, origin)).guest;
-  TRY(sandbox::run_script(guest, "head -c 10M /dev/urandom >/root/changed; sync"));
-  const Snapshot changed = TRY(sandbox::capture(host, guest));
+  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
+  const auto storage = TRY(open_storage(own_settings(host, folder)));
+  TRY(storage->save(origin, record));
+  vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, origin)).guest;
+  TRY(vm::run_script(guest, "head -c 10M /dev/urandom >/root/changed; sync"));
+  const Snapshot changed = TRY(sandbox::capture(host.vms, guest));
   const std::uint64_t written =
-      TRY(shelf->save(changed, {.tenant = record.tenant, .manifest = changed.manifest}));
+      TRY(storage->save(changed, {.tenant = record.tenant, .manifest = changed.manifest}));
   report.record("checkpoint_stored", "MiB", static_cast<double>(written) / kMiB);
   report.record("checkpoint_changed", "MiB", 10);
   return {};
@@ -121,13 +119,13 @@ Result<void> measure_checkpoint(Host& host, const Snapshot& origin, const Snapsh
 /// From a folder, which fetches the same chunks as S3 with an empty cache does.
 Result<void> measure_streaming(Host& host, const Snapshot& origin, const SnapshotRecord& record,
                                Report& report) {
-  const WorkFolder folder = TRY(host.make_work_folder());
-  sandbox::Settings settings = own_settings(host, folder);
-  TRY(TRY(open_shelf(settings))->save(origin, record));
+  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
+  config::Settings settings = own_settings(host, folder);
+  TRY(TRY(open_storage(settings))->save(origin, record));
   settings.stream = true;
   settings.stream_delay = 1h;
-  const Snapshot arriving = TRY(TRY(open_shelf(settings))->load(record));
-  TRY(first_output(TRY(sandbox::restore(host, arriving)).guest));
+  const Snapshot arriving = TRY(TRY(open_storage(settings))->load(record));
+  TRY(first_output(TRY(sandbox::launch_and_run(host.vms, arriving)).guest));
   const stream::Status status = TRY(stream::status_of(arriving.memory->image.file()));
   report.record("fetched_for_first_command", "MiB", static_cast<double>(status.arrived) / kMiB);
   report.record("image", "MiB", static_cast<double>(status.total) / kMiB);
@@ -138,16 +136,17 @@ Result<void> measure_streaming(Host& host, const Snapshot& origin, const Snapsho
 
 Result<void> measure_store(Host& host, const catalog::Template& built, std::size_t rounds,
                            Report& report) {
-  host.progress(Tell::step, "the store and the scanner, in turns with the usual tools");
-  const WorkFolder home = TRY(host.make_work_folder());
+  host.vms.progress(Tell::step, "the store and the scanner, in turns with the usual tools");
+  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
   const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home, UINT64_MAX));
-  Host& own = *rig->service().host;
-  const SnapshotRecord record = TRY(sandbox::Bakes(own, built, catalog::kOwner).get());
-  const Snapshot snapshot = TRY(own.shelf.load(record));
+  Host& own = rig->host();
+  const SnapshotRecord record =
+      TRY(templates::Bakes(own.repository, own.vms, built, catalog::kOwner).get());
+  const Snapshot snapshot = TRY(own.repository.storage.load(record));
   catalog::Template larger = built;
   larger.content.recipe.size.memory *= 4;
-  const Snapshot large =
-      TRY(own.shelf.load(TRY(sandbox::Bakes(own, larger, catalog::kOwner).get())));
+  const Snapshot large = TRY(own.repository.storage.load(
+      TRY(templates::Bakes(own.repository, own.vms, larger, catalog::kOwner).get())));
   const Fd packed = TRY(pack(snapshot));
   const scan::Scanner scanner = TRY(scan::Scanner::compile());
   const Result<void> can_stream = stream::check_host();
@@ -170,7 +169,7 @@ Result<void> measure_store(Host& host, const catalog::Template& built, std::size
   if (can_stream) {
     report.compare("fetched_vs_image", "fetched_for_first_command", "image", 0.333);
   } else {
-    host.progress(Tell::step, "skipped streaming: " + can_stream.error().message);
+    host.vms.progress(Tell::step, "skipped streaming: " + can_stream.error().message);
   }
   return {};
 }

@@ -3,12 +3,12 @@
 
 #include "bench/report.h"
 #include "catalog/templates.h"
-#include "sandbox/host.h"
+#include "daemon/host.h"
 
 namespace unclone::bench {
 
 /// Works in stores of its own, in a folder.
-Result<void> measure_store(sandbox::Host& host, const catalog::Template& built, std::size_t rounds,
+Result<void> measure_store(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
                            Report& report);
 
 }  // namespace unclone::bench

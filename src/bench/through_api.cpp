@@ -11,8 +11,8 @@
 namespace unclone::bench {
 namespace {
 
-Result<void> measure_commands(const Served& served, const SandboxId& id,
-                              const sandbox::Guest& guest, std::size_t times, Report& report) {
+Result<void> measure_commands(const Served& served, const SandboxId& id, const vm::Guest& guest,
+                              std::size_t times, Report& report) {
   TRY(first_output(guest));
   for (std::size_t time = 0; time < times; ++time) {
     const Clock::duration by_agent = TRY(timed([&] { return first_output(guest); }));
@@ -28,19 +28,19 @@ Result<void> measure_commands(const Served& served, const SandboxId& id,
 /// One file in the guest, written and read in both ways.
 class Transfers {
  public:
-  Transfers(const Served& served, SandboxId id, const sandbox::Guest& guest, std::uint64_t size)
+  Transfers(const Served& served, SandboxId id, const vm::Guest& guest, std::uint64_t size)
       : served_(&served), id_(std::move(id)), guest_(&guest), size_(size) {}
 
   Result<void> in_by_channel() {
     for (std::uint64_t at = 0; at < size_; at += piece_.size())
-      TRY(guest_->call(wire::WriteFile{place_, at, piece_}));
+      TRY(guest_->call(wire::WriteFile{location_, at, piece_}));
     return {};
   }
 
   Result<void> out_by_channel() {
     std::uint64_t moved = 0;
     for (std::uint64_t at = 0; at < size_; at += wire::kMaxData)
-      moved += TRY(guest_->call(wire::ReadFile{place_, at, wire::kMaxData})).data.size();
+      moved += TRY(guest_->call(wire::ReadFile{location_, at, wire::kMaxData})).data.size();
     return check_whole(moved);
   }
 
@@ -68,7 +68,7 @@ class Transfers {
   }
 
   Result<void> remove() {
-    return guest_->call(wire::RemoveFile{place_}).map([](wire::Done) {});
+    return guest_->call(wire::RemoveFile{location_}).map([](wire::Done) {});
   }
 
   /// How far this process, which is both the daemon and its client, has grown during a transfer.
@@ -78,7 +78,7 @@ class Transfers {
   static std::uint64_t own_memory() { return vmm::anonymous_memory(::getpid()).value_or(0); }
 
   api::ApiCall call_for(std::string method) const {
-    return {std::move(method), {"sandboxes", id_.text, "files"}, {{"path", place_.path}}};
+    return {std::move(method), {"sandboxes", id_.text, "files"}, {{"path", location_.path}}};
   }
 
   void note_progress(std::uint64_t& moved, std::size_t count) {
@@ -95,9 +95,9 @@ class Transfers {
 
   const Served* served_;
   SandboxId id_;
-  const sandbox::Guest* guest_;
+  const vm::Guest* guest_;
   std::uint64_t size_;
-  wire::Place place_{"/var/tmp/transfer", wire::kRoot};
+  wire::Location location_{"/var/tmp/transfer", wire::kRoot};
   std::string piece_ = random_bytes(wire::kMaxData);
   std::uint64_t first_memory_ = own_memory();
   std::uint64_t most_memory_ = first_memory_;
@@ -130,13 +130,13 @@ Result<void> measure_transfers(Transfers transfers, std::uint64_t size, std::siz
 
 }  // namespace
 
-Result<void> measure_api(sandbox::Host& host, const catalog::Template& built, std::size_t rounds,
+Result<void> measure_api(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
                          Report& report) {
-  const WorkFolder home = TRY(host.make_work_folder());
+  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
   const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home));
   const std::unique_ptr<Served> served = TRY(Served::start(*rig));
   const SandboxId id = TRY(rig->create());
-  host.progress(Tell::step, "commands and files through the API");
+  host.vms.progress(Tell::step, "commands and files through the API");
   TRY(measure_commands(*served, id, rig->guest(id), 10 * rounds, report));
   const std::uint64_t size = std::min<std::uint64_t>(rounds * 64 * kMiB, kGiB);
   return measure_transfers({*served, id, rig->guest(id), size}, size,

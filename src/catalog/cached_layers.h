@@ -1,7 +1,7 @@
 // The layers that later builds may start from. Each tenant has its own.
 #pragma once
 
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

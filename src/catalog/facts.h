@@ -1,7 +1,7 @@
 // Single values about a catalog as a whole, which never change once they are set.
 #pragma once
 
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/secret.h"
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

@@ -1,7 +1,7 @@
 #include "catalog/leases.h"
 
-#include "catalog/places.h"
-#include "catalog/schema.h"
+#include "catalog/descendant_slots.h"
+#include "catalog/sql/schema.h"
 #include "wire/codec.h"
 
 namespace unclone::catalog {
@@ -15,7 +15,7 @@ Result<LeaseRecord> read_lease(Row& row) {
 }
 
 /// One whose resume or rollback from a park was never acknowledged is parked as before.
-Result<SandboxRecord> bereave(Database& database, const SandboxRecord& sandbox) {
+Result<SandboxRecord> take_from_lost_node(Database& database, const SandboxRecord& sandbox) {
   if (!sandbox.parked_in.text.empty()) return return_to_park(database, sandbox.id);
   const std::optional<SnapshotId> mark = TRY(last_checkpoint(database, sandbox.id));
   return mark_lost(
@@ -34,7 +34,7 @@ Result<std::int64_t> take_lease(Database& database, std::int64_t length_ms) {
                 .number();
     TRY(database.change(
         "INSERT INTO leases (fence, length, version, home, traits) VALUES ($1, $2, $3, '', $4)",
-        {fence, length_ms, std::ssize(all_migrations()), Blob{wire::encode(NodeTraits())}}));
+        {fence, length_ms, current_version(), Blob{wire::encode(NodeTraits())}}));
     return database.change("INSERT INTO heartbeats (fence, beat, load) VALUES ($1, 0, $2)",
                            {fence, Blob{wire::encode(NodeLoad())}});
   }));
@@ -67,9 +67,9 @@ Result<void> become_node(Database& database, std::int64_t fence, const std::stri
 }
 
 Result<std::vector<SandboxRecord>> end_lease(Database& database, const LeaseRecord& lease) {
-  std::vector<SandboxRecord> bereaved;
+  std::vector<SandboxRecord> affected;
   TRY(database.transact([&]() -> Result<void> {
-    bereaved.clear();
+    affected.clear();
     if (TRY(database.run("DELETE FROM heartbeats WHERE fence = $1 AND beat = $2 RETURNING beat",
                          {lease.fence, lease.beat}))
             .empty())
@@ -78,12 +78,12 @@ Result<std::vector<SandboxRecord>> end_lease(Database& database, const LeaseReco
                         {lease.fence}));
     for (const SandboxRecord& sandbox :
          TRY(list_sandboxes(database, {.state = State::running, .lease = lease.fence}))) {
-      bereaved.push_back(TRY(bereave(database, sandbox)));
+      affected.push_back(TRY(take_from_lost_node(database, sandbox)));
     }
     TRY(let_go_of_sandboxes(database, lease.fence));
     return database.change("DELETE FROM leases WHERE fence = $1", {lease.fence});
   }));
-  return bereaved;
+  return affected;
 }
 
 }  // namespace unclone::catalog

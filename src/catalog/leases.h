@@ -56,7 +56,7 @@ Result<void> become_node(Database& database, std::int64_t fence, const std::stri
                          const NodeTraits& traits);
 
 /// Ends a lease and its locks, unless it has been renewed since `lease` was read. Its running
-/// sandboxes give up their places. Returns those, as they now are.
+/// sandboxes give up their descendant slots. Returns those, as they now are.
 Result<std::vector<SandboxRecord>> end_lease(Database& database, const LeaseRecord& lease);
 
 }  // namespace unclone::catalog

@@ -1,7 +1,7 @@
 #include "catalog/leases.h"
 
+#include "catalog/descendant_slots.h"
 #include "catalog/locks.h"
-#include "catalog/places.h"
 #include "support/each_database.h"
 
 namespace unclone::catalog {
@@ -15,7 +15,7 @@ class Leases : public OnEachDatabase {
     return fence;
   }
 
-  /// With the only place in a checkpoint of its own.
+  /// With the only descendant slot in a checkpoint of its own.
   SandboxRecord add(std::int64_t lease, State state) {
     const SandboxRecord record{.id = SandboxId::random(),
                                .state = state,
@@ -27,7 +27,7 @@ class Leases : public OnEachDatabase {
                                    .policy = {.max_live = 1},
                                    .manifest = {record.snapshot}}));
     must(add_sandbox(*database_, record));
-    must(take_place(*database_, record.snapshot, record.id));
+    must(take_descendant_slot(*database_, record.snapshot, record.id));
     return record;
   }
 
@@ -52,7 +52,7 @@ TEST_P(Leases, TheEndOfOneLosesWhatRanAndKeepsWhatWasParked) {
   EXPECT_EQ(std::pair(now(running).state, now(running).lease), std::pair(State::lost, 0L));
   EXPECT_FALSE(must(counts_against_a_limit(*database_, running.id)));
   EXPECT_EQ(std::pair(now(parked).state, now(parked).lease), std::pair(State::parked, 0L));
-  EXPECT_EQ(must(place_holders(*database_, parked.snapshot)).size(), 1);
+  EXPECT_EQ(must(descendant_slot_holders(*database_, parked.snapshot)).size(), 1);
   EXPECT_FALSE(get_sandbox(*database_, starting.id));
   EXPECT_EQ(now(elsewhere).state, State::running);
   EXPECT_FALSE(must(renew_lease(*database_, fence, {})));

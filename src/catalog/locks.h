@@ -2,8 +2,8 @@
 // database session's it outlives a broken connection.
 #pragma once
 
-#include "base/work_folder.h"
-#include "catalog/database.h"
+#include "base/io/work_folder.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/id.h"
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

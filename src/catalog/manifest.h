@@ -70,6 +70,8 @@ struct Manifest {
   /// The bytes on its disk, and those of its own pages.
   std::uint64_t disk_used = 0;
   std::uint64_t own_memory = 0;
+  /// It is a bake for all who may use its template. Any other is one tenant's alone.
+  bool is_shared_bake = false;
 
   /// What it counts as in a quota.
   std::uint64_t size() const { return disk_used + own_memory; }

@@ -1,6 +1,6 @@
 #include "catalog/merge.h"
 
-#include "catalog/places.h"
+#include "catalog/descendant_slots.h"
 
 namespace unclone::catalog {
 namespace {
@@ -13,10 +13,11 @@ Result<bool> has_template(Database& database, const Template& built) {
 /// For a table of text and numbers.
 Result<void> copy_table(Database& from, Database& into, std::string_view table,
                         std::string_view columns) {
-  std::string places;
+  std::string parameters;
   for (std::size_t at = 1; at <= split(columns, ',').size(); ++at)
-    places += fmt::format("{}${}", at == 1 ? "" : ", ", at);
-  const std::string insert = fmt::format("INSERT INTO {} ({}) VALUES ({})", table, columns, places);
+    parameters += fmt::format("{}${}", at == 1 ? "" : ", ", at);
+  const std::string insert =
+      fmt::format("INSERT INTO {} ({}) VALUES ({})", table, columns, parameters);
   for (const Row& row : TRY(from.run(fmt::format("SELECT {} FROM {}", columns, table), {})))
     TRY(into.change(insert, row.values()));
   return {};
@@ -37,15 +38,14 @@ Result<void> merge_templates(Database& from, Database& into,
 
 }  // namespace
 
-Result<void> check_mergeable(Database& from, Database& into,
-                             const std::function<bool(const std::string& build)>& yields) {
+Result<void> check_mergeable(Database& from, Database& into) {
   const auto taken = [](std::string_view kind, const std::string& tenant, const std::string& name) {
     return fail(Fault::conflict,
                 "the fleet's tenant {} already has a {} '{}'; remove one of the two", tenant, kind,
                 printable(name));
   };
   for (const Template& built : TRY(all_templates(from))) {
-    if (!yields(built.build) && TRY(has_template(into, built)))
+    if (!built.is_shipped() && TRY(has_template(into, built)))
       return taken("template", built.tenant, built.name());
   }
   for (Row& row : TRY(from.run("SELECT tenant, name FROM snapshot_names", {}))) {

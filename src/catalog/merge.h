@@ -6,10 +6,8 @@
 
 namespace unclone::catalog {
 
-/// Refuses if a name of `from` is taken in `into`. The templates for which `yields` is true are
-/// left out instead.
-Result<void> check_mergeable(Database& from, Database& into,
-                             const std::function<bool(const std::string& build)>& yields);
+/// Refuses if a name of `from` is taken in `into`. The shipped templates are left out instead.
+Result<void> check_mergeable(Database& from, Database& into);
 
 /// In one transaction. `adapt` sees each sandbox before it is added. The cache of builds stays
 /// behind.

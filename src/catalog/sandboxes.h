@@ -5,14 +5,14 @@
 #include <map>
 
 #include "base/choice.h"
-#include "catalog/database.h"
 #include "catalog/manifest.h"
+#include "catalog/sql/database.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::catalog {
 
 enum class State : std::uint8_t {
-  /// Holds its place and its quota, but has not been handed to anyone.
+  /// Holds its descendant slot and its quota, but has not been handed to anyone.
   starting,
   running,
   parked,
@@ -56,7 +56,7 @@ struct SecretsRecord {
   std::vector<std::string> names;
   /// Those that were in the snapshot which it came from, as its creator allowed.
   std::vector<std::string> carried;
-  /// See service/vault.h.
+  /// See service/state/vault.h.
   std::string sealed;
 };
 
@@ -91,7 +91,7 @@ struct SandboxDetails {
   PortRule other_ports;
   /// With one, a park that its owner asks for lifts the time to live. A resume that finds none
   /// starts this one.
-  std::optional<std::int64_t> lease_ms;
+  std::optional<std::int64_t> resume_ttl_ms;
   /// The size of its writable disk.
   std::uint64_t disk = 0;
   /// In a fleet, the name of the node that last ran it.

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/choice.h"
-#include "catalog/database.h"
 #include "catalog/manifest.h"
+#include "catalog/sql/database.h"
 
 namespace unclone::catalog {
 

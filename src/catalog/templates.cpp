@@ -1,5 +1,6 @@
 #include "catalog/templates.h"
 
+#include "base/text/text.h"
 #include "wire/codec.h"
 
 namespace unclone::catalog {
@@ -18,6 +19,11 @@ Result<Template> read_template(Row& row) {
 }
 
 }  // namespace
+
+bool Template::is_shipped() const {
+  // In catalog 5 only the form of its name tells: a user's build has 8 random bytes.
+  return content.maker == Maker::unrecorded ? !is_hex(build, 16) : content.maker == Maker::program;
+}
 
 Result<void> put_template(Database& database, const Template& built) {
   return database.change(
@@ -51,8 +57,15 @@ Result<std::vector<Template>> unhealthy_templates(Database& database) {
 }
 
 Result<void> set_template_problem(Database& database, const std::string& build,
-                                  const std::string& problem) {
-  return database.change("UPDATE templates SET problem = $2 WHERE build = $1", {build, problem});
+                                  const std::string& problem, bool is_past_rebuilding) {
+  return database.transact([&]() -> Result<void> {
+    std::optional<Template> built = TRY(database.select_one(
+        read_template, std::string(kSelectTemplates) + "WHERE build = $1", {build}));
+    if (!built) return {};
+    built->content.is_past_rebuilding = is_past_rebuilding;
+    return database.change("UPDATE templates SET problem = $2, content = $3 WHERE build = $1",
+                           {build, problem, Blob{wire::encode(built->content)}});
+  });
 }
 
 Result<void> set_pool(Database& database, const Template& built, std::int64_t size) {

@@ -1,13 +1,16 @@
 // The templates that have been built.
 #pragma once
 
-#include "catalog/database.h"
+#include "catalog/sql/database.h"
 #include "image/recipe.h"
 
 namespace unclone::catalog {
 
 /// The tenant of whoever runs Unclone on the host.
 inline constexpr const char* kOwner = "default";
+
+/// Who made a template's recipe. Only append.
+enum class Maker : std::uint8_t { unrecorded, user, program };
 
 /// Stored: fields may only be appended.
 struct TemplateContent {
@@ -18,6 +21,10 @@ struct TemplateContent {
   bool uploaded = false;
   /// The entries of its environment that look like secrets. See sandbox/template_keys.h.
   std::string sealed_keys;
+  /// Catalog 5 did not record it.
+  Maker maker = Maker::unrecorded;
+  /// Only a new build by its owner can end its `problem`.
+  bool is_past_rebuilding = false;
 };
 
 struct Template {
@@ -34,6 +41,8 @@ struct Template {
   std::int64_t generation = 1;
 
   const std::string& name() const { return content.recipe.name; }
+  /// It comes with the program.
+  bool is_shipped() const;
 };
 
 /// Replaces any template of the same tenant and name, as its next generation.
@@ -45,7 +54,7 @@ Result<std::vector<Template>> all_templates(Database& database);
 Result<std::vector<Template>> pooled_templates(Database& database);
 Result<std::vector<Template>> unhealthy_templates(Database& database);
 Result<void> set_template_problem(Database& database, const std::string& build,
-                                  const std::string& problem);
+                                  const std::string& problem, bool is_past_rebuilding = false);
 
 Result<void> set_pool(Database& database, const Template& built, std::int64_t size);
 /// What its builds left in the cache goes with it.

@@ -9,10 +9,10 @@
 #include <csignal>
 #include <thread>
 
-#include "base/base64.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/base64.h"
 #include "cli/terminal.h"
-#include "sandbox/guest.h"
+#include "vm/guest.h"
 
 namespace unclone::cli {
 namespace {
@@ -137,7 +137,7 @@ class Session {
     };
     best_effort(side_.call(
         {.method = "GET", .path = {"sandboxes", attachment_->sandbox, "logs"}, .download = keep}));
-    return sandbox::console_excerpt(console);
+    return vm::console_excerpt(console);
   }
 
   const Client* client_;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "image/recipe.h"
 #include "image/recipe_files.h"
 

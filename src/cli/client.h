@@ -2,13 +2,13 @@
 #pragma once
 
 #include "api/client/client.h"
-#include "api/errors.h"
+#include "http/errors.h"
 
 namespace unclone::cli {
 
 using api::ApiCall;
 using api::Client;
-using api::error_from;
 using api::Json;
+using http::error_from;
 
 }  // namespace unclone::cli

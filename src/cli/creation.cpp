@@ -1,22 +1,23 @@
 #include "cli/creation.h"
 
-#include "base/environment.h"
-#include "base/file.h"
+#include "base/io/file.h"
+#include "base/process/environment.h"
 #include "cli/handover.h"
 #include "cli/local_host.h"
 #include "cli/terminal.h"
-#include "sandbox/bakes.h"
-#include "sandbox/templates.h"
+#include "templates/bakes.h"
+#include "templates/templates.h"
 
 namespace unclone::cli {
 namespace {
 
 Result<void> bake_here(const Json& body) {
-  const std::unique_ptr<sandbox::Host> host = TRY(open_local_host());
-  catalog::Template built = TRY(sandbox::get_template(*host, catalog::kOwner, body["template"]));
+  const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
+  catalog::Template built =
+      TRY(templates::get_template(host->repository, host->vms, catalog::kOwner, body["template"]));
   vmm::Size& size = built.content.recipe.size;
   size = {body.value("cpus", size.cpus), body.value("memory_mib", size.memory / kMiB) * kMiB};
-  TRY(sandbox::Bakes(*host, built, catalog::kOwner).get());
+  TRY(templates::Bakes(host->repository, host->vms, built, catalog::kOwner).get());
   return {};
 }
 
@@ -36,7 +37,7 @@ Json EgressArguments::to_json() const {
   return rules;
 }
 
-void WishArguments::declare_start(const Subcommand& command) {
+void SandboxFlags::declare_start(const Subcommand& command) {
   command.text("--identity", identity,
                "fresh (the default); replay, which keeps statistical generators; or identical");
   network.declare(command);
@@ -44,7 +45,7 @@ void WishArguments::declare_start(const Subcommand& command) {
   command.flag("--allow-secrets", allow_secrets, "Go on even if the snapshot holds a secret");
 }
 
-void WishArguments::declare(const Subcommand& command) {
+void SandboxFlags::declare(const Subcommand& command) {
   declare_start(command);
   command.text("--ttl", ttl, "The time to live, such as 30m, or none");
   command.text("--on-expiry", on_expiry, "remove (the default), park or park-cold");
@@ -52,7 +53,7 @@ void WishArguments::declare(const Subcommand& command) {
   command.list("-l,--label", labels, "NAME=VALUE");
 }
 
-Result<Json> WishArguments::to_body() const {
+Result<Json> SandboxFlags::to_body() const {
   Json body;
   body["env"] = TRY(environment_object(environment));
   body["secrets"] = TRY(secrets.to_json());
@@ -78,7 +79,7 @@ void CreateArguments::declare_origin(const Subcommand& command) {
 
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments) {
   ApiCall call{"POST", {"sandboxes"}};
-  call.body = TRY(arguments.wishes.to_body());
+  call.body = TRY(arguments.options.to_body());
   call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
   if (arguments.cold) call.body["cold"] = true;
   if (arguments.cpus != 0) call.body["cpus"] = arguments.cpus;
@@ -98,7 +99,7 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   if (created || (!unbaked && created.error().fault != Fault::no_memory)) return created;
   // A node bakes for itself, as this process may lack its settings.
   if (unbaked && client.is_local() && !variable("UNCLONE_API_KEY") &&
-      !path_exists(TRY(service::Config::load()).host.warden_folder())) {
+      !path_exists(TRY(config::Config::load()).host.watchdog_folder())) {
     TRY(bake_here(call.body));
   }
   // A daemon with other settings bakes again.

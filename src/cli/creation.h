@@ -18,7 +18,7 @@ struct EgressArguments {
 };
 
 /// What creates and forks have in common.
-struct WishArguments {
+struct SandboxFlags {
   void declare(const Subcommand& command);
   /// Only those that matter to a sandbox which lasts for one command.
   void declare_start(const Subcommand& command);
@@ -42,7 +42,7 @@ struct CreateArguments {
   std::string memory;
   std::string idempotency_key;
   std::string node;
-  WishArguments wishes;
+  SandboxFlags options;
   bool cold = false;
   bool json = false;
 };

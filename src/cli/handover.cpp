@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 #include "cli/listing.h"
 #include "cli/subcommand.h"
 #include "cli/terminal.h"

@@ -1,7 +1,7 @@
 #include "cli/listing.h"
 
-#include "base/table.h"
-#include "base/text.h"
+#include "base/text/table.h"
+#include "base/text/text.h"
 #include "cli/terminal.h"
 
 namespace unclone::cli {

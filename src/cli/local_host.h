@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/terminal.h"
-#include "sandbox/host.h"
-#include "service/config.h"
+#include "config/config.h"
+#include "daemon/host.h"
 
 namespace unclone::cli {
 
-inline Result<std::unique_ptr<sandbox::Host>> open_local_host() {
-  return sandbox::Host::open(TRY(service::Config::load()).host, show_progress);
+inline Result<std::unique_ptr<daemon::Host>> open_local_host() {
+  return daemon::Host::open(TRY(config::Config::load()).host, show_progress);
 }
 
 }  // namespace unclone::cli

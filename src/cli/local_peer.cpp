@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/environment.h"
+#include "base/process/environment.h"
 
 namespace unclone::cli {
 namespace {

@@ -1,7 +1,7 @@
 // Which user of this machine is at the other end of a TCP connection on loopback.
 #pragma once
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::cli {
 

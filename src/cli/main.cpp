@@ -4,15 +4,15 @@
 
 #include <csignal>
 
-#include "api/errors.h"
-#include "base/fd.h"
 #include "base/heap.h"
-#include "base/wait.h"
+#include "base/io/fd.h"
+#include "base/io/wait.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "fleet/watchdog.h"
+#include "http/errors.h"
 #include "net/relay.h"
-#include "sandbox/fleet/warden.h"
-#include "sandbox/streaming.h"
+#include "snapshots/streaming.h"
 
 namespace unclone::cli {
 namespace {
@@ -43,7 +43,7 @@ int exit_status(const Error& error) {
   }
   if (error.fault == Fault::interrupted) return 128 + SIGPIPE;
   complain(error.message);
-  const unsigned status = api::form_of(error.fault).status;
+  const unsigned status = http::form_of(error.fault).status;
   const bool wrong_call = status < 500 && status != 429 && error.fault != Fault::failed;
   return wrong_call ? kWrongCall : kFailure;
 }
@@ -57,16 +57,16 @@ int main(int argc, char** argv) {
     cli::forbid_core_dumps();
     unclone::limit_spare_heap();
     // Not a command for people, and not to be stopped by a signal while guests depend on it.
-    if (argc == 2 && std::string_view(argv[1]) == unclone::sandbox::kServeImageCommand) {
-      const unclone::Result<void> started = unclone::sandbox::serve_image();
+    if (argc == 2 && std::string_view(argv[1]) == unclone::snapshots::kServeImageCommand) {
+      const unclone::Result<void> started = unclone::snapshots::serve_image();
       return started ? cli::kSuccess : cli::exit_status(started.error());
     }
     if (argc == 2 && std::string_view(argv[1]) == unclone::net::kRelayCommand) {
       const unclone::Result<void> relayed = unclone::net::relay_packets();
       return relayed ? cli::kSuccess : cli::exit_status(relayed.error());
     }
-    if (argc == 3 && std::string_view(argv[1]) == unclone::sandbox::kWardenCommand) {
-      const unclone::Result<void> started = unclone::sandbox::stand_guard(argv[2]);
+    if (argc == 3 && std::string_view(argv[1]) == unclone::fleet::kWatchdogCommand) {
+      const unclone::Result<void> started = unclone::fleet::run_watchdog(argv[2]);
       return started ? cli::kSuccess : cli::exit_status(started.error());
     }
     unclone::catch_stop_signals();

@@ -1,9 +1,9 @@
 #include "cli/secret_arguments.h"
 
-#include "base/base64.h"
-#include "base/environment.h"
-#include "base/file.h"
-#include "service/vault.h"
+#include "base/io/file.h"
+#include "base/process/environment.h"
+#include "base/text/base64.h"
+#include "service/state/vault.h"
 
 namespace unclone::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "base/text.h"
-#include "cli/outline.h"
+#include "base/text/text.h"
+#include "cli/help/outline.h"
 #include "cli/terminal.h"
 
 namespace unclone::cli {

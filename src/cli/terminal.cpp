@@ -5,8 +5,8 @@
 
 #include <mutex>
 
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 
 namespace unclone::cli {
 namespace {

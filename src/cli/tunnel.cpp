@@ -5,8 +5,9 @@
 
 #include <array>
 
-#include "api/http/parser.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/units.h"
+#include "http/parser.h"
 
 namespace unclone::cli {
 namespace {
@@ -103,7 +104,7 @@ Result<void> Tunnel::read_answer() {
   while (parser.read_body(input, body) && !parser.done() && body.size() < kMiB &&
          read_more(daemon, input, deadline)) {
   }
-  return error_from(Json::parse(body, nullptr, false), head.status);
+  return http::error_from(Json::parse(body, nullptr, false), head.status);
 }
 
 /// Returns whether anything has moved.

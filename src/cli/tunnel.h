@@ -1,7 +1,7 @@
 // A TCP connection to a sandbox's port, through the daemon.
 #pragma once
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "cli/client.h"
 
 namespace unclone::cli {

@@ -1,7 +1,7 @@
 #include "image/base_root.h"
 
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "image/apt.h"
 #include "jail/many_users.h"
 #include "jail/tool.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 namespace unclone::image {
 namespace {
@@ -21,12 +21,12 @@ Result<Path> Cache::get(const std::string& name, const Progress& progress,
   const Path entry = folder_ / name;
   if (has(name)) return entry;
   const Path lock_path = folder_ / "locks" / name;
-  Result<Fd> turn = lock_file(lock_path, 0s);
-  if (!turn && turn.error().fault == Fault::timeout) {
+  Result<Fd> guard = lock_file(lock_path, 0s);
+  if (!guard && guard.error().fault == Fault::timeout) {
     progress(Tell::step, "waiting for another process that is building " + name);
-    turn = lock_file(lock_path, 2h);
+    guard = lock_file(lock_path, 2h);
   }
-  const Fd held = TRY(std::move(turn));
+  const Fd held = TRY(std::move(guard));
   if (has(name)) return entry;
 
   const WorkFolder work = TRY(WorkFolder::create(folder_ / "work"));

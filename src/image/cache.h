@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "base/io/work_folder.h"
 #include "base/progress.h"
-#include "base/work_folder.h"
 #include "jail/settings.h"
 
 namespace unclone::image {

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 namespace unclone::image {
 

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/sparse.h"
-#include "base/text.h"
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/process/tool.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "jail/cell.h"
 
 namespace unclone::image {

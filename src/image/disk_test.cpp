@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::image {

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "image/embedded.h"
 
 namespace unclone::image {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "image/embedded.h"

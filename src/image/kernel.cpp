@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "image/bzimage.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "image/bzimage.h"
 #include "image/compression.h"
 

@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 #include <elf.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "image/bzimage.h"
 #include "image/compression.h"
 #include "support/testing.h"

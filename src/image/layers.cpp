@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/text/text.h"
 
 namespace unclone::image {
 

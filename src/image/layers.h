@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-#include "base/work_folder.h"
+#include "base/io/work_folder.h"
 
 namespace unclone::image {
 

@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "base/result.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "net/egress.h"
 #include "vmm/vmm.h"
+#include "wire/codec.h"
 
 namespace unclone::image {
 
@@ -65,8 +66,7 @@ struct Recipe {
   std::vector<std::string> environment;
   std::vector<std::string> packages;
   std::vector<Copy> copies;
-  /// The steps, as catalogs before version 3 hold them.
-  std::vector<std::string> scripts;
+  wire::Retired unused{};
   std::vector<Start> starts;
   std::string ready;
   std::uint64_t ready_timeout_ms = 120'000;

@@ -8,11 +8,11 @@
 
 #include "base/bytes.h"
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "oci/tar.h"
 
 namespace unclone::image {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::image {

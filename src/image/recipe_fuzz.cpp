@@ -1,5 +1,5 @@
 // Template files, with their sizes, durations and paths, and the lists of packages in images.
-#include "base/text.h"
+#include "base/text/text.h"
 #include "image/dpkg_status.h"
 #include "image/recipe.h"
 #include "image/recipe_files.h"

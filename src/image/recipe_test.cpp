@@ -1,6 +1,6 @@
 #include "image/recipe.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "support/testing.h"
 
 namespace unclone::image {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/file.h"
-#include "base/kernel_tables.h"
-#include "base/user_namespace.h"
+#include "base/io/file.h"
+#include "base/process/user_namespace.h"
+#include "base/text/kernel_tables.h"
 #include "jail/cgroups.h"
 #include "jail/entry.h"
 #include "jail/filter.h"

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "jail/claim.h"
 #include "jail/needs.h"
 #include "jail/settings.h"

@@ -3,13 +3,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "jail/cgroups.h"
-#include "jail/host.h"
+#include "jail/confinement.h"
 #include "jail/landlock.h"
 #include "jail/means.h"
 #include "support/testing.h"

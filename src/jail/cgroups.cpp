@@ -10,8 +10,8 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "jail/membership.h"
 
 namespace unclone::jail {

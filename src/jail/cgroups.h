@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "jail/needs.h"
 
 namespace unclone::jail {

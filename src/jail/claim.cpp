@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::jail {
 namespace {

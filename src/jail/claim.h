@@ -11,7 +11,7 @@
 #include <span>
 #include <string>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::jail {
 

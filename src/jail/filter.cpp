@@ -9,7 +9,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "jail/rules.h"
 
 namespace unclone::jail {

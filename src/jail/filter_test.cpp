@@ -11,9 +11,9 @@
 #include <functional>
 #include <thread>
 
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::jail {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::jail {
 

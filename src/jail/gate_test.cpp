@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "support/testing.h"
 
 namespace unclone::jail {

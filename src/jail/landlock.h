@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "jail/needs.h"
 
 namespace unclone::jail {

@@ -7,9 +7,9 @@
 
 #include <array>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/tool.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "base/text/text.h"
 #include "jail/claim.h"
 #include "jail/means.h"
 

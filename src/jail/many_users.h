@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "jail/settings.h"
 
 namespace unclone::jail {

@@ -6,10 +6,10 @@
 #include <array>
 #include <mutex>
 
-#include "base/child.h"
-#include "base/file.h"
-#include "base/kernel_tables.h"
-#include "base/user_namespace.h"
+#include "base/io/file.h"
+#include "base/process/child.h"
+#include "base/process/user_namespace.h"
+#include "base/text/kernel_tables.h"
 #include "jail/claim.h"
 #include "jail/entry.h"
 #include "jail/landlock.h"

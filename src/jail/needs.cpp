@@ -1,7 +1,7 @@
 #include "jail/needs.h"
 
-#include "base/text.h"
-#include "base/tool.h"
+#include "base/process/tool.h"
+#include "base/text/text.h"
 
 namespace unclone::jail {
 

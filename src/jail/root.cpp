@@ -8,8 +8,8 @@
 
 #include <algorithm>
 
-#include "base/fd.h"
-#include "base/file.h"
+#include "base/io/fd.h"
+#include "base/io/file.h"
 
 namespace unclone::jail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/sparse.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/text/units.h"
 
 namespace unclone::jail {
 

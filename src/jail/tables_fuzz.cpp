@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/kernel_tables.h"
+#include "base/text/kernel_tables.h"
 #include "jail/membership.h"
 
 namespace unclone::jail {

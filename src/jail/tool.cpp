@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/environment.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/process/environment.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "jail/root.h"
 
 namespace unclone::jail {

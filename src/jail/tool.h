@@ -5,7 +5,7 @@
 // folder.
 #pragma once
 
-#include "base/tool.h"
+#include "base/process/tool.h"
 #include "jail/cell.h"
 
 namespace unclone::jail {

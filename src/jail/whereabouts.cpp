@@ -1,7 +1,7 @@
 #include "jail/whereabouts.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 namespace unclone::jail {
 namespace {

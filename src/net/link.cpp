@@ -8,9 +8,9 @@
 #include <array>
 #include <system_error>
 
-#include "base/user_namespace.h"
+#include "base/process/user_namespace.h"
+#include "net/link_pool.h"
 #include "net/name_space.h"
-#include "net/workshop.h"
 
 namespace unclone::net {
 namespace {
@@ -26,9 +26,9 @@ Ranges parse_reachable(const Settings& settings) {
 
 class WiredLink final : public Link {
  public:
-  WiredLink(Parts parts, std::shared_ptr<Workshop> workshop)
-      : parts_(std::move(parts)), workshop_(std::move(workshop)) {}
-  ~WiredLink() override { workshop_->discard(std::move(parts_)); }
+  WiredLink(LinkParts parts, std::shared_ptr<LinkPool> pool)
+      : parts_(std::move(parts)), pool_(std::move(pool)) {}
+  ~WiredLink() override { pool_->discard(std::move(parts_)); }
 
   const Fd& name_space() const override { return parts_.filter->name_space(); }
   const Fd& tap() const override { return parts_.tap; }
@@ -42,8 +42,8 @@ class WiredLink final : public Link {
   }
 
  private:
-  Parts parts_;
-  std::shared_ptr<Workshop> workshop_;
+  LinkParts parts_;
+  std::shared_ptr<LinkPool> pool_;
 };
 
 Result<void> try_rights_in(const Fd& name_space) {
@@ -72,9 +72,7 @@ bool is_lasting(const Error& error) {
   // These have no fault of their own.
   constexpr std::array kUnsupported{ENOSYS,     EINVAL,       ENODEV,         ENXIO,
                                     EOPNOTSUPP, EAFNOSUPPORT, EPROTONOSUPPORT};
-  return std::ranges::any_of(kUnsupported, [&](int number) {
-    return error.message.ends_with(std::generic_category().message(number));
-  });
+  return std::ranges::count(kUnsupported, error.error_number) != 0;
 }
 
 }  // namespace
@@ -89,23 +87,23 @@ struct Links::State {
   State& operator=(const State&) = delete;
 
   ~State() {
-    workshop.close();
+    pool.close();
     name_server.reset();
     host.leave();
   }
 
-  Result<Parts> build(const Policy& policy) {
+  Result<LinkParts> build(const Policy& policy) {
     Fd name_space = TRY(links_are_relayed() ? make_network_without_root() : make_name_space());
     Fd tap = TRY(make_tap(name_space));
     return finish(TRY(Filter::create(std::move(name_space), host, policy)), std::move(tap));
   }
 
-  Result<Parts> finish(std::shared_ptr<Filter> filter, Fd tap) {
+  Result<LinkParts> finish(std::shared_ptr<Filter> filter, Fd tap) {
     auto post = TRY(name_server->listen(filter));
     const std::scoped_lock lock(mutex);
     std::erase_if(filters, [](const auto& one) { return one.expired(); });
     filters.push_back(filter);
-    return Parts{std::move(filter), std::move(tap), std::move(post)};
+    return LinkParts{std::move(filter), std::move(tap), std::move(post)};
   }
 
   std::vector<std::weak_ptr<Filter>> all_filters() {
@@ -113,11 +111,11 @@ struct Links::State {
     return filters;
   }
 
-  Host host;
+  HostNetwork host;
   std::optional<NameServer> name_server;
   std::mutex mutex;
   std::vector<std::weak_ptr<Filter>> filters;
-  Workshop workshop{[this](const Policy& policy) { return build(policy); }};
+  LinkPool pool{[this](const Policy& policy) { return build(policy); }};
 };
 
 Links::Links(Settings settings, const jail::Settings& confinement)
@@ -150,15 +148,16 @@ Result<void> Links::check(const Egress& egress) const {
 }
 
 Result<std::unique_ptr<Link>> Links::take(const Egress& likely) {
-  Parts parts = TRY(state_->workshop.take(TRY(Policy::of(likely))));
+  LinkParts parts = TRY(state_->pool.take(TRY(Policy::of(likely))));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<Workshop>(state_, &state_->workshop));
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool));
 }
 
 Result<std::unique_ptr<Link>> Links::adopt(Fd name_space) {
-  Parts parts = TRY(state_->finish(TRY(Filter::adopt(std::move(name_space), state_->host)), Fd()));
+  LinkParts parts =
+      TRY(state_->finish(TRY(Filter::adopt(std::move(name_space), state_->host)), Fd()));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<Workshop>(state_, &state_->workshop));
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool));
 }
 
 Result<void> Links::sweep() {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "jail/settings.h"
 #include "net/egress.h"
 #include "net/settings.h"

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <optional>
 
-#include "base/child.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/user_namespace.h"
+#include "base/io/file.h"
+#include "base/process/child.h"
+#include "base/process/user_namespace.h"
+#include "base/text/text.h"
 
 namespace unclone::net {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <thread>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::net {
 

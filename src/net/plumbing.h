@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "net/range.h"
 
 namespace unclone::net {

@@ -10,9 +10,9 @@
 #include <cstring>
 #include <mutex>
 
-#include "base/text.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "net/name_space.h"
 #include "net/plumbing.h"
 #include "net/routing.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "net/range.h"
 
 struct nl_sock;

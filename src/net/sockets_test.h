@@ -6,7 +6,7 @@
 #include <system_error>
 #include <thread>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "net/name_space.h"
 #include "support/testing.h"
 

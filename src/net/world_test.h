@@ -15,11 +15,11 @@
 #include <mutex>
 
 #include "base/bytes.h"
-#include "base/file.h"
-#include "base/tool.h"
-#include "net/dns_message.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "net/dns/message.h"
+#include "net/filter/netfilter.h"
 #include "net/link.h"
-#include "net/netfilter.h"
 #include "net/routing.h"
 #include "net/sockets_test.h"
 #include "wire/network.h"

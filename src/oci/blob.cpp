@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "oci/bounds.h"
 
 namespace unclone::oci {

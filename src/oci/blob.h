@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::oci {
 

@@ -1,7 +1,7 @@
 // The fixed limits on an image. Its size is limited by Access::largest.
 #pragma once
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::oci {
 

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "oci/bounds.h"
 #include "oci/tar.h"
 

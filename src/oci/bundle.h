@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "base/work_folder.h"
+#include "base/io/work_folder.h"
 #include "oci/blob.h"
 
 namespace unclone::oci {

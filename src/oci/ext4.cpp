@@ -8,7 +8,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "oci/blob.h"
 #include "oci/bounds.h"
 #include "oci/folder_blocks.h"

@@ -1,7 +1,7 @@
 // Writing a tree as an ext4 file system, with libext2fs. It needs no privilege and mounts nothing.
 #pragma once
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "oci/tree.h"
 
 namespace unclone::oci {

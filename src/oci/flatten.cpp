@@ -10,8 +10,8 @@
 
 #include "base/digest.h"
 #include "base/heap.h"
-#include "base/sparse.h"
-#include "base/wait.h"
+#include "base/io/sparse.h"
+#include "base/io/wait.h"
 #include "oci/bounds.h"
 #include "oci/ext4.h"
 #include "oci/tar.h"
@@ -192,7 +192,7 @@ class Unpacker {
 };
 
 /// The next may begin once it is dropped.
-Result<std::shared_ptr<void>> take_flattening_turn(const Progress& progress) {
+Result<std::shared_ptr<void>> lock_flattening(const Progress& progress) {
   static std::counting_semaphore<kMostFlattenings> turns(kMostFlattenings);
   for (bool told = false; !turns.try_acquire_for(100ms); told = true) {
     TRY(check_interrupted());
@@ -209,7 +209,7 @@ Result<std::shared_ptr<void>> take_flattening_turn(const Progress& progress) {
 Result<void> flatten(std::span<const Layer> layers, std::span<const Blob> blobs,
                      std::uint64_t largest, const WorkFolder& work, const Progress& progress,
                      const Path& file) {
-  const std::shared_ptr<void> turn = TRY(take_flattening_turn(progress));
+  const std::shared_ptr<void> turn = TRY(lock_flattening(progress));
   const Fd spool = TRY(work.make_nameless_file());
   Allowance allowance(largest);
   Tree tree(allowance);

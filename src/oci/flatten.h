@@ -4,6 +4,8 @@
 // file, until the last layer has decided which files there are. Only theirs is copied on.
 #pragma once
 
+#include "base/io/work_folder.h"
+#include "base/progress.h"
 #include "oci/manifest.h"
 
 namespace unclone::oci {

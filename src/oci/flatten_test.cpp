@@ -2,7 +2,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/digest.h"
-#include "base/sparse.h"
+#include "base/io/sparse.h"
 #include "oci/sample_test.h"
 
 namespace unclone::oci::sample {

@@ -6,11 +6,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/base64.h"
-#include "base/environment.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/toml_table.h"
+#include "base/io/file.h"
+#include "base/process/environment.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
+#include "base/text/toml_table.h"
 #include "jail/tool.h"
 
 namespace unclone::oci {

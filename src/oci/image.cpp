@@ -1,8 +1,8 @@
 #include "oci/image.h"
 
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "oci/bounds.h"
 #include "oci/bundle.h"
 #include "oci/flatten.h"

@@ -17,57 +17,15 @@
 #include <string>
 #include <vector>
 
+#include "base/io/work_folder.h"
 #include "base/progress.h"
 #include "base/secret.h"
-#include "base/work_folder.h"
 #include "jail/settings.h"
+#include "oci/access.h"
+#include "oci/manifest.h"
+#include "oci/reference.h"
 
 namespace unclone::oci {
-
-struct Reference {
-  enum class Transport : std::uint8_t { registry, layout, archive };
-
-  /// "docker://HOST/NAME:TAG" or with "@DIGEST", "oci:FOLDER[:TAG]", "docker-archive:FILE[:TAG]".
-  /// A relative path is found from `folder`. A colon in a path is written "\:".
-  static Result<Reference> parse(std::string_view text, const Path& folder);
-  /// Parses to the same, from any folder.
-  std::string text() const;
-  /// The registry's "HOST" or "HOST:PORT" in lower case: "docker.io" for a short name such as
-  /// "debian:12". Empty for a layout or an archive.
-  std::string registry_host() const;
-
-  Transport transport = Transport::registry;
-  /// All that follows "docker://", or an absolute path. Links in this path are followed, so the
-  /// caller answers for it. No link inside a layout or an archive is followed out of it.
-  std::string place;
-  /// Which image of a layout or an archive. Empty if it has only one.
-  std::string tag;
-};
-
-struct Access {
-  /// "USER:PASSWORD" for the registry.
-  std::optional<Secret> credentials;
-  /// Without credentials, those of `docker login` and `podman login` on this host are used.
-  /// This also allows the host's credential helpers and client certificates.
-  bool host_logins = false;
-  /// The registries, as "HOST:PORT", that may speak plain HTTP or have an unverified certificate.
-  std::vector<std::string> insecure;
-  /// The most that the image's files may hold together. Files count in whole blocks of 4 KiB, with
-  /// their holes, even if a later layer deletes them. The layers' tars, packed and unpacked, have
-  /// the same limit. Past it, the fault is Fault::too_large.
-  std::uint64_t largest = 0;
-  /// For skopeo, which runs in a cell.
-  jail::Settings confinement;
-};
-
-/// What an image says about running it.
-struct Configuration {
-  std::vector<std::string> environment;
-  std::string user;
-  std::string directory;
-  /// The entry point, and the command after it.
-  std::vector<std::string> command;
-};
 
 /// An image whose manifest and configuration have been read, and whose layers may not have been.
 class Image {

@@ -3,12 +3,13 @@
 
 #include <array>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "oci/bounds.h"
 #include "oci/bundle.h"
 #include "oci/flatten.h"
 #include "oci/manifest.h"
+#include "oci/reference.h"
 #include "oci/tree.h"
 
 namespace unclone::oci {

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "oci/bounds.h"
 #include "oci/manifest_keys.h"
 

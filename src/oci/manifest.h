@@ -1,10 +1,23 @@
 // An image's JSON: indexes, manifests and configurations, in OCI's and in Docker's forms.
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "oci/blob.h"
-#include "oci/image.h"
 
 namespace unclone::oci {
+
+/// What an image says about running it.
+struct Configuration {
+  std::vector<std::string> environment;
+  std::string user;
+  std::string directory;
+  /// The entry point, and the command after it.
+  std::vector<std::string> command;
+};
 
 struct Layer {
   /// Of the tar.

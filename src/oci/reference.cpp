@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "oci/blob.h"
 #include "oci/bounds.h"
-#include "oci/image.h"
 
 namespace unclone::oci {
 namespace {

@@ -6,10 +6,10 @@
 #include <array>
 #include <cctype>
 
-#include "base/base64.h"
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 #include "jail/tool.h"
 #include "oci/bounds.h"
 #include "oci/bundle.h"

@@ -2,7 +2,10 @@
 // skopeo.
 #pragma once
 
+#include "base/io/work_folder.h"
+#include "base/progress.h"
 #include "jail/cell.h"
+#include "oci/access.h"
 #include "oci/manifest.h"
 #include "oci/reference.h"
 

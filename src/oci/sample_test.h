@@ -7,9 +7,9 @@
 
 #include <map>
 
-#include "base/file.h"
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "base/text/units.h"
 #include "oci/blob.h"
 #include "oci/image.h"
 #include "support/testing.h"

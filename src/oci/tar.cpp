@@ -6,9 +6,9 @@
 #include <array>
 #include <optional>
 
-#include "base/text.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "oci/bounds.h"
 
 namespace unclone::oci {

@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 
-#include "base/sparse.h"
-#include "base/text.h"
+#include "base/io/sparse.h"
+#include "base/text/text.h"
 #include "image/disk.h"
 #include "image/initramfs.h"
 #include "sandbox/capture.h"
-#include "sandbox/network.h"
 #include "sandbox/renewal.h"
 #include "sandbox/template_keys.h"
-#include "sandbox/transfer.h"
 #include "sandbox/warm_up.h"
 #include "scan/variables.h"
 
@@ -42,33 +40,12 @@ Result<image::Recipe> start_up_of(const image::Recipe& recipe) {
   return part;
 }
 
-/// Returns once its agent answers. `folder` has its disk.
-Result<Guest> power_on(Host& host, catalog::Blueprint blueprint, WorkFolder folder,
-                       const net::Egress& egress, std::string more_arguments = {}) {
-  const vmm::Vmm& backend = *TRY(host.vmm.get());
-  blueprint.compatibility = backend.compatibility();
-  vmm::Machine machine = TRY(host.machine_for(blueprint));
-  const image::Kernel kernel =
-      TRY(image::get_kernel(host.cache, host.settings.kernel, host.progress));
-  vmm::Boot files = TRY(image::prepare_boot(kernel, folder));
-  files.more_arguments = std::move(more_arguments);
-  std::unique_ptr<net::Link> link = TRY(plug_in(host, machine, egress));
-  std::unique_ptr<vmm::Vm> vm = TRY(backend.boot(folder, machine, files));
-  Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), std::move(blueprint)));
-  guest.link = std::move(link);
-  TRY(guest.explain(
-      about("the guest did not boot", guest.channel->wait_for_agent(host.settings.boot_timeout))));
-  guest.blueprint.kernel =
-      printable(trim(TRY(get_bytes(guest, "/proc/sys/kernel/osrelease", 128))));
-  return guest;
-}
-
-Result<Guest> boot_template(Host& host, const catalog::TemplateContent& content, const Path& disk,
-                            image::Journal journal) {
+Result<vm::Guest> boot_template(vm::Factory& vms, const catalog::TemplateContent& content,
+                                const Path& disk, image::Journal journal) {
   const image::Recipe& recipe = content.recipe;
-  const net::Egress egress = egress_or_default(host, recipe.egress);
-  TRY(about("network", check_egress(host, egress)));
-  WorkFolder folder = TRY(host.make_work_folder());
+  const net::Egress egress = vms.network.egress_or_default(recipe.egress);
+  TRY(about("network", vms.network.check(egress)));
+  WorkFolder folder = TRY(vms.settings.make_work_folder());
   if (disk.empty()) {
     TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk, journal));
   } else {
@@ -81,62 +58,65 @@ Result<Guest> boot_template(Host& host, const catalog::TemplateContent& content,
                                      .on_clone = on_clone_of(recipe),
                                      .egress = recipe.egress,
                                      .start_up = TRY(start_up_of(recipe))};
-  Guest guest = TRY(power_on(host, blueprint, std::move(folder), egress));
-  TRY(guest.explain(renew(guest, Novelty::fresh(), kCallTimeout, egress)));
+  vm::Guest guest = TRY(vms.boot(blueprint, std::move(folder), egress));
+  TRY(guest.explain(renew(guest, RenewalScope::fresh(), vm::kCallTimeout, egress)));
   TRY(guest.explain(claim(guest, recipe.environment)));
   return guest;
 }
 
 /// For a snapshot of catalog 5, whose blueprint does not say how it starts. Its template does, if
 /// that still has the same layers.
-Result<void> recall_start_up(const Host& host, const catalog::SnapshotRecord& record,
-                             Snapshot& stored) {
+Result<void> recall_start_up(const snapshots::Repository& repository,
+                             const catalog::SnapshotRecord& record, snapshots::Snapshot& stored) {
   catalog::Blueprint& blueprint = stored.manifest.blueprint;
   const auto built =
-      TRY(catalog::find_template(*host.database, record.tenant, record.template_name));
+      TRY(catalog::find_template(*repository.database, record.tenant, record.template_name));
   if (!built || built->content.layers != blueprint.layers) {
     stored.boot_notice += "; its template has changed since, so no process was started";
     blueprint.on_clone = {.refuse_uncovered = blueprint.on_clone.refuse_uncovered};
     return {};
   }
-  const image::Recipe recipe = TRY(with_keys(host.shelf.store(), *built)).recipe;
+  const image::Recipe recipe = TRY(with_keys(repository.storage.store(), *built)).recipe;
   blueprint.start_up = TRY(start_up_of(recipe));
   return note_template_keys(stored, recipe.environment);
 }
 
 }  // namespace
 
-Result<Guest> boot(Host& host, const catalog::TemplateContent& content, const Path& disk) {
-  return boot_template(host, content, disk, image::Journal::without);
+Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content,
+                       const Path& disk) {
+  return boot_template(vms, content, disk, image::Journal::without);
 }
 
-Result<Guest> boot_warm(Host& host, const catalog::TemplateContent& content) {
-  Guest guest = TRY(boot_template(host, content, {}, image::Journal::with));
-  TRY(guest.explain(warm_up(guest, content.recipe, host.progress)));
+Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content) {
+  vm::Guest guest = TRY(boot_template(vms, content, {}, image::Journal::with));
+  TRY(guest.explain(warm_up(guest, content.recipe, vms.progress)));
   return guest;
 }
 
-Result<Snapshot> boot_on_disk_of(Host& host, const catalog::SnapshotRecord& record) {
-  WorkFolder folder = TRY(host.make_work_folder());
+Result<snapshots::Snapshot> boot_on_disk_of(const snapshots::Repository& repository,
+                                            vm::Factory& vms,
+                                            const catalog::SnapshotRecord& record) {
+  WorkFolder folder = TRY(vms.settings.make_work_folder());
   const Path disk = folder / vmm::kDiskFile;
-  Snapshot stored =
-      TRY(host.shelf.load_disk(record, TRY(Fd::open(disk, O_RDWR | O_CREAT | O_EXCL))));
+  snapshots::Snapshot stored =
+      TRY(repository.storage.load_disk(record, TRY(Fd::open(disk, O_RDWR | O_CREAT | O_EXCL))));
   stored.boot_notice = "booted from its disk: its memory was not kept";
   if (!record.manifest.flushed) stored.boot_notice += ", nor were writes that it had not flushed";
-  if (!stored.manifest.blueprint.start_up) TRY(recall_start_up(host, record, stored));
-  if (const Result<void> repaired = image::repair_disk(disk, host.settings.confinement);
-      !repaired) {
-    const auto& [fault, cause] = repaired.error();
+  if (!stored.manifest.blueprint.start_up) TRY(recall_start_up(repository, record, stored));
+  if (const Result<void> repaired = image::repair_disk(disk, vms.settings.confinement); !repaired) {
+    const auto& [fault, cause, number] = repaired.error();
     if (fault == Fault::no_space || fault == Fault::interrupted) return Failure(repaired.error());
     // The guest's kernel may mount it all the same. The other lines may name its files.
     stored.boot_notice += "; its disk could not be checked: " + cause.substr(0, cause.find('\n'));
   }
 
-  Guest guest = TRY(power_on(host, stored.manifest.blueprint, std::move(folder), net::Egress::off(),
-                             fmt::format("{}=1", wire::kUsedDiskVariable)));
+  vm::Guest guest = TRY(vms.boot(stored.manifest.blueprint, std::move(folder), net::Egress::off(),
+                                 fmt::format("{}=1", wire::kUsedDiskVariable)));
   guest.generation = record.manifest.generation;
   // Unfrozen, so that the user's hooks do not run: they are for a workload that goes on.
-  Snapshot booted = TRY(capture(host, guest, {.workload = Workload::running, .in_place = true}));
+  snapshots::Snapshot booted =
+      TRY(capture(vms, guest, {.workload = Workload::running, .in_place = true}));
   booted.manifest.id = record.id();
   booted.manifest.secrets = std::move(stored.manifest.secrets);
   booted.held_secrets = std::move(stored.held_secrets);

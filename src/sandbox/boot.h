@@ -3,20 +3,23 @@
 
 #include "catalog/snapshots.h"
 #include "catalog/templates.h"
-#include "sandbox/guest.h"
-#include "sandbox/host.h"
+#include "snapshots/repository.h"
+#include "vm/factory.h"
 
 namespace unclone::sandbox {
 
 /// For a build. Boots on the template's layers and gives the guest an identity. Its writable disk
 /// is a copy of `disk`, or else empty.
-Result<Guest> boot(Host& host, const catalog::TemplateContent& content, const Path& disk = {});
+Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content,
+                       const Path& disk = {});
 
 /// For a bake. Boots, starts the template's processes, and waits until it is ready.
-Result<Guest> boot_warm(Host& host, const catalog::TemplateContent& content);
+Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content);
 
 /// Boots this host's kernel on a stored snapshot's disk, and captures it before any process has
 /// started. The result stands in for that snapshot in a restore, which starts the processes.
-Result<Snapshot> boot_on_disk_of(Host& host, const catalog::SnapshotRecord& record);
+Result<snapshots::Snapshot> boot_on_disk_of(const snapshots::Repository& repository,
+                                            vm::Factory& vms,
+                                            const catalog::SnapshotRecord& record);
 
 }  // namespace unclone::sandbox

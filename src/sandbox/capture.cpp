@@ -2,17 +2,17 @@
 
 #include <fcntl.h>
 
-#include "base/wait.h"
-#include "sandbox/command.h"
-#include "sandbox/coverage.h"
+#include "base/io/wait.h"
 #include "sandbox/renewal.h"
+#include "snapshots/coverage.h"
+#include "vm/command.h"
 #include "vmm/compatibility.h"
 #include "vmm/processor.h"
 
 namespace unclone::sandbox {
 namespace {
 
-Result<Fd> take_disk(const Guest& guest, const CaptureOptions& options) {
+Result<Fd> take_disk(const vm::Guest& guest, const CaptureOptions& options) {
   Fd disk = TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY));
   if (options.in_place) return disk;
   Fd copy = TRY(guest.folder.make_nameless_file());
@@ -20,18 +20,19 @@ Result<Fd> take_disk(const Guest& guest, const CaptureOptions& options) {
   return copy;
 }
 
-Result<Snapshot> pause_and_read(const Guest& guest, const CaptureOptions& options, bool flushed) {
+Result<snapshots::Snapshot> pause_and_read(const vm::Guest& guest, const CaptureOptions& options,
+                                           bool flushed) {
   catalog::Manifest manifest{.id = SnapshotId::random(),
                              .blueprint = guest.blueprint,
                              .generation = guest.generation,
                              .flushed = flushed};
   if (options.cold) {
     TRY(guest.vm->pause());
-    return snapshot_of_disk(std::move(manifest), TRY(take_disk(guest, options)));
+    return snapshots::snapshot_of_disk(std::move(manifest), TRY(take_disk(guest, options)));
   }
   if (guest.memory) manifest.memory = guest.memory->id;
   manifest.uncovered = guest.uncovered;
-  Snapshot snapshot{std::move(manifest), guest.memory};
+  snapshots::Snapshot snapshot{std::move(manifest), guest.memory};
   snapshot.devices = TRY(guest.vm->save_devices());
   if (options.in_place) {
     snapshot.paused_vm = guest.vm.get();
@@ -40,14 +41,14 @@ Result<Snapshot> pause_and_read(const Guest& guest, const CaptureOptions& option
     snapshot.patch = TRY(guest.vm->changed_pages());
   }
   snapshot.disk = TRY(take_disk(guest, options));
-  snapshot.manifest.disk_used = space_taken(snapshot.disk);
+  snapshot.manifest.disk_used = snapshots::space_taken(snapshot.disk);
   for (const Extent& extent : snapshot.own_extents()) snapshot.manifest.own_memory += extent.length;
   return snapshot;
 }
 
-Result<wire::Quiesced> quiesce(const Host& host, const Guest& guest,
+Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest& guest,
                                const CaptureOptions& options) {
-  const Milliseconds timeout = host.settings.freeze_timeout;
+  const Milliseconds timeout = settings.freeze_timeout;
   const wire::Quiesce request{options.workload == Workload::frozen,
                               static_cast<std::uint32_t>(timeout.count()), guest.has_had_secrets,
                               options.flush};
@@ -55,7 +56,7 @@ Result<wire::Quiesced> quiesce(const Host& host, const Guest& guest,
       options.flush ? timeout * static_cast<int>(1 + (guest.blueprint.size.memory / (256 * kMiB)))
                     : 0ms;
   if (options.cold && guest.channel->agent_version() < wire::kFirstToFlush)
-    best_effort(run_script(guest, "sync", for_flush));
+    best_effort(vm::run_script(guest, "sync", for_flush));
   // QEMU flushes the disk's file when it pauses, and should find little left to do.
   if (guest.memory && !options.in_place)
     TRY(TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY)).sync());
@@ -64,40 +65,42 @@ Result<wire::Quiesced> quiesce(const Host& host, const Guest& guest,
   return guest.call(request, (3 * timeout) + for_flush);
 }
 
-Result<Snapshot> quiesce_and_read(Host& host, Guest& guest, const CaptureOptions& options) {
-  wire::Quiesced quiesced = TRY(quiesce(host, guest, options));
-  guest.uncovered = tidy_report(std::move(quiesced.uncovered));
+Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
+                                             const CaptureOptions& options) {
+  wire::Quiesced quiesced = TRY(quiesce(vms.settings, guest, options));
+  guest.uncovered = snapshots::tidy_report(std::move(quiesced.uncovered));
   // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just
   // answered.
   if (options.workload == Workload::running) TRY(back_off(100ms));
   const Clock::time_point start = Clock::now();
-  Result<Snapshot> snapshot = pause_and_read(guest, options, quiesced.flushed);
+  Result<snapshots::Snapshot> snapshot = pause_and_read(guest, options, quiesced.flushed);
   if (!options.in_place) TRY(guest.vm->resume());
   if (!snapshot) return snapshot;
   snapshot->pause = Clock::now() - start;
   // A VM that was adopted may run on another VMM than this host now starts.
-  const vmm::Vmm& backend = *TRY(host.vmm.get());
+  const vmm::Vmm& backend = *TRY(vms.vmm.get());
   std::string& needs = snapshot->manifest.blueprint.compatibility;
   needs = vmm::after_running_on(needs, backend.compatibility());
   const bool is_foreign = vmm::find_difference(needs, backend.compatibility()).has_value();
   snapshot->manifest.vmm = is_foreign ? std::string(vmm::kind_of(needs)) : backend.describe();
   snapshot->manifest.processor = vmm::host_processor();
-  if (!snapshot->memory) TRY(flatten(*snapshot));
+  if (!snapshot->memory) TRY(snapshots::flatten(*snapshot));
   return snapshot;
 }
 
 }  // namespace
 
-Result<Snapshot> capture(Host& host, Guest& guest, const CaptureOptions& options) {
-  Result<Snapshot> snapshot = quiesce_and_read(host, guest, options);
+Result<snapshots::Snapshot> capture(vm::Factory& vms, vm::Guest& guest,
+                                    const CaptureOptions& options) {
+  Result<snapshots::Snapshot> snapshot = quiesce_and_read(vms, guest, options);
   if (!snapshot) abandon_capture(guest);
   return guest.explain(about("the capture failed", std::move(snapshot)));
 }
 
-Result<catalog::RenewalRecord> carry_on(const Host& host, Guest& guest) {
+Result<catalog::RenewalRecord> carry_on(const config::Settings& settings, vm::Guest& guest) {
   const auto steps = [&]() -> Result<catalog::RenewalRecord> {
     catalog::RenewalRecord renewal =
-        TRY(renew(guest, Novelty::parent(), host.settings.renewal_timeout));
+        TRY(renew(guest, RenewalScope::parent(), settings.renewal_timeout));
     TRY(claim(guest, {}));
     return renewal;
   };
@@ -106,7 +109,7 @@ Result<catalog::RenewalRecord> carry_on(const Host& host, Guest& guest) {
   return guest.explain(std::move(renewal));
 }
 
-void abandon_capture(const Guest& guest) {
+void abandon_capture(const vm::Guest& guest) {
   best_effort(guest.vm->resume());
   if (!guest.secrets.empty())
     guest.channel->post(wire::PlaceSecrets{guest.secrets}, best_effort<wire::Done>);

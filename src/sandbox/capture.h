@@ -2,8 +2,7 @@
 #pragma once
 
 #include "catalog/sandboxes.h"
-#include "sandbox/guest.h"
-#include "sandbox/host.h"
+#include "vm/factory.h"
 
 namespace unclone::sandbox {
 
@@ -26,14 +25,15 @@ struct CaptureOptions {
 
 /// Leaves the workload frozen. The caller drops the guest, or calls one of the two below.
 /// After a failure the workload runs again.
-Result<Snapshot> capture(Host& host, Guest& guest, const CaptureOptions& options = {});
+Result<snapshots::Snapshot> capture(vm::Factory& vms, vm::Guest& guest,
+                                    const CaptureOptions& options = {});
 
 /// A guest that runs on after a capture is a descendant like any other, so it is renewed too.
 /// If that fails it runs on all the same, and the caller must drop the snapshot.
-Result<catalog::RenewalRecord> carry_on(const Host& host, Guest& guest);
+Result<catalog::RenewalRecord> carry_on(const config::Settings& settings, vm::Guest& guest);
 
 /// Lets the workload run after a capture whose snapshot is dropped. With no second descendant there
 /// is nothing to renew. Does not wait: the agent may be the reason for the failure.
-void abandon_capture(const Guest& guest);
+void abandon_capture(const vm::Guest& guest);
 
 }  // namespace unclone::sandbox

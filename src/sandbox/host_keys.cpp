@@ -8,8 +8,8 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 
-#include "base/base64.h"
 #include "base/bytes.h"
+#include "base/text/base64.h"
 
 namespace unclone::sandbox {
 namespace {

@@ -1,7 +1,8 @@
 #include "sandbox/host_keys.h"
 
-#include "base/file.h"
-#include "base/tool.h"
+#include "base/io/file.h"
+#include "base/io/work_folder.h"
+#include "base/process/tool.h"
 #include "support/testing.h"
 
 namespace unclone::sandbox {

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "sandbox/host_keys.h"
-#include "sandbox/network.h"
+#include "vm/network.h"
 
 namespace unclone::sandbox {
 namespace {
@@ -16,7 +16,7 @@ Result<wire::Identity> make_identity(const SandboxId& id) {
                         .hostname = "sb-" + id.digits(),
                         .host_keys = std::move(keys),
                         .pid_choice = static_cast<std::uint32_t>(random_number()),
-                        .addresses = make_addresses()};
+                        .addresses = vm::make_addresses()};
 }
 
 /// Four groups of eight hex digits, as net.ipv4.tcp_fastopen_key takes it.
@@ -29,7 +29,8 @@ Secret make_fast_open_key() {
 
 }  // namespace
 
-Result<catalog::RenewalRecord> renew(Guest& guest, const Novelty& novelty, Milliseconds timeout,
+Result<catalog::RenewalRecord> renew(vm::Guest& guest, const RenewalScope& scope,
+                                     Milliseconds timeout,
                                      const std::optional<net::Egress>& egress) {
   constexpr std::size_t kMostSteps = 64;
   const Clock::time_point start = Clock::now();
@@ -37,24 +38,24 @@ Result<catalog::RenewalRecord> renew(Guest& guest, const Novelty& novelty, Milli
   const auto half_ms = static_cast<std::uint32_t>(timeout.count() / 2);
   wire::Renewal renewal;
   renewal.entropy = Secret::random(32);
-  if (novelty.identity) {
-    guest.identity = novelty.known ? *novelty.known : TRY(make_identity(*novelty.identity));
-    guest.identity->owns_disk = novelty.owns_disk;
-    if (novelty.known) guest.identity->boot_id = to_uuid(random_bytes(16));
+  if (scope.identity) {
+    guest.identity = scope.known ? *scope.known : TRY(make_identity(*scope.identity));
+    guest.identity->owns_disk = scope.owns_disk;
+    if (scope.known) guest.identity->boot_id = to_uuid(random_bytes(16));
     renewal.identity = guest.identity;
   }
-  renewal.programs = {novelty.statistical, novelty.processes, half_ms};
-  if (!novelty.same_vm) renewal.reset_connections.emplace();
+  renewal.programs = {scope.statistical, scope.processes, half_ms};
+  if (!scope.same_vm) renewal.reset_connections.emplace();
   renewal.fast_open_key = make_fast_open_key();
   renewal.generation = {to_hex(random_bytes(16)), ++guest.generation};
   renewal.wall_clock = wall_clock_now();
-  wire::Renewed renewed = TRY(blame_guest("renewal failed", guest.call(renewal, deadline)));
+  wire::Renewed renewed = TRY(vm::blame_guest("renewal failed", guest.call(renewal, deadline)));
   // Only now: until its connections were reset, its kernel could send in its parent's sessions.
-  if (egress) TRY(set_egress(guest, *egress));
+  if (egress) TRY(vm::set_egress(guest, *egress));
   if (renewed.has_hooks) {
-    const char* const with_identity = novelty.statistical ? "fresh" : "replay";
-    const wire::RunHooks hooks{novelty.identity ? with_identity : "same", half_ms};
-    TRY(blame_guest("renewal failed", guest.call(hooks, deadline)));
+    const char* const with_identity = scope.statistical ? "fresh" : "replay";
+    const wire::RunHooks hooks{scope.identity ? with_identity : "same", half_ms};
+    TRY(vm::blame_guest("renewal failed", guest.call(hooks, deadline)));
     renewed.steps.emplace_back(kHooksStep);
   }
   renewed.steps.resize(std::min(renewed.steps.size(), kMostSteps));
@@ -64,39 +65,40 @@ Result<catalog::RenewalRecord> renew(Guest& guest, const Novelty& novelty, Milli
       guest.uncovered};
 }
 
-Result<void> reset_connections(const Guest& guest, Milliseconds timeout) {
+Result<void> reset_connections(const vm::Guest& guest, Milliseconds timeout) {
   const wire::Renewal renewal{.reset_connections = wire::Done()};
-  TRY(blame_guest("cannot reset the connections", guest.call(renewal, timeout)));
+  TRY(vm::blame_guest("cannot reset the connections", guest.call(renewal, timeout)));
   return {};
 }
 
-Result<void> settle_clock(const Guest& guest, Deadline deadline) {
+Result<void> settle_clock(const vm::Guest& guest, Deadline deadline) {
   // The guest's clock is behind by at most the time that the exchange took. On a busy host that
   // can be long, and another try usually does better.
   constexpr Milliseconds kCloseEnough = 50ms;
   constexpr int kTries = 4;
   for (int tries = 0; tries < kTries; ++tries) {
     const Clock::time_point start = Clock::now();
-    TRY(blame_guest("cannot set the clock",
-                    guest.call(wire::Claim{wall_clock_now(), {}, false}, deadline)));
+    TRY(vm::blame_guest("cannot set the clock",
+                        guest.call(wire::Claim{wall_clock_now(), {}, false}, deadline)));
     if (time_since(start) <= kCloseEnough) break;
   }
   return {};
 }
 
-Result<void> place_secrets(const Guest& guest) {
+Result<void> place_secrets(const vm::Guest& guest) {
   if (!guest.secrets.empty()) TRY(guest.call(wire::PlaceSecrets{guest.secrets}, kClaimTimeout));
   return {};
 }
 
-Result<void> thaw(const Guest& guest, std::vector<std::string> environment) {
-  TRY(blame_guest("cannot thaw the workload",
-                  guest.call(wire::Claim{std::nullopt, std::move(environment)}, kClaimTimeout)));
+Result<void> thaw(const vm::Guest& guest, std::vector<std::string> environment) {
+  TRY(vm::blame_guest(
+      "cannot thaw the workload",
+      guest.call(wire::Claim{std::nullopt, std::move(environment)}, kClaimTimeout)));
   guest.channel->release();
   return {};
 }
 
-Result<void> claim(const Guest& guest, std::vector<std::string> environment) {
+Result<void> claim(const vm::Guest& guest, std::vector<std::string> environment) {
   TRY(settle_clock(guest));
   TRY(place_secrets(guest));
   return thaw(guest, std::move(environment));

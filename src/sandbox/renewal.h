@@ -2,12 +2,12 @@
 #pragma once
 
 #include "catalog/sandboxes.h"
-#include "sandbox/guest.h"
+#include "vm/guest.h"
 
 namespace unclone::sandbox {
 
 /// What a renewal changes, beyond what every one does.
-struct Novelty {
+struct RenewalScope {
   /// The guest becomes a machine of this name.
   std::optional<SandboxId> identity;
   /// The statistical generators that programs did not seed themselves.
@@ -20,15 +20,19 @@ struct Novelty {
   bool owns_disk = false;
   std::optional<wire::Identity> known;
 
-  static Novelty fresh(SandboxId id = SandboxId::random()) { return {std::move(id), true, true}; }
-  static Novelty replay(SandboxId id = SandboxId::random()) { return {std::move(id), false, true}; }
+  static RenewalScope fresh(SandboxId id = SandboxId::random()) {
+    return {std::move(id), true, true};
+  }
+  static RenewalScope replay(SandboxId id = SandboxId::random()) {
+    return {std::move(id), false, true};
+  }
   /// It runs the same past again, which a resume does not.
-  static Novelty rollback() { return {std::nullopt, false, true}; }
-  static Novelty resume() { return {}; }
-  static Novelty reboot(SandboxId id, std::optional<wire::Identity> known) {
+  static RenewalScope rollback() { return {std::nullopt, false, true}; }
+  static RenewalScope resume() { return {}; }
+  static RenewalScope reboot(SandboxId id, std::optional<wire::Identity> known) {
     return {.identity = std::move(id), .owns_disk = true, .known = std::move(known)};
   }
-  static Novelty parent() { return {.same_vm = true}; }
+  static RenewalScope parent() { return {.same_vm = true}; }
 };
 
 /// Among the steps of a renewal that ran the users' hooks.
@@ -37,20 +41,21 @@ inline constexpr std::string_view kHooksStep = "after_restore_hooks";
 /// Gives the guest new cryptographic randomness, the right time and a new generation, in one
 /// exchange. Then its network opens with `egress`, and the users' hooks get half of `timeout`. The
 /// workload stays frozen.
-Result<catalog::RenewalRecord> renew(Guest& guest, const Novelty& novelty, Milliseconds timeout,
+Result<catalog::RenewalRecord> renew(vm::Guest& guest, const RenewalScope& scope,
+                                     Milliseconds timeout,
                                      const std::optional<net::Egress>& egress = {});
 
 /// The one step that even an identical clone gets.
-Result<void> reset_connections(const Guest& guest, Milliseconds timeout);
+Result<void> reset_connections(const vm::Guest& guest, Milliseconds timeout);
 
 inline constexpr Milliseconds kClaimTimeout = 20s;
 
 /// Sets the clock closely, while the workload is still frozen.
-Result<void> settle_clock(const Guest& guest, Deadline deadline = kClaimTimeout);
-Result<void> place_secrets(const Guest& guest);
+Result<void> settle_clock(const vm::Guest& guest, Deadline deadline = kClaimTimeout);
+Result<void> place_secrets(const vm::Guest& guest);
 /// Lets the workload run, and gives its later commands `environment`. It may run after a failure.
-Result<void> thaw(const Guest& guest, std::vector<std::string> environment);
+Result<void> thaw(const vm::Guest& guest, std::vector<std::string> environment);
 /// The three together.
-Result<void> claim(const Guest& guest, std::vector<std::string> environment);
+Result<void> claim(const vm::Guest& guest, std::vector<std::string> environment);
 
 }  // namespace unclone::sandbox

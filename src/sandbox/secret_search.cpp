@@ -3,18 +3,19 @@
 #include <fcntl.h>
 
 #include "base/choice.h"
-#include "base/text.h"
-#include "sandbox/layers.h"
-#include "scan/issued.h"
+#include "base/text/text.h"
+#include "scan/issued/issued.h"
 #include "scan/variables.h"
+#include "snapshots/secret_hits.h"
 
 namespace unclone::sandbox {
 namespace {
 
 /// The guest's word is only a hint, so a failure leaves the place unnamed.
-std::string name_holders(Host& host, const Guest& guest, std::span<const scan::Hit> hits) {
+std::string name_holders(vm::ChosenVmm& chosen, const vm::Guest& guest,
+                         std::span<const scan::Hit> hits) {
   constexpr std::size_t kMostNamed = 4;
-  const auto backend = host.vmm.get();
+  const auto backend = chosen.get();
   if (!backend) return {};
   wire::FindHolders request;
   for (const scan::Hit& hit : hits) {
@@ -41,48 +42,21 @@ std::vector<scan::Hit> hits_of(std::size_t secret, std::vector<scan::Hit> hits) 
 
 }  // namespace
 
-void note_hit(Snapshot& snapshot, const IssuedValue& value, std::string place) {
-  snapshot.held_secrets.push_back(value);
-  const bool is_variable = value.given_as != GivenAs::secret;
-  auto& hits = snapshot.manifest.secrets;
-  if (std::ranges::none_of(hits, [&](const catalog::SecretHit& hit) {
-        return hit.name == value.name && hit.is_variable == is_variable;
-      })) {
-    hits.push_back({value.name, std::move(place), is_variable});
-  }
-}
-
-Result<std::vector<IssuedValue>> keys_in(std::span<const std::string> environment, GivenAs as) {
-  std::vector<IssuedValue> keys;
-  for (const std::string_view entry : environment) {
-    const std::size_t equals = entry.find('=');
-    if (TRY(scan::is_key(entry)))
-      keys.push_back({printable(entry.substr(0, equals)), Secret(entry.substr(equals + 1)), as});
-  }
-  return keys;
-}
-
-std::string describe(std::span<const catalog::SecretHit> hits) {
-  std::string lines;
-  for (const catalog::SecretHit& hit : hits)
-    lines += fmt::format("\n  '{}' {}", hit.name, hit.place);
-  return lines;
-}
-
-Result<void> search_for_secrets(Host& host, const Guest& guest, std::span<const IssuedValue> issued,
-                                Snapshot& snapshot) {
+Result<void> search_for_secrets(vm::ChosenVmm& chosen, const vm::Guest& guest,
+                                std::span<const snapshots::IssuedValue> issued,
+                                snapshots::Snapshot& snapshot) {
   if (issued.empty()) return {};
   std::vector<std::string_view> values;
   values.reserve(issued.size());
-  for (const IssuedValue& value : issued) values.push_back(value.value.reveal());
-  const auto in_memory =
-      scan::find_issued(TRY(view_of(snapshot.memory->image)).with(snapshot.patch), values);
+  for (const snapshots::IssuedValue& value : issued) values.push_back(value.value.reveal());
+  const auto in_memory = scan::find_issued(
+      TRY(snapshots::view_of(snapshot.memory->image)).with(snapshot.patch), values);
   const auto on_disk = scan::find_issued(TRY(scan::Image::map(snapshot.disk)), values);
   for (const auto* const search : {&in_memory, &on_disk}) {
     if (*search) continue;
     if (search->error().fault != Fault::refused) return Failure(search->error());
-    for (const IssuedValue& value : issued)
-      note_hit(snapshot, value, "perhaps there: " + search->error().message);
+    for (const snapshots::IssuedValue& value : issued)
+      snapshots::note_hit(snapshot, value, "perhaps there: " + search->error().message);
     return {};
   }
   // Each question makes the guest read all its page tables.
@@ -92,24 +66,26 @@ Result<void> search_for_secrets(Host& host, const Guest& guest, std::span<const 
     const std::vector<scan::Hit> disk = hits_of(secret, *on_disk);
     if (memory.empty() && disk.empty()) continue;
     const std::string holders =
-        !memory.empty() && questions_left-- > 0 ? name_holders(host, guest, memory) : "";
+        !memory.empty() && questions_left-- > 0 ? name_holders(chosen, guest, memory) : "";
     std::string place = "in the memory of " + holders;
     if (holders.empty())
       place = disk.empty() ? "in memory, such as a file's or a pipe's" : "on the disk";
     const scan::Encoding encoding = (memory.empty() ? disk : memory).front().encoding;
     if (encoding != scan::Encoding::plain) place += ", as " + name_of(encoding);
-    note_hit(snapshot, issued[secret], std::move(place));
+    snapshots::note_hit(snapshot, issued[secret], std::move(place));
   }
   return {};
 }
 
-Result<std::vector<ScannedPart>> scan_snapshot(Host& host, const Snapshot& snapshot,
+Result<std::vector<ScannedPart>> scan_snapshot(snapshots::LayerStore& layers,
+                                               const snapshots::Snapshot& snapshot,
                                                const scan::Scanner& scanner) {
   std::vector<std::pair<std::string, scan::Image>> images;
-  images.emplace_back("memory", TRY(view_of(snapshot.memory->image)).with(snapshot.patch));
+  images.emplace_back("memory",
+                      TRY(snapshots::view_of(snapshot.memory->image)).with(snapshot.patch));
   images.emplace_back("disk", TRY(scan::Image::map(snapshot.disk)));
   for (int number = 1; const std::string& digest : snapshot.manifest.blueprint.layers) {
-    const Fd layer = TRY(Fd::open(TRY(get_layer(host, digest)), O_RDONLY));
+    const Fd layer = TRY(Fd::open(TRY(layers.get(digest)), O_RDONLY));
     images.emplace_back(fmt::format("layer {}", number++), TRY(scan::Image::map(layer)));
   }
   std::vector<ScannedPart> parts;
@@ -118,11 +94,12 @@ Result<std::vector<ScannedPart>> scan_snapshot(Host& host, const Snapshot& snaps
   return parts;
 }
 
-Result<void> require_clean(Host& host, const Snapshot& snapshot, std::vector<std::string> allowed) {
+Result<void> require_clean(snapshots::LayerStore& layers, const snapshots::Snapshot& snapshot,
+                           std::vector<std::string> allowed) {
   constexpr std::size_t kMostListed = 20;
   const scan::Scanner scanner = TRY(scan::Scanner::compile({.allow = std::move(allowed)}));
   std::vector<std::string> lines;
-  for (const auto& [name, report] : TRY(scan_snapshot(host, snapshot, scanner))) {
+  for (const auto& [name, report] : TRY(scan_snapshot(layers, snapshot, scanner))) {
     for (const scan::Finding& found : report.findings) {
       lines.push_back(fmt::format("{} in its {}: {}", found.fingerprint, name, found.preview));
     }

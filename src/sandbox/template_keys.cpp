@@ -1,9 +1,9 @@
 #include "sandbox/template_keys.h"
 
-#include "base/text.h"
-#include "sandbox/secret_search.h"
+#include "base/text/text.h"
 #include "scan/scanner.h"
 #include "scan/variables.h"
+#include "snapshots/secret_hits.h"
 #include "wire/codec.h"
 
 namespace unclone::sandbox {
@@ -31,9 +31,11 @@ Result<catalog::TemplateContent> with_keys(const store::Store& store,
   return content;
 }
 
-Result<void> note_template_keys(Snapshot& snapshot, std::span<const std::string> environment) {
-  for (const IssuedValue& key : TRY(keys_in(environment, GivenAs::variable))) {
-    note_hit(snapshot, key, "in its template's environment");
+Result<void> note_template_keys(snapshots::Snapshot& snapshot,
+                                std::span<const std::string> environment) {
+  for (const snapshots::IssuedValue& key :
+       TRY(snapshots::keys_in(environment, snapshots::GivenAs::variable))) {
+    snapshots::note_hit(snapshot, key, "in its template's environment");
     std::string entry = fmt::format("{}={}", key.name, key.value.reveal());
     // First, so that a sandbox's own value of the same name wins.
     snapshot.environment.insert(snapshot.environment.begin(), Secret::take(entry));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/templates.h"
-#include "sandbox/snapshot.h"
+#include "snapshots/snapshot.h"
 #include "store/store.h"
 
 namespace unclone::sandbox {
@@ -15,7 +15,8 @@ Result<catalog::TemplateContent> with_keys(const store::Store& store,
                                            const catalog::Template& built);
 
 /// Makes a snapshot's descendants track those that are in `environment`, and get them at a boot.
-Result<void> note_template_keys(Snapshot& snapshot, std::span<const std::string> environment);
+Result<void> note_template_keys(snapshots::Snapshot& snapshot,
+                                std::span<const std::string> environment);
 
 /// Refuses a public template whose environment has a key, unless `allow_secrets` covers it.
 /// The scan of its bake alone would miss a short one, or a name in lower case.

@@ -1,10 +1,10 @@
 #include "sandbox/warm_up.h"
 
-#include "base/units.h"
-#include "base/wait.h"
-#include "sandbox/command.h"
+#include "base/io/wait.h"
+#include "base/text/units.h"
 #include "sandbox/systemd.h"
-#include "sandbox/transfer.h"
+#include "vm/command.h"
+#include "vm/files.h"
 #include "wire/image.h"
 
 namespace unclone::sandbox {
@@ -19,31 +19,31 @@ using Started = std::map<std::uint32_t, std::string>;
 /// As the image's user.
 wire::StartProcess command_of(const std::string& script,
                               const std::vector<std::string>& arguments) {
-  return {.arguments = arguments.empty() ? shell_command(script).arguments : arguments};
+  return {.arguments = arguments.empty() ? vm::shell_command(script).arguments : arguments};
 }
 
-Result<void> check_none_failed(const Guest& guest, const Started& started) {
+Result<void> check_none_failed(const vm::Guest& guest, const Started& started) {
   if (started.empty()) return {};
   for (const wire::ProcessInfo& process : TRY(guest.call(wire::ListProcesses{})).processes) {
     if (!started.contains(process.id) || !process.exit || process.exit->status == 0) continue;
-    Transcript transcript;
-    const wire::Exit exit = TRY(follow(guest, process.id, kCallTimeout, transcript.sink()));
+    vm::Transcript transcript;
+    const wire::Exit exit = TRY(vm::follow(guest, process.id, vm::kCallTimeout, transcript.sink()));
     return about(fmt::format("the start command `{}`", printable(started.at(process.id))),
-                 require_success(exit, transcript));
+                 vm::require_success(exit, transcript));
   }
   return {};
 }
 
 /// `plan` is a recipe, or what it said about its clones.
-Result<void> wait_until_ready(const Guest& guest, const auto& plan, const Started& started) {
+Result<void> wait_until_ready(const vm::Guest& guest, const auto& plan, const Started& started) {
   const Milliseconds timeout(plan.ready_timeout_ms);
   const Deadline deadline = timeout;
   for (;;) {
     wire::StartProcess check = command_of(plan.ready, plan.ready_arguments);
     check.timeout_ms = std::max(deadline.left(), 1ms).count();
-    Transcript transcript;
+    vm::Transcript transcript;
     const wire::Exit exit =
-        TRY(run_command(guest, check, deadline.left() + kCallTimeout, transcript.sink()));
+        TRY(vm::run_command(guest, check, deadline.left() + vm::kCallTimeout, transcript.sink()));
     TRY(check_none_failed(guest, started));
     if (exit.status == 0) return {};
     if (deadline.left() < 2 * kBetweenChecks) {
@@ -56,8 +56,8 @@ Result<void> wait_until_ready(const Guest& guest, const auto& plan, const Starte
   }
 }
 
-Result<std::chrono::microseconds> cpu_time_of(const Guest& guest, const Path& group) {
-  const std::string statistics = TRY(get_bytes(guest, group / "cpu.stat", kMiB));
+Result<std::chrono::microseconds> cpu_time_of(const vm::Guest& guest, const Path& group) {
+  const std::string statistics = TRY(vm::get_bytes(guest, group / "cpu.stat", kMiB));
   std::vector<std::string_view> usage =
       split(std::string_view(statistics).substr(0, statistics.find('\n')), ' ');
   usage.resize(2);
@@ -66,7 +66,7 @@ Result<std::chrono::microseconds> cpu_time_of(const Guest& guest, const Path& gr
 }
 
 /// A process that is never idle is no error: it is captured as it is.
-Result<void> wait_until_idle(const Guest& guest, const Path& group, const Started& started) {
+Result<void> wait_until_idle(const vm::Guest& guest, const Path& group, const Started& started) {
   std::chrono::microseconds before = TRY(cpu_time_of(guest, group));
   for (const Deadline deadline = 10s; !deadline.passed();) {
     TRY(back_off(kBetweenChecks));
@@ -76,7 +76,7 @@ Result<void> wait_until_idle(const Guest& guest, const Path& group, const Starte
   return check_none_failed(guest, started);
 }
 
-Result<Started> start_all(const Guest& guest, std::span<const image::Start> starts) {
+Result<Started> start_all(const vm::Guest& guest, std::span<const image::Start> starts) {
   Started started;
   for (const image::Start& start : starts) {
     wire::StartProcess command = command_of(start.command, start.arguments);
@@ -88,7 +88,7 @@ Result<Started> start_all(const Guest& guest, std::span<const image::Start> star
   return started;
 }
 
-Result<void> apply_image(const Guest& guest, const image::Recipe& recipe,
+Result<void> apply_image(const vm::Guest& guest, const image::Recipe& recipe,
                          const Progress& progress) {
   if (!recipe.init.empty()) progress(Tell::step, "starting the init: " + join(recipe.init, " "));
   TRY(guest.call(wire::ApplyImage{recipe.user, recipe.directory, recipe.init}));
@@ -99,7 +99,7 @@ Result<void> apply_image(const Guest& guest, const image::Recipe& recipe,
   return wait_for_systemd(guest, Milliseconds(recipe.ready_timeout_ms), progress);
 }
 
-Result<void> start_anew(const Guest& guest, const catalog::OnClone& plan) {
+Result<void> start_anew(const vm::Guest& guest, const catalog::OnClone& plan) {
   if (plan.systemd) TRY(renew_systemd(guest));
   if (plan.restarts.empty()) return {};
   const Started started = TRY(start_all(guest, plan.restarts));
@@ -110,7 +110,7 @@ Result<void> start_anew(const Guest& guest, const catalog::OnClone& plan) {
 
 }  // namespace
 
-Result<void> warm_up(Guest& guest, const image::Recipe& recipe, const Progress& progress) {
+Result<void> warm_up(vm::Guest& guest, const image::Recipe& recipe, const Progress& progress) {
   TRY(apply_image(guest, recipe, progress));
   for (const image::Start& start : recipe.starts)
     progress(Tell::step, "starting: " + start.command);
@@ -124,7 +124,7 @@ Result<void> warm_up(Guest& guest, const image::Recipe& recipe, const Progress& 
   return {};
 }
 
-void start_processes_after_boot(Guest& guest) {
+void start_processes_after_boot(vm::Guest& guest) {
   const Result<void> started = warm_up(guest, guest.blueprint.start_up.value_or(image::Recipe()),
                                        [](Tell /*kind*/, std::string_view /*text*/) {});
   if (started) return;
@@ -134,7 +134,7 @@ void start_processes_after_boot(Guest& guest) {
       "; its template's processes did not come up: " + cause.substr(0, cause.find('\n'));
 }
 
-Result<void> restart_processes(const Guest& guest) {
+Result<void> restart_processes(const vm::Guest& guest) {
   Result<void> outcome = start_anew(guest, guest.blueprint.on_clone);
   if (!outcome) outcome.error().fault = Fault::failed;
   return about("the clone's new processes", std::move(outcome));

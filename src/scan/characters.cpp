@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 
 namespace unclone::scan {
 

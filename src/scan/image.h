@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/fd.h"
-#include "base/pages.h"
+#include "base/io/fd.h"
+#include "base/io/pages.h"
 
 namespace unclone::scan {
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/units.h"
-#include "scan/issued.h"
+#include "base/text/units.h"
+#include "scan/issued/issued.h"
 #include "scan/scanner.h"
 #include "support/testing.h"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "scan/characters.h"
 #include "scan/detector.h"
 #include "scan/published.h"

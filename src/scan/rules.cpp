@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/names.h"
-#include "base/toml_table.h"
-#include "base/units.h"
+#include "base/text/toml_table.h"
+#include "base/text/units.h"
 #include "scan/detector.h"
 #include "scan/patterns.h"
 

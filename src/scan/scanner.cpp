@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/digest.h"
-#include "base/parallel.h"
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/process/parallel.h"
+#include "base/text/units.h"
 #include "scan/detector.h"
 #include "scan/patterns.h"
 #include "scan/scratch.h"

@@ -1,7 +1,7 @@
 // All that a guest's memory or a rules file can hold.
-#include "base/text.h"
-#include "base/units.h"
-#include "scan/issued.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "scan/issued/issued.h"
 #include "scan/scanner.h"
 #include "scan/variables.h"
 

@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::scan {

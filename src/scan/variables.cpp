@@ -1,9 +1,9 @@
 #include "scan/variables.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "scan/characters.h"
 #include "scan/detector.h"
-#include "scan/issued.h"
+#include "scan/issued/issued.h"
 #include "scan/scanner.h"
 
 namespace unclone::scan {

@@ -1,62 +1,123 @@
-// What the daemon's operations work on. Each operation is a function in a file of its own.
+// The daemon's operations, wired to the state and the steps that each needs.
 //
 // The catalog is the truth, and every operation orders its steps so that a crash between any two
-// leaves either nothing acknowledged or nothing lost. recovery.h makes the host agree with it
-// again.
+// leaves either nothing acknowledged or nothing lost. background/recovery.h makes the host agree
+// with it again.
 #pragma once
 
-#include <semaphore>
-#include <thread>
-
-#include "sandbox/host.h"
-#include "service/arrears.h"
-#include "service/config.h"
-#include "service/disk_space.h"
-#include "service/due_bakes.h"
-#include "service/events.h"
-#include "service/first_bakes.h"
-#include "service/fleet/node_role.h"
-#include "service/leftovers.h"
-#include "service/loaded_snapshots.h"
-#include "service/pool.h"
-#include "service/restore_gate.h"
-#include "service/roster.h"
+#include "service/background/pressure.h"
+#include "service/background/reaper.h"
+#include "service/background/recovery.h"
+#include "service/background/shortage.h"
+#include "service/operations/access.h"
+#include "service/operations/checkpoint.h"
+#include "service/operations/create.h"
+#include "service/operations/dialer.h"
+#include "service/operations/fork.h"
+#include "service/operations/queries.h"
+#include "service/operations/reconfigure.h"
+#include "service/operations/rollback.h"
+#include "service/operations/templates.h"
+#include "service/steps/pool_refill.h"
 
 namespace unclone::service {
 
+/// Each member uses only those above it, and none knows of this struct.
 struct Service {
-  Service(Config settings, std::unique_ptr<sandbox::Host> opened, Events::Listener log)
-      : config(std::move(settings)), host(std::move(opened)), events(metrics, std::move(log)) {}
+  Service(config::Config settings, snapshots::Repository& stored, vm::Factory& factory,
+          Events::Listener log);
 
-  catalog::Database& database() const { return *host->database; }
-  /// What the records of this daemon's sandboxes have.
-  std::int64_t lease() const { return node ? host->fleet->lease->fence() : 0; }
+  /// Each has limits of its own.
+  Dialer make_dialer() { return {database, instances, sandbox_locks, resume}; }
 
-  const Config config;
-  const std::unique_ptr<sandbox::Host> host;
-  /// Null on a single host.
-  std::unique_ptr<NodeRole> node;
-  /// False only for the benchmark, whose VMs must not survive it.
-  bool vms_outlive_us = true;
+  const config::Config config;
+  snapshots::Repository& repository;
+  vm::Factory& vms;
+  catalog::Database& database = *repository.database;
+  const store::Store& store = repository.storage.store();
 
+  // state/
+  NodeRole node_role;
   Metrics metrics;
   Events events;
-  Admission admission{config.memory_limit, config.growth_margin};
-  DiskSpace disk{{config.host.home, config.host.vms_folder()}, config.disk_reserve};
-  LoadedSnapshots loaded{host->shelf};
-  Turns turns;
-  Roster roster;
+  NamedLocks locks;
+  MemoryLedger ledger{config.memory_limit, config.growth_margin};
+  InstanceTable instances;
   Leftovers leftovers;
-  std::mutex storing_lost_disks;
-  Arrears arrears;
-  Pool pool;
-  DueBakes due_bakes;
-
-  RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
-  /// For boots on sandboxes' disks, of which a power cut brings many at once.
-  std::counting_semaphore<> boots{static_cast<std::ptrdiff_t>(gate.width())};
+  PendingWrites pending_writes;
   /// Set when the catalog has let go of something stored.
   std::atomic<bool> sweep_due = true;
+
+  // capacity/
+  DiskSpace disk_space{{config.host.home, config.host.vms_folder()}, config.disk_reserve};
+  LoadedSnapshots loaded{repository.storage};
+  Pool pool;
+  RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
+  const Quotas quotas{config, database};
+  const Admission admission{config, repository.storage, vms.standbys, node_role, events,
+                            ledger, disk_space,         pool,         loaded};
+
+  // steps/
+  const Recorder recorder{database, events, instances, leftovers, pending_writes, sweep_due};
+  const Adoption adoption{database,    store,   repository.storage, repository.coordinator,
+                          vms.network, events,  instances,          leftovers,
+                          disk_space,  recorder};
+  const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
+  Launcher launcher{store, repository.coordinator, vms, events, gate, admission};
+  const SnapshotUpkeep upkeep{config,
+                              repository,
+                              database,
+                              store,
+                              repository.storage,
+                              repository.layers,
+                              repository.sweep_lock,
+                              events,
+                              sweep_due,
+                              loaded};
+  const Origins origins{
+      repository, repository.storage, repository.layers, vms, ledger, loaded, admission, upkeep};
+  const Baker baker{repository, database, vms, events, locks, quotas, admission};
+  const Capturer capturer{config, database,   store,     repository.storage, repository.sweep_lock,
+                          vms,    events,     leftovers, pending_writes,     sweep_due,
+                          ledger, disk_space, admission};
+  const NewSandboxes new_sandboxes{database, store,  events,    instances, sweep_due,
+                                   gate,     quotas, admission, recorder,  launcher};
+  const VmSwitch vm_switch{database,       store,    repository.coordinator,
+                           node_role,      events,   instances,
+                           pending_writes, quotas,   admission,
+                           recorder,       launcher, origins};
+  const PoolRefill pool_refill{repository, database,  vms,      ledger, pool,
+                               loaded,     admission, launcher, upkeep};
+
+  // operations/
+  const Create create{repository,  database, store,     vms,        vms.network, node_role,
+                      events,      locks,    instances, disk_space, pool,        loaded,
+                      first_bakes, quotas,   admission, origins,    baker,       new_sandboxes};
+  const Fork fork{
+      config,    database,     store,  repository.storage, repository.sweep_lock, vms.network,
+      node_role, events,       quotas, admission,          sandbox_locks,         upkeep,
+      capturer,  new_sandboxes};
+  const Park park{database,   repository.sweep_lock, node_role, events, instances,
+                  disk_space, sandbox_locks,         capturer};
+  const Resume resume{database, node_role, sandbox_locks, capturer, vm_switch};
+  const Checkpoint checkpoint{database, repository.sweep_lock, node_role, events,
+                              quotas,   sandbox_locks,         capturer};
+  const Rollback rollback{database, sandbox_locks, vm_switch};
+  const Remove remove{database, events, instances, leftovers, sweep_due, recorder, sandbox_locks};
+  const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
+  const TemplateOperations templates{config,    repository, database, vms,       events,
+                                     sweep_due, disk_space, quotas,   admission, upkeep};
+  const Queries queries{database};
+  const Access access{database, store};
+
+  // background/
+  const Recovery recovery{config, database, node_role, leftovers, ledger, recorder};
+  const Reaper reaper{database, locks, leftovers, recorder, sandbox_locks, capturer, park, remove};
+  const MemoryPressure pressure{config, vms.standbys, instances, ledger,        pool,
+                                loaded, admission,    recorder,  sandbox_locks, park};
+  const ShortageWatch shortage{config,     database,  repository.coordinator, events, instances,
+                               disk_space, admission, sandbox_locks};
+
   /// Last, as its threads use all the rest.
   FirstBakes first_bakes;
 };

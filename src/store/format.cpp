@@ -1,7 +1,7 @@
 #include "store/format.h"
 
-#include "base/text.h"
-#include "store/cipher.h"
+#include "base/text/text.h"
+#include "store/keys/cipher.h"
 
 namespace unclone::store {
 namespace {

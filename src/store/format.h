@@ -3,13 +3,13 @@
 //   keyring               frame: the root key, under each master key that may open the store
 //   manifests/NAME        frame: Inventory under the root key, Contents under the object's key
 //   keys/NAME.ID          frame: the object's key, under the root key
-//   packs/GENERATION/N    chunk ...
-//   damaged/GENERATION/N  a mark: share nothing more with that pack
+//   packs/BATCH/N         chunk ...
+//   damaged/BATCH/N       a mark: share nothing more with that pack
 //
 //   frame   "UNCLONE"  version (1 byte)  length (8, little-endian)  body  checksum (16)
 //   chunk   name (16)  checksum of the name (4)  nonce  pages under zstd, then AES-256-GCM
 //
-// Each `put` is a generation, with a random ID. It writes packs, then the key, then the manifest,
+// Each `put` is a batch, with a random ID. It writes packs, then the key, then the manifest,
 // which makes the object exist. All that is "under" a key is AES-256-GCM with a random nonce, bound
 // to the object's name. The checksums only choose the error message.
 //
@@ -38,7 +38,7 @@ inline constexpr const char* kPacks = "packs/";
 inline constexpr const char* kMarks = "damaged/";
 
 struct Pack {
-  /// "GENERATION/N"
+  /// "BATCH/N"
   std::string name;
   std::uint64_t size = 0;
 
@@ -47,7 +47,7 @@ struct Pack {
 
 struct Chunk {
   std::string name;
-  /// A place in Inventory::packs.
+  /// A position in Inventory::packs.
   std::uint32_t pack = 0;
   Extent stored;
 
@@ -67,6 +67,16 @@ struct Contents {
   std::vector<Part> parts;
   /// One for each of Inventory::chunks.
   std::vector<Secret> chunk_keys;
+};
+
+struct ManifestBody {
+  std::string locked_inventory;
+  std::string locked_contents;
+};
+
+struct WrappedRoots {
+  /// The newest is last. There are two only while a key file is being replaced.
+  std::vector<std::string> copies;
 };
 
 std::string frame(std::string_view body, std::uint8_t version = kFormatVersion);

@@ -1,17 +1,12 @@
 #include "store/manifest.h"
 
 #include "base/digest.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "store/vault.h"
 #include "wire/codec.h"
 
 namespace unclone::store {
 namespace {
-
-struct ManifestBody {
-  std::string locked_inventory;
-  std::string locked_contents;
-};
 
 /// Ties the inventory to the name, the version and the contents.
 std::string inventory_context(std::string_view name, std::string_view locked_contents) {
@@ -83,6 +78,14 @@ Result<void> destroy_keys(Vault& vault, const std::string& name) {
     if (is_hex(key.name, kIdDigits)) TRY(vault.back_end->remove(key_path(name, key.name)));
   }
   return {};
+}
+
+Result<void> refresh_index(Vault& vault) {
+  return vault.index.refresh(*vault.back_end, vault.lanes, [&](const std::string& name) {
+    return load_manifest(vault, name).map([](Manifest manifest) {
+      return std::move(manifest.inventory);
+    });
+  });
 }
 
 }  // namespace unclone::store

@@ -27,4 +27,7 @@ Result<std::uint64_t> lock_contents(Vault& vault, const std::string& name, const
 /// Destroys every key that an object of this name has had.
 Result<void> destroy_keys(Vault& vault, const std::string& name);
 
+/// Brings the index of chunks up to date with the manifests that there are.
+Result<void> refresh_index(Vault& vault);
+
 }  // namespace unclone::store

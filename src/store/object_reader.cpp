@@ -119,15 +119,15 @@ Result<void> ObjectReader::verify() const {
 }
 
 Result<void> ObjectReader::verify_beyond(SoundChunks& sound) const {
-  const std::shared_ptr<const Inventory> places = object_->inventory();
+  const std::shared_ptr<const Inventory> positions = object_->inventory();
   const auto sound_beside = [&](const Chunk& chunk) -> std::vector<std::uint64_t>& {
-    return sound[places->packs.at(chunk.pack).name];
+    return sound[positions->packs.at(chunk.pack).name];
   };
   std::set<std::uint32_t> unchecked;
   std::vector<Window> windows;
   for (const Part& each : parts()) {
     for (const Window& window : each.windows) {
-      const Chunk& chunk = places->chunks.at(window.chunk);
+      const Chunk& chunk = positions->chunks.at(window.chunk);
       if (!std::ranges::binary_search(sound_beside(chunk), chunk.stored.offset) &&
           unchecked.insert(window.chunk).second) {
         windows.push_back(window);
@@ -137,9 +137,9 @@ Result<void> ObjectReader::verify_beyond(SoundChunks& sound) const {
   TRY(object_->read(std::move(windows), Reading::past_the_cache,
                     [](const Window&, std::string_view) { return Result<void>(); }));
   // If they were moved meanwhile, it is not known which copies were read.
-  if (object_->inventory() != places) return {};
+  if (object_->inventory() != positions) return {};
   for (const std::uint32_t number : unchecked) {
-    const Chunk& chunk = places->chunks[number];
+    const Chunk& chunk = positions->chunks[number];
     std::vector<std::uint64_t>& offsets = sound_beside(chunk);
     offsets.insert(std::ranges::upper_bound(offsets, chunk.stored.offset), chunk.stored.offset);
   }

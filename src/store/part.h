@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/sparse.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/text/units.h"
 
 namespace unclone::store {
 

@@ -1,6 +1,6 @@
 #include "store/part_rules.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::store {
 

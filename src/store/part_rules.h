@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "base/sparse.h"
+#include "base/io/sparse.h"
 
 namespace unclone::store {
 

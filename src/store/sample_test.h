@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "store/store.h"
 #include "support/testing.h"
 

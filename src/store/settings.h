@@ -9,7 +9,7 @@
 #include "base/deadline.h"
 #include "base/result.h"
 #include "base/secret.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::store {
 

@@ -1,8 +1,8 @@
 #include "store/store.h"
 
-#include "base/file.h"
-#include "store/chunker.h"
-#include "store/garbage.h"
+#include "base/io/file.h"
+#include "store/chunks/chunker.h"
+#include "store/chunks/garbage.h"
 #include "store/manifest.h"
 #include "store/vault.h"
 
@@ -57,18 +57,18 @@ Result<Store> Store::open(const Settings& settings) {
 Result<std::uint64_t> Store::put(const std::string& name, std::string_view tenant,
                                  std::string description, const Fill& fill) const {
   TRY(check_object_name(name));
-  TRY(vault_->index.refresh(*vault_));
-  Generation generation(*vault_, vault_->key_for("tenant", tenant), TRY(vault_->marks.all()));
-  Chunker chunker(generation);
+  TRY(refresh_index(*vault_));
+  ChunkWriter chunk_writer(*vault_, vault_->key_for("tenant", tenant), TRY(vault_->marks.all()));
+  Chunker chunker(chunk_writer);
   TRY(fill(chunker));
   std::vector<Part> parts = TRY(chunker.finish());
-  const std::uint64_t packed = TRY(generation.finish());
+  const std::uint64_t packed = TRY(chunk_writer.finish());
 
-  const Inventory& inventory = generation.inventory();
+  const Inventory& inventory = chunk_writer.inventory();
   const Result<std::uint64_t> committed =
       commit(*vault_, name, inventory,
-             {std::move(description), std::move(parts), generation.chunk_keys()});
-  if (committed || !withdraw(*vault_, name, inventory.key_id)) generation.keep();
+             {std::move(description), std::move(parts), chunk_writer.chunk_keys()});
+  if (committed || !withdraw(*vault_, name, inventory.key_id)) chunk_writer.keep();
   return packed + TRY(committed);
 }
 

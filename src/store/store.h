@@ -6,20 +6,12 @@
 
 #include <memory>
 
+#include "store/chunks/garbage.h"
 #include "store/object_reader.h"
 #include "store/object_writer.h"
 #include "store/settings.h"
 
 namespace unclone::store {
-
-struct Collected {
-  std::uint64_t packs_removed = 0;
-  std::uint64_t packs_compacted = 0;
-  std::uint64_t bytes_freed = 0;
-  /// Objects whose manifests cannot be read. They may need any pack, so none is removed until
-  /// they are.
-  std::vector<std::string> unreadable;
-};
 
 /// Safe for several threads, and for several processes on the same data. Copies share their state.
 class Store {

@@ -5,14 +5,14 @@
 
 #include <thread>
 
-#include "base/base64.h"
-#include "base/text.h"
-#include "base/wait.h"
-#include "store/cache.h"
-#include "store/export_reader.h"
-#include "store/export_writer.h"
+#include "base/io/wait.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
+#include "store/back_ends/cache.h"
+#include "store/back_ends/s3_xml.h"
+#include "store/export/reader.h"
+#include "store/export/writer.h"
 #include "store/format.h"
-#include "store/s3_xml.h"
 #include "store/sample_test.h"
 
 namespace unclone::store {

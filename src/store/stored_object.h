@@ -37,9 +37,9 @@ class StoredObject {
   Result<void> read_with_retries(std::span<const Window> windows, Reading how,
                                  const WindowSink& sink);
   /// Takes at least one window off `progress.rest`, with at most one request.
-  Result<void> read_some(const Inventory& places, Progress& progress, Reading how,
+  Result<void> read_some(const Inventory& positions, Progress& progress, Reading how,
                          const WindowSink& sink);
-  Result<std::string> open(const Inventory& places, const Window& window,
+  Result<std::string> open(const Inventory& positions, const Window& window,
                            std::string_view stored) const;
   Result<void> reload();
 

@@ -6,12 +6,12 @@
 
 #include "base/id.h"
 #include "base/names.h"
-#include "store/chunk.h"
-#include "store/cipher.h"
-#include "store/compression.h"
-#include "store/export_reader.h"
+#include "store/back_ends/s3_xml.h"
+#include "store/chunks/chunk.h"
+#include "store/chunks/compression.h"
+#include "store/export/reader.h"
 #include "store/format.h"
-#include "store/s3_xml.h"
+#include "store/keys/cipher.h"
 #include "wire/codec.h"
 
 namespace unclone::store {

@@ -1,12 +1,12 @@
 // What a Store and its readers and writers share.
 #pragma once
 
-#include "store/back_end.h"
-#include "store/cache.h"
-#include "store/chunk_index.h"
-#include "store/cipher.h"
-#include "store/damage_marks.h"
-#include "store/key_ring.h"
+#include "store/back_ends/back_end.h"
+#include "store/back_ends/cache.h"
+#include "store/chunks/chunk_index.h"
+#include "store/chunks/damage_marks.h"
+#include "store/keys/cipher.h"
+#include "store/keys/key_ring.h"
 
 namespace unclone::store {
 

@@ -8,7 +8,7 @@
 #include "stream/fetcher.h"
 #include "stream/image.h"
 #include "stream/page_cache.h"
-#include "stream/server.h"
+#include "stream/source.h"
 
 struct fuse_session;
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstring>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::stream {
 namespace {

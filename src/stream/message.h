@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
-#include "stream/streamed_file.h"
+#include "base/io/fd.h"
+#include "stream/status.h"
 
 namespace unclone::stream {
 

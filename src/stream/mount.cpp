@@ -9,7 +9,7 @@
 
 #include <array>
 
-#include "base/user_namespace.h"
+#include "base/process/user_namespace.h"
 
 namespace unclone::stream {
 namespace {

@@ -1,7 +1,7 @@
 // A FUSE mount that is attached nowhere, so nobody sees it and nothing can leave it behind.
 #pragma once
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::stream {
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/sparse.h"
+#include "base/io/sparse.h"
 
 namespace unclone::stream {
 

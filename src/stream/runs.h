@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/sparse.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/text/units.h"
 
 namespace unclone::stream {
 

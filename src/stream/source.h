@@ -5,10 +5,20 @@
 #include <vector>
 
 #include "base/deadline.h"
-#include "base/sparse.h"
-#include "base/units.h"
+#include "base/io/sparse.h"
+#include "base/text/units.h"
 
 namespace unclone::stream {
+
+struct Options {
+  /// /proc shows the file as "/NAME".
+  std::string name;
+  /// write() and truncation always fail. A shared writable mapping would change the pages that all
+  /// clones read, and FUSE has only one way to refuse it, which makes the kernel drop its copy of
+  /// the file whenever a descriptor that is open for writing is mapped. The pages then come from
+  /// the server's memory again. Turn this off only if nothing can ask for such a mapping.
+  bool refuse_shared_mappings = true;
+};
 
 /// The size, all extents and all pieces are whole pages.
 struct Source {

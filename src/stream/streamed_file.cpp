@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-#include "base/wait.h"
+#include "base/io/wait.h"
 #include "stream/message.h"
 #include "stream/mount.h"
 

@@ -7,7 +7,8 @@
 #include <optional>
 
 #include "base/deadline.h"
-#include "base/fd.h"
+#include "base/io/fd.h"
+#include "stream/status.h"
 
 namespace unclone::stream {
 
@@ -17,18 +18,6 @@ Result<void> check_host();
 /// The file, open for reading, or the error of the server at the other end of `socket`.
 /// The socket can be closed afterwards.
 Result<Fd> receive(const Fd& socket, Deadline deadline);
-
-struct Status {
-  std::uint64_t arrived = 0;
-  /// The bytes of data in the file, without its holes.
-  std::uint64_t total = 0;
-  /// Failures in the background do not count.
-  std::uint64_t failed_reads = 0;
-  /// Why the last of them failed.
-  std::optional<Error> failure;
-
-  bool complete() const { return arrived == total; }
-};
 
 /// Also true for a file whose server has died.
 bool is_streamed(const Fd& file);

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "base/child.h"
-#include "base/environment.h"
-#include "base/file.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/wait.h"
+#include "base/process/child.h"
+#include "base/process/environment.h"
 #include "stream/runs.h"
 #include "stream/server.h"
 #include "support/testing.h"

@@ -1,9 +1,9 @@
 #include "vmm/back_ends.h"
 
-#include "base/child.h"
 #include "base/choice.h"
-#include "base/file.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/wait.h"
+#include "base/process/child.h"
 #include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker.h"
 #include "vmm/qemu/qemu.h"
@@ -82,7 +82,7 @@ std::pair<std::string_view, std::string_view> settings_of(std::string_view compa
           kind_of(compatibility).ends_with(" tcg") ? "tcg" : "kvm"};
 }
 
-Presence survey_qemu(const Preference& preference, bool chosen) {
+Presence presence_of_qemu(const Preference& preference, bool chosen) {
   Presence presence{.name = name_of(BackEnd::qemu),
                     .needed = !chosen && !asks_for_firecracker(preference)};
   const Result<std::unique_ptr<Vmm>> vmm = qemu::open(Accelerator::tcg);
@@ -94,7 +94,7 @@ Presence survey_qemu(const Preference& preference, bool chosen) {
   return presence;
 }
 
-Presence survey_firecracker(const Preference& preference) {
+Presence presence_of_firecracker(const Preference& preference) {
   Presence presence{.name = name_of(BackEnd::firecracker),
                     .needed = asks_for_firecracker(preference),
                     .fix = fmt::format("get the latest from {}", kFirecrackerReleases)};
@@ -157,8 +157,8 @@ std::optional<std::string> settings_to_restore(std::string_view theirs, std::str
   return fmt::format(R"(vmm = "{}" and accel = "{}")", back_end, accelerator);
 }
 
-std::vector<Presence> survey(const Preference& preference, bool chosen) {
-  return {survey_firecracker(preference), survey_qemu(preference, chosen)};
+std::vector<Presence> presence_of_all(const Preference& preference, bool chosen) {
+  return {presence_of_firecracker(preference), presence_of_qemu(preference, chosen)};
 }
 
 }  // namespace unclone::vmm

@@ -67,6 +67,6 @@ struct Presence {
 };
 
 /// Of every back end. `chosen` is whether `choose` found one. It boots nothing.
-std::vector<Presence> survey(const Preference& preference, bool chosen);
+std::vector<Presence> presence_of_all(const Preference& preference, bool chosen);
 
 }  // namespace unclone::vmm

@@ -1,7 +1,7 @@
 // What any VMM needs in its cell to run a machine.
 #pragma once
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "jail/needs.h"
 #include "vmm/vmm.h"
 

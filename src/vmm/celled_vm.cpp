@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 #include "jail/whereabouts.h"
 #include "net/name_space.h"
 #include "vmm/guest_memory.h"

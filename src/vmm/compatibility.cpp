@@ -1,6 +1,6 @@
 #include "vmm/compatibility.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace unclone::vmm {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "support/testing.h"
 
 namespace unclone::vmm {

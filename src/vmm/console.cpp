@@ -26,7 +26,7 @@ void Console::follow(Fd source, std::span<const std::string_view> noise) {
 }
 
 std::string Console::text() {
-  for (Link& source : sources_) source.catch_up();
+  for (ByteStream& source : sources_) source.catch_up();
   const std::scoped_lock lock(mutex_);
   return text_.substr(text_.size() - std::min(text_.size(), kKept));
 }

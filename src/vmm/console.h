@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "base/link.h"
+#include "base/io/byte_stream.h"
 
 namespace unclone::vmm {
 
@@ -21,7 +21,7 @@ class Console {
  private:
   std::mutex mutex_;
   std::string text_;
-  std::list<Link> sources_;
+  std::list<ByteStream> sources_;
 };
 
 }  // namespace unclone::vmm

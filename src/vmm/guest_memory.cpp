@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/file.h"
-#include "base/kernel_tables.h"
-#include "base/memory_map.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/process/memory_map.h"
+#include "base/text/kernel_tables.h"
+#include "base/text/units.h"
 #include "vmm/page_map.h"
 #include "vmm/verified_image.h"
 

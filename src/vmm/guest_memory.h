@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/pages.h"
+#include "base/io/pages.h"
 
 namespace unclone::vmm {
 
@@ -24,7 +24,7 @@ class GuestMemory {
 
  private:
   using Lister = std::function<Result<std::vector<Extent>>(Extent region)>;
-  /// Turns what `list` gives for each region into offsets in the file.
+  /// NamedLocks what `list` gives for each region into offsets in the file.
   Result<std::vector<Extent>> in_each_region(const Lister& list) const;
   Result<std::vector<Extent>> addresses_of(std::span<const Extent> extents) const;
 

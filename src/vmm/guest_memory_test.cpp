@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 #include "vmm/page_map.h"
 #include "vmm/verified_image.h"

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fd.h"
-#include "base/text.h"
+#include "base/io/fd.h"
+#include "base/text/text.h"
 
 namespace unclone::vmm {
 namespace {

@@ -1,6 +1,6 @@
 #include "vmm/line.h"
 
-#include "base/link.h"
+#include "base/io/byte_stream.h"
 
 namespace unclone::vmm {
 namespace {
@@ -10,16 +10,16 @@ class PlainLine final : public Line {
   explicit PlainLine(Fd connection) : connection_(std::move(connection)) {}
 
   void listen(Receiver receiver) override {
-    link_ = std::make_unique<Link>(
+    stream_ = std::make_unique<ByteStream>(
         std::move(connection_), [receiver = std::move(receiver)](std::string_view bytes) {
           return bytes.empty() ? receiver(guest_has_stopped()) : receiver(bytes);
         });
   }
-  void send(std::string bytes) override { link_->send(std::move(bytes)); }
+  void send(std::string bytes) override { stream_->send(std::move(bytes)); }
 
  private:
   Fd connection_;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<ByteStream> stream_;
 };
 
 }  // namespace

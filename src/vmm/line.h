@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
+#include "base/io/fd.h"
 
 namespace unclone::vmm {
 
@@ -31,7 +31,11 @@ class Line {
 
 /// What a receiver hears when the other end is gone.
 inline Failure guest_has_stopped() {
-  return fail(Fault::guest, "the guest has stopped");
+  return Failure(Error{Fault::guest, "the guest has stopped", EPIPE});
+}
+
+inline bool is_hang_up(const Error& error) {
+  return error.error_number == EPIPE;
 }
 
 /// A line that is one connection.

@@ -2,8 +2,8 @@
 // successor could miss. One that hides that folder is found by the note in it.
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 #include "jail/whereabouts.h"
 #include "vmm/firecracker/firecracker_vm.h"
 #include "vmm/qemu/qemu_vm.h"

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "base/child.h"
-#include "base/file.h"
-#include "base/sparse.h"
-#include "base/tool.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/sparse.h"
+#include "base/io/wait.h"
+#include "base/process/child.h"
+#include "base/process/tool.h"
 #include "support/testing.h"
 #include "vmm/celled_vm.h"
 #include "vmm/qemu/arguments.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::vmm {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "base/sparse.h"
+#include "base/io/sparse.h"
 
 namespace unclone::vmm {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
 
 namespace unclone::vmm {
 

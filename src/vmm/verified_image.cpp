@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "stream/streamed_file.h"
 
 namespace unclone::vmm {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/sparse.h"
+#include "base/io/sparse.h"
 
 namespace unclone::vmm {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/deadline.h"
-#include "base/pages.h"
-#include "base/work_folder.h"
+#include "base/io/pages.h"
+#include "base/io/work_folder.h"
 #include "jail/settings.h"
 #include "net/link.h"
 #include "vmm/line.h"

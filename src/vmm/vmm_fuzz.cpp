@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "vmm/compatibility.h"
 #include "vmm/console.h"
 #include "vmm/firecracker/exchange.h"

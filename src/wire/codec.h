@@ -26,6 +26,9 @@ namespace unclone::wire {
 template <class T>
 concept Struct = std::is_class_v<T> && std::is_aggregate_v<T>;
 
+/// Keeps the position of a field that is no more, and was always stored as empty or zero.
+enum class Retired : std::uint8_t {};
+
 class Encoder {
  public:
   std::string take() { return std::move(bytes_); }

@@ -1,6 +1,6 @@
 #include "wire/codec.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/testing.h"
 #include "wire/processes.h"
 

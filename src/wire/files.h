@@ -15,7 +15,7 @@
 namespace unclone::wire {
 
 /// A file, and who asks for it.
-struct Place {
+struct Location {
   /// A relative path starts where commands do: see ApplyImage.
   std::string path;
   /// The call has this user's rights. Empty for the image's user.
@@ -64,7 +64,7 @@ struct WriteFile {
   static constexpr Kind kKind = Kind::write_file;
   using Reply = Written;
 
-  Place place;
+  Location location;
   /// A write at 0 creates or empties the file, and makes its missing folders.
   std::uint64_t offset = 0;
   std::string data;
@@ -92,7 +92,7 @@ struct ReadFile {
   static constexpr Kind kKind = Kind::read_file;
   using Reply = FileData;
 
-  Place place;
+  Location location;
   std::uint64_t offset = 0;
   std::uint32_t length = 0;
   std::optional<Download> download;
@@ -111,7 +111,7 @@ struct MakeFolder {
   static constexpr Kind kKind = Kind::make_folder;
   using Reply = Done;
 
-  Place place;
+  Location location;
   std::optional<std::uint32_t> mode;
 };
 
@@ -120,7 +120,7 @@ struct MakeLink {
   static constexpr Kind kKind = Kind::make_link;
   using Reply = Done;
 
-  Place place;
+  Location location;
   std::string target;
 };
 
@@ -158,7 +158,7 @@ struct StatFile {
   static constexpr Kind kKind = Kind::stat_file;
   using Reply = FileInfo;
 
-  Place place;
+  Location location;
   std::optional<WantedDetails> details;
 };
 
@@ -172,7 +172,7 @@ struct ListFolder {
   static constexpr Kind kKind = Kind::list_folder;
   using Reply = FolderPage;
 
-  Place place;
+  Location location;
   std::string after;
   std::uint32_t limit = 0;
   std::optional<WantedDetails> details;
@@ -182,7 +182,7 @@ struct MoveFile {
   static constexpr Kind kKind = Kind::move_file;
   using Reply = Done;
 
-  Place place;
+  Location location;
   std::string to;
   /// The file is new content for `to`: a link there is followed, and the old file's owner stays.
   bool as_content = false;
@@ -194,7 +194,7 @@ struct RemoveFile {
   static constexpr Kind kKind = Kind::remove_file;
   using Reply = Done;
 
-  Place place;
+  Location location;
   bool recursive = false;
 };
 
@@ -206,7 +206,7 @@ struct StartWatch {
   static constexpr Kind kKind = Kind::start_watch;
   using Reply = WatchId;
 
-  Place place;
+  Location location;
   bool recursive = false;
 };
 

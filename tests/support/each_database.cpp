@@ -1,7 +1,8 @@
 #include "support/each_database.h"
 
-#include "base/environment.h"
-#include "catalog/sqlite.h"
+#include "base/process/environment.h"
+#include "catalog/sql/postgres.h"
+#include "catalog/sql/sqlite.h"
 
 namespace unclone::catalog {
 

@@ -1,7 +1,8 @@
 // The fixture of the catalog's tests, which run on SQLite and on PostgreSQL.
 #pragma once
 
-#include "catalog/postgres.h"
+#include "base/io/work_folder.h"
+#include "catalog/sql/postgres.h"
 #include "support/testing.h"
 
 namespace unclone::catalog {

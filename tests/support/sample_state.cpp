@@ -1,6 +1,9 @@
 #include "support/sample_state.h"
 
 #include "base/digest.h"
+#include "catalog/snapshots.h"
+#include "catalog/templates.h"
+#include "service/state/vault.h"
 #include "support/testing.h"
 
 namespace unclone::sample {
@@ -154,21 +157,22 @@ std::vector<catalog::SnapshotRecord> snapshot_records(std::size_t version) {
            .manifest = manifest({kPark}, version)}};
 }
 
-sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version) {
+snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version) {
   // More than one chunk, between holes.
   vmm::VerifiedImage image = must(vmm::VerifiedImage::assemble(
       kSize.memory, [](const PieceSink& sink) { return sink(kMiB, pages_of("memory", 20)); }));
   Pages patch = must(Pages::allocate({{kMiB + 4096, 4096}, {3 * kMiB, 8192}}));
   std::ranges::copy(pages_of(record.id().text, 3), patch.bytes().begin());
-  sandbox::Snapshot sample{.manifest = record.manifest,
-                           .memory = std::make_shared<sandbox::MemoryImage>(sandbox::MemoryImage{
-                               {kMemory}, std::move(image), {{kMiB + 8192, 8192}}}),
-                           .patch = std::move(patch),
-                           .devices = "the devices of " + record.id().text,
-                           .disk = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)),
-                           .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
+  snapshots::Snapshot sample{
+      .manifest = record.manifest,
+      .memory = std::make_shared<snapshots::MemoryImage>(
+          snapshots::MemoryImage{{kMemory}, std::move(image), {{kMiB + 8192, 8192}}}),
+      .patch = std::move(patch),
+      .devices = "the devices of " + record.id().text,
+      .disk = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)),
+      .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
   if (version < 6) return sample;
-  sample.held_secrets.push_back({"API_KEY", Secret("a key"), sandbox::GivenAs::variable});
+  sample.held_secrets.push_back({"API_KEY", Secret("a key"), snapshots::GivenAs::variable});
   sample.environment = {Secret("API_KEY=a key")};
   return sample;
 }
@@ -203,7 +207,7 @@ catalog::SandboxRecord parked_sandbox(std::size_t version) {
                   .egress = egress(),
                   .ports = {{.port = 80, .is_public = true, .wakes = false}},
                   .other_ports = {.wakes = true},
-                  .lease_ms = 300'000,
+                  .resume_ttl_ms = 300'000,
                   .disk = kGiB,
                   .node = "a node"}};
   if (version < 6) return sample;
@@ -220,8 +224,8 @@ service::Vault vault(std::size_t version) {
       .issued = {{.name = "token", .value = Secret("the one before")}}};
   if (version < 6) return sample;
   sample.variables = {Secret("API_KEY=a key")};
-  sample.keys = {{"API_KEY", Secret("a key"), sandbox::GivenAs::variable}};
-  sample.past_keys = {{"OLD_KEY", Secret("a past key"), sandbox::GivenAs::past_variable}};
+  sample.keys = {{"API_KEY", Secret("a key"), snapshots::GivenAs::variable}};
+  sample.past_keys = {{"OLD_KEY", Secret("a past key"), snapshots::GivenAs::past_variable}};
   sample.identity = {.machine_id = "a machine ID",
                      .boot_id = "a boot ID",
                      .hostname = "a host name",

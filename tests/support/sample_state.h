@@ -2,8 +2,9 @@
 // unseen. The homes in tests/stored hold it: a value here must never change.
 #pragma once
 
+#include "catalog/snapshots.h"
 #include "catalog/templates.h"
-#include "service/vault.h"
+#include "service/state/vault.h"
 
 namespace unclone::sample {
 
@@ -13,7 +14,7 @@ std::string layer_digest();
 catalog::Template built_template(std::size_t version);
 /// A bake, a checkpoint of its clone, and that clone's park.
 std::vector<catalog::SnapshotRecord> snapshot_records(std::size_t version);
-sandbox::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version);
+snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t version);
 /// Without its sealed vault.
 catalog::SandboxRecord parked_sandbox(std::size_t version);
 service::Vault vault(std::size_t version);

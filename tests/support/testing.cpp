@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/io/work_folder.h"
+
 namespace unclone {
 
 WorkFolder test_folder() {

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/work_folder.h"
+#include "base/io/work_folder.h"
 
 namespace unclone {
 

@@ -4,11 +4,12 @@
 #include <fcntl.h>
 
 #include "api/client/local_daemon.h"
-#include "api/errors.h"
-#include "base/environment.h"
-#include "base/fd.h"
-#include "base/text.h"
-#include "base/wait.h"
+#include "api/log.h"
+#include "base/io/fd.h"
+#include "base/io/wait.h"
+#include "base/process/environment.h"
+#include "base/text/text.h"
+#include "http/errors.h"
 
 namespace unclone::api {
 namespace {
@@ -91,7 +92,7 @@ Client::Client(std::string url, Path socket)
 Result<Client> Client::connect() {
   if (const std::optional<std::string> url = variable("UNCLONE_URL"))
     return Client(url->substr(0, url->find_last_not_of('/') + 1), {});
-  const service::Config config = TRY(service::Config::load());
+  const config::Config config = TRY(config::Config::load());
   TRY(ensure_daemon(config));
   return to_socket(config.socket());
 }
@@ -152,7 +153,7 @@ Result<Json> Client::call(const ApiCall& call) const {
   TRY(transfer.outcome);
   Json answer = transfer.received.empty() ? Json() : Json::parse(transfer.received, nullptr, false);
   if (transfer.status() >= 300 || (code == CURLE_OK && answer.is_discarded()))
-    return error_from(answer, transfer.status());
+    return http::error_from(answer, transfer.status());
   if (code == CURLE_OK) return answer;
   return unreachable(code);
 }
@@ -189,7 +190,8 @@ Result<void> Client::follow(ApiCall call,
          bytes.remove_prefix(end + 1)) {
       const Json line =
           Json::parse(std::exchange(pending, {}).append(bytes.substr(0, end)), nullptr, false);
-      if (!line.is_object() || line.value("type", "") == "error") return error_from(line, 200);
+      if (!line.is_object() || line.value("type", "") == "error")
+        return http::error_from(line, 200);
       TRY(on_line(line));
     }
     pending += bytes;

@@ -6,8 +6,7 @@
 #include <span>
 
 #include "api/json.h"
-#include "base/fd.h"
-#include "service/config.h"
+#include "base/io/fd.h"
 
 namespace unclone::api {
 

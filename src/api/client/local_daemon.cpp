@@ -1,24 +1,20 @@
 #include "api/client/local_daemon.h"
 
-#include "api/client/client.h"
-#include "base/child.h"
-#include "base/text.h"
-#include "base/unix_socket.h"
-#include "base/wait.h"
-#include "base/work_folder.h"
+#include "base/io/unix_socket.h"
+#include "base/io/wait.h"
+#include "base/io/work_folder.h"
+#include "base/process/child.h"
+#include "base/text/text.h"
 
 namespace unclone::api {
-namespace {
 
-Result<Fd> take_turn_to_start(const service::Config& config) {
+Result<Fd> lock_daemon_start(const config::Config& config) {
   return lock_file(config.host.home / "locks" / "start", 3min);
 }
 
-}  // namespace
-
-Result<void> ensure_daemon(const service::Config& config) {
+Result<void> ensure_daemon(const config::Config& config) {
   if (connect_unix(config.socket())) return {};
-  const Fd turn = TRY(take_turn_to_start(config));
+  const Fd guard = TRY(lock_daemon_start(config));
   if (connect_unix(config.socket())) return {};
 
   std::error_code error;
@@ -34,13 +30,6 @@ Result<void> ensure_daemon(const service::Config& config) {
   const std::string said = TRY(complaints.read_end.read_all(kMiB));
   if (connect_unix(config.socket())) return {};
   return fail(Fault::internal, "the daemon did not start:{}", quote_tail(said, 10));
-}
-
-Result<Fd> displace_daemon(const service::Config& config) {
-  Fd turn = TRY(take_turn_to_start(config));
-  if (Client::to_socket(config.socket()).call({"POST", {"shutdown"}}))
-    TRY(about("the last daemon has not stopped", lock_file(config.host.daemon_lock(), 2min)));
-  return turn;
 }
 
 }  // namespace unclone::api

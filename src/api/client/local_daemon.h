@@ -1,17 +1,16 @@
 // Starting the daemon on demand.
 #pragma once
 
-#include "base/fd.h"
-#include "service/config.h"
+#include "base/io/fd.h"
+#include "config/config.h"
 
 namespace unclone::api {
 
+/// Of several that would start a daemon, one does.
+Result<Fd> lock_daemon_start(const config::Config& config);
+
 /// Returns once a daemon listens on the home's socket. One that this starts has our environment,
 /// and runs until 'unclone shutdown'.
-Result<void> ensure_daemon(const service::Config& config);
-
-/// Asks the home's daemon, if there is one, to stop. No command starts another while the result is
-/// held.
-Result<Fd> displace_daemon(const service::Config& config);
+Result<void> ensure_daemon(const config::Config& config);
 
 }  // namespace unclone::api

@@ -2,9 +2,9 @@
 
 #include <ctime>
 
-#include "api/http/message.h"
-#include "base/text.h"
-#include "service/birth.h"
+#include "base/text/text.h"
+#include "http/message.h"
+#include "service/steps/sandbox_plan.h"
 
 namespace unclone::api::e2b {
 

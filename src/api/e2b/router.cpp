@@ -3,8 +3,8 @@
 #include <array>
 
 #include "api/e2b/routes.h"
-#include "api/errors.h"
 #include "api/v1/router.h"
+#include "http/errors.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -46,7 +46,7 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
 
 std::vector<const Route*> control_routes() {
   std::vector<const Route*> routes;
-  for (const auto group : {survey_routes, life_routes, snapshot_routes}) {
+  for (const auto group : {listing_routes, lifecycle_routes, snapshot_routes}) {
     for (const Route& route : group()) routes.push_back(&route);
   }
   return routes;
@@ -61,10 +61,10 @@ Result<v1::Match> find_control_route(const Area& area, const http::Request& requ
   return unsupported(area.refusal);
 }
 
-Response answer_control(const Area& area, service::Service& service, proxy::Proxy& proxy,
-                        const http::Request& request) {
+Response answer_control(const Area& area, service::Service& service, fleet::LocalNode* node,
+                        proxy::Proxy& proxy, const http::Request& request) {
   Result<Response> response = find_control_route(area, request).and_then([&](v1::Match match) {
-    return v1::follow_route(std::move(match), service, proxy, request, {});
+    return v1::follow_route(std::move(match), service, node, proxy, request, {});
   });
   return response ? *std::move(response) : error_response(response.error());
 }
@@ -88,7 +88,7 @@ bool has_e2b_headers(const http::Request& request) {
 }  // namespace
 
 Response error_response(const Error& error) {
-  const ErrorForm& form = form_of(error.fault);
+  const http::ErrorForm& form = http::form_of(error.fault);
   Response response = json_response(
       {{"code", form.status}, {"message", error.message}, {"error_code", form.code}}, form.status);
   // Unless they are told not to, the SDKs repeat a call after a 502 or 504, when it may have
@@ -100,15 +100,15 @@ Response error_response(const Error& error) {
 }
 
 http::Application with_control_api(http::Application rest, service::Service& service,
-                                   proxy::Proxy& proxy, const Log& log) {
+                                   fleet::LocalNode* node, proxy::Proxy& proxy, const Log& log) {
   rest.vet = [&, next = std::move(rest.vet)](const http::Request& request) {
     if (area_of(proxy, request) == nullptr) return next(request);
     const Result<Caller> caller = identify(service, request);
     return caller ? Response() : error_response(caller.error());
   };
-  rest.handle = [&, next = std::move(rest.handle)](const http::Request& request) {
+  rest.handle = [&, node, next = std::move(rest.handle)](const http::Request& request) {
     if (const Area* const area = area_of(proxy, request))
-      return answer_control(*area, service, proxy, request);
+      return answer_control(*area, service, node, proxy, request);
     const auto to = has_e2b_headers(request) ? proxy.route(request) : std::nullopt;
     return to ? answer_port(proxy, request, *to) : next(request);
   };

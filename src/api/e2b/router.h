@@ -3,11 +3,12 @@
 
 #include "api/log.h"
 #include "api/proxy/proxy.h"
+#include "fleet/local_node.h"
 
 namespace unclone::api::e2b {
 
 /// Answers the requests that are for that API, and passes the others on to `rest`.
 http::Application with_control_api(http::Application rest, service::Service& service,
-                                   proxy::Proxy& proxy, const Log& log);
+                                   fleet::LocalNode* node, proxy::Proxy& proxy, const Log& log);
 
 }  // namespace unclone::api::e2b

@@ -1,7 +1,5 @@
 #include "api/e2b/routes.h"
 
-#include "service/steps.h"
-
 namespace unclone::api::e2b {
 
 Result<void> refuse_fields(const Fields& body, Fields::Names names) {

@@ -15,9 +15,9 @@ using v1::json_response;
 using v1::Route;
 
 /// Creating, connecting, pausing, forking and killing.
-std::span<const Route> life_routes();
+std::span<const Route> lifecycle_routes();
 /// Information, lists and metrics.
-std::span<const Route> survey_routes();
+std::span<const Route> listing_routes();
 std::span<const Route> snapshot_routes();
 
 Response error_response(const Error& error);

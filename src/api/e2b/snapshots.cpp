@@ -8,7 +8,6 @@
 #include "base/names.h"
 #include "catalog/templates.h"
 #include "image/interpreter.h"
-#include "service/preserve.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -24,7 +23,7 @@ std::string without_default_tag(std::string name) {
 /// Empty if the caller has no template of that name.
 Result<std::optional<bool>> is_public_template(const Call& call, const std::string& name) {
   const std::string own = template_named(name);
-  const auto built = TRY(catalog::find_template(call.service.database(), call.caller.tenant, own));
+  const auto built = TRY(call.service.queries.find_template(call.caller.tenant, own));
   if (built) return std::optional(built->content.recipe.is_public);
   // These two are built on first use.
   if (own == image::kBaseTemplate || own == image::kInterpreterTemplate) return std::optional(true);
@@ -50,8 +49,7 @@ Result<std::string> read_new_name(const Call& call, const Fields& body) {
 }
 
 Result<Json> checkpoint_json(const Call& call, const SnapshotId& id) {
-  const std::vector<std::string> names =
-      TRY(catalog::names_of_snapshot(call.service.database(), id));
+  const std::vector<std::string> names = TRY(call.service.queries.names_of_snapshot(id));
   return Json{{"snapshotID", id.text}, {"names", names}};
 }
 
@@ -61,8 +59,8 @@ Result<Response> create_snapshot(const Call& call) {
   const bool cold = !TRY(body.flag("memory")).value_or(true);
   TRY(refuse_idempotency_key(call));
   const std::string name = TRY(read_new_name(call, body));
-  const SnapshotRecord made = TRY(
-      service::checkpoint(call.service, id, {{}, call.service.config.checkpoint_ttl, name, cold}));
+  const SnapshotRecord made =
+      TRY(call.service.checkpoint(id, {{}, call.service.config.checkpoint_ttl, name, cold}));
   return json_response(TRY(checkpoint_json(call, made.id())), 201);
 }
 
@@ -136,7 +134,7 @@ std::string template_named(std::string name) {
 Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std::string& name) {
   const std::string plain = without_default_tag(name);
   if (!SnapshotId::parse(plain))
-    return catalog::find_named_snapshot(call.service.database(), call.caller.tenant, plain);
+    return call.service.queries.named_snapshot(call.caller.tenant, plain);
   Result<SnapshotRecord> snapshot = v1::visible_snapshot(call, plain);
   if (!snapshot && snapshot.error().fault != Fault::not_found) return Failure(snapshot.error());
   if (!snapshot || !snapshot->stored) return std::nullopt;

@@ -1,7 +1,7 @@
 #include "api/proxy/browser.h"
 
-#include "api/http/headers.h"
 #include "base/digest.h"
+#include "http/headers.h"
 
 namespace unclone::api::proxy {
 namespace {

@@ -1,6 +1,6 @@
 #include "api/proxy/destination.h"
 
-#include "api/http/headers.h"
+#include "http/headers.h"
 
 namespace unclone::api::proxy {
 namespace {

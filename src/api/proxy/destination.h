@@ -1,8 +1,8 @@
 // Which sandbox and port a request is for.
 #pragma once
 
-#include "api/http/message.h"
 #include "base/id.h"
+#include "http/message.h"
 
 namespace unclone::api::proxy {
 

@@ -1,7 +1,7 @@
 #include "api/proxy/edits.h"
 
-#include "api/http/headers.h"
 #include "api/proxy/browser.h"
+#include "http/headers.h"
 
 namespace unclone::api::proxy {
 namespace {

@@ -1,10 +1,10 @@
 // All that the proxy reads: a guest's response, in pieces of any size, and a client's headers.
 #include <array>
 
-#include "api/http/headers.h"
-#include "api/http/parser.h"
 #include "api/proxy/browser.h"
 #include "api/proxy/edits.h"
+#include "http/headers.h"
+#include "http/parser.h"
 
 namespace unclone::api::proxy {
 namespace {

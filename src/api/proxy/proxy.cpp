@@ -2,8 +2,8 @@
 
 #include "api/access.h"
 #include "api/proxy/edits.h"
+#include "api/v1/call.h"
 #include "catalog/logouts.h"
-#include "service/ports.h"
 
 namespace unclone::api::proxy {
 namespace {
@@ -42,8 +42,7 @@ Result<bool> accept_e2b_token(service::Service& service, const http::Request& re
 }
 
 Result<bool> is_public_port(service::Service& service, const Destination& to) {
-  const Result<catalog::SandboxRecord> record =
-      catalog::get_sandbox(service.database(), to.sandbox);
+  const Result<catalog::SandboxRecord> record = service.queries.sandbox(to.sandbox);
   if (record) return service::rule_of(*record, to.port).is_public;
   if (record.error().fault == Fault::not_found) return false;
   return Failure(record.error());
@@ -53,7 +52,7 @@ Result<bool> is_public_port(service::Service& service, const Destination& to) {
 Result<bool> accept_grant(service::Service& service, const http::Request& request,
                           const Destination& to, const Grant& grant) {
   const auto stands = [&service, to, logouts = grant.logouts]() -> Result<bool> {
-    return TRY(catalog::count_logouts(service.database(), to.sandbox, to.port)) == logouts;
+    return TRY(service.access.count_logouts(to.sandbox, to.port)) == logouts;
   };
   if (!TRY(stands()) || !TRY(tie_to_issuer(service, request, grant.issuer))) return false;
   request.only_while({fmt::format("login {} {} {}", to.sandbox, to.port, grant.logouts), stands});
@@ -64,8 +63,8 @@ Result<bool> accept_grant(service::Service& service, const http::Request& reques
 
 Proxy::Proxy(service::Service& service)
     : service_(&service),
-      dialer_(service),
-      passes_(service.host->shelf.store().derive_key("port passes")) {}
+      dialer_(service.make_dialer()),
+      passes_(service.access.derive_key("port passes")) {}
 
 void Proxy::set_listener(std::string_view url) {
   listener_ = url;
@@ -125,8 +124,7 @@ Result<std::shared_ptr<http::Upstream>> Proxy::connect(const SandboxId& id, std:
 
 /// Its refusals are the same whether or not the sandbox exists.
 Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destination& to) const {
-  const Result<catalog::SandboxRecord> record =
-      catalog::get_sandbox(service_->database(), to.sandbox);
+  const Result<catalog::SandboxRecord> record = service_->queries.sandbox(to.sandbox);
   if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
   if (record && service::rule_of(*record, to.port).is_public) {
     request.only_while({fmt::format("public {} {}", to.sandbox, to.port),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/proxy/browser.h"
-#include "service/dialer.h"
+#include "service/service.h"
 
 namespace unclone::api::proxy {
 

@@ -99,7 +99,7 @@ Result<BuildRequest> BuildRequest::read(const Reader& next, const Path& folder,
   std::optional<std::string> file = TRY(fields.text("file", kMiB));
   if (!file) return fail(Fault::invalid, "give the template file's text as file");
   std::string name = printable(TRY(fields.text("file_name")).value_or("template.toml"));
-  sandbox::BuildSecrets secrets = TRY(read_build_secrets(fields));
+  templates::BuildSecrets secrets = TRY(read_build_secrets(fields));
   const bool use_cache = TRY(fields.flag("cache")).value_or(true);
   image::RecipeFiles files =
       TRY(image::RecipeFiles::unpack([&] { return body.take_piece(); }, folder, largest));
@@ -108,14 +108,14 @@ Result<BuildRequest> BuildRequest::read(const Reader& next, const Path& folder,
                       std::move(files)};
 }
 
-Result<sandbox::BuildSecrets> read_build_secrets(const Fields& body) {
-  sandbox::BuildSecrets secrets;
-  for (const service::SecretWish& wish : TRY(read_secrets(body))) {
-    if (!wish.value || wish.owner || wish.mode) {
+Result<templates::BuildSecrets> read_build_secrets(const Fields& body) {
+  templates::BuildSecrets secrets;
+  for (const service::SecretRequest& secret : TRY(read_secrets(body))) {
+    if (!secret.value || secret.owner || secret.mode) {
       return fail(Fault::invalid, "the secret {}: a build takes a value, and nothing else",
-                  wish.name);
+                  secret.name);
     }
-    secrets.emplace(wish.name, *wish.value);
+    secrets.emplace(secret.name, *secret.value);
   }
   return secrets;
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "api/v1/fields.h"
-#include "sandbox/build_options.h"
+#include "templates/build_options.h"
 
 namespace unclone::api::v1 {
 
@@ -18,12 +18,12 @@ struct BuildRequest {
   /// The template file's text, and what errors call it.
   std::string file;
   std::string file_name;
-  sandbox::BuildSecrets secrets;
+  templates::BuildSecrets secrets;
   bool use_cache = true;
   image::RecipeFiles files;
 };
 
 /// The field `secrets`, in which a build takes only values.
-Result<sandbox::BuildSecrets> read_build_secrets(const Fields& body);
+Result<templates::BuildSecrets> read_build_secrets(const Fields& body);
 
 }  // namespace unclone::api::v1

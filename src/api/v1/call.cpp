@@ -1,7 +1,6 @@
 #include "api/v1/call.h"
 
-#include "api/errors.h"
-#include "service/steps.h"
+#include "http/errors.h"
 
 namespace unclone::api::v1 {
 
@@ -30,17 +29,17 @@ Result<std::optional<std::uint64_t>> Call::number(std::string_view name, std::ui
 
 Result<catalog::SandboxRecord> Call::sandbox() const {
   const SandboxId id = TRY(parse_sandbox_id(slots.at(0)));
-  catalog::SandboxRecord record = TRY(catalog::get_sandbox(service.database(), id));
+  catalog::SandboxRecord record = TRY(service.queries.sandbox(id));
   if (!caller.sees(record.tenant) && caller.sandbox != id) return id.missing();
   return record;
 }
 
-Result<std::shared_ptr<service::Resident>> Call::resident() const {
+Result<std::shared_ptr<service::Instance>> Call::instance() const {
   const catalog::SandboxRecord record = TRY(sandbox());
   if (record.state != catalog::State::running) return service::wrong_state(record);
-  if (auto found = service.roster.find(record.id)) return found;
-  // It is in the middle of a change of state, which ends when its turn does.
-  return TRY(service::hold(service, record.id, {catalog::State::running})).resident;
+  if (auto found = service.instances.find(record.id)) return found;
+  // It is in the middle of a change of state, which ends when its lock does.
+  return TRY(service.sandbox_locks.lock(record.id, {catalog::State::running})).instance;
 }
 
 Response json_response(const Json& body, unsigned status) {
@@ -52,7 +51,7 @@ Response line_stream(std::shared_ptr<http::Source> source) {
 }
 
 Json error_json(const Error& error) {
-  return {{"code", form_of(error.fault).code}, {"message", error.message}};
+  return {{"code", http::form_of(error.fault).code}, {"message", error.message}};
 }
 
 std::string error_line(const Error& error) {

@@ -4,6 +4,7 @@
 #include "api/access.h"
 #include "api/v1/fields.h"
 #include "catalog/sandboxes.h"
+#include "fleet/local_node.h"
 
 namespace unclone::api::proxy {
 class Proxy;
@@ -21,6 +22,8 @@ struct Call {
   std::vector<std::string> slots;
   const std::function<void()>& stop_daemon;
   proxy::Proxy& proxy;
+  /// Null on a single host.
+  fleet::LocalNode* node = nullptr;
 
   Result<Fields> body(Fields::Names known) const { return Fields::parse(request.body, known); }
   std::optional<std::string> query(std::string_view name) const;
@@ -32,10 +35,10 @@ struct Call {
   /// The sandbox in the first slot. One that the caller may not see does not exist.
   Result<catalog::SandboxRecord> sandbox() const;
   /// The same, if it runs.
-  Result<std::shared_ptr<service::Resident>> resident() const;
+  Result<std::shared_ptr<service::Instance>> instance() const;
   /// The same, for a stream.
-  Result<std::shared_ptr<service::Resident>> streaming() const {
-    return service::Resident::for_stream(TRY(resident()));
+  Result<std::shared_ptr<service::Instance>> streaming() const {
+    return service::Instance::for_stream(TRY(instance()));
   }
 };
 

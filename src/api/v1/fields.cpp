@@ -1,7 +1,7 @@
 #include "api/v1/fields.h"
 
-#include "base/environment.h"
-#include "base/units.h"
+#include "base/process/environment.h"
+#include "base/text/units.h"
 
 namespace unclone::api::v1 {
 namespace {

@@ -1,7 +1,6 @@
 #include "api/v1/requests.h"
 
 #include "base/digest.h"
-#include "service/upkeep.h"
 
 namespace unclone::api::v1 {
 
@@ -35,8 +34,8 @@ Result<void> read_idempotency_key(const Call& call, const Fields& body,
     return fail(Fault::invalid, "an Idempotency-Key has from 1 to 256 bytes");
   request.idempotency_key = header->second;
   // Keyed, as the body may hold a guessable secret.
-  request.request_digest = keyed_digest(
-      call.service.host->shelf.store().derive_key("requests").reveal(), body.canonical());
+  request.request_digest =
+      keyed_digest(call.service.access.derive_key("requests").reveal(), body.canonical());
   return {};
 }
 
@@ -67,7 +66,7 @@ Result<PageMark> read_page_mark(const Call& call, std::string_view parameter) {
 
 Result<SandboxPage> list_page(const Call& call, catalog::SandboxFilter filter) {
   const std::int64_t limit = filter.limit++;
-  SandboxPage page{TRY(catalog::list_sandboxes(call.service.database(), filter))};
+  SandboxPage page{TRY(call.service.queries.sandboxes(filter))};
   if (std::ssize(page.sandboxes) > limit) {
     page.sandboxes.pop_back();
     page.next = format_page_mark({page.sandboxes.back().created, page.sandboxes.back().id.text});
@@ -82,8 +81,8 @@ Result<Response> remove_checkpoint(const Call& call, const catalog::SnapshotReco
                 snapshot.source.text.empty() ? "template " + snapshot.template_name
                                              : "sandbox " + snapshot.source.text);
   }
-  TRY(service::destroy_snapshot(call.service, snapshot.id()));
-  service::sweep_soon(call.service);
+  TRY(call.service.upkeep.destroy_snapshot(snapshot.id()));
+  call.service.upkeep.sweep_soon();
   return Response();
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/v1/call.h"
-#include "service/create.h"
+#include "service/operations/create.h"
 
 namespace unclone::api::v1 {
 

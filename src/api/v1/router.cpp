@@ -1,7 +1,7 @@
 #include "api/v1/router.h"
 
-#include "api/errors.h"
 #include "api/proxy/proxy.h"
+#include "http/errors.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -50,17 +50,18 @@ std::string_view why_denied(const Caller& caller, const Route& route) {
   return "this needs an API key; an access token works only inside its sandbox";
 }
 
-Result<Response> dispatch(service::Service& service, proxy::Proxy& proxy,
+Result<Response> dispatch(service::Service& service, fleet::LocalNode* node, proxy::Proxy& proxy,
                           const http::Request& request, const std::function<void()>& stop_daemon) {
   if (const auto destination = proxy.route(request))
     return proxy.serve(request, TRY(Result<proxy::Destination>(*destination)));
   TRY(Result<void>(request.decoded));
   Match match = TRY(find_route(request));
-  return follow_route(std::move(match), service, proxy, request, stop_daemon);
+  return follow_route(std::move(match), service, node, proxy, request, stop_daemon);
 }
 
 Response error_response(const Error& error) {
-  Response response = json_response({{"error", error_json(error)}}, form_of(error.fault).status);
+  Response response =
+      json_response({{"error", error_json(error)}}, http::form_of(error.fault).status);
   if (response.status == 429)
     response.headers["Retry-After"] = error.fault == Fault::busy ? "1" : "5";
   if (response.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
@@ -92,14 +93,14 @@ Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
   return fail(Fault::wrong_method, "this route takes {}", join(methods, ", "));
 }
 
-Result<Response> follow_route(Match match, service::Service& service, proxy::Proxy& proxy,
-                              const http::Request& request,
+Result<Response> follow_route(Match match, service::Service& service, fleet::LocalNode* node,
+                              proxy::Proxy& proxy, const http::Request& request,
                               const std::function<void()>& stop_daemon) {
   const Route& route = *match.route;
   const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
   if (!caller.has_rank(route.least)) return fail(Fault::denied, "{}", why_denied(caller, route));
   TRY(check_shape(route, request));
-  return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy});
+  return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy, node});
 }
 
 void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
@@ -125,7 +126,8 @@ std::vector<const Route*> all_routes() {
   return routes;
 }
 
-http::Application make_application(service::Service& service, proxy::Proxy& proxy, const Log& log,
+http::Application make_application(service::Service& service, fleet::LocalNode* node,
+                                   proxy::Proxy& proxy, const Log& log,
                                    std::function<void()> stop_daemon) {
   return {
       .streams_body =
@@ -140,8 +142,8 @@ http::Application make_application(service::Service& service, proxy::Proxy& prox
             return caller ? Response() : error_response(caller.error());
           },
       .handle =
-          [&service, &proxy, stop = std::move(stop_daemon)](const http::Request& request) {
-            Result<Response> response = dispatch(service, proxy, request, stop);
+          [&service, node, &proxy, stop = std::move(stop_daemon)](const http::Request& request) {
+            Result<Response> response = dispatch(service, node, proxy, request, stop);
             return response ? *std::move(response) : error_response(response.error());
           },
       .refuse = [](const http::Request&, const Error& error) { return error_response(error); },

@@ -3,6 +3,7 @@
 
 #include "api/log.h"
 #include "api/v1/call.h"
+#include "fleet/local_node.h"
 
 namespace unclone::api::v1 {
 
@@ -16,8 +17,8 @@ Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
                                          std::string_view method,
                                          std::span<const std::string> path);
 /// Checks the caller and the shape of the request, and handles it.
-Result<Response> follow_route(Match match, service::Service& service, proxy::Proxy& proxy,
-                              const http::Request& request,
+Result<Response> follow_route(Match match, service::Service& service, fleet::LocalNode* node,
+                              proxy::Proxy& proxy, const http::Request& request,
                               const std::function<void()>& stop_daemon);
 /// With the route's pattern and not the path, in which a client may have put anything.
 void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
@@ -25,7 +26,8 @@ void log_request(const Log& log, std::string_view prefix, const Result<Match>& m
 
 std::vector<const Route*> all_routes();
 
-http::Application make_application(service::Service& service, proxy::Proxy& proxy, const Log& log,
+http::Application make_application(service::Service& service, fleet::LocalNode* node,
+                                   proxy::Proxy& proxy, const Log& log,
                                    std::function<void()> stop_daemon);
 
 }  // namespace unclone::api::v1

@@ -3,14 +3,13 @@
 #include <array>
 
 #include "api/v1/call.h"
-#include "base/base64.h"
 #include "base/names.h"
-#include "service/fork.h"
+#include "base/text/base64.h"
 
 namespace unclone::api::v1 {
 namespace {
 
-using service::SecretWish;
+using service::SecretRequest;
 
 const Fields::Names kSecretFields = {"value",   "value_base64", "generate",
                                      "inherit", "owner",        "mode"};
@@ -30,38 +29,39 @@ Result<std::optional<Secret>> read_value(const Fields& fields) {
   return Secret::take(*value);
 }
 
-Result<SecretWish> read_secret(const std::string& name, const Fields& fields) {
-  SecretWish wish{name};
-  wish.value = TRY(read_value(fields));
-  wish.generate = TRY(fields.number("generate", 16, 1024)).value_or(0);
-  wish.inherit = TRY(fields.flag("inherit")).value_or(false);
-  if (std::ranges::count(std::array{wish.value.has_value(), wish.generate > 0, wish.inherit},
-                         true) != 1) {
+Result<SecretRequest> read_secret(const std::string& name, const Fields& fields) {
+  SecretRequest request{name};
+  request.value = TRY(read_value(fields));
+  request.generate = TRY(fields.number("generate", 16, 1024)).value_or(0);
+  request.inherit = TRY(fields.flag("inherit")).value_or(false);
+  if (std::ranges::count(
+          std::array{request.value.has_value(), request.generate > 0, request.inherit}, true) !=
+      1) {
     return fail(Fault::invalid, "give one of value, value_base64, generate and inherit");
   }
-  wish.owner = TRY(fields.text("owner", 64));
+  request.owner = TRY(fields.text("owner", 64));
   if (const auto mode = TRY(fields.text("mode", 8))) {
-    wish.mode = parse_number<std::uint32_t>(*mode, 8);
-    if (wish.mode.value_or(01000) > 0777)
+    request.mode = parse_number<std::uint32_t>(*mode, 8);
+    if (request.mode.value_or(01000) > 0777)
       return fail(Fault::invalid, "mode is in octal, such as \"0440\"");
   }
-  return wish;
+  return request;
 }
 
 Result<Response> put_secret(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(check_secret_name(call.slots.at(1)));
-  const std::array wishes = {TRY(read_secret(call.slots[1], TRY(call.body(kSecretFields))))};
-  TRY(service::change_secrets(call.service, id,
-                              [&](service::Vault& vault) { return vault.grant(wishes); }));
+  const std::array requests = {TRY(read_secret(call.slots[1], TRY(call.body(kSecretFields))))};
+  TRY(call.service.reconfigure.change_secrets(
+      id, [&](service::Vault& vault) { return vault.grant(requests); }));
   return Response();
 }
 
 Result<Response> withdraw_secret(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(check_secret_name(call.slots.at(1)));
-  TRY(service::change_secrets(
-      call.service, id, [&](service::Vault& vault) { return vault.withdraw(call.slots[1]); }));
+  TRY(call.service.reconfigure.change_secrets(
+      id, [&](service::Vault& vault) { return vault.withdraw(call.slots[1]); }));
   return Response();
 }
 
@@ -80,10 +80,10 @@ Result<void> check_secret_name(std::string_view name) {
               "letter or digit");
 }
 
-Result<std::vector<SecretWish>> read_secrets(const Fields& body) {
-  std::vector<SecretWish> wishes;
+Result<std::vector<SecretRequest>> read_secrets(const Fields& body) {
+  std::vector<SecretRequest> requests;
   const Json* const given = body.find("secrets");
-  if (given == nullptr) return wishes;
+  if (given == nullptr) return requests;
   if (!given->is_object() || given->size() > service::kMostSecrets) {
     return fail(Fault::invalid, "secrets must be an object of up to {} names",
                 service::kMostSecrets);
@@ -93,24 +93,24 @@ Result<std::vector<SecretWish>> read_secrets(const Fields& body) {
     const Json& spec = entry.value();
     const Result<Fields> fields =
         Fields::from(spec.is_string() ? Json{{"value", spec}} : spec, "it", kSecretFields);
-    wishes.push_back(TRY(about("the secret " + entry.key(),
-                               fields.and_then(std::bind_front(read_secret, entry.key())))));
+    requests.push_back(TRY(about("the secret " + entry.key(),
+                                 fields.and_then(std::bind_front(read_secret, entry.key())))));
   }
-  return wishes;
+  return requests;
 }
 
-Result<std::vector<std::vector<SecretWish>>> read_childrens_secrets(const Fields& body) {
-  std::vector<std::vector<SecretWish>> wishes;
+Result<std::vector<std::vector<SecretRequest>>> read_childrens_secrets(const Fields& body) {
+  std::vector<std::vector<SecretRequest>> requests;
   const Json* const given = body.find("children");
-  if (given == nullptr) return wishes;
+  if (given == nullptr) return requests;
   if (!given->is_array() || given->empty() || given->size() > service::kLargestFork) {
     return fail(Fault::invalid, "children must be a list of from 1 to {} objects",
                 service::kLargestFork);
   }
   for (const Json& child : *given) {
-    wishes.push_back(TRY(read_secrets(TRY(Fields::from(child, "a child", {"secrets"})))));
+    requests.push_back(TRY(read_secrets(TRY(Fields::from(child, "a child", {"secrets"})))));
   }
-  return wishes;
+  return requests;
 }
 
 std::span<const Route> secret_routes() {

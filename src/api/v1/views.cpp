@@ -3,10 +3,9 @@
 #include <set>
 
 #include "api/v1/network.h"
-#include "catalog/places.h"
+#include "catalog/descendant_slots.h"
 #include "catalog/templates.h"
-#include "sandbox/bakes.h"
-#include "sandbox/coverage.h"
+#include "snapshots/coverage.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -27,8 +26,8 @@ Json uncovered_json(std::span<const wire::Uncovered> processes) {
   for (const wire::Uncovered& process : processes) {
     list.push_back({{"pid", process.pid},
                     {"program", process.program},
-                    {"reason", sandbox::reason_for(process)},
-                    {"advice", sandbox::advice_for(process)}});
+                    {"reason", snapshots::reason_for(process)},
+                    {"advice", snapshots::advice_for(process)}});
   }
   return list;
 }
@@ -41,7 +40,7 @@ Json ancestor_json(const SnapshotRecord& snapshot) {
 
 Result<std::set<std::string>> public_builds(const Call& call) {
   std::set<std::string> builds;
-  for (const catalog::Template& built : TRY(catalog::all_templates(call.service.database()))) {
+  for (const catalog::Template& built : TRY(call.service.queries.templates())) {
     if (built.content.recipe.is_public) builds.insert(built.build);
   }
   return builds;
@@ -50,7 +49,7 @@ Result<std::set<std::string>> public_builds(const Call& call) {
 bool is_visible(const Call& call, const SnapshotRecord& snapshot,
                 const std::set<std::string>& open) {
   if (call.caller.sees(snapshot.tenant)) return true;
-  return open.contains(snapshot.build) && !sandbox::is_private_bake(snapshot) &&
+  return open.contains(snapshot.build) && snapshot.manifest.is_shared_bake &&
          !call.service.config.host.bake_per_tenant;
 }
 
@@ -61,8 +60,8 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   const catalog::RenewalRecord& renewal = details.renewal;
   Json labels = Json::object();
   for (const catalog::Label& label : details.labels) labels[label.name] = label.value;
-  const std::shared_ptr<service::Resident> resident = call.service.roster.find(sandbox.id);
-  const std::string held = resident ? resident->brake.reason() : "";
+  const std::shared_ptr<service::Instance> instance = call.service.instances.find(sandbox.id);
+  const std::string held = instance ? instance->brake.reason() : "";
   return {{"id", sandbox.id.text},
           {"state", name_of(sandbox.state)},
           {"reason", text_or_null(held.empty() ? details.reason : held)},
@@ -78,8 +77,8 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"identity", name_of(details.identity)},
           {"cpus", details.size.cpus},
           {"memory_mib", details.size.memory / kMiB},
-          {"private_memory_bytes", resident ? resident->measured() : 0},
-          {"disk_bytes", resident ? resident->disk_used() : details.disk_used},
+          {"private_memory_bytes", instance ? instance->measured() : 0},
+          {"disk_bytes", instance ? instance->disk_used() : details.disk_used},
           {"labels", labels},
           {"network", egress_json(details.egress)},
           {"secrets", details.secrets.names},
@@ -99,17 +98,16 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
 
 Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   constexpr std::size_t kMostAncestors = 256;
-  if (const auto resident = call.service.roster.find(sandbox.id)) resident->measure();
+  if (const auto instance = call.service.instances.find(sandbox.id)) instance->measure();
   Json json = sandbox_json(call, sandbox);
   json["access_token"] = access_token(call.service, sandbox.id, call.caller.issuer);
-  const std::optional<SnapshotId> mark =
-      sandbox.state == catalog::State::lost
-          ? TRY(catalog::last_checkpoint(call.service.database(), sandbox.id))
-          : std::nullopt;
+  const std::optional<SnapshotId> mark = sandbox.state == catalog::State::lost
+                                             ? TRY(call.service.queries.last_checkpoint(sandbox.id))
+                                             : std::nullopt;
   json["last_checkpoint"] = mark ? Json(mark->text) : Json();
   Json& lineage = json["lineage"] = Json::array();
   for (SnapshotId id = sandbox.snapshot; !id.text.empty() && lineage.size() < kMostAncestors;) {
-    const SnapshotRecord snapshot = TRY(catalog::get_snapshot(call.service.database(), id));
+    const SnapshotRecord snapshot = TRY(call.service.queries.snapshot(id));
     lineage.push_back(ancestor_json(snapshot));
     id = snapshot.parent;
   }
@@ -120,7 +118,7 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
   const catalog::Policy& policy = snapshot.policy;
   // Of a public template's descendants, a tenant sees only its own.
   const std::vector<std::string> holders =
-      TRY(catalog::place_holders(call.service.database(), snapshot.id(), call.caller.scope()));
+      TRY(call.service.queries.descendants(snapshot.id(), call.caller.scope()));
   const bool shared =
       snapshot.occasion == catalog::Occasion::bake && call.caller.rank != Rank::owner;
   Json secrets = Json::array();
@@ -156,14 +154,13 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
 
 Result<std::vector<SnapshotRecord>> visible_snapshots(const Call& call) {
   const std::set<std::string> open = TRY(public_builds(call));
-  std::vector<SnapshotRecord> snapshots = TRY(catalog::all_snapshots(call.service.database()));
+  std::vector<SnapshotRecord> snapshots = TRY(call.service.queries.snapshots());
   std::erase_if(snapshots, [&](const SnapshotRecord& one) { return !is_visible(call, one, open); });
   return snapshots;
 }
 
 Result<SnapshotRecord> visible_snapshot(const Call& call, std::string_view id) {
-  SnapshotRecord snapshot =
-      TRY(catalog::get_snapshot(call.service.database(), TRY(SnapshotId::parse(id))));
+  SnapshotRecord snapshot = TRY(call.service.queries.snapshot(TRY(SnapshotId::parse(id))));
   if (is_visible(call, snapshot, TRY(public_builds(call)))) return snapshot;
   return snapshot.id().missing();
 }

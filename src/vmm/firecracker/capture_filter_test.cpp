@@ -1,7 +1,7 @@
 #include "vmm/firecracker/capture_filter.h"
 
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/process/tool.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::vmm::firecracker {

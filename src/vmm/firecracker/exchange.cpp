@@ -8,8 +8,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 
 namespace unclone::vmm::firecracker {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/deadline.h"
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "vmm/firecracker/requests.h"
 
 namespace unclone::vmm::firecracker {

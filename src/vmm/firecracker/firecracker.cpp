@@ -4,10 +4,10 @@
 #include <linux/kvm.h>
 #include <sys/ioctl.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "jail/means.h"
 #include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker_vm.h"

@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "base/file.h"
-#include "base/unix_socket.h"
-#include "base/wait.h"
+#include "base/io/file.h"
+#include "base/io/unix_socket.h"
+#include "base/io/wait.h"
 #include "vmm/cell_needs.h"
 #include "vmm/firecracker/vmgenid.h"
 #include "vmm/firecracker/vsock_line.h"

@@ -16,6 +16,14 @@ struct SavedDevices {
   std::string state;
 };
 
+/// What a later owner must know, kept in the folder. Stored: fields may only be appended.
+struct Facts {
+  Version version;
+  wire::VsockAddress agent;
+  Rates rates;
+  std::vector<Extent> regions;
+};
+
 class FirecrackerVm final : public CelledVm {
  public:
   static Result<std::unique_ptr<Vm>> boot(const Installation& installation,
@@ -42,14 +50,6 @@ class FirecrackerVm final : public CelledVm {
   Result<std::vector<Extent>> touched_pages() override;
 
  private:
-  /// What a later owner must know, kept in the folder. Stored: fields may only be appended.
-  struct Facts {
-    Version version;
-    wire::VsockAddress agent;
-    Rates rates;
-    std::vector<Extent> regions;
-  };
-
   enum class State : std::uint8_t { running, stopped, paused, saved };
 
   static Result<std::unique_ptr<FirecrackerVm>> start(const WorkFolder& folder,

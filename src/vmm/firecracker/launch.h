@@ -1,7 +1,7 @@
 // All that a Firecracker process is given to start with.
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "jail/needs.h"
 #include "net/plumbing.h"
 #include "vmm/firecracker/version.h"

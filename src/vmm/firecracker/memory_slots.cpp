@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "base/units.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/units.h"
 
 namespace unclone::vmm::firecracker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "net/plumbing.h"
 #include "vmm/celled_vm.h"
 #include "vmm/kernel_arguments.h"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "support/testing.h"
 
 namespace unclone::vmm::firecracker {

@@ -6,12 +6,12 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "base/io_thread.h"
-#include "base/link.h"
+#include "base/io/byte_stream.h"
+#include "base/io/io_thread.h"
+#include "base/io/unix_socket.h"
 #include "base/secret.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "base/unix_socket.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 
 namespace unclone::vmm::firecracker {
 namespace {
@@ -32,9 +32,9 @@ class Caller : public std::enable_shared_from_this<Caller> {
   void redial() {
     if (!receiver_) return;
     if (is_answered_) {
-      link_->catch_up();
+      stream_->catch_up();
       is_answered_ = false;
-      former_link_ = std::move(link_);
+      former_stream_ = std::move(stream_);
     }
     silence_ = destination_.silence;
     refused_since_.reset();
@@ -42,7 +42,7 @@ class Caller : public std::enable_shared_from_this<Caller> {
   }
 
   void send(std::string bytes) {
-    if (is_answered_) return link_->send(std::move(bytes));
+    if (is_answered_) return stream_->send(std::move(bytes));
     if (!receiver_) return wipe(bytes);
     waiting_bytes_ += bytes.size();
     waiting_.push_back(std::move(bytes));
@@ -51,24 +51,25 @@ class Caller : public std::enable_shared_from_this<Caller> {
 
   void close() {
     stop();
-    link_.reset();
-    former_link_.reset();
+    stream_.reset();
+    former_stream_.reset();
   }
 
  private:
   void dial() {
     const unsigned number = ++attempts_;
     timer_.cancel();
-    link_.reset();
+    stream_.reset();
     received_.clear();
     if (!receiver_) return;
     Result<Fd> connection = destination_.connect();
     if (!connection && nobody_listens(connection.error())) return end(guest_has_stopped());
     if (!connection) return dial_after(kRedialPause);
-    link_ = std::make_unique<Link>(*std::move(connection), [this, number](std::string_view bytes) {
-      return number != attempts_ || (is_answered_ ? pass_on(bytes) : await_answer(bytes));
-    });
-    link_->send(fmt::format("CONNECT {}\n", destination_.agent.port));
+    stream_ = std::make_unique<ByteStream>(
+        *std::move(connection), [this, number](std::string_view bytes) {
+          return number != attempts_ || (is_answered_ ? pass_on(bytes) : await_answer(bytes));
+        });
+    stream_->send(fmt::format("CONNECT {}\n", destination_.agent.port));
     if (silence_) dial_after(std::exchange(*silence_, 2 * *silence_));
   }
 
@@ -94,8 +95,8 @@ class Caller : public std::enable_shared_from_this<Caller> {
     if (!*start) return true;
     is_answered_ = true;
     timer_.cancel();
-    former_link_.reset();
-    for (std::string& waited : std::exchange(waiting_, {})) link_->send(std::move(waited));
+    former_stream_.reset();
+    for (std::string& waited : std::exchange(waiting_, {})) stream_->send(std::move(waited));
     waiting_bytes_ = 0;
     return **start == received_.size() || pass_on(std::string_view(received_).substr(**start));
   }
@@ -138,9 +139,9 @@ class Caller : public std::enable_shared_from_this<Caller> {
   boost::asio::steady_timer timer_{io_context()};
 
   unsigned attempts_ = 0;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<ByteStream> stream_;
   /// Stays open until the next is answered: by its end the agent knows that the reset is over.
-  std::unique_ptr<Link> former_link_;
+  std::unique_ptr<ByteStream> former_stream_;
   std::string received_;
   bool is_answered_ = false;
   std::optional<Milliseconds> silence_;

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "base/unix_socket.h"
-#include "base/wait.h"
+#include "base/io/unix_socket.h"
+#include "base/io/wait.h"
 #include "support/testing.h"
 
 namespace unclone::vmm::firecracker {

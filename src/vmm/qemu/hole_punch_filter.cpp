@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "jail/rules.h"
 
 namespace unclone::vmm::qemu {

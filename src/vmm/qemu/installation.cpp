@@ -1,8 +1,8 @@
 #include "vmm/qemu/installation.h"
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/tool.h"
+#include "base/io/file.h"
+#include "base/process/tool.h"
+#include "base/text/text.h"
 #include "jail/needs.h"
 
 namespace unclone::vmm::qemu {

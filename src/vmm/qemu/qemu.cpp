@@ -1,9 +1,9 @@
 #include "vmm/qemu/qemu.h"
 
+#include "base/process/tool.h"
 #include "base/random.h"
-#include "base/text.h"
-#include "base/tool.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "vmm/cell_needs.h"
 #include "vmm/compatibility.h"
 #include "vmm/kernel_arguments.h"

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/unix_socket.h"
+#include "base/io/unix_socket.h"
 #include "vmm/cell_needs.h"
 #include "vmm/guest_memory.h"
 #include "vmm/qemu/arguments.h"

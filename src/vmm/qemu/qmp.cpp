@@ -7,8 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
-#include "base/wait.h"
+#include "base/io/wait.h"
+#include "base/text/text.h"
 
 namespace unclone::vmm::qemu {
 namespace {

@@ -9,7 +9,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "base/deadline.h"
-#include "base/fd.h"
+#include "base/io/fd.h"
 #include "base/random.h"
 
 namespace unclone::vmm::qemu {

@@ -1,8 +1,8 @@
 #include "api/e2b/envd/admission.h"
 
 #include "api/e2b/envd/call.h"
-#include "base/base64.h"
 #include "base/digest.h"
+#include "base/text/base64.h"
 #include "catalog/keys.h"
 
 namespace unclone::api::envd {
@@ -39,14 +39,13 @@ Result<std::vector<catalog::SandboxRecord>> possible_subjects(service::Service& 
                                                               const Address& address) {
   constexpr std::int64_t kMostInAFleet = 2000;
   if (address.sandbox) {
-    const auto record = catalog::get_sandbox(service.database(), *address.sandbox);
+    const auto record = service.queries.sandbox(*address.sandbox);
     if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
     return std::vector{record.value_or(catalog::SandboxRecord{*address.sandbox})};
   }
   catalog::SandboxFilter running{.state = catalog::State::running};
-  if (service.node) running.limit = kMostInAFleet + 1;
-  std::vector<catalog::SandboxRecord> records =
-      TRY(catalog::list_sandboxes(service.database(), running));
+  if (service.node_role.in_fleet()) running.limit = kMostInAFleet + 1;
+  std::vector<catalog::SandboxRecord> records = TRY(service.queries.sandboxes(running));
   if (std::ssize(records) == running.limit) return too_many_signers();
   return records;
 }
@@ -58,7 +57,7 @@ Result<SandboxId> find_signer(service::Service& service, const http::Request& re
   constexpr std::size_t kMostHashed = 128 * kMiB;
   const std::size_t cost = (2 * kKiB) + request.target.size();
   std::map<std::string, std::vector<std::string>> issuers;
-  for (const catalog::KeyRecord& key : TRY(catalog::all_keys(service.database())))
+  for (const catalog::KeyRecord& key : TRY(service.access.all_keys()))
     issuers[key.tenant].push_back(key.id);
   const std::string given = query_of(request, "signature");
   std::size_t hashed = 0;

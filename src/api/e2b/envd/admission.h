@@ -3,6 +3,7 @@
 
 #include "api/access.h"
 #include "api/proxy/proxy.h"
+#include "service/service.h"
 
 namespace unclone::api::envd {
 

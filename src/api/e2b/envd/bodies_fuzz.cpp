@@ -1,9 +1,9 @@
 // What E2B's clients send: envelopes, forms, gzip and headers. And what a guest says of a file.
 #include "api/e2b/envd/entries.h"
 #include "api/e2b/envd/envelope.h"
-#include "api/e2b/envd/upload_body.h"
-#include "api/e2b/envd/wishes.h"
-#include "base/base64.h"
+#include "api/e2b/envd/request_headers.h"
+#include "api/e2b/envd/upload/upload_body.h"
+#include "base/text/base64.h"
 #include "wire/codec.h"
 
 namespace unclone::api::envd {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "api/e2b/envd/errors.h"
+#include "api/e2b/envd/request_headers.h"
 #include "api/v1/call.h"
+#include "service/service.h"
 #include "wire/files.h"
 
 namespace unclone::api::envd {
@@ -13,13 +15,10 @@ using v1::json_response;
 
 class Watchers;
 
-/// Where E2B keeps a file's metadata among its extended attributes.
-inline constexpr const char* kMetadataPrefix = "user.e2b.";
-
 struct Call {
   const http::Request& request;
   SandboxId sandbox;
-  std::shared_ptr<service::Resident> resident;
+  std::shared_ptr<service::Instance> instance;
   Watchers& watchers;
   /// The JSON of a Connect call.
   std::string_view message;
@@ -29,14 +28,14 @@ struct Call {
   service::Service& service;
 
   Result<Fields> body(Fields::Names known) const { return Fields::parse(message, known); }
-  Result<std::shared_ptr<service::Resident>> streaming() const {
-    return service::Resident::for_stream(resident);
+  Result<std::shared_ptr<service::Instance>> streaming() const {
+    return service::Instance::for_stream(instance);
   }
 
   template <class Request>
   Result<typename Request::Reply> ask(const Request& question) const {
     if (deadline.passed()) return fail(Fault::timeout, "the call's time is up");
-    return resident->call(question);
+    return instance->call(question);
   }
 
   /// The one that the request names. Otherwise `user`, or in an image without one its own.
@@ -45,10 +44,7 @@ struct Call {
 
 /// As on E2B, the user decides where a path starts and who owns what is made, but not what is
 /// allowed.
-wire::Place place_of(std::string path, std::string user);
-
-/// Empty if the request has none.
-std::string query_of(const http::Request& request, std::string_view name);
+wire::Location location_of(std::string path, std::string user);
 
 /// Lets any web page use a signed URL. No cookie opens one, so the page gains nothing else.
 void allow_any_origin(Response& response);
@@ -64,5 +60,7 @@ std::span<const Route> process_routes();
 std::span<const Route> filesystem_routes();
 std::span<const Route> watch_routes();
 std::span<const Route> transfer_routes();
+
+wire::StatFile detailed_stat(wire::Location location);
 
 }  // namespace unclone::api::envd

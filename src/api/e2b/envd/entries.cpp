@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -29,10 +29,6 @@ std::uint32_t mode_at_end(const wire::FileInfo& file) {
 }
 
 }  // namespace
-
-wire::StatFile detailed_stat(wire::Place place) {
-  return {std::move(place), wire::WantedDetails{kMetadataPrefix}};
-}
 
 Json written_json(const wire::FileInfo& file) {
   const wire::FileDetails& details = file.details;
@@ -67,10 +63,10 @@ Json entry_json(const wire::FileInfo& file) {
   return json;
 }
 
-Result<std::string> folder_at(const Call& call, const wire::Place& place) {
-  const wire::FileInfo file = TRY(call.ask(detailed_stat(place)));
+Result<std::string> folder_at(const Call& call, const wire::Location& location) {
+  const wire::FileInfo file = TRY(call.ask(detailed_stat(location)));
   if (S_ISDIR(mode_at_end(file))) return file.details.path;
-  return fail(Fault::invalid, "{} is not a folder", printable(place.path));
+  return fail(Fault::invalid, "{} is not a folder", printable(location.path));
 }
 
 }  // namespace unclone::api::envd

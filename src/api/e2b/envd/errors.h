@@ -1,7 +1,7 @@
 // Errors in the forms that E2B's SDKs tell apart.
 #pragma once
 
-#include "api/http/message.h"
+#include "http/message.h"
 
 namespace unclone::api::envd {
 

@@ -4,54 +4,55 @@
 #include <array>
 
 #include "api/e2b/envd/entries.h"
-#include "base/units.h"
+#include "api/log.h"
+#include "base/text/units.h"
 
 namespace unclone::api::envd {
 namespace {
 
-Result<wire::Place> place_in(const Call& call, const Fields& body,
-                             std::string_view field = "path") {
+Result<wire::Location> location_in(const Call& call, const Fields& body,
+                                   std::string_view field = "path") {
   std::string path = TRY(body.text(field)).value_or("");
-  return place_of(std::move(path), TRY(call.user()));
+  return location_of(std::move(path), TRY(call.user()));
 }
 
 /// For a call that changes things, where a path that was left out must not mean the home.
-Result<wire::Place> named_place_in(const Call& call, const Fields& body,
-                                   std::string_view field = "path") {
+Result<wire::Location> named_location_in(const Call& call, const Fields& body,
+                                         std::string_view field = "path") {
   if (TRY(body.text(field)).value_or("").empty())
     return fail(Fault::invalid, "{} is missing", field);
-  return place_in(call, body, field);
+  return location_in(call, body, field);
 }
 
-Result<Response> entry_response(const Call& call, const wire::Place& place) {
-  return json_response({{"entry", entry_json(TRY(call.ask(detailed_stat(place))))}});
+Result<Response> entry_response(const Call& call, const wire::Location& location) {
+  return json_response({{"entry", entry_json(TRY(call.ask(detailed_stat(location))))}});
 }
 
 Result<Response> stat_entry(const Call& call) {
-  return entry_response(call, TRY(place_in(call, TRY(call.body({"path"})))));
+  return entry_response(call, TRY(location_in(call, TRY(call.body({"path"})))));
 }
 
 Result<Response> make_folder(const Call& call) {
-  const wire::Place place = TRY(named_place_in(call, TRY(call.body({"path"}))));
-  const Result<std::string> present = folder_at(call, place);
+  const wire::Location location = TRY(named_location_in(call, TRY(call.body({"path"}))));
+  const Result<std::string> present = folder_at(call, location);
   if (present)
     return refuse({409, "already_exists", printable(*present) + " exists"}, Style::unary);
   if (present.error().fault != Fault::not_found) return Failure(present.error());
-  TRY(call.ask(wire::MakeFolder{place}));
-  return entry_response(call, place);
+  TRY(call.ask(wire::MakeFolder{location}));
+  return entry_response(call, location);
 }
 
 Result<Response> move_entry(const Call& call) {
   const Fields body = TRY(call.body({"source", "destination"}));
-  const wire::Place from = TRY(named_place_in(call, body, "source"));
-  const wire::Place to = TRY(named_place_in(call, body, "destination"));
+  const wire::Location from = TRY(named_location_in(call, body, "source"));
+  const wire::Location to = TRY(named_location_in(call, body, "destination"));
   TRY(call.ask(wire::MoveFile{from, to.path}));
   return entry_response(call, to);
 }
 
 Result<Response> remove_entry(const Call& call) {
-  const wire::Place place = TRY(named_place_in(call, TRY(call.body({"path"}))));
-  const Result<wire::Done> removed = call.ask(wire::RemoveFile{place, true});
+  const wire::Location location = TRY(named_location_in(call, TRY(call.body({"path"}))));
+  const Result<wire::Done> removed = call.ask(wire::RemoveFile{location, true});
   if (!removed && removed.error().fault != Fault::not_found) return Failure(removed.error());
   return json_response(Json::object());
 }
@@ -61,7 +62,7 @@ class Listing {
  public:
   Listing(const Call& call, std::int64_t depth) : call_(&call), depth_(depth) {}
 
-  Result<std::string> of(const wire::Place& root) {
+  Result<std::string> of(const wire::Location& root) {
     TRY(open(root, 1));
     std::string entries;
     while (!ahead_.empty()) {
@@ -69,7 +70,7 @@ class Listing {
       ahead_.pop_back();
       entries += (entries.empty() ? "" : ",") + entry.json;
       if (entry.folder.empty()) continue;
-      const Result<void> opened = open(place_of(entry.folder, root.user), entry.level + 1);
+      const Result<void> opened = open(location_of(entry.folder, root.user), entry.level + 1);
       // It may have been removed meanwhile.
       if (!opened && opened.error().fault != Fault::not_found) return Failure(opened.error());
     }
@@ -84,15 +85,15 @@ class Listing {
     std::int64_t level = 0;
   };
 
-  Result<void> open(const wire::Place& place, std::int64_t level) {
+  Result<void> open(const wire::Location& location, std::int64_t level) {
     std::vector<Entry> found;
-    wire::ListFolder request{place, {}, 10'000, wire::WantedDetails{kMetadataPrefix}};
+    wire::ListFolder request{location, {}, 10'000, wire::WantedDetails{kMetadataPrefix}};
     for (bool more = true; more;) {
       const wire::FolderPage page = TRY(call_->ask(request));
       for (const wire::FileInfo& file : page.entries) {
         const bool deeper = S_ISDIR(file.mode) && level < depth_;
         found.push_back(
-            {to_text(entry_json(file)), deeper ? place.path + '/' + file.name : "", level});
+            {to_text(entry_json(file)), deeper ? location.path + '/' + file.name : "", level});
         size_ += found.back().json.size() + found.back().folder.size();
         if (size_ > kLargestListing)
           return fail(Fault::too_large, "the listing is larger than {}; ask for less depth",
@@ -116,7 +117,7 @@ class Listing {
 Result<Response> list_folder(const Call& call) {
   const Fields body = TRY(call.body({"path", "depth"}));
   Listing listing(call, TRY(body.number("depth", 0, UINT32_MAX)).value_or(1));
-  std::string json = TRY(listing.of(TRY(place_in(call, body))));
+  std::string json = TRY(listing.of(TRY(location_in(call, body))));
   return Response{200, {{"Content-Type", "application/json"}}, std::move(json)};
 }
 

@@ -6,10 +6,9 @@
 #include "api/e2b/envd/entries.h"
 #include "api/e2b/envd/envelope.h"
 #include "api/e2b/envd/stream.h"
-#include "api/v1/process_streams.h"
-#include "base/base64.h"
+#include "api/v1/streams/process_streams.h"
+#include "base/text/base64.h"
 #include "scan/variables.h"
-#include "service/vault.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -77,7 +76,7 @@ Result<wire::Terminal> read_pty(const Fields& body) {
 Result<std::string> find_directory(const Call& call, const std::string& given,
                                    const std::string& user) {
   if (given.empty()) return given;
-  const Result<std::string> path = folder_at(call, place_of(given, user));
+  const Result<std::string> path = folder_at(call, location_of(given, user));
   if (path || path.error().fault != Fault::not_found) return about("cwd", path);
   return fail(Fault::invalid, "cwd: {}", path.error().message);
 }
@@ -97,7 +96,7 @@ Result<wire::StartProcess> read_start(const Call& call) {
   command.reader = v1::new_reader();
   if (std::string note = to_text(config.json()); note.size() <= kLongestNote)
     command.note = std::move(note);
-  TRY(service::watch_keys(call.service, call.sandbox, command.environment));
+  TRY(call.service.reconfigure.watch_keys(call.sandbox, command.environment));
   return command;
 }
 
@@ -127,10 +126,10 @@ std::string output_events(const wire::Output& output, bool on_terminal) {
 }
 
 Response follow_process(const Call& call, const Pace& pace,
-                        std::shared_ptr<service::Resident> resident,
+                        std::shared_ptr<service::Instance> instance,
                         const wire::ProcessInfo& process, std::uint64_t reader) {
   auto events =
-      v1::stream_output(std::move(resident), wire::ReadOutput{process.id, reader, process.written},
+      v1::stream_output(std::move(instance), wire::ReadOutput{process.id, reader, process.written},
                         envelope(to_text({{"event", {{"start", {{"pid", process.pid}}}}}})),
                         [on_terminal = process.on_terminal](
                             const Result<wire::Output>& output) -> http::Source::Piece {
@@ -155,17 +154,17 @@ Result<wire::ProcessInfo> selected_process(const Call& call, const Fields& body)
 
 Result<Response> start_process(const Call& call) {
   const Pace pace = TRY(Pace::of(call));
-  const auto resident = TRY(call.streaming());
+  const auto instance = TRY(call.streaming());
   const wire::StartProcess command = TRY(read_start(call));
-  return follow_process(call, pace, resident, TRY(call.ask(command)), command.reader);
+  return follow_process(call, pace, instance, TRY(call.ask(command)), command.reader);
 }
 
 /// As on E2B, the stream begins with what is written from now on.
 Result<Response> connect_process(const Call& call) {
   const Pace pace = TRY(Pace::of(call));
-  const auto resident = TRY(call.streaming());
+  const auto instance = TRY(call.streaming());
   const wire::ProcessInfo process = TRY(selected_process(call, TRY(call.body({"process"}))));
-  return follow_process(call, pace, resident, process, v1::new_reader());
+  return follow_process(call, pace, instance, process, v1::new_reader());
 }
 
 Result<Response> list_processes(const Call& call) {

@@ -4,10 +4,10 @@
 
 #include "api/e2b/envd/admission.h"
 #include "api/e2b/envd/envelope.h"
-#include "api/e2b/envd/multipart.h"
-#include "api/e2b/envd/watchers.h"
-#include "api/e2b/envd/wishes.h"
-#include "base/units.h"
+#include "api/e2b/envd/request_headers.h"
+#include "api/e2b/envd/upload/multipart.h"
+#include "api/e2b/envd/watch/watchers.h"
+#include "base/text/units.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -65,7 +65,7 @@ Result<std::string_view> message_of(const Route& route, const http::Request& req
 
 class Envd {
  public:
-  explicit Envd(service::Service& service) : service_(&service), dialer_(service) {}
+  explicit Envd(service::Service& service) : service_(&service), dialer_(service.make_dialer()) {}
 
   Response vet(const http::Request& request, const Address& address) const {
     const Result<SandboxId> id = admitted(request, address);
@@ -97,23 +97,23 @@ class Envd {
     const std::optional<Milliseconds> timeout = TRY(timeout_of(request));
     const Deadline deadline = timeout.value_or(5min);
 
-    const auto resident = route == &kHealth ? find_running(id) : dialer_.reach(id, kPort);
-    if (!resident) {
-      const Fault fault = resident.error().fault;
-      if (fault != Fault::not_found && fault != Fault::conflict) return Failure(resident.error());
-      return refuse(not_running(resident.error()), route->style);
+    const auto instance = route == &kHealth ? find_running(id) : dialer_.reach(id, kPort);
+    if (!instance) {
+      const Fault fault = instance.error().fault;
+      if (fault != Fault::not_found && fault != Fault::conflict) return Failure(instance.error());
+      return refuse(not_running(instance.error()), route->style);
     }
     Result<Response> response =
-        route->handle({request, id, *resident, watchers_, message, timeout, deadline, *service_});
-    const std::optional<Error> death = (*resident)->death();
+        route->handle({request, id, *instance, watchers_, message, timeout, deadline, *service_});
+    const std::optional<Error> death = (*instance)->death();
     if (death && (!response || route == &kHealth)) return refuse(not_running(*death), route->style);
     return response;
   }
 
   /// Asking whether a sandbox runs does not wake it.
-  Result<std::shared_ptr<service::Resident>> find_running(const SandboxId& id) const {
-    if (auto found = service_->roster.find(id); found && !found->death()) return found;
-    return TRY(service::hold(*service_, id, {catalog::State::running})).resident;
+  Result<std::shared_ptr<service::Instance>> find_running(const SandboxId& id) const {
+    if (auto found = service_->instances.find(id); found && !found->death()) return found;
+    return TRY(service_->sandbox_locks.lock(id, {catalog::State::running})).instance;
   }
 
   service::Service* service_;

@@ -4,6 +4,7 @@
 
 #include "api/log.h"
 #include "api/proxy/proxy.h"
+#include "service/service.h"
 
 namespace unclone::api::envd {
 

@@ -2,7 +2,7 @@
 
 #include "api/e2b/envd/envelope.h"
 #include "api/proxy/destination.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -13,9 +13,9 @@ std::string timeout_envelope() {
 
 class EventStream final : public http::Source {
  public:
-  EventStream(std::shared_ptr<service::Resident> resident, const Pace& pace,
+  EventStream(std::shared_ptr<service::Instance> instance, const Pace& pace,
               std::shared_ptr<http::Source> events, std::string keepalive)
-      : resident_(std::move(resident)),
+      : instance_(std::move(instance)),
         pace_(pace),
         events_(std::move(events)),
         keepalive_(std::move(keepalive)) {}
@@ -26,8 +26,8 @@ class EventStream final : public http::Source {
       *ended_ = true;
       return deliver(timeout_envelope());
     }
-    events_->next([resident = resident_, ended = ended_, deliver](Piece piece) {
-      if (piece ? piece->has_value() : resident->death().has_value())
+    events_->next([instance = instance_, ended = ended_, deliver](Piece piece) {
+      if (piece ? piece->has_value() : instance->death().has_value())
         return deliver(std::move(piece));
       *ended = true;
       deliver(piece ? envelope("{}", Flags::end_of_stream)
@@ -42,7 +42,7 @@ class EventStream final : public http::Source {
   }
 
  private:
-  std::shared_ptr<service::Resident> resident_;
+  std::shared_ptr<service::Instance> instance_;
   Pace pace_;
   std::shared_ptr<http::Source> events_;
   std::string keepalive_;
@@ -66,7 +66,7 @@ Response stream_response(const Call& call, const Pace& pace, std::shared_ptr<htt
       200,
       {{"Content-Type", "application/connect+json"}},
       {},
-      std::make_shared<EventStream>(call.resident, pace, std::move(events), envelope(keepalive))};
+      std::make_shared<EventStream>(call.instance, pace, std::move(events), envelope(keepalive))};
 }
 
 }  // namespace unclone::api::envd

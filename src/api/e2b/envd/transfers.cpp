@@ -1,10 +1,10 @@
 // The route /files, by which the content of files goes in and out.
 #include <array>
 
-#include "api/e2b/envd/upload.h"
-#include "api/e2b/envd/wishes.h"
+#include "api/e2b/envd/request_headers.h"
+#include "api/e2b/envd/upload/upload.h"
 #include "api/proxy/destination.h"
-#include "api/v1/file_transfers.h"
+#include "api/v1/streams/file_transfers.h"
 
 namespace unclone::api::envd {
 namespace {
@@ -37,8 +37,8 @@ class GzipSource final : public http::Source {
 Result<Response> download_file(const Call& call) {
   std::string path = query_of(call.request, "path");
   if (path.empty()) return fail(Fault::invalid, "the parameter 'path' is missing");
-  const wire::Place place = place_of(std::move(path), TRY(call.user()));
-  v1::Download content = TRY(v1::download(TRY(call.streaming()), place, 0));
+  const wire::Location location = location_of(std::move(path), TRY(call.user()));
+  v1::Download content = TRY(v1::download(TRY(call.streaming()), location, 0));
   // A signed URL may be on the API's own origin, where a guest's file must not become a page.
   Response response{200,
                     {{"Content-Type", "application/octet-stream"},
@@ -64,7 +64,7 @@ Result<Response> upload_files(const Call& call) {
   target.metadata = TRY(metadata_in(call.request));
   target.path = query_of(call.request, "path");
   target.user = TRY(call.user());
-  target.resident = TRY(call.streaming());
+  target.instance = TRY(call.streaming());
   return Response{.sink = std::make_shared<Upload>(std::move(target), std::move(body))};
 }
 

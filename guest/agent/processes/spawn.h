@@ -1,0 +1,30 @@
+// Starting a command in the workload.
+#pragma once
+
+#include <span>
+
+#include "agent/processes/workload.h"
+#include "wire/processes.h"
+
+namespace unclone::agent {
+
+inline constexpr const char* kDefaultPath =
+    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// A new process, and the agent's non-blocking ends of its streams.
+struct Spawned {
+  pid_t pid = 0;
+  std::string user;
+  Fd in;
+  Fd out;
+  Fd err;
+};
+
+/// Does not wait for the exec. As in a shell, a program that cannot be run says so on its standard
+/// error, and exits with 127 if it is missing and 126 otherwise.
+Result<Spawned> spawn(Workload& workload, const wire::StartProcess& request,
+                      std::span<const std::string> sandbox_environment);
+
+Result<void> resize_terminal(const Fd& terminal, wire::Terminal size);
+
+}  // namespace unclone::agent

@@ -1,0 +1,145 @@
+// The routes that work on a sandbox's files. Paths are query parameters, so they may be any bytes.
+#include <sys/stat.h>
+
+#include <array>
+
+#include "api/v1/streams/file_streams.h"
+#include "api/v1/streams/file_transfers.h"
+#include "base/text/base64.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+Result<wire::Location> location_in(const Call& call) {
+  std::string path = TRY(call.required("path"));
+  return wire::Location{std::move(path), call.query("user").value_or("")};
+}
+
+Result<std::optional<std::uint32_t>> mode_in(const Call& call) {
+  const std::optional<std::string> text = call.query("mode");
+  if (!text) return std::nullopt;
+  const std::optional<std::uint32_t> mode = parse_number<std::uint32_t>(*text, 8);
+  if (mode && *mode <= ALLPERMS) return mode;
+  return fail(Fault::invalid, "mode must be in octal, such as 0644");
+}
+
+std::string_view type_of(std::uint32_t mode) {
+  if (S_ISREG(mode)) return "file";
+  if (S_ISDIR(mode)) return "directory";
+  return S_ISLNK(mode) ? "link" : "other";
+}
+
+Json file_json(const wire::FileInfo& file) {
+  constexpr std::int64_t kYear9999 = 253'402'300'799'000;
+  Json json = {
+      {"type", type_of(file.mode)},
+      {"size", file.size},
+      {"mode", fmt::format("{:04o}", file.mode & ALLPERMS)},
+      {"uid", file.uid},
+      {"gid", file.gid},
+      {"modified_at", format_time(std::clamp<std::int64_t>(file.modified_ms, 0, kYear9999))}};
+  const auto add_bytes = [&](const std::string& name, const std::string& bytes) {
+    json[name] = bytes;
+    if (!is_utf8(bytes)) json[name + "_base64"] = to_base64(bytes);
+  };
+  add_bytes("name", file.name);
+  if (S_ISLNK(file.mode)) add_bytes("target", file.link_target);
+  return json;
+}
+
+template <class Request>
+Result<Response> perform(const Call& call, const Request& request) {
+  TRY(TRY(call.instance())->call(request));
+  return Response();
+}
+
+Result<Response> read_content(const Call& call) {
+  const auto instance = TRY(call.streaming());
+  const wire::Location location = TRY(location_in(call));
+  Download content =
+      TRY(download(instance, location, TRY(call.number("offset", 0, INT64_MAX / 2)).value_or(0)));
+  return Response{
+      200,
+      {{"Content-Type", "application/octet-stream"}, {"X-Content-Type-Options", "nosniff"}},
+      std::move(content.whole),
+      std::move(content.source)};
+}
+
+Result<Response> write_content(const Call& call) {
+  const auto instance = TRY(call.streaming());
+  const wire::Location location = TRY(location_in(call));
+  const std::optional<std::uint32_t> mode = TRY(mode_in(call));
+  return Response{.sink = upload(instance, location, mode)};
+}
+
+Result<Response> remove_entry(const Call& call) {
+  const wire::Location location = TRY(location_in(call));
+  const bool recursive = TRY(call.flag("recursive"));
+  return perform(call, wire::RemoveFile{location, recursive});
+}
+
+Result<Response> describe_entry(const Call& call) {
+  const wire::StatFile request{TRY(location_in(call))};
+  return json_response(file_json(TRY(TRY(call.instance())->call(request))));
+}
+
+Result<Response> list_entries(const Call& call) {
+  wire::ListFolder request{TRY(location_in(call))};
+  const std::optional<std::string> after = from_base64(call.query("after").value_or(""));
+  if (!after) return fail(Fault::invalid, "after must be the 'next' of an earlier page");
+  request.after = *after;
+  request.limit = TRY(call.number("limit", 1, 10'000)).value_or(1000);
+  const wire::FolderPage page = TRY(TRY(call.instance())->call(request));
+  Json json = {{"items", Json::array()}, {"next", nullptr}};
+  if (page.entries.size() > request.limit)
+    return fail(Fault::guest, "the guest listed more than was asked for");
+  for (const wire::FileInfo& file : page.entries) json["items"].push_back(file_json(file));
+  if (page.more && !page.entries.empty()) json["next"] = to_base64(page.entries.back().name);
+  return json_response(json);
+}
+
+Result<Response> move_entry(const Call& call) {
+  wire::MoveFile request{TRY(location_in(call))};
+  request.to = TRY(call.required("to"));
+  return perform(call, request);
+}
+
+Result<Response> make_directory(const Call& call) {
+  wire::MakeFolder request{TRY(location_in(call))};
+  request.mode = TRY(mode_in(call));
+  return perform(call, request);
+}
+
+Result<Response> make_link(const Call& call) {
+  wire::MakeLink request{TRY(location_in(call))};
+  request.target = TRY(call.required("target"));
+  return perform(call, request);
+}
+
+Result<Response> watch_entry(const Call& call) {
+  wire::StartWatch request{TRY(location_in(call))};
+  request.recursive = TRY(call.flag("recursive"));
+  return line_stream(TRY(watch(TRY(call.streaming()), request)));
+}
+
+constexpr std::array kFileRoutes = {
+    Route{"GET", "/sandboxes/{id}/files", Rank::sandbox, read_content, "path user offset"},
+    Route{"PUT", "/sandboxes/{id}/files", Rank::sandbox, write_content, "path user mode",
+          Route::Body::stream},
+    Route{"DELETE", "/sandboxes/{id}/files", Rank::sandbox, remove_entry, "path user recursive"},
+    Route{"GET", "/sandboxes/{id}/files/stat", Rank::sandbox, describe_entry, "path user"},
+    Route{"GET", "/sandboxes/{id}/files/list", Rank::sandbox, list_entries,
+          "path user limit after"},
+    Route{"POST", "/sandboxes/{id}/files/move", Rank::sandbox, move_entry, "path user to"},
+    Route{"POST", "/sandboxes/{id}/files/mkdir", Rank::sandbox, make_directory, "path user mode"},
+    Route{"POST", "/sandboxes/{id}/files/link", Rank::sandbox, make_link, "path user target"},
+    Route{"GET", "/sandboxes/{id}/files/watch", Rank::sandbox, watch_entry, "path user recursive"},
+};
+
+}  // namespace
+
+std::span<const Route> file_routes() {
+  return kFileRoutes;
+}
+
+}  // namespace unclone::api::v1

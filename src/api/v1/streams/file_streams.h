@@ -1,0 +1,23 @@
+// The changes to files, from the agent to an HTTP body.
+#pragma once
+
+#include "api/v1/call.h"
+#include "service/state/instance.h"
+#include "wire/files.h"
+
+namespace unclone::api::v1 {
+
+/// NamedLocks changes into a piece of a body. It runs on any thread, and must not block.
+using ChangeForm = std::function<void(const Result<wire::Changes>&, const http::Source::Deliver&)>;
+
+/// `opening` once the watch is in place, and then a piece for each batch of changes, up to an
+/// error.
+Result<std::shared_ptr<http::Source>> watch(const std::shared_ptr<service::Instance>& instance,
+                                            const wire::StartWatch& request, std::string opening,
+                                            ChangeForm form);
+
+/// The same, as a line of type start, and then a line for each change.
+Result<std::shared_ptr<http::Source>> watch(const std::shared_ptr<service::Instance>& instance,
+                                            const wire::StartWatch& request);
+
+}  // namespace unclone::api::v1

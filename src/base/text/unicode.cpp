@@ -1,0 +1,41 @@
+#include "base/text/unicode.h"
+
+#include <cstdint>
+
+namespace unclone {
+namespace {
+
+void append_utf8(std::string& text, std::uint32_t point) {
+  unsigned more = 0;
+  for (const std::uint32_t limit : {0x80, 0x800, 0x10000}) more += point >= limit ? 1 : 0;
+  text += static_cast<char>((more == 0 ? 0 : 0xff80U >> more) | (point >> (6 * more)));
+  while (more-- > 0) text += static_cast<char>(0x80 | ((point >> (6 * more)) & 0x3f));
+}
+
+}  // namespace
+
+std::optional<std::string> decode_text(std::string_view bytes) {
+  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
+  const std::size_t low = bytes.starts_with("\xfe\xff") ? 1 : 0;
+  if (low == 0 && !bytes.starts_with("\xff\xfe")) return std::string(bytes);
+  if (bytes.size() % 2 != 0) return std::nullopt;
+  const auto unit = [&](std::size_t at) -> std::uint32_t {
+    return static_cast<std::uint8_t>(bytes[at + low]) +
+           (256U * static_cast<std::uint8_t>(bytes[at + 1 - low]));
+  };
+  std::string text;
+  text.reserve(2 * bytes.size());  // It may be a secret, of which growing would leave copies.
+  for (std::size_t at = 2; at < bytes.size(); at += 2) {
+    std::uint32_t point = unit(at);
+    if ((point & 0xf800) == 0xd800) {
+      at += 2;
+      if (point >= 0xdc00 || at == bytes.size() || (unit(at) & 0xfc00) != 0xdc00)
+        return std::nullopt;
+      point = 0x10000 + ((point & 0x3ff) << 10) + (unit(at) & 0x3ff);
+    }
+    append_utf8(text, point);
+  }
+  return text;
+}
+
+}  // namespace unclone

@@ -1,0 +1,135 @@
+#include "catalog/descendant_slots.h"
+
+namespace unclone::catalog {
+namespace {
+
+std::string name_holders(std::vector<std::string> holders) {
+  constexpr std::size_t kNamed = 20;
+  if (holders.empty()) return "no sandbox holds a place";
+  if (holders.size() > kNamed) {
+    holders[kNamed] = fmt::format("and {} more", holders.size() - kNamed);
+    holders.resize(kNamed + 1);
+  }
+  return "places are held by " + join(holders, ", ");
+}
+
+/// Snapshot $2, and those before it as far back as the one that sandbox $1 was made from.
+constexpr const char* kHistory =
+    "WITH RECURSIVE history (id, parent, source) AS (SELECT id, parent, source FROM snapshots "
+    "WHERE id = $2 UNION "
+    "SELECT s.id, s.parent, s.source FROM snapshots AS s JOIN history AS h ON s.id = h.parent "
+    "WHERE h.source = $1) ";
+
+/// For a sandbox that does not hold a descendant slot in it.
+Result<void> check_vacancy(Database& database, const SnapshotRecord& snapshot) {
+  const std::optional<std::int64_t> most = snapshot.policy.max_live;
+  if (!most) return {};
+  const std::vector<std::string> holders = TRY(descendant_slot_holders(database, snapshot.id()));
+  if (std::ssize(holders) < *most) return {};
+  return fail(Fault::refused, "snapshot {} has max_live = {}; {}", snapshot.id(), *most,
+              name_holders(holders));
+}
+
+Result<void> count_restore(Database& database, const SnapshotRecord& snapshot) {
+  const std::optional<std::int64_t> most = snapshot.policy.max_restores;
+  if (most && snapshot.restores >= *most) {
+    const std::vector<std::string> holders = TRY(descendant_slot_holders(database, snapshot.id()));
+    return fail(Fault::refused, "snapshot {} has max_restores = {}, and they are used up; {}",
+                snapshot.id(), *most, name_holders(holders));
+  }
+  return database.change("UPDATE snapshots SET restores = restores + 1 WHERE id = $1",
+                         {snapshot.id().text});
+}
+
+}  // namespace
+
+Result<void> take_descendant_slot(Database& database, const SnapshotId& snapshot,
+                                  const SandboxId& sandbox) {
+  return database.transact([&]() -> Result<void> {
+    const SnapshotRecord record = TRY(get_snapshot(database, snapshot));
+    // A fork's snapshot is never stored: it is restored from memory, as often as its policy says.
+    if (!record.stored && record.occasion != Occasion::fork) return snapshot.missing();
+    TRY(count_restore(database, record));
+    const std::string lacking =
+        std::string(kHistory) +
+        "SELECT id FROM history WHERE id NOT IN (SELECT snapshot FROM places WHERE sandbox = $1)";
+    for (const std::string& id : TRY(database.texts(lacking, {sandbox.text, snapshot.text}))) {
+      TRY(check_vacancy(database, TRY(get_snapshot(database, {id}))));
+      TRY(keep_descendant_slot(database, {id}, sandbox));
+    }
+    return {};
+  });
+}
+
+Result<void> uncount_restore(Database& database, const SnapshotId& snapshot) {
+  return database.change(
+      "UPDATE snapshots SET restores = restores - 1 WHERE id = $1 AND restores > 0",
+      {snapshot.text});
+}
+
+Result<void> keep_descendant_slot(Database& database, const SnapshotId& snapshot,
+                                  const SandboxId& sandbox) {
+  return database.change(
+      "INSERT INTO places (sandbox, snapshot) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+      {sandbox.text, snapshot.text});
+}
+
+Result<void> release_descendant_slots(Database& database, const SandboxId& sandbox,
+                                      const SnapshotId& snapshot) {
+  return database.change(
+      std::string(kHistory) +
+          "DELETE FROM places WHERE sandbox = $1 AND snapshot NOT IN (SELECT id FROM history)",
+      {sandbox.text, snapshot.text});
+}
+
+Result<std::vector<std::string>> descendant_slot_holders(Database& database,
+                                                         const SnapshotId& snapshot,
+                                                         const std::optional<std::string>& tenant) {
+  return database.texts(
+      "SELECT id FROM places JOIN sandboxes ON id = sandbox "
+      "WHERE places.snapshot = $1 AND tenant = COALESCE($2, tenant) ORDER BY created, id",
+      {snapshot.text, nullable(tenant)});
+}
+
+Result<bool> counts_against_a_limit(Database& database, const SandboxId& sandbox) {
+  return !TRY(database.run("SELECT 1 FROM places JOIN snapshots ON id = snapshot "
+                           "WHERE sandbox = $1 AND max_live IS NOT NULL LIMIT 1",
+                           {sandbox.text}))
+              .empty();
+}
+
+Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id,
+                                const std::string& reason) {
+  return amend_sandbox(database, id, [&](SandboxRecord& record) {
+    record.state = State::lost;
+    record.parked_in = {};
+    record.details.reason = reason;
+    record.details.cold = false;
+    return release_descendant_slots(database, id);
+  });
+}
+
+Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id) {
+  return amend_sandbox(database, id, [&](SandboxRecord& record) -> Result<void> {
+    record.state = State::parked;
+    const SnapshotRecord park = TRY(get_snapshot(database, record.parked_in));
+    record.snapshot = park.parent;
+    record.details.cold = park.manifest.cold;
+    record.details.reason.clear();
+    TRY(uncount_restore(database, record.parked_in));
+    return release_descendant_slots(database, id, record.snapshot);
+  });
+}
+
+Result<void> check_copyable(Database& database, const SandboxId& sandbox) {
+  // A checkpoint inherits the ban, so the latest snapshot speaks for all before it.
+  const std::vector<std::string> banning =
+      TRY(database.texts("SELECT id FROM snapshots WHERE copyable = 0 AND id = (SELECT snapshot "
+                         "FROM sandboxes WHERE id = $1)",
+                         {sandbox.text}));
+  if (banning.empty()) return {};
+  return fail(Fault::refused, "sandbox {} descends from snapshot {}, which has copyable = false",
+              sandbox, banning.front());
+}
+
+}  // namespace unclone::catalog

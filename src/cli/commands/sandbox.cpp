@@ -1,0 +1,284 @@
+// unclone create, fork, park, resume, checkpoint, rollback, ttl, network, ls, inspect, logs and rm
+#include "base/text/text.h"
+#include "cli/commands.h"
+#include "cli/creation.h"
+#include "cli/handover.h"
+#include "cli/listing.h"
+#include "cli/terminal.h"
+#include "service/operations/fork.h"
+
+namespace unclone::cli {
+namespace {
+
+constexpr const char* kNodeHelp = "In a fleet, the node that is to run it";
+constexpr const char* kBootHelp = "Boot on the stored disk, without the memory";
+
+Result<Json> act_on(const std::string& id, const char* action, Json body = {},
+                    const std::string& node = {}) {
+  return TRY(Client::connect())
+      .call({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)});
+}
+
+Result<int> quietly(const Result<Json>& outcome) {
+  return outcome.map([](const Json&) { return kSuccess; });
+}
+
+/// `copy` is a sandbox or a snapshot.
+void warn_of_uncovered(const Json& copy) {
+  for (const Json& process : copy.value("uncovered", Json::array())) {
+    complain(fmt::format("warning: {} (PID {}) is not covered: {}; {}",
+                         process.value("program", ""), process.value("pid", 0),
+                         process.value("reason", ""), process.value("advice", "")));
+  }
+}
+
+Result<int> run_create(const CreateArguments& arguments) {
+  const Client client = TRY(Client::connect());
+  const Json created = TRY(create_sandbox(client, arguments));
+  // With a key, the sandbox may be older than this call, and in use.
+  if (!arguments.idempotency_key.empty()) return print_item(created, arguments.json);
+  return hand_over(client, created, arguments.json);
+}
+
+struct ForkArguments : Target {
+  std::size_t count = 1;
+  SandboxFlags options;
+};
+
+Result<int> run_fork(const ForkArguments& arguments) {
+  SandboxFlags shared = arguments.options;
+  const SecretArguments own = shared.secrets.take_numbered();
+  Json body = TRY(shared.to_body());
+  body["count"] = arguments.count;
+  for (std::size_t child = 1; !own.entries.empty() && child <= arguments.count; ++child) {
+    body["children"].push_back({{"secrets", TRY(own.to_json(std::to_string(child)))}});
+  }
+  const Client client = TRY(Client::connect());
+  const Json children = TRY(
+      start_sandboxes(client, {"POST", {"sandboxes", arguments.id, "fork"}, {}, body}))["items"];
+  if (!children.empty()) warn_of_uncovered(children.front());
+  return hand_over(client, children, arguments.json);
+}
+
+struct CheckpointArguments : Target {
+  std::string max_live = "1";
+  std::size_t max_restores = 0;
+  bool no_copies = false;
+  bool cold = false;
+  std::string ttl;
+};
+
+Result<int> run_checkpoint(const CheckpointArguments& arguments) {
+  const std::optional<std::int64_t> max_live = parse_number<std::int64_t>(arguments.max_live);
+  if (max_live.value_or(0) < 1 && arguments.max_live != "none")
+    return fail(Fault::invalid, "--max-live takes a number from 1, or none");
+  Json body = {{"max_live", max_live ? Json(*max_live) : Json()},
+               {"copyable", !arguments.no_copies},
+               {"cold", arguments.cold}};
+  if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
+  if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
+  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", body));
+  if (arguments.cold && !snapshot.value("flushed", false))
+    complain("warning: the guest could not flush its last writes, so the checkpoint may lack them");
+  warn_of_uncovered(snapshot);
+  for (const Json& hit : snapshot.value("secrets", Json::array())) {
+    if (hit.value("is_variable", false)) continue;
+    complain(fmt::format("warning: the secret '{}' is {}; a create from it needs --allow-secrets",
+                         hit.value("name", ""), hit.value("place", "")));
+  }
+  return print_item(snapshot, arguments.json);
+}
+
+struct TargetAndValue : Target {
+  std::string value;
+  std::string on_expiry;
+};
+
+struct SwitchArguments : Target {
+  std::string snapshot;
+  SecretArguments secrets;
+  std::string node;
+  bool cold = false;
+};
+
+struct ParkArguments : Target {
+  bool cold = false;
+};
+
+Result<int> run_park(const ParkArguments& arguments) {
+  tell_if_cold(TRY(act_on(arguments.id, "park", {{"cold", arguments.cold}})));
+  return kSuccess;
+}
+
+Result<int> resume_or_roll_back(const SwitchArguments& arguments, const char* action, Json body) {
+  body["secrets"] = TRY(arguments.secrets.to_json());
+  body["cold"] = arguments.cold;
+  tell_if_cold(TRY(act_on(arguments.id, action, body, arguments.node)));
+  return kSuccess;
+}
+
+Result<int> run_resume(const SwitchArguments& arguments) {
+  return resume_or_roll_back(arguments, "resume", {});
+}
+
+Result<int> run_rollback(const SwitchArguments& arguments) {
+  return resume_or_roll_back(arguments, "rollback", {{"snapshot", arguments.snapshot}});
+}
+
+Result<int> run_ttl(const TargetAndValue& arguments) {
+  Json body;
+  body["ttl_seconds"] = TRY(seconds_or_none("ttl", arguments.value));
+  if (!arguments.on_expiry.empty()) body["on_expiry"] = arguments.on_expiry;
+  return quietly(act_on(arguments.id, "ttl", body));
+}
+
+struct NetworkArguments : Target {
+  EgressArguments rules;
+};
+
+Result<int> run_network(const NetworkArguments& arguments) {
+  const Json rules = arguments.rules.to_json();
+  const ApiCall call = rules.is_null()
+                           ? ApiCall{"GET", {"sandboxes", arguments.id}}
+                           : ApiCall{"PUT", {"sandboxes", arguments.id, "network"}, {}, rules};
+  return print_json(TRY(TRY(Client::connect()).call(call))["network"]);
+}
+
+struct ListArguments : Target {
+  std::string state;
+  std::string template_name;
+  std::vector<std::string> labels;
+};
+
+Result<int> run_ls(const ListArguments& arguments) {
+  ApiCall call{
+      "GET",
+      {"sandboxes"},
+      {{"state", arguments.state}, {"template", arguments.template_name}, {"limit", "1000"}}};
+  for (const std::string& label : arguments.labels) call.query.emplace_back("label", label);
+  return print_list(TRY(TRY(Client::connect()).list(call)), arguments.json,
+                    {"id", "state", "template", "created_at", "expires_at", "labels"});
+}
+
+struct InspectArguments : Target {
+  bool show_token = false;
+};
+
+Result<int> run_inspect(const InspectArguments& arguments) {
+  const char* const collection = arguments.id.starts_with("sn_") ? "snapshots" : "sandboxes";
+  const Json item = TRY(TRY(Client::connect()).call({"GET", {collection, arguments.id}}));
+  if (!arguments.show_token) return print_json(item);
+  TRY(print(api::to_text(item, 2)));
+  return kSuccess;
+}
+
+Result<int> run_logs(const Target& arguments) {
+  return quietly(
+      TRY(Client::connect())
+          .call({.method = "GET", .path = {"sandboxes", arguments.id, "logs"}, .download = print}));
+}
+
+template <class Arguments>
+Arguments& on_sandbox(const Subcommand& command, Result<int> (*run)(const Arguments&)) {
+  Arguments& arguments = command.runs(run);
+  command.text("id", arguments.id, "The sandbox");
+  return arguments;
+}
+
+void declare_creation(const Subcommand& unclone) {
+  const Subcommand create =
+      unclone.add("create", "Start a sandbox, and print its ID", "create base --ttl 1h");
+  CreateArguments& created = create.runs(run_create);
+  created.declare_origin(create);
+  created.options.declare(create);
+  create.text("--idempotency-key", created.idempotency_key,
+              "A repeat with the same key makes no second sandbox");
+  create.text("--node", created.node, kNodeHelp);
+  create.flag("--json", created.json, "Print JSON");
+
+  const Subcommand fork = unclone.add(
+      "fork", "Copy a running sandbox, and print the children's IDs", "fork $ID --count 8");
+  ForkArguments& forked = on_sandbox(fork, run_fork);
+  fork.number("--count", forked.count, 1, service::kLargestFork, "How many children");
+  forked.options.declare(fork);
+  fork.flag("--json", forked.json, "Print JSON");
+}
+
+void declare_changes(const Subcommand& unclone) {
+  const Subcommand park = unclone.add("park", "Store a sandbox, and free its memory", "park $ID");
+  park.flag("--cold", on_sandbox(park, run_park).cold, "Keep its disk alone");
+  const Subcommand resume =
+      unclone.add("resume", "Run a parked or lost sandbox again", "resume $ID");
+  SwitchArguments& resumed = on_sandbox(resume, run_resume);
+  resumed.secrets.declare(resume);
+  resume.flag("--cold", resumed.cold, kBootHelp);
+  resume.text("--node", resumed.node, kNodeHelp);
+
+  const Subcommand checkpoint =
+      unclone.add("checkpoint", "Store a snapshot of a sandbox, and print its ID",
+                  "checkpoint $ID --max-live 4");
+  CheckpointArguments& marked = on_sandbox(checkpoint, run_checkpoint);
+  checkpoint.text("--max-live", marked.max_live,
+                  "The most live descendants, or none for no limit; this sandbox is one");
+  checkpoint.number("--max-restores", marked.max_restores, 1, 1'000'000'000,
+                    "The most restores ever");
+  checkpoint.flag("--no-copies", marked.no_copies,
+                  "Its descendants cannot be forked or copied further");
+  checkpoint.flag("--cold", marked.cold, "Keep the disk alone");
+  checkpoint.text("--ttl", marked.ttl,
+                  "When it expires, such as 7d, or none; by default in 30 days");
+  checkpoint.flag("--json", marked.json, "Print JSON");
+
+  const Subcommand rollback = unclone.add("rollback", "Return a sandbox to one of its checkpoints",
+                                          "rollback $ID $SNAPSHOT");
+  SwitchArguments& switched = on_sandbox(rollback, run_rollback);
+  rollback.text("snapshot", switched.snapshot, "The checkpoint");
+  switched.secrets.declare(rollback);
+  rollback.flag("--cold", switched.cold, kBootHelp);
+  rollback.text("--node", switched.node, kNodeHelp);
+
+  const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");
+  TargetAndValue& timed = on_sandbox(ttl, run_ttl);
+  ttl.text("duration", timed.value, "Such as 30m, or none");
+  ttl.text("--on-expiry", timed.on_expiry, "remove, park or park-cold");
+
+  const Subcommand network =
+      unclone.add("network", "Show where a sandbox may connect to, or replace its rules",
+                  "network $ID --allow example.com");
+  NetworkArguments& ruled = on_sandbox(network, run_network);
+  ruled.rules.declare(network);
+  network.flag("--json", ruled.json, "It is JSON either way");
+
+  const Subcommand rm = unclone.add("rm", "Remove sandboxes", "rm $ID");
+  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
+                     return delete_each("sandboxes", targets.ids);
+                   }).ids,
+          "The sandboxes");
+}
+
+void declare_reports(const Subcommand& unclone) {
+  const Subcommand ls = unclone.add("ls", "List sandboxes", "ls --state running --label job=7");
+  ListArguments& listed = ls.runs(run_ls);
+  ls.text("--state", listed.state, "running, parked or lost");
+  ls.text("--template", listed.template_name, "Only those of this template");
+  ls.list("-l,--label", listed.labels, "Only those with this NAME=VALUE");
+  ls.flag("--json", listed.json, "Print JSON");
+
+  const Subcommand inspect =
+      unclone.add("inspect", "Show a sandbox, its lineage, its last renewal and what that missed",
+                  "inspect $ID");
+  InspectArguments& inspected = on_sandbox(inspect, run_inspect);
+  inspect.flag("--show-token", inspected.show_token, "Include the sandbox's access token");
+  inspect.flag("--json", inspected.json, "It is JSON either way");
+  on_sandbox(unclone.add("logs", "Show a sandbox's console", "logs $ID"), run_logs);
+}
+
+}  // namespace
+
+void declare_sandboxes(const Subcommand& unclone) {
+  declare_creation(unclone);
+  declare_changes(unclone);
+  declare_reports(unclone);
+}
+
+}  // namespace unclone::cli

@@ -1,0 +1,64 @@
+#include "http/headers.h"
+
+#include <set>
+
+#include "base/text/text.h"
+
+namespace unclone::http {
+namespace {
+
+std::set<std::string, std::less<>> tokens_of(const HeaderList& headers, std::string_view name) {
+  std::set<std::string, std::less<>> tokens;
+  for (const std::string_view value : values_of(headers, name)) {
+    for (const std::string_view token : split(value, ',')) tokens.insert(to_lower(trim(token)));
+  }
+  return tokens;
+}
+
+}  // namespace
+
+std::vector<std::string_view> values_of(const HeaderList& headers, std::string_view name) {
+  std::vector<std::string_view> values;
+  for (const Header& header : headers) {
+    if (to_lower(header.name) == name) values.emplace_back(header.value);
+  }
+  return values;
+}
+
+bool has_token(const HeaderList& headers, std::string_view name, std::string_view token) {
+  return tokens_of(headers, name).contains(token);
+}
+
+HeaderList end_to_end(const HeaderList& headers) {
+  std::set<std::string, std::less<>> local = tokens_of(headers, "connection");
+  local.insert({"connection", "content-length", "expect", "keep-alive", "proxy-authenticate",
+                "proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding",
+                "upgrade"});
+  HeaderList kept;
+  for (const Header& header : headers) {
+    // Some servers make no difference between the two signs.
+    std::string name = to_lower(header.name);
+    std::ranges::replace(name, '_', '-');
+    if (!local.contains(name)) kept.push_back(header);
+  }
+  return kept;
+}
+
+std::string upgrade_of(const Request& request) {
+  const auto wanted = request.headers.find("upgrade");
+  const bool asks =
+      wanted != request.headers.end() && has_token(request.header_list, "connection", "upgrade");
+  return asks ? wanted->second : "";
+}
+
+std::string format_head(std::string_view first_line, const HeaderList& headers) {
+  std::string text = fmt::format("{}\r\n", first_line);
+  for (const auto& [name, value] : headers) text += fmt::format("{}: {}\r\n", name, value);
+  return text + "\r\n";
+}
+
+std::string format_chunk(std::string_view data) {
+  return fmt::format("{:x}\r\n{}\r\n", data.size(), data);
+}
+
+}  // namespace unclone::http

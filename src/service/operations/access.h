@@ -1,0 +1,34 @@
+// API keys, the logins to ports, and the keys that tokens are signed with.
+#pragma once
+
+#include "catalog/keys.h"
+#include "catalog/logouts.h"
+#include "store/store.h"
+
+namespace unclone::service {
+
+struct Access {
+  /// Without a tenant, it is a key for the host's metrics.
+  Result<std::pair<catalog::KeyRecord, Secret>> make_key(
+      const std::optional<std::string>& tenant) const {
+    return tenant ? catalog::make_key(database, *tenant) : catalog::make_metrics_key(database);
+  }
+  Result<std::optional<catalog::KeyRecord>> find_key(std::string_view key) const {
+    return catalog::find_key(database, key);
+  }
+  Result<bool> has_key(const std::string& id) const { return catalog::has_key(database, id); }
+  Result<std::vector<catalog::KeyRecord>> all_keys() const { return catalog::all_keys(database); }
+  Result<void> remove_key(const std::string& id) const { return catalog::remove_key(database, id); }
+  Result<std::int64_t> count_logouts(const SandboxId& id, std::uint16_t port) const {
+    return catalog::count_logouts(database, id, port);
+  }
+  Result<void> add_logout(const SandboxId& id, std::uint16_t port) const {
+    return catalog::add_logout(database, id, port);
+  }
+  Secret derive_key(std::string_view purpose) const { return store.derive_key(purpose); }
+
+  catalog::Database& database;
+  const store::Store& store;
+};
+
+}  // namespace unclone::service

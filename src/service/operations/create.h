@@ -1,0 +1,68 @@
+// A new sandbox from a template or a stored snapshot.
+#pragma once
+
+#include "service/capacity/first_bakes.h"
+#include "service/steps/baker.h"
+#include "service/steps/new_sandboxes.h"
+#include "service/steps/origins.h"
+
+namespace unclone::service {
+
+struct CreateRequest {
+  std::string tenant;
+  /// One of the two. The caller has checked that the tenant may see the snapshot.
+  std::string template_name;
+  std::optional<SnapshotId> snapshot;
+  /// Another size than the template's, which is baked once.
+  std::optional<std::uint32_t> cpus;
+  std::optional<std::uint64_t> memory;
+  bool wait_for_bake = true;
+  SandboxOptions options;
+  /// While the sandbox exists, the same key and digest return it instead of making another.
+  std::optional<std::string> idempotency_key;
+  std::string request_digest;
+  /// A bake that is not over by then goes on, and the create fails. Our clients wait 30 minutes.
+  Deadline bake_deadline = 25min;
+  /// Boots on the snapshot's disk, without its memory.
+  bool cold = false;
+};
+
+struct Create {
+  Result<SandboxRecord> operator()(const CreateRequest& request) const;
+  /// Only waits for the bake that such a create needs.
+  Result<void> prepare(const CreateRequest& request) const;
+
+  snapshots::Repository& repository;
+  catalog::Database& database;
+  const store::Store& store;
+  vm::Factory& vms;
+  vm::Network& network;
+  const NodeRole& node_role;
+  Events& events;
+  NamedLocks& locks;
+  InstanceTable& instances;
+  DiskSpace& disk_space;
+  Pool& pool;
+  LoadedSnapshots& loaded;
+  FirstBakes& first_bakes;
+  const Quotas& quotas;
+  const Admission& admission;
+  const Origins& origins;
+  const Baker& baker;
+  const NewSandboxes& new_sandboxes;
+
+ private:
+  Result<SnapshotRecord> find_stored(const CreateRequest& request, const SnapshotId& id) const;
+  Result<std::vector<SnapshotRecord>> bakes_for(const CreateRequest& request, bool wait) const;
+  Result<std::vector<SnapshotRecord>> wait_for_bakes(const CreateRequest& request) const;
+  Result<SnapshotRecord> choose_origin(const CreateRequest& request) const;
+  bool suits_pool(const SnapshotRecord& origin, const SandboxOptions& options) const;
+  Result<std::optional<SandboxRecord>> create_from_pool(SandboxRecord record,
+                                                        const SnapshotRecord& origin,
+                                                        const SandboxOptions& options) const;
+  Result<SandboxRecord> create_from(const SnapshotRecord& origin,
+                                    const CreateRequest& request) const;
+  Result<SandboxRecord> create_new(const CreateRequest& request) const;
+};
+
+}  // namespace unclone::service

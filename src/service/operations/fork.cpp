@@ -1,0 +1,85 @@
+#include "service/operations/fork.h"
+
+#include "catalog/descendant_slots.h"
+
+namespace unclone::service {
+
+/// What can be refused without disturbing the parent.
+Result<void> Fork::check_may_fork(const SandboxRecord& parent, std::size_t count,
+                                  std::size_t here) const {
+  const std::uint64_t memory = parent.details.size.memory;
+  const Result<void> allowed = catalog::check_copyable(database, parent.id).and_then([&] {
+    return quotas.check(parent.tenant, static_cast<std::int64_t>(count), count * memory,
+                        count * parent.details.disk_used);
+  });
+  if (!allowed) return events.tell_policy(parent, parent.snapshot, allowed);
+  if (here == 0) return {};
+  // The least that they need: the last child at its nominal size, and the others idle.
+  return admission.make_room(parent, memory + ((here - 1) * config.growth_margin));
+}
+
+/// Each child gets its own copy of the patch. Past some size, one more image is the smaller cost.
+Result<void> Fork::share_large_patch(snapshots::Snapshot& snapshot, std::size_t count) const {
+  if (snapshot.patch.bytes().size() * (count - 1) <= snapshot.memory->image.resident()) return {};
+  TRY(snapshots::flatten(snapshot));
+  storage.share(snapshot.memory);
+  return {};
+}
+
+/// It is removed as soon as the children run. Its expiry is for a node that dies before that.
+Result<void> Fork::store_for_others(Captured& captured) const {
+  captured.record.stored = true;
+  captured.record.expires = captured.record.created + Milliseconds(1h).count();
+  TRY(storage.save(captured.snapshot, captured.record));
+  return {};
+}
+
+Result<std::vector<SandboxRecord>> Fork::operator()(
+    const SandboxId& parent, std::size_t count, const SandboxOptions& options,
+    std::span<const std::vector<SecretRequest>> own_secrets) const {
+  LockedSandbox locked = TRY(sandbox_locks.lock(parent, {State::running}));
+  if (options.egress) TRY(about("network", network.check(*options.egress)));
+  const RemoteChildren remote = node_role.divide_fork(*locked.instance, count);
+  TRY(check_may_fork(locked.record, count, count - remote.count));
+  snapshots::Lock no_sweeps = remote.count == 0 ? nullptr : TRY(sweep_lock.hold_off());
+  // The parent is paused in here, and runs again afterwards.
+  Captured captured = TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::fork));
+  const Vault vault = TRY(Vault::open(store, locked.record));
+  const Result<void> allowed = check_secrets(captured.snapshot, options, &vault, own_secrets);
+  if (!allowed) TRY(events.tell_policy(locked.record, locked.record.snapshot, allowed));
+  TRY(share_large_patch(captured.snapshot, count));
+
+  // The snapshot lives in memory until the children run. Only its record stays, as their ancestor.
+  captured.record.stored = false;
+  captured.record.policy.max_restores = count;
+  captured.record.manifest = captured.snapshot.manifest;
+  if (remote.count > 0) TRY(store_for_others(captured));
+  std::vector<SandboxRecord> planned;
+  for (std::size_t child = 0; child < count; ++child) {
+    planned.push_back(plan_sandbox(locked.record, captured.record, options));
+    node_role.make_own(planned.back());
+    TRY(plan_secrets(store, planned.back(), options, &vault,
+                     own_secrets.empty() ? std::vector<SecretRequest>() : own_secrets[child]));
+    TRY(inherit_secrets(store, planned.back(), captured.snapshot));
+  }
+  TRY(events.tell_policy(locked.record, captured.record.id(),
+                         database.transact([&]() -> Result<void> {
+                           TRY(catalog::add_snapshot(database, captured.record));
+                           return new_sandboxes.reserve(planned);
+                         })));
+  locked.guard.reset();
+  no_sweeps.reset();
+
+  const auto start_here = [&](std::span<const SandboxRecord> children) {
+    return new_sandboxes.start_all(children, [&](const SandboxRecord& child) {
+      return new_sandboxes.launch_new(child, captured.snapshot, options, "fork");
+    });
+  };
+  if (remote.count == 0) return start_here(planned);
+  Result<std::vector<SandboxRecord>> children =
+      remote.start(planned, options.environment, start_here);
+  best_effort(upkeep.destroy_snapshot(captured.record.id()));
+  return children;
+}
+
+}  // namespace unclone::service

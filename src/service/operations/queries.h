@@ -1,0 +1,50 @@
+// What callers may read of the catalog. It does not check who asks.
+#pragma once
+
+#include "catalog/descendant_slots.h"
+#include "catalog/templates.h"
+#include "service/state/records.h"
+
+namespace unclone::service {
+
+struct Queries {
+  Result<void> check_health() const { return database.change("SELECT 1 FROM migrations"); }
+  Result<SandboxRecord> sandbox(const SandboxId& id) const {
+    return catalog::get_sandbox(database, id);
+  }
+  Result<std::vector<SandboxRecord>> sandboxes(const catalog::SandboxFilter& filter) const {
+    return catalog::list_sandboxes(database, filter);
+  }
+  Result<catalog::Usage> usage(std::int64_t lease) const {
+    return catalog::get_usage(database, lease);
+  }
+  Result<std::optional<SnapshotId>> last_checkpoint(const SandboxId& id) const {
+    return catalog::last_checkpoint(database, id);
+  }
+  Result<SnapshotRecord> snapshot(const SnapshotId& id) const {
+    return catalog::get_snapshot(database, id);
+  }
+  Result<std::vector<SnapshotRecord>> snapshots() const { return catalog::all_snapshots(database); }
+  Result<std::optional<SnapshotRecord>> named_snapshot(const std::string& tenant,
+                                                       const std::string& name) const {
+    return catalog::find_named_snapshot(database, tenant, name);
+  }
+  Result<std::vector<std::string>> names_of_snapshot(const SnapshotId& id) const {
+    return catalog::names_of_snapshot(database, id);
+  }
+  Result<std::vector<std::string>> descendants(const SnapshotId& id,
+                                               const std::optional<std::string>& tenant) const {
+    return catalog::descendant_slot_holders(database, id, tenant);
+  }
+  Result<std::optional<catalog::Template>> find_template(const std::string& tenant,
+                                                         const std::string& name) const {
+    return catalog::find_template(database, tenant, name);
+  }
+  Result<std::vector<catalog::Template>> templates() const {
+    return catalog::all_templates(database);
+  }
+
+  catalog::Database& database;
+};
+
+}  // namespace unclone::service

@@ -1,0 +1,29 @@
+// What several operations read from the record of a sandbox, or write into it.
+#pragma once
+
+#include "catalog/sandboxes.h"
+#include "catalog/snapshots.h"
+#include "store/store.h"
+#include "vm/guest.h"
+
+namespace unclone::service {
+
+using catalog::SandboxRecord;
+
+using catalog::SnapshotRecord;
+
+using catalog::State;
+
+Failure wrong_state(const SandboxRecord& record);
+
+/// Makes a record say that its sandbox runs in `guest`.
+Result<void> note_running(const store::Store& store, SandboxRecord& record, const vm::Guest& guest,
+                          const catalog::RenewalRecord& renewal);
+
+/// That of its last VM.
+Result<catalog::Blueprint> blueprint_of(catalog::Database& database, const SandboxRecord& record);
+
+/// A port with no rule is private and wakes nothing, unless the sandbox was created otherwise.
+catalog::PortRule rule_of(const SandboxRecord& sandbox, std::uint16_t port);
+
+}  // namespace unclone::service

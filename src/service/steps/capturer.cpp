@@ -1,0 +1,148 @@
+#include "service/steps/capturer.h"
+
+#include <fcntl.h>
+
+#include "snapshots/coverage.h"
+
+namespace unclone::service {
+
+Result<snapshots::Snapshot> Capturer::capture_guest(const LockedSandbox& locked, const Vault& vault,
+                                                    const sandbox::CaptureOptions& options) const {
+  vm::Guest& guest = locked.instance->guest();
+  guest.secrets = vault.current;
+  guest.blueprint.egress = locked.record.details.egress;
+  guest.has_had_secrets = vault.needs_search();
+  return sandbox::capture(vms, guest, options);
+}
+
+void Capturer::tell_capture(const SandboxRecord& source, catalog::Occasion occasion,
+                            const Result<snapshots::Snapshot>& snapshot) const {
+  Event event{"capture", source.tenant, source.id, {}, true, name_of(occasion)};
+  if (snapshot)
+    std::tie(event.snapshot, event.took) = std::pair(snapshot->manifest.id, snapshot->pause);
+  events.publish(std::move(event).of(snapshot));
+}
+
+/// The guest has a new generation even if its snapshot is then refused, so that goes on record now.
+Result<void> Capturer::note_renewal(LockedSandbox& locked, const SnapshotId& snapshot,
+                                    Result<catalog::RenewalRecord> renewal) const {
+  const SandboxRecord& source = locked.record;
+  if (!renewal) events.publish(Event{"renewal", source.tenant, source.id, snapshot}.of(renewal));
+  catalog::RenewalRecord done = TRY(std::move(renewal));
+  events.tell_renewal(source, snapshot, done);
+  // An earlier failure stays on record: it left the identity unrenewed, which this does not mend.
+  done.failure = source.details.renewal.failure;
+  locked.record.details.renewal = done;
+  locked.instance->touch();
+  return pending_writes.catch_up(source.id, [this, id = source.id, done] {
+    const auto note = [&](SandboxRecord& record) {
+      record.details.renewal = done;
+      return Result<void>();
+    };
+    return catalog::amend_sandbox(database, id, note).map([](const SandboxRecord&) {});
+  });
+}
+
+SnapshotRecord record_of(const SandboxRecord& source, catalog::Occasion occasion,
+                         catalog::Manifest manifest) {
+  SnapshotRecord record{.tenant = source.tenant,
+                        .occasion = occasion,
+                        .template_name = source.template_name,
+                        .parent = source.snapshot,
+                        .source = source.id,
+                        .created = wall_clock_ms(),
+                        .manifest = std::move(manifest)};
+  if (occasion == catalog::Occasion::park) record.policy = {.max_live = 1, .max_restores = 1};
+  return record;
+}
+
+void note_parked_in(SandboxRecord& record, const SnapshotRecord& park) {
+  record.parked_in = park.id();
+  record.details.cold = park.manifest.cold;
+  record.details.disk_used = park.manifest.size();
+}
+
+Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::Occasion occasion,
+                                                bool cold) const {
+  const SandboxRecord& source = locked.record;
+  vm::Guest& guest = locked.instance->guest();
+  const Vault vault = TRY(Vault::open(store, source));
+  const bool is_stored = occasion == catalog::Occasion::checkpoint;
+  const std::uint64_t memory = cold ? 0 : locked.instance->measure();
+  const std::uint64_t disk = locked.instance->disk_used();
+  TRY(admission.make_room(source, memory));
+  Captured captured{.charge = ledger.charge(memory)};
+  const DiskSpace::Claim for_copy = TRY(admission.admit_disk(source, disk));
+  if (is_stored && !config.host.s3)
+    captured.claim = TRY(admission.admit_disk(source, disk + memory));
+
+  const std::shared_ptr<void> lifted = locked.instance->brake.lift();
+  Result<snapshots::Snapshot> snapshot =
+      capture_guest(locked, vault, {.flush = is_stored, .cold = cold});
+  if (const auto covered = snapshot ? snapshots::check_covered(snapshot->manifest) : Result<void>();
+      !covered) {
+    sandbox::abandon_capture(guest);
+    TRY(events.tell_policy(source, source.snapshot, covered));
+  }
+  Result<catalog::RenewalRecord> renewal;
+  if (snapshot) renewal = sandbox::carry_on(config.host, guest);
+  tell_capture(source, occasion, snapshot);
+  captured.snapshot = TRY(std::move(snapshot));
+  TRY(note_renewal(locked, captured.snapshot.manifest.id, std::move(renewal)));
+  TRY(vault.note_in(captured.snapshot, vms.vmm, guest));
+  captured.record = record_of(source, occasion, captured.snapshot.manifest);
+  return captured;
+}
+
+Result<Captured> Capturer::capture_for_park(const LockedSandbox& locked, bool cold) const {
+  Result<snapshots::Snapshot> snapshot =
+      capture_guest(locked, TRY(Vault::open(store, locked.record)),
+                    {.flush = true, .cold = cold, .in_place = true});
+  tell_capture(locked.record, catalog::Occasion::park, snapshot);
+  Captured captured{TRY(std::move(snapshot))};
+  captured.record = record_of(locked.record, catalog::Occasion::park, captured.snapshot.manifest);
+  return captured;
+}
+
+Result<SandboxRecord> Capturer::store_and_record(
+    const Captured& captured, const std::function<Result<void>(SandboxRecord&)>& change) const {
+  const auto steps = [&]() -> Result<SandboxRecord> {
+    TRY(storage.save(captured.snapshot, captured.record));
+    return catalog::amend_sandbox(database, captured.record.source, [&](SandboxRecord& record) {
+      return catalog::add_snapshot(database, captured.record).and_then([&] {
+        return change(record);
+      });
+    });
+  };
+  Result<SandboxRecord> outcome = steps();
+  if (!outcome) sweep_due = true;
+  return outcome;
+}
+
+Result<void> Capturer::store_lost_disk(LockedSandbox& locked) const {
+  const SandboxRecord& lost = locked.record;
+  const std::shared_ptr<Leftover> left = leftovers.find(lost.id);
+  if (lost.state != State::lost || !left) return {};
+  if (lost.parked_in.text.empty() && lost.details.folder == left->folder.path().filename()) {
+    // A power cut leaves many, and room is kept for one.
+    const std::scoped_lock one_at_a_time(storing_lost_disks);
+    const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
+    Fd disk = TRY(Fd::open(left->folder / vmm::kDiskFile, O_RDONLY));
+    TRY(disk_space.admit_park(config.host.s3 ? 0 : snapshots::space_taken(disk)));
+    const catalog::Manifest manifest{.id = SnapshotId::random(),
+                                     .blueprint = TRY(blueprint_of(database, lost)),
+                                     .generation = lost.details.renewal.generation};
+    Captured captured{TRY(snapshots::snapshot_of_disk(manifest, std::move(disk)))};
+    captured.record = record_of(lost, catalog::Occasion::park, captured.snapshot.manifest);
+    locked.record = TRY(store_and_record(captured, [&](SandboxRecord& record) {
+      note_parked_in(record, captured.record);
+      return Result<void>();
+    }));
+    events.publish(
+        {"capture", lost.tenant, lost.id, lost.parked_in, true, "the disk of a lost sandbox"});
+  }
+  leftovers.drop(lost.id);
+  return {};
+}
+
+}  // namespace unclone::service

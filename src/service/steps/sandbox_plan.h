@@ -1,0 +1,52 @@
+// The record of a sandbox that a create or a fork is about to start.
+#pragma once
+
+#include <span>
+
+#include "service/state/records.h"
+#include "service/state/vault.h"
+
+namespace unclone::service {
+
+inline constexpr std::size_t kMostLabels = 64;
+
+/// What a caller chooses for a new sandbox.
+struct SandboxOptions {
+  catalog::IdentityMode identity = catalog::IdentityMode::fresh;
+  std::vector<std::string> environment;
+  std::vector<catalog::Label> labels;
+  std::optional<Milliseconds> ttl;
+  std::optional<catalog::OnExpiry> on_expiry;
+  std::vector<SecretRequest> secrets;
+  /// Goes on even if the snapshot holds a secret.
+  bool allow_secrets = false;
+  /// Empty for those of the template, or of the sandbox that the snapshot was taken from.
+  std::optional<net::Egress> egress;
+  // As in catalog::SandboxDetails.
+  std::vector<catalog::PortRule> ports;
+  catalog::PortRule other_ports;
+  std::optional<Milliseconds> resume_ttl;
+  /// Even if it is the child of one that does.
+  bool never_expires = false;
+};
+
+/// `like` gives the tenant, and what the options leave open.
+SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snapshot,
+                           const SandboxOptions& options);
+
+/// Refuses a snapshot that holds a secret, unless the options allow that or give every copy that
+/// very value. `parent` is what `inherit` takes from, and `own_secrets` has each copy's, if any.
+Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptions& options,
+                           const Vault* parent = nullptr,
+                           std::span<const std::vector<SecretRequest>> own_secrets = {});
+
+/// Gives a planned sandbox the secrets and the environment that are asked for it.
+Result<void> plan_secrets(const store::Store& store, SandboxRecord& planned,
+                          const SandboxOptions& options, const Vault* parent = nullptr,
+                          std::span<const SecretRequest> own = {});
+
+/// Then adds the environment and the secrets that its snapshot holds.
+Result<void> inherit_secrets(const store::Store& store, SandboxRecord& planned,
+                             const snapshots::Snapshot& origin);
+
+}  // namespace unclone::service

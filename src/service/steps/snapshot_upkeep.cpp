@@ -1,0 +1,126 @@
+#include "service/steps/snapshot_upkeep.h"
+
+#include "catalog/templates.h"
+#include "snapshots/sweep.h"
+
+namespace unclone::service {
+
+/// Its time is that of the last scrub.
+Path SnapshotUpkeep::scrub_mark() const {
+  return config.host.home / "scrubbed";
+}
+
+Result<void> SnapshotUpkeep::check_stored(const SnapshotRecord& snapshot,
+                                          snapshots::Sound& sound) const {
+  const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
+  TRY(storage.verify(snapshot, sound));
+  for (const std::string& layer : snapshot.manifest.blueprint.layers) {
+    if (!sound.names.contains(layer)) TRY(layers.check(layer));
+    sound.names.insert(layer);
+  }
+  return {};
+}
+
+Result<bool> SnapshotUpkeep::is_still_stored(const SnapshotId& id) const {
+  Result<SnapshotRecord> now = catalog::get_snapshot(database, id);
+  if (!now && now.error().fault == Fault::not_found) return false;
+  return TRY(std::move(now)).stored;
+}
+
+/// Records why the snapshot failed its check, and returns that.
+Result<std::string> SnapshotUpkeep::note_problem(const SnapshotRecord& snapshot,
+                                                 const Error& error) const {
+  if (error.fault == Fault::damaged) return note_damage(snapshot, error).message;
+  // A store that is out of reach says nothing of a snapshot. One bad sector must not hide the rest.
+  if (error.fault != Fault::internal) return Failure(error);
+  events.publish({"damage", snapshot.tenant, {}, snapshot.id(), false, error.message});
+  best_effort(catalog::set_problem(database, snapshot.id(), error.message));
+  return error.message;
+}
+
+Error SnapshotUpkeep::note_damage(const SnapshotRecord& snapshot, Error error) const {
+  // One that was removed meanwhile is not damaged.
+  const Result<SnapshotRecord> now = catalog::get_snapshot(database, snapshot.id());
+  if (error.fault != Fault::damaged || !now || !now->stored) return error;
+  const std::string problem = error.message.substr(0, error.message.find('\n'));
+  events.publish({"damage", snapshot.tenant, {}, snapshot.id(), false, problem});
+  best_effort(catalog::set_problem(database, snapshot.id(), problem));
+  if (snapshot.occasion != catalog::Occasion::bake) return error;
+
+  best_effort(database.transact([&]() -> Result<void> {
+    TRY(catalog::retire_snapshot(database, snapshot.id()));
+    return catalog::set_template_problem(database, snapshot.build, problem);
+  }));
+  loaded.drop(snapshot.id());
+  sweep_due = true;
+  error.message += fmt::format("; template {} is being rebuilt", snapshot.template_name);
+  return error;
+}
+
+Result<std::vector<Verification>> SnapshotUpkeep::verify(
+    std::span<const SnapshotRecord> snapshots) const {
+  std::vector<Verification> results;
+  snapshots::Sound sound;
+  for (const SnapshotRecord& snapshot : snapshots) {
+    if (!snapshot.stored) continue;
+    Result<void> checked = check_stored(snapshot, sound);
+    // Its memory image may have been stored anew during the read.
+    if (!checked && checked.error().fault == Fault::not_found)
+      checked = check_stored(snapshot, sound);
+    if (checked) {
+      if (!snapshot.problem.empty()) TRY(catalog::set_problem(database, snapshot.id(), ""));
+      results.push_back({snapshot.id()});
+    } else if (TRY(is_still_stored(snapshot.id()))) {
+      std::string problem = TRY(note_problem(snapshot, checked.error()));
+      results.push_back({snapshot.id(), std::move(problem)});
+    }
+  }
+  return results;
+}
+
+bool SnapshotUpkeep::scrub_is_due() const {
+  std::error_code never;
+  const auto last = std::filesystem::last_write_time(scrub_mark(), never);
+  if (never) best_effort(write_file(scrub_mark(), ""));
+  return !never && std::filesystem::file_time_type::clock::now() - last > config.scrub_interval;
+}
+
+Result<void> SnapshotUpkeep::scrub() const {
+  const std::vector<SnapshotRecord> snapshots = TRY(catalog::all_snapshots(database));
+  TRY(verify(snapshots));
+  return write_file(scrub_mark(), format_time(wall_clock_ms()) + '\n');
+}
+
+Result<void> SnapshotUpkeep::destroy_snapshot(const SnapshotId& id) const {
+  TRY(catalog::retire_snapshot(database, id));
+  loaded.drop(id);
+  sweep_due = true;
+  return store.remove(id.text);
+}
+
+void SnapshotUpkeep::sweep_soon() const {
+  if (!snapshots::sweep(repository).value_or(false)) sweep_due = true;
+}
+
+Result<bool> SnapshotUpkeep::sweep_now(Deadline deadline) const {
+  return snapshots::sweep(repository, deadline);
+}
+
+Result<void> SnapshotUpkeep::expire_snapshots() const {
+  for (const SnapshotRecord& snapshot :
+       TRY(catalog::expired_snapshots(database, wall_clock_ms()))) {
+    const Result<void> destroyed = destroy_snapshot(snapshot.id());
+    events.publish(Event{"expiry", snapshot.tenant, {}, snapshot.id()}.of(destroyed));
+    TRY(destroyed);
+  }
+  return {};
+}
+
+Result<void> SnapshotUpkeep::unload_retired() const {
+  for (const SnapshotId& id : loaded.ids()) {
+    if (!TRY(is_still_stored(id))) loaded.drop(id);
+  }
+  return {};
+}
+
+}  // namespace unclone::service

@@ -1,0 +1,22 @@
+// The processes whose generators no renewal reaches, as people are told of them.
+#pragma once
+
+#include <span>
+
+#include "catalog/manifest.h"
+
+namespace unclone::snapshots {
+
+/// What an agent reported, cut to size and safe to print.
+std::vector<wire::Uncovered> tidy_report(std::vector<wire::Uncovered> reported);
+
+std::string reason_for(const wire::Uncovered& process);
+std::string advice_for(const wire::Uncovered& process);
+
+/// A line for each, after a line break.
+std::string describe(std::span<const wire::Uncovered> processes);
+
+/// Refuses a snapshot that has any, if its template says so.
+Result<void> check_covered(const catalog::Manifest& manifest);
+
+}  // namespace unclone::snapshots

@@ -1,0 +1,22 @@
+// All that a host has stored: its catalog, its snapshots and its disk layers.
+#pragma once
+
+#include "config/settings.h"
+#include "snapshots/coordinator.h"
+#include "snapshots/layers.h"
+#include "snapshots/pins.h"
+#include "snapshots/storage.h"
+
+namespace unclone::snapshots {
+
+/// Several processes may have the same one open.
+struct Repository {
+  const config::Settings settings;
+  Coordinator& coordinator;
+  const std::shared_ptr<catalog::Database> database;
+  SnapshotStorage storage;
+  LayerStore layers{settings, coordinator.is_fleet() ? &storage.store() : nullptr};
+  const SweepLock sweep_lock{settings.locks_folder(), coordinator};
+};
+
+}  // namespace unclone::snapshots

@@ -1,0 +1,80 @@
+// Memory, device state and disk from one instant, ready to be restored.
+#pragma once
+
+#include <memory>
+
+#include "base/io/pages.h"
+#include "catalog/manifest.h"
+#include "scan/image.h"
+#include "vmm/vmm.h"
+
+namespace unclone::snapshots {
+
+enum class GivenAs : std::uint8_t {
+  secret,
+  /// A key in the sandbox's environment, which the agent always holds.
+  variable,
+  /// A key that one command was given, or that the environment no longer has.
+  past_variable,
+};
+
+/// Stored, encrypted: fields may only be appended.
+struct IssuedValue {
+  std::string name;
+  Secret value;
+  GivenAs given_as = GivenAs::secret;
+};
+
+struct MemoryImage {
+  MemoryId id;
+  vmm::VerifiedImage image;
+  /// The pages that a restore is known to touch, in order.
+  std::vector<Extent> hot;
+  /// Whose chunks it may share when it is stored. Empty for a new one, which is its saver's.
+  std::string owner;
+};
+
+/// The memory is an image that many snapshots share, and the pages in which this one differs from
+/// it. Those are always all the differences, so the cost of a restore has no chain to grow with.
+struct Snapshot {
+  const std::vector<Extent>& own_extents() const {
+    return paused_vm != nullptr ? unread : patch.extents();
+  }
+  Result<void> for_each_own_page(const PieceSink& sink) const;
+
+  catalog::Manifest manifest;
+  std::shared_ptr<const MemoryImage> memory;
+  Pages patch;
+  std::string devices;
+  /// A file without a name, unless it is a paused VM's.
+  Fd disk;
+  /// The values behind `manifest.secrets`. Its descendants are searched for them in turn.
+  std::vector<IssuedValue> held_secrets;
+  /// How long the VM stood still for it. Not stored.
+  Clock::duration pause{};
+  /// The "NAME=value" entries that its sandbox had over its template's, and its template's keys.
+  std::vector<Secret> environment;
+  /// In the place of a patch: pages that are still in a paused VM. It can then only be stored or
+  /// flattened.
+  vmm::Vm* paused_vm = nullptr;
+  std::vector<Extent> unread;
+  /// If it is of a boot on another snapshot's disk: what its descendant's owner is told. None of
+  /// its processes has started yet. Not stored.
+  std::string boot_notice;
+};
+
+/// A cold snapshot. `manifest` has all but what the disk decides.
+Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, Fd disk);
+
+/// What a sparse file takes up.
+std::uint64_t space_taken(const Fd& file);
+
+/// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and
+/// from then on its clones share those pages too.
+Result<void> flatten(Snapshot& snapshot);
+
+/// All of the image, mapped. One that is streamed is waited for first, as a page that failed to
+/// arrive in a mapping would kill this process.
+Result<scan::Image> view_of(const vmm::VerifiedImage& image);
+
+}  // namespace unclone::snapshots

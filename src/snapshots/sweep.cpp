@@ -1,0 +1,85 @@
+#include "snapshots/sweep.h"
+
+#include "catalog/cached_layers.h"
+#include "catalog/sandboxes.h"
+#include "catalog/snapshots.h"
+#include "catalog/templates.h"
+#include "jail/confinement.h"
+#include "snapshots/streaming.h"
+
+namespace unclone::snapshots {
+namespace {
+
+/// A layer that no build has used for so long is swept.
+constexpr Milliseconds kCacheLifetime = std::chrono::days(7);
+
+Result<Needed> find_needed(Repository& repository) {
+  // The pins first, as one is given up only once the catalog names what it held.
+  Needed needed = TRY(find_pinned(repository.sweep_lock, *repository.database));
+  const std::vector<std::string> cached = TRY(catalog::expire_cached_layers(
+      *repository.database, wall_clock_ms() - kCacheLifetime.count()));
+  needed.layers.insert(cached.begin(), cached.end());
+  for (const catalog::Template& built : TRY(catalog::all_templates(*repository.database))) {
+    needed.layers.insert(built.content.layers.begin(), built.content.layers.end());
+  }
+  for (const catalog::SnapshotRecord& snapshot :
+       TRY(catalog::all_snapshots(*repository.database))) {
+    const catalog::Manifest& manifest = snapshot.manifest;
+    if (snapshot.stored) needed.objects.insert({manifest.id.text, manifest.memory.text});
+    // Even a retired snapshot may have a descendant that runs on these.
+    needed.layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
+  }
+  return needed;
+}
+
+}  // namespace
+
+Result<void> sweep_folders(const config::Settings& settings) {
+  jail::sweep();
+
+  for (const Path& parent :
+       {settings.vms_folder(), settings.work_folder(), settings.home / "store" / "work"})
+    TRY(WorkFolder::sweep(parent));
+  return {};
+}
+
+Result<bool> sweep(Repository& repository, Deadline deadline) {
+  // It holds up every capture in the fleet, which is too much for one that is done in passing.
+  if (repository.coordinator.is_fleet() && deadline.passed()) return false;
+  const Result<Fd> alone = repository.sweep_lock.lock_here(deadline, Sharing::exclusive);
+  if (!alone) return false;
+  const Result<Lock> everywhere =
+      repository.sweep_lock.lock_other_nodes(deadline, Sharing::exclusive);
+  if (!everywhere && everywhere.error().fault == Fault::timeout) return false;
+  if (!everywhere) return Failure(everywhere.error());
+
+  TRY(catalog::prune_snapshots(*repository.database));
+  auto [objects, layers] = TRY(find_needed(repository));
+  // Another process's sandboxes may still be fetching theirs.
+  if (repository.coordinator.is_fleet() || streams_images(repository.settings)) {
+    // In this order, so that one which starts meanwhile is in one list or the other.
+    for (const catalog::SandboxRecord& sandbox :
+         TRY(catalog::list_sandboxes(*repository.database, {.state = catalog::State::starting}))) {
+      objects.insert(
+          TRY(catalog::get_snapshot(*repository.database, sandbox.snapshot)).manifest.memory.text);
+    }
+    for (const catalog::SandboxRecord& sandbox :
+         TRY(catalog::list_sandboxes(*repository.database, {.state = catalog::State::running}))) {
+      objects.insert(sandbox.details.memory.text);
+    }
+  }
+  if (repository.coordinator.is_fleet()) {
+    objects.insert(kFleetMark);
+    for (const std::string& digest : layers) objects.insert(layer_object(digest));
+  }
+  TRY(repository.layers.local.keep_only(layers));
+  TRY(repository.storage.keep_only(objects));
+  return true;
+}
+
+Result<void> sweep_layers(Repository& repository) {
+  const Fd alone = TRY(repository.sweep_lock.lock_here(3s, Sharing::exclusive));
+  return repository.layers.local.keep_only(TRY(find_needed(repository)).layers);
+}
+
+}  // namespace unclone::snapshots

@@ -1,0 +1,184 @@
+#include "templates/build_steps.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/digest.h"
+#include "image/apt.h"
+#include "image/base_root.h"
+#include "templates/secret_mask.h"
+#include "vm/command.h"
+#include "vm/files.h"
+#include "wire/files.h"
+
+namespace unclone::templates {
+namespace {
+
+constexpr Milliseconds kLongestStep = 2h;
+constexpr const char* kPackageFolder = "/var/cache/unclone-packages";
+
+// policy-rc.d keeps the packages from starting their services in the build.
+constexpr const char* kInstallScript = R"(set -e
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin policy=/usr/sbin/policy-rc.d
+if [ ! -e $policy ]; then
+  printf '#!/bin/sh\nexit 101\n' > $policy
+  chmod +x $policy
+  trap 'rm $policy' EXIT
+fi
+DEBIAN_FRONTEND=noninteractive apt-get install --yes --allow-downgrades --no-install-recommends \
+  -o Dpkg::Use-Pty=0 -o APT::Sandbox::User=root /var/cache/unclone-packages/*.deb
+rm -r /var/cache/unclone-packages)";
+
+Result<void> run_shown(const vm::Guest& guest, wire::StartProcess command,
+                       const BuildOptions& options) {
+  // The scrub kills the workload's cgroup, and some kernels then kill whatever is started in it.
+  // This group is made anew for each step.
+  command.restartable = true;
+  vm::Transcript transcript;
+  const vm::OutputSink keep = transcript.sink();
+  const auto show = [&](const std::string& line) {
+    options.progress(Tell::detail, line);
+    best_effort(keep({line + '\n'}));
+  };
+  const SecretMask mask(options.secrets);
+  MaskedLines out(mask, show);
+  MaskedLines err(mask, show);
+  const wire::Exit exit =
+      TRY(vm::run_command(guest, std::move(command), kLongestStep, [&](const wire::Output& output) {
+        out.feed(output.out);
+        err.feed(output.err);
+        return Result<void>();
+      }));
+  out.flush();
+  err.flush();
+  return vm::require_success(exit, transcript);
+}
+
+Result<void> require_debian(const vm::Guest& guest) {
+  const std::string release =
+      '\n' + vm::get_bytes(guest, "/etc/os-release", 64 * kKiB).value_or("");
+  const auto says = [&](std::string_view line) {
+    return release.find(fmt::format("\n{}\n", line)) != std::string::npos;
+  };
+  if (says("ID=debian") && says(fmt::format("VERSION_CODENAME={}", image::kSuite)) &&
+      guest.call(wire::StatFile{{"/usr/bin/apt-get", {}}})) {
+    return {};
+  }
+  return fail(
+      Fault::invalid,
+      "the image is not Debian 12 with apt; use its own package manager in a step of `run`");
+}
+
+Result<void> install_packages(const vm::Factory& vms, const vm::Guest& guest,
+                              const std::vector<std::string>& packages,
+                              const BuildOptions& options) {
+  TRY(require_debian(guest));
+  options.progress(Tell::step, "downloading " + join(packages, ", "));
+  const WorkFolder work = TRY(vms.settings.make_work_folder());
+  const std::string sources = TRY(image::get_base_root(vms.cache, options.progress)).sources;
+  const std::string installed = TRY(vm::get_bytes(guest, "/var/lib/dpkg/status", 64 * kMiB));
+  const image::Apt apt = TRY(image::Apt::open(work / "apt", sources, installed,
+                                              vms.settings.confinement, options.progress));
+  const std::vector<Path> files = TRY(apt.download_with_dependencies(packages));
+  if (files.empty()) return {};
+  options.progress(Tell::step, fmt::format("installing {} packages", files.size()));
+  for (const Path& file : files) {
+    TRY(vm::put_entries(guest, TRY(image::list_tree(file, kPackageFolder / file.filename()))));
+  }
+  return run_shown(guest, vm::shell_command(kInstallScript), options);
+}
+
+Result<std::vector<image::TreeEntry>> list_copies(const vm::Factory& vms,
+                                                  const image::Recipe& recipe,
+                                                  const BuildOptions& options) {
+  constexpr std::uint64_t kLargestList = 256 * kMiB;
+  std::vector<image::TreeEntry> entries;
+  // The same files may be named again and again, so the upload's limits are not enough.
+  std::uint64_t content = 0;
+  std::uint64_t list = 0;
+  for (const image::Copy& copy : recipe.copies) {
+    for (image::TreeEntry& entry : options.uploaded != nullptr
+                                       ? options.uploaded->list(copy.from, copy.to)
+                                       : TRY(image::list_tree(copy.from, copy.to))) {
+      if (S_ISREG(entry.mode)) content += TRY(TRY(Fd::open(entry.source, O_RDONLY)).size());
+      list += sizeof entry + entry.to.size() + entry.source.size();
+      entries.push_back(std::move(entry));
+    }
+    if (list > kLargestList) return fail(Fault::too_large, "there are too many files");
+    if (content > vms.settings.max_image_size) {
+      return fail(Fault::too_large, "the files hold more than max_image_size, which is {}",
+                  format_size(vms.settings.max_image_size));
+    }
+  }
+  return entries;
+}
+
+Result<void> copy_files(const vm::Factory& vms, const vm::Guest& guest, const image::Recipe& recipe,
+                        const std::string& digest, const BuildOptions& options) {
+  for (const image::Copy& copy : recipe.copies) {
+    options.progress(Tell::step, fmt::format("copying {} to {}", copy.from, copy.to));
+  }
+  const std::vector<image::TreeEntry> entries = TRY(list_copies(vms, recipe, options));
+  TRY(vm::put_entries(guest, entries));
+  // Or the cache would give these files to a build that has the earlier ones.
+  if (TRY(image::digest_tree(entries)) == digest) return {};
+  return fail(Fault::conflict, "the files changed during the build; build again");
+}
+
+Result<void> run_step(const vm::Guest& guest, const image::Step& step,
+                      const BuildOptions& options) {
+  options.progress(Tell::step, "running: " + step.command);
+  if (!step.directory.empty() && !guest.call(wire::MakeFolder{{step.directory, step.user}})) {
+    TRY(guest.call(wire::MakeFolder{{step.directory, {}}}));
+  }
+  wire::PlaceSecrets placed;
+  for (const std::string& name : step.secrets) {
+    placed.secrets.push_back({name, options.secrets.at(name), step.user});
+  }
+  if (!placed.secrets.empty()) TRY(guest.call(placed));
+  wire::StartProcess command = vm::shell_command(step.command);
+  if (!step.arguments.empty()) command.arguments = step.arguments;
+  command.user = step.user;
+  command.directory = step.directory;
+  return run_shown(guest, std::move(command), options);
+}
+
+}  // namespace
+
+Result<std::vector<BuildStep>> plan_steps(const vm::Factory& vms,
+                                          const catalog::TemplateContent& content,
+                                          const BuildOptions& options) {
+  const image::Recipe& recipe = content.recipe;
+  std::string key;
+  const auto key_after = [&](std::string_view kind, const auto&... inputs) {
+    Digest digest;
+    digest.add_field(key).add_field(kind);
+    (digest.add_field(wire::encode(inputs)), ...);
+    return key = digest.finish();
+  };
+  key_after("start", content.layers, recipe.disk, recipe.environment, recipe.egress);
+  std::vector<BuildStep> steps;
+  if (!recipe.packages.empty()) {
+    steps.push_back(
+        {"packages", key_after("packages", recipe.packages), {}, [&](const vm::Guest& guest) {
+           return install_packages(vms, guest, recipe.packages, options);
+         }});
+  }
+  if (!recipe.copies.empty()) {
+    const std::string digest =
+        TRY(about("copy", list_copies(vms, recipe, options).and_then(image::digest_tree)));
+    steps.push_back({"copy", key_after("copy", digest), {}, [&, digest](const vm::Guest& guest) {
+                       return copy_files(vms, guest, recipe, digest, options);
+                     }});
+  }
+  for (image::Step step : recipe.steps) {
+    if (step.user.empty()) step.user = recipe.user;
+    if (step.directory.empty()) step.directory = recipe.directory;
+    steps.push_back({fmt::format("the step `{}`", printable(step.command)), key_after("run", step),
+                     step.secrets,
+                     [&, step](const vm::Guest& guest) { return run_step(guest, step, options); }});
+  }
+  return steps;
+}
+
+}  // namespace unclone::templates

@@ -1,0 +1,23 @@
+// The templates that come with this program, `base` and `code-interpreter`. Each is built on first
+// use, and again when the program has another edition of it.
+#pragma once
+
+#include "catalog/templates.h"
+#include "snapshots/repository.h"
+#include "vm/factory.h"
+
+namespace unclone::templates {
+
+Result<catalog::Template> get_base(snapshots::Repository& repository, vm::Factory& vms);
+/// Or the template that `tenant` knows by its name, if someone has built one.
+Result<catalog::Template> get_interpreter(snapshots::Repository& repository, vm::Factory& vms,
+                                          const std::string& tenant);
+
+/// How the names of this program's builds of them begin.
+std::vector<std::string> shipped_editions();
+
+/// Whether `name` is one of them, and getting it would have to build it.
+Result<bool> awaits_first_build(const snapshots::Repository& repository, const std::string& tenant,
+                                const std::string& name);
+
+}  // namespace unclone::templates

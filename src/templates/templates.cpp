@@ -1,0 +1,273 @@
+#include "templates/templates.h"
+
+#include "base/process/environment.h"
+#include "image/base_root.h"
+#include "image/interpreter.h"
+#include "sandbox/template_keys.h"
+#include "scan/issued/issued.h"
+#include "snapshots/coverage.h"
+#include "snapshots/secret_hits.h"
+#include "snapshots/sweep.h"
+#include "templates/bakes.h"
+#include "templates/layer_build.h"
+#include "templates/secret_mask.h"
+#include "templates/shipped.h"
+#include "wire/codec.h"
+
+namespace unclone::templates {
+namespace {
+
+using catalog::SnapshotRecord;
+using catalog::Template;
+using catalog::TemplateContent;
+
+/// A build from a user's recipe is named by that many random bytes.
+constexpr std::size_t kBuildBytes = 8;
+
+/// What a recipe that starts from this image would inherit, had it been a template.
+image::Recipe as_parent(const oci::Configuration& image) {
+  constexpr std::array<std::string_view, 6> kSystemd = {
+      "/sbin/init",       "/usr/sbin/init",       "/bin/systemd",
+      "/usr/bin/systemd", "/lib/systemd/systemd", "/usr/lib/systemd/systemd"};
+  image::Recipe parent{.environment = image.environment, .user = image.user};
+  if (!image.directory.empty()) parent.directory = Path("/") / image.directory;
+  if (!image.command.empty() && std::ranges::count(kSystemd, image.command.front()) != 0) {
+    parent.init = image.command;
+  }
+  return parent;
+}
+
+void inherit(image::Recipe& recipe, const image::Recipe& parent) {
+  recipe.environment = overlay(parent.environment, recipe.environment);
+  for (const std::string& entry : parent.allowed_secrets) {
+    if (std::ranges::count(recipe.allowed_secrets, entry) == 0)
+      recipe.allowed_secrets.push_back(entry);
+  }
+  if (recipe.user.empty()) recipe.user = parent.user;
+  if (recipe.directory.empty()) recipe.directory = parent.directory;
+  if (recipe.init.empty() && !recipe.without_init) recipe.init = parent.init;
+  if (!recipe.egress) recipe.egress = parent.egress;
+}
+
+/// It is opened even if the cache has its layer, so the registry is asked each time.
+Result<TemplateContent> start_from_image(const config::Settings& settings, const std::string& from,
+                                         const BuildOptions& options, BuildCache& cache) {
+  if (!options.by_owner) TRY(image::check_registry(from, settings.registries));
+  oci::Access access{.host_logins = options.by_owner,
+                     .insecure = settings.insecure_registries,
+                     .largest = settings.max_image_size,
+                     .confinement = settings.confinement};
+  if (const auto login = options.secrets.find(kRegistrySecret); login != options.secrets.end()) {
+    access.credentials = scan::read_as_text(login->second.reveal());
+  }
+  const WorkFolder work = TRY(settings.make_work_folder());
+  const oci::Image image =
+      TRY(oci::Image::open(TRY(oci::Reference::parse(from, "/")), access, work, options.progress));
+  TRY(options.check_wanted());
+  std::string layer = TRY(cache.layer_of(image, options.progress));
+  return TemplateContent{as_parent(image.configuration()), {std::move(layer)}};
+}
+
+Result<TemplateContent> start_from_template(snapshots::Repository& repository, vm::Factory& vms,
+                                            const std::string& tenant, const std::string& from,
+                                            const BuildCache& cache) {
+  TemplateContent parent = TRY(sandbox::with_keys(
+      repository.storage.store(), TRY(get_template(repository, vms, tenant, from))));
+  for (const std::string& digest : parent.layers) TRY(cache.keep(digest));
+  return parent;
+}
+
+Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Factory& vms,
+                                      const std::string& tenant, image::Recipe recipe,
+                                      const BuildOptions& options, BuildCache& cache,
+                                      SecretMask& mask) {
+  const TemplateContent parent =
+      TRY(image::is_image(recipe.from)
+              ? start_from_image(repository.settings, recipe.from, options, cache)
+              : start_from_template(repository, vms, tenant, recipe.from, cache));
+  inherit(recipe, parent.recipe);
+  TRY(sandbox::check_may_be_public(recipe));
+  for (const snapshots::IssuedValue& key :
+       TRY(snapshots::keys_in(recipe.environment, snapshots::GivenAs::variable)))
+    mask.add_forms(key.name, key.value);
+  TemplateContent content{
+      recipe, parent.layers, options.uploaded != nullptr, {}, catalog::Maker::user};
+  if (recipe.packages.empty() && recipe.copies.empty() && recipe.steps.empty()) return content;
+  if (content.layers.size() == snapshots::kMostLayers) {
+    return fail(Fault::invalid, "'{}' has {} layers, which is the limit", recipe.from,
+                snapshots::kMostLayers);
+  }
+  content.layers.push_back(TRY(build_layer(repository.layers, vms, content, options, cache)));
+  return content;
+}
+
+/// The recipe goes into the catalog as it is.
+Result<void> check_holds_no_secret(const image::Recipe& recipe, const BuildSecrets& secrets) {
+  const std::string stored = wire::encode(recipe);
+  for (const auto& [name, secret] : secrets) {
+    const Secret text = scan::read_as_text(secret.reveal());
+    if (scan::is_searchable(text.reveal()) &&
+        (stored.find(text.reveal()) != std::string::npos ||
+         stored.find(trim(secret.reveal())) != std::string::npos)) {
+      return fail(Fault::invalid, "its file holds the value of the secret '{}'", name);
+    }
+  }
+  return {};
+}
+
+Result<std::vector<SnapshotRecord>> bake_all(snapshots::Repository& repository, vm::Factory& vms,
+                                             snapshots::Pins& pins, const Template& built,
+                                             const BuildOptions& options, bool tell) {
+  const Bakes bakes(repository, vms, built, built.tenant);
+  std::vector<SnapshotRecord> snapshots;
+  while (snapshots.size() < built.content.recipe.layouts.bakes) {
+    TRY(options.check_wanted());
+    if (tell)
+      options.progress(Tell::step, fmt::format("baking {}: booting and warming up", built.name()));
+    snapshots.push_back(TRY(bakes.bake(pins)));
+  }
+  if (const auto& uncovered = snapshots.front().manifest.uncovered; !uncovered.empty()) {
+    options.progress(Tell::step,
+                     "warning: these processes are not covered, so clones may share their "
+                     "generators:" +
+                         snapshots::describe(uncovered));
+  }
+  return snapshots;
+}
+
+/// With `replaced`, it is recorded only if that is still the template's build.
+Result<void> record(catalog::Database& database, Template& built,
+                    std::span<const SnapshotRecord> snapshots, const Template* replaced) {
+  return database.transact([&]() -> Result<void> {
+    const auto current = TRY(catalog::find_template(database, built.tenant, built.name()));
+    if (replaced != nullptr && (!current || current->build != replaced->build)) {
+      return fail(Fault::not_found, "it was replaced or removed meanwhile");
+    }
+    TRY(catalog::put_template(database, built));
+    for (const SnapshotRecord& snapshot : snapshots) TRY(catalog::add_snapshot(database, snapshot));
+    built = TRY(catalog::find_template(database, built.tenant, built.name())).value_or(built);
+    return {};
+  });
+}
+
+/// An uploaded file is called by the name that its sender knows.
+std::string without_upload_folder(std::string text, const BuildOptions& options) {
+  if (options.uploaded == nullptr) return text;
+  const std::string folder = options.uploaded->folder();
+  for (std::size_t at = 0; (at = text.find(folder, at)) != std::string::npos;) {
+    text.replace(at, folder.size(), ".");
+  }
+  return text;
+}
+
+Result<Template> build_and_record(snapshots::Repository& repository, vm::Factory& vms,
+                                  const std::string& tenant, const image::Recipe& recipe,
+                                  BuildOptions options, const Template* replaced = nullptr) {
+  SecretMask mask(options.secrets);
+  const auto fit_to_tell = [&](std::string_view text) {
+    return without_upload_folder(mask.apply(text), options);
+  };
+  // A bake tells only the host.
+  const bool has_own_listener = static_cast<bool>(options.progress);
+  options.progress = [&, listener = has_own_listener ? options.progress : vms.progress](
+                         Tell kind, std::string_view text) { listener(kind, fit_to_tell(text)); };
+
+  Result<Template> outcome = [&]() -> Result<Template> {
+    TRY(check_holds_no_secret(recipe, options.secrets));
+    snapshots::Pins pins(repository.sweep_lock);
+    BuildCache cache = TRY(BuildCache::open(repository, pins, tenant, recipe.name));
+    TemplateContent content =
+        TRY(build_content(repository, vms, tenant, recipe, options, cache, mask));
+    if (replaced != nullptr) content.uploaded = replaced->content.uploaded;
+    Template built{tenant, to_hex(random_bytes(kBuildBytes)), wall_clock_ms(), std::move(content),
+                   recipe.pool};
+    TRY(sandbox::seal_keys(repository.storage.store(), built));
+    const std::vector<SnapshotRecord> snapshots =
+        TRY(bake_all(repository, vms, pins, built, options, has_own_listener));
+    TRY(options.check_wanted());
+    TRY(record(*repository.database, built, snapshots, replaced));
+    return built;
+  }();
+  best_effort(snapshots::sweep(repository));
+  if (!outcome) outcome.error().message = fit_to_tell(outcome.error().message);
+  return outcome;
+}
+
+/// `is_hopeless` is set if the host can never rebuild it by itself.
+Result<Template> rebuild_from_recipe(snapshots::Repository& repository, vm::Factory& vms,
+                                     const Template& built, bool& is_hopeless) {
+  image::Recipe recipe = TRY(sandbox::with_keys(repository.storage.store(), built)).recipe;
+  recipe.pool = built.pool;
+
+  const bool is_owners = built.tenant == catalog::kOwner && !built.content.uploaded;
+  const bool has_files = !recipe.copies.empty() ||
+                         (image::is_image(recipe.from) && !recipe.from.starts_with("docker://"));
+  is_hopeless = has_files && !is_owners;
+  if (is_hopeless) return fail(Fault::conflict, "its files are not kept");
+  Result<Template> rebuilt =
+      build_and_record(repository, vms, built.tenant, recipe, {.by_owner = is_owners}, &built);
+  const auto needs_secrets = [](const image::Step& step) { return !step.secrets.empty(); };
+  is_hopeless = !rebuilt && rebuilt.error().fault == Fault::invalid &&
+                std::ranges::any_of(recipe.steps, needs_secrets);
+  return rebuilt;
+}
+
+}  // namespace
+
+Result<Template> build_template(snapshots::Repository& repository, vm::Factory& vms,
+                                const std::string& tenant, const image::Recipe& recipe,
+                                BuildOptions options) {
+  return about("template " + recipe.name,
+               build_and_record(repository, vms, tenant, recipe, std::move(options)));
+}
+
+Result<Template> get_template(snapshots::Repository& repository, vm::Factory& vms,
+                              const std::string& tenant, const std::string& name) {
+  if (name == image::kBaseTemplate) return get_base(repository, vms);
+  if (name == image::kInterpreterTemplate) return get_interpreter(repository, vms, tenant);
+  std::optional<Template> built = TRY(catalog::find_template(*repository.database, tenant, name));
+  if (built) return *std::move(built);
+  return fail(Fault::not_found,
+              "there is no template '{}'; 'unclone template ls' shows those there are",
+              printable(name.substr(0, 80)));
+}
+
+Result<bool> discard_damaged_layers(snapshots::Repository& repository, const Template& built) {
+  // It is asked every minute. Another build may yet bring the missing layer back.
+  const auto is_there = [&](const std::string& digest) { return repository.layers.has(digest); };
+  if (built.content.is_past_rebuilding && !std::ranges::all_of(built.content.layers, is_there))
+    return false;
+  const snapshots::Lock no_sweeps = TRY(repository.sweep_lock.hold_off());
+  bool all_sound = true;
+  for (const std::string& digest : built.content.layers) {
+    const Result<void> checked = repository.layers.check(digest);
+    if (!checked && checked.error().fault != Fault::damaged) TRY(checked);
+    if (!checked) TRY(repository.layers.local.discard(digest));
+    if (!checked && repository.coordinator.is_fleet())
+      TRY(repository.storage.store().remove(snapshots::layer_object(digest)));
+    all_sound = all_sound && checked;
+  }
+  return all_sound;
+}
+
+Result<Template> rebuild_template(snapshots::Repository& repository, vm::Factory& vms,
+                                  const Template& built) {
+  if (built.content.is_past_rebuilding) return fail(Fault::conflict, "{}", built.problem);
+  // The cache's copy of the base image may be the very file that was damaged.
+  TRY(image::discard_damaged_base_root(vms.cache));
+  if (built.name() == image::kBaseTemplate) return get_base(repository, vms);
+  TRY(image::discard_damaged_interpreter_layer(vms.cache));
+  if (built.is_shipped()) return get_interpreter(repository, vms, built.tenant);
+  bool is_hopeless = false;
+  Result<Template> rebuilt =
+      about(fmt::format("template {} is damaged, and cannot be rebuilt", built.name()),
+            rebuild_from_recipe(repository, vms, built, is_hopeless));
+  if (rebuilt) return rebuilt;
+  std::string& problem = rebuilt.error().message;
+  if (is_hopeless) problem += "; run 'unclone template build' again";
+  best_effort(
+      catalog::set_template_problem(*repository.database, built.build, problem, is_hopeless));
+  return rebuilt;
+}
+
+}  // namespace unclone::templates

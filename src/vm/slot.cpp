@@ -1,0 +1,44 @@
+#include "vm/slot.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace unclone::vm {
+
+Result<VmSlotPlan> VmSlotPlan::of(const snapshots::Snapshot& snapshot, vmm::Machine machine,
+                                  std::optional<net::Egress> egress) {
+  VmSlotPlan plan{std::move(machine), std::move(egress), TRY(snapshot.disk.size()),
+                  snapshot.memory};
+  for (const Path& layer : plan.machine.layers) {
+    struct stat status{};
+    if (::stat(layer.c_str(), &status) != 0) return fail_errno("look at {}", layer);
+    plan.layer_files.push_back(status.st_ino);
+  }
+  return plan;
+}
+
+bool VmSlotPlan::operator==(const VmSlotPlan& other) const {
+  // The rest of a machine comes from the host's settings. A link gets its rules when it is opened,
+  // but one that needs no way out is not given any.
+  const auto traits = [](const VmSlotPlan& plan) {
+    const bool leads_out = plan.egress && plan.egress->leads_out();
+    return std::tuple(plan.machine.size, plan.machine.layers, plan.layer_files,
+                      plan.machine.outlives_owner, plan.machine.confinement.has_value(),
+                      plan.egress.has_value(), leads_out, plan.disk_size, plan.memory.lock());
+  };
+  return traits(*this) == traits(other);
+}
+
+Result<WorkFolder> VmSlotPlan::make_folder(const config::Settings& settings) const {
+  return machine.outlives_owner ? WorkFolder::create(settings.vms_folder())
+                                : settings.make_work_folder();
+}
+
+Result<VmSlot> VmSlot::make(Network& network, const VmSlotPlan& plan, WorkFolder folder) {
+  VmSlot slot{std::move(folder), nullptr, plan.machine};
+  if (plan.egress) slot.link = TRY(network.plug_in(slot.machine, *plan.egress));
+  TRY(TRY(Fd::open(slot.folder / vmm::kDiskFile, O_WRONLY | O_CREAT)).resize(plan.disk_size));
+  return slot;
+}
+
+}  // namespace unclone::vm
