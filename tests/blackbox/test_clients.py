@@ -158,7 +158,7 @@ def visit(url, **options):
 
 
 def test_the_manuals_example_starts_a_daemon_and_runs_as_written(unclone, python, client):
-    assert PROMISED[PROMISED.index("with ") :] in (ROOT / "docs/clients.md").read_text()
+    assert PROMISED[PROMISED.index("with ") :] in (ROOT / "docs/reference/clients.md").read_text()
     unclone("shutdown")
     assert python("-c", PROMISED).strip() == str(len(TOKEN))
     children = [one for one in client.sandboxes.list() if one.info.forked_from]

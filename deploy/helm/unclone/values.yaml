@@ -1,4 +1,4 @@
-# The values that are commented out are required. docs/kubernetes.md has an example.
+# The values that are commented out are required. docs/reference/kubernetes.md has an example.
 # A `secret` is the name of a Secret in the release's namespace: the chart makes none.
 
 image:
@@ -62,7 +62,7 @@ podMonitor:
   serverName: "" # With TLS: a name in the certificate, as pods are scraped by address.
   caKey: "" # With TLS from a private authority: the key of its certificate in tls.secret.
 
-# Any other setting of docs/operating.md, such as `max_sandboxes: 20`.
+# Any other setting of docs/reference/settings.md, such as `max_sandboxes: 20`.
 settings: {}
 # Secrets whose keys all become variables, such as https_proxy or AWS_SESSION_TOKEN.
 envSecrets: []
