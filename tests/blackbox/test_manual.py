@@ -1,15 +1,14 @@
 """The manual: its examples run as they are written, and what it names exists.
 
-test_clients.py runs the example of the Python client, and fleet/test_chart.py that of the chart.
+test_guides.py runs the guides, test_clients.py the example of the Python client, and
+fleet/test_chart.py that of the chart.
 """
 
 import contextlib
 import functools
 import json
-import os
 import re
 import secrets
-import shlex
 import shutil
 import subprocess
 import sys
@@ -17,13 +16,22 @@ import sys
 import httpx
 import pytest
 from back_end import SLOWNESS
-from harness import PROGRAM, ROOT, Unclone, eventually, some
+from harness import PROGRAM, ROOT, Unclone, eventually
 from lab import Lab
+from manual import (
+    FENCED,
+    ONLY_A_LOCAL_E2B,
+    PAGES,
+    Shell,
+    blocks,
+    changed,
+    example,
+    section,
+    text_of,
+)
 
 from api import SPEC, Sandbox
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)]+)\)")
 PATH = re.compile(r"(src|guest|tests|scripts|deploy|docs|drivers|clients)/[\w./-]*")
 CALL = re.compile(r"(?:^|\$\(|-- |sudo |=\S+ |build/)(?:unclone|scripts/run) (.*)", re.MULTILINE)
@@ -49,26 +57,6 @@ http.server.HTTPServer(("127.0.0.1", 8000), Handler).serve_forever()
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the example uses jq")
-
-
-def text_of(name):
-    [page] = [page for page in PAGES if page.stem == name]
-    return page.read_text()
-
-
-def section(name, heading):
-    return text_of(name).split(f"\n## {heading}\n")[1].split("\n## ")[0]
-
-
-def example(name, mark):
-    """The page's one block that holds `mark`."""
-    [block] = [block for _, block in FENCED.findall(text_of(name)) if mark in block]
-    return block
-
-
-def changed(text, old, new):
-    assert old in text
-    return text.replace(old, new)
 
 
 def spans(text):
@@ -155,20 +143,30 @@ def test_the_commands_and_options_that_it_names_exist(page):
     assert alone - options - OTHER_OPTIONS == set()
 
 
-def test_the_reference_has_every_command_with_its_own_options():
-    listed = set()
-    for row in text_of("cli").split("| exit status")[0].splitlines():
-        calls = column(row, 1)
-        group = calls and calls[0].split()[0]
-        for place, call in enumerate(calls):
-            whole = f"{group} {call}" if place > 0 and offered(group, "") else call
-            assert unknown_words(whole) == [], whole
-            listed.add(tuple(whole.split()[: 2 if offered(group, "") else 1]))
-    assert listed == set(commands_below())
+def generate_reference(*options):
+    command = [sys.executable, ROOT / "scripts/lib/reference.py", "--program", PROGRAM, *options]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def test_the_table_of_settings_is_whole():
-    assert set(column(section("operating", "Configuration"), 1)) == settings()
+def test_the_generated_pages_are_current():
+    done = generate_reference("--check")
+    assert done.returncode == 0, done.stderr
+    headings = re.findall(r"^## (.*)", text_of("commands"), re.MULTILINE)
+    assert {tuple(heading.split()) for heading in headings} == set(commands_below())
+    assert set(column(text_of("settings"), 1)) == settings()
+
+
+def test_a_stale_page_is_reported_and_written_again(tmp_path):
+    edits = {"commands": "How many children", "settings": "Also serve TCP", "limits": "`count`"}
+    for name, words in edits.items():
+        (tmp_path / f"{name}.md").write_text(changed(text_of(name), words, "stale"))
+    done = generate_reference("--pages", tmp_path, "--check")
+    assert (done.returncode, re.findall(r"(\w+)\.md", done.stderr)) == (1, list(edits))
+    assert generate_reference("--pages", tmp_path).returncode == 0
+    assert [(tmp_path / f"{name}.md").read_text() for name in edits] == [*map(text_of, edits)]
+
+    (tmp_path / "settings.md").write_text(changed(text_of("settings"), "| `listen` |", "| |"))
+    assert "['listen']" in generate_reference("--pages", tmp_path).stderr
 
 
 @each_page
@@ -195,15 +193,14 @@ def empty(tmp_path):
 
 
 def toml_of(*names):
-    blocks = [block for name in names for block in FENCED.findall(text_of(name))]
-    return some(text for language, text in blocks if language == "toml")
+    return [text for name in names for text in blocks(name, "toml")]
 
 
 def test_its_files_of_settings_are_accepted(empty, tmp_path):
     key, file = tmp_path / "master.key", tmp_path / "config.toml"
     key.write_text(secrets.token_hex(32))
     # With no daemon, this command reads the settings and does nothing more.
-    for text in toml_of("operating", "store", "fleet"):
+    for text in toml_of("settings", "operating", "store", "fleet"):
         file.write_text(text.replace("/etc/unclone/master.key", str(key)))
         empty("shutdown", env={"UNCLONE_CONFIG": str(file)})
     file.write_text("lisen = 1")
@@ -217,10 +214,17 @@ def test_its_template_files_are_accepted(empty, tmp_path):
         return empty.fails(2, "template", "build", file, "--secret", "wrong")
 
     (tmp_path / "app.py").touch()
-    texts = toml_of("templates", "images", "programs", "code-interpreter")
+    texts = toml_of("templates", "images", "programs", "code-interpreter", "move-from-e2b")
     for text in [*texts, example("scanning", "allow_secrets")]:
         assert "a secret is given as" in complaint_about(text), text
     assert "cpsu" in complaint_about("cpsu = 1")
+
+
+def test_the_table_of_template_keys_is_whole(empty):
+    complaint = empty.fails(2, "template", "build", empty.recipe("no_such_thing_at_all = 1"))
+    known = re.search("the keys here are (.*)", complaint)[1].split(", ")
+    listed = [key.strip("[]") for key in column(section("templates", "Keys"), 1)]
+    assert sorted(listed) == sorted(known)
 
 
 def test_its_rule_for_the_scan_finds_a_key(empty, tmp_path):
@@ -230,45 +234,6 @@ def test_its_rule_for_the_scan_finds_a_key(empty, tmp_path):
     done = empty.attempt("scan", image, "--rules", rules, "--json")
     assert done.returncode == 1, done.stderr
     assert [finding["kind"] for finding in json.loads(done.stdout)] == ["acme-key"]
-
-
-class Shell:
-    """A reader's: with `unclone` on PATH, and a folder to work in."""
-
-    def __init__(self, unclone, folder):
-        self.folder = folder
-        (folder / "bin").mkdir()
-        self.add_program("unclone", f'exec {shlex.join(map(str, unclone.command))} "$@"')
-        self.env = {k: v for k, v in unclone.env.items() if not k.startswith("E2B_")}
-        self.env["PATH"] = f"{folder / 'bin'}:{os.environ['PATH']}"
-        self.env |= {"NO_PROXY": "*", "no_proxy": "*"}
-
-    def add_program(self, name, script):
-        self.write(f"bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
-
-    def write(self, name, text):
-        file = self.folder / name
-        file.parent.mkdir(exist_ok=True)
-        file.write_text(text)
-        return file
-
-    @contextlib.contextmanager
-    def start(self, script, **variables):
-        command = ["bash", "-euo", "pipefail", "-c", script]
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-        env = self.env | variables
-        with subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
-
-    def __call__(self, script, **variables):
-        """Requires every command to succeed, and returns the lines of their output."""
-        with self.start(script, **variables) as process:
-            output, _ = process.communicate(timeout=300 * SLOWNESS)
-        assert process.returncode == 0, output
-        return output.splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -289,11 +254,12 @@ def sandbox(api, its_id):
     return Sandbox(api, api("GET", f"/sandboxes/{its_id}"))
 
 
-def test_the_quick_start_gives_forks_the_parents_file_and_ids_of_their_own(sh, api):
-    answer, note, first, same_note, second = sh(example("README", "unclone fork"))
-    assert (answer, note, same_note) == ("42", "hello", "hello")
-    assert re.fullmatch("[0-9a-f]{64}", first + second)
-    assert first != second
+def test_the_quick_starts_give_forks_the_parents_file_and_ids_of_their_own(sh, api):
+    sh.write("start.py", example("README", "from unclone import"))
+    answer, *lines = sh(example("README", "unclone fork") + "python3 start.py")
+    notes, machine_ids = lines[::2], set(lines[1::2])
+    assert (answer, notes) == ("42", ["hello"] * 4)
+    assert re.fullmatch("[0-9a-f]{128}", "".join(machine_ids))
     assert api.ids() == []
 
 
@@ -346,12 +312,9 @@ def test_a_server_is_reached_by_a_login_link_a_url_and_a_tunnel(sh):
         assert status_of("http://" + tunnel.removesuffix(" -> 8000")) == 200
 
 
-def test_e2bs_sdk_forks_children_with_boot_ids_of_their_own(sh, api, port):
+def test_e2bs_sdk_forks_children_with_boot_ids_of_their_own(sh, api):
     sh.write("forks.py", example("e2b", "from e2b import"))
-    # Without these the SDK would call E2B's hosted service.
-    check = f"[[ $E2B_API_URL =~ ^http://(127.0.0.1|localhost):{port}$ ]] || exit 1\n"
-    check += '[ "$E2B_SANDBOX_URL" = "$E2B_API_URL" ]\n'
-    output = sh(example("e2b", "unclone env") + check + f"{shlex.quote(sys.executable)} forks.py")
+    output = sh(example("e2b", "unclone env") + ONLY_A_LOCAL_E2B + "python3 forks.py")
     assert len({line for line in output if re.fullmatch("[0-9a-f-]{36}", line)}) == 4
     assert api.ids() == []
 

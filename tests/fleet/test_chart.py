@@ -340,7 +340,9 @@ def test_a_port_is_not_taken_for_a_password(render, url):
 
 
 def test_the_manuals_example_renders(home):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/kubernetes.md").read_text(), re.S)[1]
+    example = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/kubernetes.md").read_text(), re.S
+    )[1]
     done = kube.helm(home, "template", "unclone", CHART, values=yaml.safe_load(example))
     assert done.returncode == 0, done.stderr
 
