@@ -1,4 +1,4 @@
-// Another platform, as the contract in docs/audit-drivers.md shows it.
+// Another platform, as the contract in docs/reference/audit-drivers.md shows it.
 //
 // Neither the driver nor what is behind it is trusted. Any thread may make calls.
 #pragma once
