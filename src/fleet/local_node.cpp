@@ -62,7 +62,7 @@ Result<void> LocalNode::join(std::string address) {
   };
   service.events.share();
   membership.database->confide_in(
-      [this](std::string_view cause) { service.vms.progress(Tell::step, cause); });
+      [progress = service.vms.progress](std::string_view cause) { progress(Tell::step, cause); });
   membership.lease->report(current_load());
   // The last daemon's lease may have been longer than this one.
   TRY(watchdog->shorten(membership.lease->until()));

@@ -33,7 +33,7 @@ Result<snapshots::Snapshot> pause_and_read(const vm::Guest& guest, const Capture
   if (guest.memory) manifest.memory = guest.memory->id;
   manifest.uncovered = guest.uncovered;
   snapshots::Snapshot snapshot{std::move(manifest), guest.memory};
-  snapshot.devices = TRY(guest.vm->save_devices());
+  snapshot.devices = TRY(guest.vm->save_devices());  // This pauses the VM.
   if (options.in_place) {
     snapshot.paused_vm = guest.vm.get();
     snapshot.unread = TRY(guest.vm->changed_extents());
