@@ -47,6 +47,7 @@ def test_one_nodes_sweeps_run_beside_anothers_build_and_spare_its_bakes(fleet):
     # A size that is not baked yet, which the command waits for on the node that it chose.
     box = fleet.a("create", "two", "--memory", "256MiB", "--node", fleet.c.name)
     assert fleet.a("exec", box, "--", "cat", "/srv/a") == "built"
+    eventually(lambda: len(bakes(fleet, "two")) == 4, "the second of that size is baked too")
 
 
 def test_a_sandbox_is_served_by_every_node_and_resumes_on_any(fleet):
