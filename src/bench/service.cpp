@@ -45,9 +45,11 @@ Laps phases_of(TimedCreate times) {
 
 Result<void> measure_creates(daemon::Host& host, const snapshots::Snapshot& bare, Rig& rig,
                              std::size_t rounds, Report& report) {
+  catalog::Template with_pool = rig.built();
+  with_pool.pool = 1;
   for (std::size_t round = 0; round < rounds; ++round) {
     TRY(time_bare(host, bare, report));
-    TRY(rig.service().pool_refill.refill(rig.built()));
+    TRY(rig.service().pool_refill.refill(with_pool));
     if (rig.service().pool.instances().empty())
       return fail(Fault::no_memory, "the host has no memory for a pool");
     rig.settle();
