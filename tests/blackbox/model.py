@@ -22,6 +22,8 @@ class Model:
         self.checkpoints = {}
         # Those found lost, though nobody was removing them, each with its number of boots by then.
         self.losses, self.boots = set(), collections.Counter()
+        # A resume that is cut short can leave a lost sandbox parked.
+        self.reviving = set()
         # Those restored since the last check, and the generation that each restore had.
         self.restored, self.generations = set(), []
 
@@ -103,6 +105,7 @@ class Model:
         """It boots on whichever disk it had."""
         self.losses |= {(name, self.boots[name])}
         self.possible[name] |= {("running", content) for _, content in self.possible[name]}
+        self.reviving.add(name)
         Sandbox(self.api, {"id": name}).do("resume")
         self.boots[name] += 1
         self.restored.add(name)
@@ -118,9 +121,10 @@ class Model:
             elif states[name] == "lost" and None in possible:
                 del self.possible[name]
             else:
-                if states[name] == "lost":
+                if states[name] == "lost" or (states[name] == "parked" and name in self.reviving):
                     self.revive(name)
                     states[name] = "running"
+                self.reviving.discard(name)
                 seen = self.observe(Sandbox(self.api, {"id": name}), states[name])
                 assert seen & self.possible[name], (
                     f"{name} is {states[name]}, with a wrong state or content"

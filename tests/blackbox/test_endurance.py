@@ -122,7 +122,10 @@ class Client:
             try:
                 self.model.check()
             except (Refusal, httpx.TransportError):
-                if time.monotonic() > deadline:
+                # Its boots can take longer than that, and a new fault gets its own time.
+                if self.faults.any_since(epoch):
+                    deadline = time.monotonic() + 60 * back_end.SLOWNESS
+                elif time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
             else:
