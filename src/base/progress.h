@@ -13,4 +13,11 @@ enum class Tell : unsigned char {
 
 using Progress = std::function<void(Tell kind, std::string_view text)>;
 
+/// Also hears what this thread tells a daemon's progress, if it is set. The steps of a bake reach
+/// its watchers that way, and nothing of what other threads do.
+inline Progress& this_threads_progress() {
+  thread_local Progress listener;
+  return listener;
+}
+
 }  // namespace unclone

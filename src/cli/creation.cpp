@@ -1,32 +1,17 @@
 #include "cli/creation.h"
 
-#include "base/io/file.h"
 #include "base/process/environment.h"
 #include "cli/handover.h"
-#include "cli/local_host.h"
 #include "cli/terminal.h"
-#include "templates/bakes.h"
-#include "templates/templates.h"
+#include "base/text/units.h"
+#include "image/recipe.h"
 
 namespace unclone::cli {
-namespace {
-
-Result<void> bake_here(const Json& body) {
-  const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
-  catalog::Template built =
-      TRY(templates::get_template(host->repository, host->vms, catalog::kOwner, body["template"]));
-  vmm::Size& size = built.content.recipe.size;
-  size = {body.value("cpus", size.cpus), body.value("memory_mib", size.memory / kMiB) * kMiB};
-  TRY(templates::Bakes(host->repository, host->vms, built, catalog::kOwner).get());
-  return {};
-}
-
-}  // namespace
 
 void EgressArguments::declare(const Subcommand& command) {
   command.text("--egress", egress, "open or off, for all that no list names; off with --allow");
   command.list("--allow", allow, "A CIDR, a domain name or *.DOMAIN that it may reach");
-  command.list("--deny", deny, "One that it may not reach, even if it is allowed");
+  command.list("--deny", deny, "A CIDR, a domain name or *.DOMAIN that it may never reach");
 }
 
 Json EgressArguments::to_json() const {
@@ -97,15 +82,9 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   // The memory that is missing may be that of a bake which it can wait for.
   const bool unbaked = !created && created.error().fault == Fault::not_baked;
   if (created || (!unbaked && created.error().fault != Fault::no_memory)) return created;
-  // A node bakes for itself, as this process may lack its settings.
-  if (unbaked && client.is_local() && !variable("UNCLONE_API_KEY") &&
-      !path_exists(TRY(config::Config::load()).host.watchdog_folder())) {
-    TRY(bake_here(call.body));
-  }
-  // A daemon with other settings bakes again.
-  call.query.back().first = "bake_only";
-  TRY(client.call(call));
-  call.query.pop_back();
+  call.query = {{"node", arguments.node}, {"bake_only", "true"}, {"progress", "true"}};
+  TRY(client.follow(call, show_log_line));
+  call.query.resize(1);
   return start_sandboxes(client, call);
 }
 

@@ -47,8 +47,8 @@ struct CreateArguments {
   bool json = false;
 };
 
-/// If the local daemon would have to bake first, the bake is done here, where it can show its
-/// progress. A stop signal ends the wait for a bake, but not the create itself.
+/// Shows the progress of a bake that the daemon must make first. A stop signal ends the wait for
+/// that, but not the bake, and not the create itself.
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments);
 
 /// Says on standard error what a sandbox has lost by a boot or a cold park, if anything.

@@ -77,4 +77,9 @@ void show_progress(Tell kind, std::string_view text) {
   best_effort(write_to(STDERR_FILENO, output));
 }
 
+Result<void> show_log_line(const api::Json& line) {
+  show_progress(line.value("type", "") == "step" ? Tell::step : Tell::detail, line.value("text", ""));
+  return {};
+}
+
 }  // namespace unclone::cli

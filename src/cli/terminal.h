@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "base/result.h"
+#include "api/json.h"
 
 namespace unclone::cli {
 
@@ -16,5 +17,7 @@ void complain(std::string_view message);
 
 /// On a terminal details replace each other on one line. Elsewhere one is shown every few seconds.
 void show_progress(Tell kind, std::string_view text);
+/// The same for a line of a build's or a bake's log from the daemon.
+Result<void> show_log_line(const api::Json& line);
 
 }  // namespace unclone::cli

@@ -121,6 +121,7 @@ Result<void> serve(const config::Config& config, bool detached) {
   const Log log = TRY(Log::open(detached ? config.host.home / "daemon.log" : Path()));
   const Progress progress = [&](Tell kind, std::string_view text) {
     if (kind == Tell::step) log.write(Level::info, text);
+    if (const Progress& watcher = this_threads_progress()) watcher(kind, text);
   };
   const std::unique_ptr<Host> host = TRY(Host::open(config.host, progress));
   service::Service service(config, host->repository, host->vms,

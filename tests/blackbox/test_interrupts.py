@@ -19,7 +19,6 @@ def slow(unclone):
 
 @pytest.fixture(scope="module")
 def as_tenant(unclone):
-    """With a key, the command treats the daemon as another host's."""
     return {"UNCLONE_API_KEY": unclone("key", "create")}
 
 
@@ -59,6 +58,23 @@ def test_children_whose_ids_cannot_be_printed_are_removed(unclone, slow):
     assert box.api.ids() == before
     child = unclone("fork", box.id)
     assert set(box.api.ids()) == {*before, child}
+
+
+def test_the_daemon_makes_a_first_bake_which_each_command_that_waits_shows(own_unclone):
+    unclone, create = own_unclone, ["create", "base", "--memory", "256MiB"]
+    api = unclone.api()
+    bakes = []
+    for _ in range(2):
+        with unclone.start(*create) as process:
+            assert b"baking base" in process.stderr.readline()
+            eventually(unclone.vms, "the bake's VM runs")
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=10) == 128 + signal.SIGINT
+        bakes.append(unclone.vms())
+    assert bakes[0] == bakes[1] != [], "the one bake goes on"
+    assert not api.ids()
+    unclone("shutdown")
+    eventually(lambda: not unclone.vms(), "the bake has ended with the daemon")
 
 
 @pytest.mark.slow

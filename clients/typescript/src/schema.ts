@@ -157,7 +157,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Store a snapshot; the sandbox runs on and holds one of its places */
+        /** Store a snapshot; the sandbox runs on and holds one of its descendant slots */
         post: operations["checkpointSandbox"];
         delete?: never;
         options?: never;
@@ -1050,7 +1050,7 @@ export interface components {
             };
             /** @description For a template, only the host's owner sees it. */
             restores: number | null;
-            /** @description The sandboxes that hold its places. */
+            /** @description The sandboxes that hold its descendant slots. */
             descendants: string[];
             /** @description The issued secrets that were found in it, and its variables that look like secrets. */
             secrets: {
@@ -1313,6 +1313,7 @@ export interface operations {
                 node?: string;
                 only_if_baked?: boolean;
                 bake_only?: boolean;
+                progress?: boolean;
             };
             header?: {
                 "Idempotency-Key"?: string;
@@ -1353,6 +1354,15 @@ export interface operations {
             };
         };
         responses: {
+            /** @description With progress. The bake has succeeded unless the last line is an error. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["BuildLine"];
+                };
+            };
             /** @description Done. */
             201: {
                 headers: {

@@ -54,10 +54,8 @@ Result<std::string> build_through_api(const BuildArguments& arguments, const std
   call.upload = [&](std::span<char> room) { return upload.fill(room); };
   bool built = false;
   TRY(TRY(Client::connect()).follow(call, [&](const Json& line) {
-    const std::string type = line.value("type", "");
-    built = type == "template";
-    if (!built) show_progress(type == "step" ? Tell::step : Tell::detail, line.value("text", ""));
-    return Result<void>();
+    built = line.value("type", "") == "template";
+    return built ? Result<void>() : show_log_line(line);
   }));
   if (!built) return fail(Fault::internal, "the build's log ended before the build did");
   return recipe.name;

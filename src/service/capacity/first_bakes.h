@@ -6,6 +6,8 @@
 
 #include "base/process/tasks.h"
 #include "catalog/snapshots.h"
+#include <list>
+#include "base/progress.h"
 
 namespace unclone::service {
 
@@ -16,8 +18,9 @@ class FirstBakes {
 
   /// Runs `bake` on a thread of its own, unless one of that key is under way. Empty if it is not
   /// over by the deadline. A failure that nobody waited for is the next caller's answer.
+  /// `watcher`, if there is one, hears the bake's progress meanwhile, from its present step on.
   std::optional<Outcome> wait_for(const std::string& key, std::function<Outcome()> bake,
-                                  Deadline deadline);
+                                  Deadline deadline, const Progress& watcher);
 
  private:
   static constexpr std::size_t kMost = 64;
@@ -25,6 +28,8 @@ class FirstBakes {
   struct Job {
     std::optional<Outcome> outcome;
     Deadline kept_until = Deadline::never();
+    std::string step;
+    std::list<Progress> watchers;
   };
 
   std::mutex mutex_;

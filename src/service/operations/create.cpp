@@ -14,11 +14,9 @@ Result<SnapshotRecord> Create::find_stored(const CreateRequest& request,
   SnapshotRecord snapshot = TRY(catalog::get_snapshot(database, id));
   if (snapshot.occasion == catalog::Occasion::park) {
     return fail(Fault::refused,
-                "snapshot {} has max_restores = 1, and its place is held by the parked sandbox {}",
+                "snapshot {} has max_restores = 1, and its slot is held by the parked sandbox {}",
                 id, snapshot.source);
   }
-  if (request.cold && snapshot.occasion == catalog::Occasion::bake)
-    return fail(Fault::invalid, "only a create from a checkpoint can be cold");
   if ((request.cold || snapshot.manifest.cold) &&
       request.options.identity == catalog::IdentityMode::identical)
     return fail(Fault::invalid, "a sandbox that is booted cannot be an identical clone");
@@ -64,15 +62,18 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
   const std::string key = fmt::format("{} {} {} {}", order.tenant, order.template_name,
                                       order.cpus.value_or(0), order.memory.value_or(0));
   const auto bake = [this, order] { return bakes_for(order, true); };
-  if (auto baked = first_bakes.wait_for(key, bake, request.bake_deadline)) return *std::move(baked);
+  if (auto baked = first_bakes.wait_for(key, bake, request.bake_deadline, request.progress)) return *std::move(baked);
   return fail(Fault::unavailable,
               "template {} is being baked for its first use, which goes on; try again",
               request.template_name);
 }
 
 Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const {
-  if (request.snapshot) return find_stored(request, *request.snapshot);
-  if (request.cold) return fail(Fault::invalid, "only a create from a checkpoint can be cold");
+  std::optional<SnapshotRecord> stored;
+  if (request.snapshot) stored = TRY(find_stored(request, *request.snapshot));
+  if (request.cold && (!stored || stored->occasion == catalog::Occasion::bake))
+    return fail(Fault::invalid, "only a create from a checkpoint can be cold");
+  if (stored) return *std::move(stored);
   const std::vector<SnapshotRecord> bakes = TRY(wait_for_bakes(request));
   const auto pooled = std::ranges::find_if(
       bakes, [&](const SnapshotRecord& bake) { return pool.count(bake.id()) > 0; });

@@ -25,6 +25,8 @@ struct CreateRequest {
   Deadline bake_deadline = 25min;
   /// Boots on the snapshot's disk, without its memory.
   bool cold = false;
+  /// Hears of the bake that it waits for. It must not block.
+  Progress progress;
 };
 
 struct Create {

@@ -6,6 +6,7 @@
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
 #include "api/v1/views.h"
+#include "api/v1/streams/build_exchange.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -41,6 +42,20 @@ Result<service::SandboxOptions> read_sandbox_options(const Fields& body) {
   return options;
 }
 
+/// Waits for the bake that a create needs, and streams its steps. A hang-up does not end the bake.
+Result<Response> follow_bake(const Call& call, service::CreateRequest request) {
+  static Tasks followers(1024);
+  const auto log = std::make_shared<BuildExchange>();
+  request.progress = log->progress();
+  request.bake_deadline = Deadline::never();
+  const bool started = followers.start([&create = call.service.create, request, log] {
+    const Result<void> baked = create.prepare(request);
+    log->finish(baked ? std::string() : error_line(baked.error()));
+  });
+  if (!started) return fail(Fault::busy, "too many callers wait for bakes; try again");
+  return line_stream(log->source());
+}
+
 Result<Response> create_sandbox(const Call& call) {
   const Fields body = TRY(
       call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds", "on_expiry",
@@ -58,8 +73,11 @@ Result<Response> create_sandbox(const Call& call) {
   request.cold = TRY(read_cold(body));
   TRY(read_idempotency_key(call, body, request));
   if (auto elsewhere = TRY(redirect_create(call, request))) return *std::move(elsewhere);
-  if (TRY(call.flag("bake_only")))
-    return call.service.create.prepare(request).map([] { return Response(); });
+  const bool bake_only = TRY(call.flag("bake_only"));
+  // The steps quote the commands of templates, and the host's mirrors.
+  if (TRY(call.flag("progress")) && bake_only && call.caller.rank == Rank::owner)
+    return follow_bake(call, std::move(request));
+  if (bake_only) return call.service.create.prepare(request).map([] { return Response(); });
   return sandbox_response(call, call.service.create(request), 201);
 }
 
@@ -186,7 +204,7 @@ Result<Response> roll_back_sandbox(const Call& call) {
 }
 
 constexpr std::array kSandboxRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked bake_only",
+    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked bake_only progress",
           Route::Body::json},
     Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
     Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},

@@ -91,12 +91,9 @@ Result<catalog::Template> receive_and_build(service::Service& service, const Cal
   if (!by_owner) rights.registries = host.registries;
   const image::Recipe recipe = TRY(image::parse_recipe(request.file, request.file_name, rights));
   if (!by_owner) TRY(about(request.file_name, check_tenants_disk(host, recipe)));
-  const Progress progress = [&](Tell kind, std::string_view text) {
-    exchange.tell(to_text({{"type", kind == Tell::step ? "step" : "output"}, {"text", text}}));
-  };
   return service.templates.build(
       tenant, recipe,
-      {request.secrets, request.use_cache, &request.files, by_owner, progress, exchange.stop()},
+      {request.secrets, request.use_cache, &request.files, by_owner, exchange.progress(), exchange.stop()},
       [&] { exchange.accept(); });
 }
 

@@ -79,6 +79,12 @@ void BuildExchange::tell(const std::string& line) {
   deliver();
 }
 
+Progress BuildExchange::progress() {
+  return [this](Tell kind, std::string_view text) {
+    tell(to_text({{"type", kind == Tell::step ? "step" : "output"}, {"text", text}}));
+  };
+}
+
 void BuildExchange::finish(const std::string& last_line) {
   const std::scoped_lock lock(mutex_);
   note_left_out();

@@ -7,6 +7,7 @@
 
 #include "api/log.h"
 #include "http/message.h"
+#include "base/progress.h"
 
 namespace unclone::api::v1 {
 
@@ -27,6 +28,8 @@ class BuildExchange : public std::enable_shared_from_this<BuildExchange> {
   /// The body has been read to its end, and the response may begin.
   void accept();
   void tell(const std::string& line);
+  /// Makes lines of type step and output.
+  Progress progress();
   void finish(const std::string& last_line);
   /// Before `accept` the error is the response, and after it the log's last line.
   void finish(const Error& error);
