@@ -72,6 +72,8 @@ struct Manifest {
   std::uint64_t own_memory = 0;
   /// It is a bake for all who may use its template. Any other is one tenant's alone.
   bool is_shared_bake = false;
+  /// For a bake: the edition of its kernel and agent. Empty in catalog 5, whose agent is outdated.
+  std::string guest_software;
 
   /// What it counts as in a quota.
   std::uint64_t size() const { return disk_used + own_memory; }

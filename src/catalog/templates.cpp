@@ -9,21 +9,28 @@ namespace {
 constexpr const char* kSelectTemplates =
     "SELECT tenant, build, created, content, pool, problem, generation FROM templates ";
 
+/// In catalog 5 only a build's name tells these. A user's is 8 random bytes, and the program's is
+/// its edition and then a digest.
+void recall_maker(Template& built) {
+  TemplateContent& content = built.content;
+  if (content.maker == Maker::unrecorded)
+    content.maker = is_hex(built.build, 16) ? Maker::user : Maker::program;
+  if (built.is_shipped() && content.edition.empty())
+    content.edition = built.build.substr(0, built.build.size() - 64);
+}
+
 Result<Template> read_template(Row& row) {
   Template built{row.text(), row.text(), row.number(), {}};
   built.content = TRY(wire::decode<TemplateContent>(row.text()));
   built.pool = row.number();
   built.problem = row.text();
   built.generation = row.number();
+  recall_maker(built);
   return built;
 }
 
 }  // namespace
 
-bool Template::is_shipped() const {
-  // In catalog 5 only the form of its name tells: a user's build has 8 random bytes.
-  return content.maker == Maker::unrecorded ? !is_hex(build, 16) : content.maker == Maker::program;
-}
 
 Result<void> put_template(Database& database, const Template& built) {
   return database.change(

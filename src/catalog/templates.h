@@ -21,10 +21,12 @@ struct TemplateContent {
   bool uploaded = false;
   /// The entries of its environment that look like secrets. See sandbox/template_keys.h.
   std::string sealed_keys;
-  /// Catalog 5 did not record it.
+  /// Catalog 5 did not record it, so for that it is worked out when the record is read.
   Maker maker = Maker::unrecorded;
   /// Only a new build by its owner can end its `problem`.
   bool is_past_rebuilding = false;
+  /// For one that comes with the program: which version of its content this is.
+  std::string edition;
 };
 
 struct Template {
@@ -42,7 +44,7 @@ struct Template {
 
   const std::string& name() const { return content.recipe.name; }
   /// It comes with the program.
-  bool is_shipped() const;
+  bool is_shipped() const { return content.maker == Maker::program; }
 };
 
 /// Replaces any template of the same tenant and name, as its next generation.

@@ -178,7 +178,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up);
   PIN(catalog::SecretHit, name, place, is_variable);
   PIN(catalog::Manifest, id, blueprint, memory, generation, uncovered, secrets, vmm, processor,
-      cold, flushed, disk_used, own_memory, is_shared_bake);
+      cold, flushed, disk_used, own_memory, is_shared_bake, guest_software);
   PIN(catalog::Policy, max_live, max_restores, copyable);
   PIN(catalog::SnapshotRecord, tenant, occasion, template_name, build, bake, parent, source,
       created, stored, policy, restores, manifest, expires, problem);
@@ -189,7 +189,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
       node, blueprint, cold, disk_used);
-  PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding);
+  PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding, edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);
   PIN(catalog::NodeLoad, memory_limit, free_memory, sandboxes, draining, images);
   PIN(snapshots::IssuedValue, name, value, given_as);

@@ -63,9 +63,9 @@ Result<snapshots::Lock> Membership::lock(const std::string& name, Deadline deadl
   return taken;
 }
 
-bool Membership::has_edition(const std::function<bool(const std::string&)>& is_it) {
+bool Membership::has_edition(const std::string& edition) {
   const Result<std::optional<Node>> user = monitor.find(
-      [&](const Node& node) { return std::ranges::any_of(node.traits.editions, is_it); });
+      [&](const Node& node) { return std::ranges::count(node.traits.editions, edition) > 0; });
   return !user || user->has_value();
 }
 

@@ -22,7 +22,7 @@ struct Membership final : snapshots::Coordinator {
   Result<snapshots::Lock> lock(const std::string& name, Deadline deadline,
                                Sharing sharing) const override;
   Result<void> check_lease() const override { return lease->check(); }
-  bool has_edition(const std::function<bool(const std::string&)>& is_it) override;
+  bool has_edition(const std::string& edition) override;
 
   const std::shared_ptr<catalog::Postgres> database;
   const std::unique_ptr<Lease> lease;

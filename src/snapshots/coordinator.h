@@ -1,7 +1,6 @@
 // What a host must agree on with the other hosts that share its store and its catalog.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "base/io/work_folder.h"
@@ -29,7 +28,7 @@ class Coordinator {
   /// Refuses while this process's lease has run out.
   virtual Result<void> check_lease() const { return {}; }
   /// Whether any node has such an edition. What it needs must stay during a rolling upgrade.
-  virtual bool has_edition(const std::function<bool(const std::string&)>& /*is_it*/) {
+  virtual bool has_edition(const std::string& /*edition*/) {
     return false;
   }
 };

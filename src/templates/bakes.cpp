@@ -38,10 +38,6 @@ std::string agent_name() {
   return kName;
 }
 
-bool suits_another_node(const snapshots::Repository& repository, const SnapshotRecord& record) {
-  return repository.coordinator.has_edition(
-      [&](const std::string& edition) { return record.bake.ends_with(edition); });
-}
 
 /// The warm processes may have saved seeds. Renewal sees to the other files of one machine.
 Result<void> remove_seeds(const vm::Guest& guest) {
@@ -194,6 +190,7 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   TRY(about("its snapshot does not restore", try_out(vms, snapshot).map_error(masked)));
   std::string own_name = TRY(name());
   snapshot.manifest.is_shared_bake = tenant_.empty();
+  snapshot.manifest.guest_software = TRY(guest_software(vms.settings));
   SnapshotRecord record{.tenant = owner(),
                         .template_name = built_.name(),
                         .build = built_.build,
@@ -224,8 +221,9 @@ Result<void> Bakes::retire_surplus() const {
   std::set<std::string> sizes;
   const std::vector<SnapshotRecord> all = TRY(catalog::all_bakes(database, built_.build));
   for (const SnapshotRecord& record : std::views::reverse(all)) {
+    const std::string& edition = record.manifest.guest_software;
     // A shared bake must not outlive the choice to keep tenants apart.
-    bool kept = (record.bake.ends_with(software) || suits_another_node(*repository_, record)) &&
+    bool kept = (edition == software || repository_->coordinator.has_edition(edition)) &&
                 (tenant_.empty() || !record.manifest.is_shared_bake);
     if (record.bake == own_name) {
       own.push_back(record);

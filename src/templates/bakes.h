@@ -54,7 +54,7 @@ class Bakes {
   std::string tenant_;
 };
 
-/// What a bake's name ends with. A new kernel or agent makes a new bake.
+/// The edition of the guests' kernel and agent. A new kernel or agent makes a new bake.
 Result<std::string> guest_software(const config::Settings& settings);
 
 }  // namespace unclone::templates

@@ -13,17 +13,20 @@ using catalog::Template;
 /// In a fleet, a shipped template is not built anew while a node of its edition is left.
 bool is_current(const snapshots::Repository& repository, const Template& built,
                 const std::string& own_edition) {
-  const auto is_its = [&](const std::string& edition) { return built.build.starts_with(edition); };
-  return (is_its(own_edition) || (repository.coordinator.has_edition(is_its))) &&
+  const std::string& edition = built.content.edition;
+  return (edition == own_edition || repository.coordinator.has_edition(edition)) &&
          std::ranges::all_of(built.content.layers,
                              std::bind_front(&snapshots::LayerStore::has, &repository.layers));
 }
 
-bool is_current_base(const snapshots::Repository& repository, const Template& built) {
-  return is_current(repository, built, image::base_root_name());
+std::string base_edition() {
+  return image::base_root_name() + '-';
 }
 
-/// How the names of this program's builds of it begin.
+bool is_current_base(const snapshots::Repository& repository, const Template& built) {
+  return is_current(repository, built, base_edition());
+}
+
 std::string interpreter_edition() {
   return fmt::format("{}-{:.12}-", image::kInterpreterTemplate,
                      Digest()
@@ -55,9 +58,10 @@ Result<Template> get_base(snapshots::Repository& repository, vm::Factory& vms) {
   TRY(repository.layers.local.add(root.image, root.digest,
                                   TRY(repository.settings.make_work_folder())));
   Template base{catalog::kOwner,
-                image::base_root_name() + '-' + root.digest,
+                base_edition() + root.digest,
                 wall_clock_ms(),
                 {.recipe = recipe, .layers = {root.digest}, .maker = catalog::Maker::program}};
+  base.content.edition = base_edition();
   if (known) base.pool = known->pool;
   TRY(repository.layers.share(base.content.layers));
   TRY(catalog::put_template(*repository.database, base));
@@ -84,6 +88,7 @@ Result<Template> get_interpreter(snapshots::Repository& repository, vm::Factory&
       interpreter_edition() + Digest().add_field(root).add(layer.digest).finish(),
       wall_clock_ms(),
       {.recipe = recipe, .layers = {root, layer.digest}, .maker = catalog::Maker::program}};
+  built.content.edition = interpreter_edition();
   TRY(repository.layers.share(built.content.layers));
   TRY(repository.database->transact([&]() -> Result<void> {
     known = TRY(catalog::find_template(*repository.database, catalog::kOwner, recipe.name));
@@ -98,7 +103,7 @@ Result<Template> get_interpreter(snapshots::Repository& repository, vm::Factory&
 }
 
 std::vector<std::string> shipped_editions() {
-  return {image::base_root_name(), interpreter_edition()};
+  return {base_edition(), interpreter_edition()};
 }
 
 Result<bool> awaits_first_build(const snapshots::Repository& repository, const std::string& tenant,

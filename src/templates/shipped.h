@@ -13,7 +13,7 @@ Result<catalog::Template> get_base(snapshots::Repository& repository, vm::Factor
 Result<catalog::Template> get_interpreter(snapshots::Repository& repository, vm::Factory& vms,
                                           const std::string& tenant);
 
-/// How the names of this program's builds of them begin.
+/// This program's editions of them.
 std::vector<std::string> shipped_editions();
 
 /// Whether `name` is one of them, and getting it would have to build it.

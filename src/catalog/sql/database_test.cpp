@@ -46,6 +46,15 @@ TEST_P(Catalog, AFailedTransactionChangesNothing) {
   EXPECT_EQ(must(find_template(*database_, built.tenant, "a"))->generation, 2);
 }
 
+TEST_P(Catalog, ATemplateOfCatalog5IsKnownByItsBuildsName) {
+  const auto reread = [&](const std::string& build) {
+    must(put_template(*database_, {"a", build, 0, {{.name = "a"}}}));
+    return must(find_template(*database_, "a", "a")).value();
+  };
+  EXPECT_FALSE(reread("0123456789abcdef").is_shipped());
+  EXPECT_EQ(reread("root-1-" + std::string(64, 'f')).content.edition, "root-1-");
+}
+
 TEST_P(Catalog, AnyTextAndNumberComeBackAsTheyWent) {
   check_property([&](const std::string& text, std::int64_t number) {
     for (const std::string& sent : {text, '\1' + text, text + std::string("\0\xc3\xa9", 3)}) {
