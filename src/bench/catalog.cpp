@@ -18,7 +18,7 @@ constexpr const char* kTenant = "tenant";
 constexpr std::size_t kClients = 8;
 
 /// Sandboxes of one tenant and one template, which is the worst for every index. Each has a label
-/// and a place, and nine in ten are parked.
+/// and a descendant slot, and nine in ten are parked.
 class FilledCatalog {
  public:
   static Result<FilledCatalog> make(const daemon::Host& host, const Path& file, std::int64_t size) {

@@ -5,12 +5,12 @@ namespace {
 
 std::string name_holders(std::vector<std::string> holders) {
   constexpr std::size_t kNamed = 20;
-  if (holders.empty()) return "no sandbox holds a place";
+  if (holders.empty()) return "no sandbox holds a slot";
   if (holders.size() > kNamed) {
     holders[kNamed] = fmt::format("and {} more", holders.size() - kNamed);
     holders.resize(kNamed + 1);
   }
-  return "places are held by " + join(holders, ", ");
+  return "its slots are held by " + join(holders, ", ");
 }
 
 /// Snapshot $2, and those before it as far back as the one that sandbox $1 was made from.

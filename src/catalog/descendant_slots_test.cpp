@@ -38,7 +38,7 @@ class Chain : public OnEachDatabase {
 };
 ON_EACH_DATABASE(Chain);
 
-TEST_P(Chain, RollingForwardNeedsThePlacesOnTheWay) {
+TEST_P(Chain, RollingForwardNeedsTheSlotsOnTheWay) {
   take_checkpoints(3);
   must(roll_back(2));
   EXPECT_FALSE(take_descendant_slot(*database_, marks_[1], other_));

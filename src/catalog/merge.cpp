@@ -31,7 +31,7 @@ Result<void> merge_templates(Database& from, Database& into,
     TRY(put_template(into, built));
     TRY(into.change(
         "UPDATE templates SET generation = $3, problem = $4 WHERE tenant = $1 AND name = $2",
-        {built.tenant, built.name(), built.generation, built.problem}));
+        {built.tenant, built.name(), built.builds, built.problem}));
   }
   return {};
 }

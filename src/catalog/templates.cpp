@@ -12,11 +12,12 @@ constexpr const char* kSelectTemplates =
 /// In catalog 5 only a build's name tells these. A user's is 8 random bytes, and the program's is
 /// its edition and then a digest.
 void recall_maker(Template& built) {
+  constexpr std::size_t kDigestSize = 64;
   TemplateContent& content = built.content;
   if (content.maker == Maker::unrecorded)
-    content.maker = is_hex(built.build, 16) ? Maker::user : Maker::program;
+    content.maker = built.build.size() > kDigestSize ? Maker::program : Maker::user;
   if (built.is_shipped() && content.edition.empty())
-    content.edition = built.build.substr(0, built.build.size() - 64);
+    content.edition = built.build.substr(0, built.build.size() - kDigestSize);
 }
 
 Result<Template> read_template(Row& row) {
@@ -24,7 +25,7 @@ Result<Template> read_template(Row& row) {
   built.content = TRY(wire::decode<TemplateContent>(row.text()));
   built.pool = row.number();
   built.problem = row.text();
-  built.generation = row.number();
+  built.builds = row.number();
   recall_maker(built);
   return built;
 }

@@ -39,15 +39,15 @@ struct Template {
   std::int64_t pool = 0;
   /// Empty while it is healthy.
   std::string problem;
-  /// Counts the builds of this name, from 1. The catalog sets it.
-  std::int64_t generation = 1;
+  /// Counts the builds of this name, from 1. The catalog sets it. Users know it as `generation`.
+  std::int64_t builds = 1;
 
   const std::string& name() const { return content.recipe.name; }
   /// It comes with the program.
   bool is_shipped() const { return content.maker == Maker::program; }
 };
 
-/// Replaces any template of the same tenant and name, as its next generation.
+/// Replaces any template of the same tenant and name, as its next build.
 Result<void> put_template(Database& database, const Template& built);
 /// The tenant's own template of that name, or else a public one.
 Result<std::optional<Template>> find_template(Database& database, const std::string& tenant,

@@ -162,7 +162,7 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.listen, Result<Text>(text)); }},
     Option{"tls_cert", "The PEM certificate chain for TCP",
            [](Config& c, Text text) { return assign(c.tls_cert, parse_path(text)); }},
-    Option{"tls_key", "The PEM file of its private key",
+    Option{"tls_key", "The PEM file of the private key for tls_cert",
            [](Config& c, Text text) { return assign(c.tls_key, parse_path(text)); }},
     Option{"tls_proxy_port", "The port of a proxy in front that does TLS, such as 443",
            [](Config& c, Text text) {
@@ -180,7 +180,7 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.host.kvm_trial_time, parse_timeout(text)); }},
     Option{"guest_kernel", "The guests' kernel, as an ELF file or a bzImage, instead of Debian's",
            [](Config& c, Text text) { return assign(c.host.kernel.image, parse_path(text)); }},
-    Option{"guest_modules", "The folder with that kernel's modules",
+    Option{"guest_modules", "The folder with the modules of guest_kernel",
            [](Config& c, Text text) { return assign(c.host.kernel.modules, parse_path(text)); }},
     Option{"standby_vmms", "The most VMMs that are started ahead of a restore",
            [](Config& c, Text text) {
@@ -203,15 +203,15 @@ constexpr std::array kOptions = {
         "master_key_command", "A shell command that prints the master key",
         [](Config& c, Text text) { return assign(c.host.master_key_command, Result<Text>(text)); }},
     Option{"s3_url", "Keep the store at https://HOST/BUCKET/PREFIX", set_s3_url},
-    Option{"s3_region", "The region that requests are signed for",
+    Option{"s3_region", "The region that requests to S3 are signed for",
            [](Config& c, Text text) { return assign(s3_of(c).region, Result<Text>(text)); }},
-    Option{"s3_cache_size", "The most that the local cache holds",
+    Option{"s3_cache_size", "The most that the local cache of S3 holds",
            [](Config& c, Text text) { return assign(s3_of(c).cache_size, parse_size(text)); }},
-    Option{"s3_patience", "How long a request is tried again",
+    Option{"s3_patience", "How long a request to S3 is tried again",
            [](Config& c, Text text) { return assign(s3_of(c).patience, parse_timeout(text)); }},
     Option{"database_url", "Be a node of the fleet whose catalog is at postgresql://USER@HOST/NAME",
            set_database_url},
-    Option{"database_connections", "The most that the node opens, besides that of its lease",
+    Option{"database_connections", "The most connections to the database, besides the lease's",
            [](Config& c, Text text) {
              return assign(fleet_of(c).database.connections, parse_count(text, 1, 1000));
            }},
@@ -259,7 +259,7 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) {
              return assign(c.host.registries, parse_list(text, parse_host));
            }},
-    Option{"insecure_registries", "Those, as HOST:PORT, that need no valid TLS",
+    Option{"insecure_registries", "The registries, as HOST:PORT, that need no valid TLS",
            [](Config& c, Text text) {
              return assign(c.host.insecure_registries, parse_list(text, parse_host));
            }},
@@ -269,7 +269,7 @@ constexpr std::array kOptions = {
     Option{"memory_limit", "What all sandboxes together may use",
            [](Config& c, Text text) { return assign(c.memory_limit, parse_size(text)); }},
     Option{
-        "high_watermark", "The percentage of that at which sandboxes are parked",
+        "high_watermark", "The percentage of memory_limit at which sandboxes are parked",
         [](Config& c, Text text) { return assign(c.high_watermark, parse_count(text, 1, 100)); }},
     Option{"growth_margin", "The least room for growth that a sandbox is counted with",
            [](Config& c, Text text) { return assign(c.growth_margin, parse_size(text)); }},

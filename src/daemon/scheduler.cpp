@@ -139,7 +139,7 @@ void Scheduler::look_after_node() {
                   [this, running = id] { return node_->note_limits(running); });
   }
   if (!next_poll_.passed()) return;
-  chores_.start("looking after the warden", [&watchdog = *node_->watchdog] {
+  chores_.start("looking after the watchdog", [&watchdog = *node_->watchdog] {
     return watchdog.keep_running().and_then([&] { return watchdog.tidy(); });
   });
   chores_.start("exchanging events",

@@ -14,7 +14,7 @@ void LeaseMonitor::start(Milliseconds period) {
 }
 
 void LeaseMonitor::on_node_lost(LossListener listener) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(listening_);
   listener_ = std::move(listener);
 }
 
@@ -61,12 +61,12 @@ bool LeaseMonitor::was_up_until(Clock::time_point now,
 }
 
 void LeaseMonitor::end_silent_leases() {
+  const std::scoped_lock listening(listening_);
   std::unique_lock lock(mutex_);
-  const LossListener listener = listener_;
   std::vector<Node> silent;
   for (const auto& [fence, sighting] : sightings_) {
     const Node& node = sighting.node;
-    if (fence != own_ && last_look_ && (listener || node.traits.name.empty()) &&
+    if (fence != own_ && last_look_ && (listener_ || node.traits.name.empty()) &&
         *last_look_ - sighting.silent_since > 2 * Milliseconds(node.length_ms)) {
       silent.push_back(node);
     }
@@ -74,7 +74,7 @@ void LeaseMonitor::end_silent_leases() {
   lock.unlock();
   for (const Node& node : silent) {
     const auto affected = catalog::end_lease(*database_, node);
-    if (affected && !affected->empty() && listener) listener(node, *affected);
+    if (affected && !affected->empty() && listener_) listener_(node, *affected);
   }
 }
 

@@ -25,7 +25,8 @@ class LeaseMonitor {
 
   /// From now on it looks by itself.
   void start(Milliseconds period);
-  /// Without a listener, it leaves the leases of nodes to others.
+  /// Without a listener, it leaves the leases of nodes to others. Once this has returned, the
+  /// earlier listener is not called.
   void on_node_lost(LossListener listener);
   Result<void> look();
 
@@ -54,6 +55,7 @@ class LeaseMonitor {
   std::map<std::int64_t, Sighting> sightings_;
   /// Empty after a look that failed.
   std::optional<Clock::time_point> last_look_;
+  std::mutex listening_;
   LossListener listener_;
   std::jthread thread_;
 };

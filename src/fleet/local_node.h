@@ -25,6 +25,8 @@ inline Failure not_in_a_fleet() {
 }
 
 struct LocalNode {
+  /// The monitor outlives it, if the daemon fails to start.
+  ~LocalNode() { membership.monitor.on_node_lost(nullptr); }
   /// Takes over the sandboxes of this home's last daemon. Until recovery has killed the VMs that
   /// are no longer theirs, the watchdog hears nothing of the new lease.
   Result<void> join(std::string address);

@@ -116,7 +116,7 @@ Result<void> Watchdog::keep_running() const {
                         .directory = "/",
                         .orphan_signal = 0}));
   if (TRY(starter.wait(1min)) == 0) return {};
-  return fail(Fault::internal, "the node's warden does not start");
+  return fail(Fault::internal, "the node's watchdog does not start");
 }
 
 Result<void> Watchdog::extend(std::int64_t until_uptime_ms) const {
@@ -142,7 +142,7 @@ Result<void> Watchdog::tidy() const {
 
 Result<void> run_watchdog(const Path& home) {
   const pid_t watchdog = ::fork();
-  if (watchdog < 0) return fail_errno("start the warden");
+  if (watchdog < 0) return fail_errno("start the watchdog");
   if (watchdog > 0) return {};
   ::setsid();
   // A service manager sends these to every process, while the daemon still has VMs to move.

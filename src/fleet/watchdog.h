@@ -10,7 +10,7 @@
 namespace unclone::fleet {
 
 /// The first of two arguments that make the program a watchdog. The second is the home.
-inline constexpr const char* kWatchdogCommand = "--warden";
+inline constexpr const char* kWatchdogCommand = "--watchdog";
 
 /// The daemon's side.
 class Watchdog {

@@ -51,11 +51,11 @@ class Node(Unclone):
         record = self.owner("POST", "/sandboxes", origin | body, params={"node": self.name})
         return Sandbox(self.owner, record)
 
-    def warden(self):
+    def watchdog(self):
         """Its PID, or None."""
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if (process / "cmdline").read_text().endswith(f"--warden\0{self.home}\0"):
+                if (process / "cmdline").read_text().endswith(f"--watchdog\0{self.home}\0"):
                     return int(process.name)
         return None
 
@@ -88,7 +88,7 @@ class Node(Unclone):
 
     def close(self):
         super().close()
-        eventually(lambda: not self.warden(), "the warden has ended by itself")
+        eventually(lambda: not self.watchdog(), "the watchdog has ended by itself")
 
 
 @contextlib.contextmanager

@@ -77,10 +77,10 @@ def test_a_failed_node_has_its_limited_sandbox_stopped_before_another_runs(fleet
     assert free.sh("cat /root/note") == "synced"
 
 
-def test_without_the_warden_the_checker_finds_two_at_once(fleet, ledger):
+def test_without_the_watchdog_the_checker_finds_two_at_once(fleet, ledger):
     @contextlib.contextmanager
     def unfenced():
-        with fleet.b.dead(), stopped(fleet.b.warden()):
+        with fleet.b.dead(), stopped(fleet.b.watchdog()):
             yield
 
     lose_and_roll_back(fleet, ledger, unfenced)
@@ -90,9 +90,9 @@ def test_without_the_warden_the_checker_finds_two_at_once(fleet, ledger):
 def test_an_outage_of_the_database_is_a_503_and_destroys_nothing(fleet, ledger):
     limited, free = witness(fleet.b, ledger, "limited"), witness(fleet.b, ledger, "free")
     limited.checkpoint(max_live=1)
-    first_warden = fleet.b.warden()
-    os.kill(first_warden, signal.SIGKILL)
-    eventually(lambda: fleet.b.warden() not in (None, first_warden), "another warden stands guard")
+    first_watchdog = fleet.b.watchdog()
+    os.kill(first_watchdog, signal.SIGKILL)
+    eventually(lambda: fleet.b.watchdog() not in (None, first_watchdog), "another watchdog stands guard")
     leases = fleet.database.sql("SELECT fence FROM leases ORDER BY fence")
 
     with fleet.database_down():
@@ -233,11 +233,11 @@ def racing(fleet, ledger, choose):
             race.result()
 
 
-def test_with_the_wardens_stopped_random_faults_do_exceed_a_policy(fleet, ledger):
+def test_with_the_watchdogs_stopped_random_faults_do_exceed_a_policy(fleet, ledger):
     choose = random.Random(SEED)
     with contextlib.ExitStack() as stack:
         for node in fleet.nodes:
-            stack.enter_context(stopped(node.warden()))
+            stack.enter_context(stopped(node.watchdog()))
         lineages, _ = stack.enter_context(racing(fleet, ledger, choose))
         # A fault shows nothing if it meets the sandbox parked, or in a capture.
         for _ in range(12):

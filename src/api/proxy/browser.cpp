@@ -6,24 +6,24 @@
 namespace unclone::api::proxy {
 namespace {
 
-constexpr std::string_view kLinkStart = "/.unclone/login?pass=";
+constexpr std::string_view kLoginStart = "/.unclone/login?pass=";
 constexpr std::string_view kPlainCookie = "unclone-port";
 /// A browser lets no other host set a cookie with this prefix, but takes it only over TLS.
 constexpr std::string_view kTlsCookie = "__Host-unclone-port";
 
 }  // namespace
 
-std::string Passes::link(const Destination& to, const Grant& grant, std::int64_t now) const {
-  return std::string(kLinkStart) + make("link", to, grant, now + kLinkLife.count());
+std::string Passes::login_path(const Destination& to, const Grant& grant, std::int64_t now) const {
+  return std::string(kLoginStart) + make("link", to, grant, now + kLoginUrlLife.count());
 }
 
-bool Passes::is_link(const http::Request& request) {
-  return request.target.starts_with(kLinkStart);
+bool Passes::is_login(const http::Request& request) {
+  return request.target.starts_with(kLoginStart);
 }
 
-std::optional<Grant> Passes::read_link(const http::Request& request, const Destination& to,
+std::optional<Grant> Passes::read_login(const http::Request& request, const Destination& to,
                                        std::int64_t now) const {
-  return read(request.target.substr(kLinkStart.size()), "link", to, now);
+  return read(request.target.substr(kLoginStart.size()), "link", to, now);
 }
 
 http::Response Passes::log_in(const http::Request& request, const Destination& to,
@@ -59,7 +59,7 @@ std::string Passes::make(std::string_view use, const Destination& to, const Gran
 std::optional<Grant> Passes::read(std::string_view pass, std::string_view use,
                                   const Destination& to, std::int64_t now) const {
   const std::vector<std::string_view> parts = split(pass, '.');
-  if (!to.by_host || parts.size() != 4) return std::nullopt;
+  if (!to.by_hostname || parts.size() != 4) return std::nullopt;
   const std::int64_t expiry = parse_number<std::int64_t>(parts[0]).value_or(0);
   const Grant grant{std::string(parts[1]), parse_number<std::int64_t>(parts[2]).value_or(0)};
   if (expiry <= now || !same_secret(pass, make(use, to, grant, expiry))) return std::nullopt;

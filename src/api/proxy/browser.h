@@ -10,7 +10,7 @@
 
 namespace unclone::api::proxy {
 
-inline constexpr Milliseconds kLinkLife = 5min;
+inline constexpr Milliseconds kLoginUrlLife = 5min;
 inline constexpr Milliseconds kCookieLife = 12h;
 
 /// What a pass rests on. Whoever accepts one must check that both still stand.
@@ -27,10 +27,10 @@ class Passes {
   explicit Passes(Secret key) : key_(std::move(key)) {}
 
   /// The path and query of a link.
-  std::string link(const Destination& to, const Grant& grant, std::int64_t now) const;
-  static bool is_link(const http::Request& request);
+  std::string login_path(const Destination& to, const Grant& grant, std::int64_t now) const;
+  static bool is_login(const http::Request& request);
   /// Empty for a link that is not ours, or has expired.
-  std::optional<Grant> read_link(const http::Request& request, const Destination& to,
+  std::optional<Grant> read_login(const http::Request& request, const Destination& to,
                                  std::int64_t now) const;
   /// Sets the cookie, and sends the browser on to the port's first page.
   http::Response log_in(const http::Request& request, const Destination& to, const Grant& grant,

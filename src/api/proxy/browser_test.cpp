@@ -9,15 +9,15 @@ TEST(Passes, ExpireAndOpenOneSandboxOfOneStore) {
   const Passes passes(Secret("one key"));
   const Destination to{SandboxId::random(), 80, true};
   const std::int64_t now = 1000;
-  const http::Request visit{.target = passes.link(to, {"key_1", 7}, now)};
-  EXPECT_FALSE(passes.read_link(visit, to, now + kLinkLife.count()));
-  const Grant grant = passes.read_link(visit, to, now).value_or(Grant());
+  const http::Request visit{.target = passes.login_path(to, {"key_1", 7}, now)};
+  EXPECT_FALSE(passes.read_login(visit, to, now + kLoginUrlLife.count()));
+  const Grant grant = passes.read_login(visit, to, now).value_or(Grant());
   EXPECT_EQ(grant.issuer, "key_1");
   EXPECT_EQ(grant.logouts, 7);
   for (const char* terms : {".owner.7.", ".key_1.8."}) {
     http::Request forged = visit;
     forged.target.replace(forged.target.find(".key_1.7."), 9, terms);
-    EXPECT_FALSE(passes.read_link(forged, to, now));
+    EXPECT_FALSE(passes.read_login(forged, to, now));
   }
 
   const http::Request next{

@@ -18,12 +18,12 @@ std::optional<std::string> port_label(const http::Request& request, std::string_
   return host;
 }
 
-Result<Destination> read_destination(std::string sandbox, std::string_view port, bool by_host) {
+Result<Destination> read_destination(std::string sandbox, std::string_view port, bool by_hostname) {
   std::ranges::replace(sandbox, '-', '_');
   const Result<SandboxId> id = SandboxId::parse(sandbox);
   // The usual message quotes the text, which by a slip may be a token.
   if (!id) return fail(Fault::invalid, "a sandbox's ID is 'sb_' or 'sb-', and 16 hex digits");
-  return Destination{*id, TRY(parse_port(port)), by_host};
+  return Destination{*id, TRY(parse_port(port)), by_hostname};
 }
 
 std::optional<Result<Destination>> named_by_headers(const http::Request& request,
@@ -51,7 +51,7 @@ std::optional<Result<Destination>> destination_of(const http::Request& request,
   return named_by_headers(request, "E2b-Sandbox-Id", "E2b-Sandbox-Port");
 }
 
-std::string host_name(const SandboxId& id, std::uint16_t port, std::string_view domain) {
+std::string port_hostname(const SandboxId& id, std::uint16_t port, std::string_view domain) {
   return fmt::format("{}-sb-{}.{}", port, id.digits(), domain);
 }
 

@@ -14,7 +14,7 @@ struct Destination {
   SandboxId sandbox;
   std::uint16_t port = 0;
   /// Then the guest's pages have an origin of their own. Otherwise they come from the API's.
-  bool by_host = false;
+  bool by_hostname = false;
 };
 
 /// Empty for a request to the API itself.
@@ -22,7 +22,7 @@ std::optional<Result<Destination>> destination_of(const http::Request& request,
                                                   std::string_view domain);
 
 /// PORT-sb-DIGITS.DOMAIN: one label, so that one wildcard certificate covers all.
-std::string host_name(const SandboxId& id, std::uint16_t port, std::string_view domain);
+std::string port_hostname(const SandboxId& id, std::uint16_t port, std::string_view domain);
 
 Result<std::uint16_t> parse_port(std::string_view text);
 

@@ -67,12 +67,12 @@ void edit_for_client(http::HeaderList& headers, const Destination& from, bool by
     const std::string name = to_lower(header.name);
     // The first clears the cookies of the whole site. The others would hold for the API's host.
     return name == "clear-site-data" || (name == "set-cookie" && is_pass_cookie(header.value)) ||
-           (!from.by_host && (name == "alt-svc" || name == "strict-transport-security"));
+           (!from.by_hostname && (name == "alt-svc" || name == "strict-transport-security"));
   });
   for (http::Header& header : headers) {
     if (to_lower(header.name) == "set-cookie") header.value = for_own_host(header.value);
   }
-  if (!from.by_host) {
+  if (!from.by_hostname) {
     // No cache may give this out for one of the API's URLs, and no script of it runs there.
     headers.push_back({"Vary", "Unclone-Sandbox, Unclone-Port, E2b-Sandbox-Id, E2b-Sandbox-Port"});
     headers.push_back({"Content-Security-Policy", "sandbox"});

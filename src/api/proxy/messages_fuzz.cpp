@@ -48,7 +48,7 @@ void read_port_request(std::string text) {
       destination_of(request, "x").value_or(Destination()).value_or(Destination{{}, 80, true});
   const Passes passes(Secret("key"));
   if (!passes.read_cookies(request, to, 0).empty()) std::abort();
-  if (Passes::is_link(request) && passes.read_link(request, to, 0)) std::abort();
+  if (Passes::is_login(request) && passes.read_login(request, to, 0)) std::abort();
   best_effort(check_own_origin(request));
   http::HeaderList headers = http::end_to_end(request.header_list);
   edit_for_guest(headers, to, {}, forwarded_headers(request));

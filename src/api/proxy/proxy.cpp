@@ -81,19 +81,19 @@ std::string Proxy::domain() const {
   return service_->config.port_domain + listener_port_;
 }
 
-std::string Proxy::host_of(const SandboxId& id, std::uint16_t port) const {
-  return host_name(id, port, service_->config.port_domain);
+std::string Proxy::hostname_of(const SandboxId& id, std::uint16_t port) const {
+  return port_hostname(id, port, service_->config.port_domain);
 }
 
 std::optional<std::string> Proxy::url_of(const SandboxId& id, std::uint16_t port) const {
   if (scheme_.empty()) return std::nullopt;
-  return fmt::format("{}://{}{}", scheme_, host_of(id, port), listener_port_);
+  return fmt::format("{}://{}{}", scheme_, hostname_of(id, port), listener_port_);
 }
 
-std::optional<std::string> Proxy::link_to(const SandboxId& id, std::uint16_t port,
+std::optional<std::string> Proxy::login_url(const SandboxId& id, std::uint16_t port,
                                           const Grant& grant, std::int64_t now) const {
   const std::optional<std::string> url = url_of(id, port);
-  return url ? *url + passes_.link({id, port}, grant, now) : url;
+  return url ? *url + passes_.login_path({id, port}, grant, now) : url;
 }
 
 std::optional<Result<Destination>> Proxy::route(const http::Request& request) const {
@@ -101,7 +101,7 @@ std::optional<Result<Destination>> Proxy::route(const http::Request& request) co
 }
 
 Result<http::Response> Proxy::serve(const http::Request& request, const Destination& to) {
-  if (Passes::is_link(request)) return follow_link(request, to);
+  if (Passes::is_login(request)) return follow_login(request, to);
   const bool by_cookie = TRY(admit(request, to)) == Entry::cookie;
   // To whatever stands between us and the client, its success would mean a tunnel.
   if (request.method == "CONNECT") return fail(Fault::wrong_method, "a port takes no CONNECT");
@@ -156,10 +156,10 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
       "'E2B-Traffic-Access-Token'; for a browser, 'unclone port ID PORT --login' makes a link");
 }
 
-Result<http::Response> Proxy::follow_link(const http::Request& request,
+Result<http::Response> Proxy::follow_login(const http::Request& request,
                                           const Destination& to) const {
   const std::int64_t now = wall_clock_ms();
-  const std::optional<Grant> grant = passes_.read_link(request, to, now);
+  const std::optional<Grant> grant = passes_.read_login(request, to, now);
   if (grant && TRY(accept_grant(*service_, request, to, *grant)))
     return passes_.log_in(request, to, *grant, now);
   return fail(Fault::anonymous,

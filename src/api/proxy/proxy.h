@@ -18,11 +18,11 @@ class Proxy {
   /// What follows the first label of a port's URL: the domain, and the port that clients use.
   std::string domain() const;
 
-  std::string host_of(const SandboxId& id, std::uint16_t port) const;
+  std::string hostname_of(const SandboxId& id, std::uint16_t port) const;
   // These two are empty if the daemon has no TCP listener.
   std::optional<std::string> url_of(const SandboxId& id, std::uint16_t port) const;
   /// A link that lets a browser in.
-  std::optional<std::string> link_to(const SandboxId& id, std::uint16_t port, const Grant& grant,
+  std::optional<std::string> login_url(const SandboxId& id, std::uint16_t port, const Grant& grant,
                                      std::int64_t now) const;
 
   /// Empty for a request to the API itself.
@@ -36,7 +36,7 @@ class Proxy {
   enum class Entry : std::uint8_t { open, token, cookie };
 
   Result<Entry> admit(const http::Request& request, const Destination& to) const;
-  Result<http::Response> follow_link(const http::Request& request, const Destination& to) const;
+  Result<http::Response> follow_login(const http::Request& request, const Destination& to) const;
 
   service::Service* service_;
   service::Dialer dialer_;

@@ -62,7 +62,7 @@ std::span<const Route> secret_routes();
 std::span<const Route> snapshot_routes();
 std::span<const Route> template_routes();
 std::span<const Route> node_routes();
-std::span<const Route> host_routes();
+std::span<const Route> daemon_routes();
 
 Response json_response(const Json& body, unsigned status = 200);
 /// A response of one JSON object a line.

@@ -120,7 +120,7 @@ void log_request(const Log& log, std::string_view prefix, const Result<Match>& m
 std::vector<const Route*> all_routes() {
   std::vector<const Route*> routes;
   for (const auto group : {sandbox_routes, process_routes, file_routes, port_routes, secret_routes,
-                           snapshot_routes, template_routes, node_routes, host_routes}) {
+                           snapshot_routes, template_routes, node_routes, daemon_routes}) {
     for (const Route& route : group()) routes.push_back(&route);
   }
   return routes;

@@ -63,7 +63,7 @@ class Database {
 
   Result<void> change(std::string_view sql, const std::vector<Value>& parameters = {});
 
-  /// NamedLocks each row into a record.
+  /// Turns each row into a record.
   template <class Record>
   Result<std::vector<Record>> select(Result<Record> (*read)(Row&), std::string_view sql,
                                      const std::vector<Value>& parameters = {}) {

@@ -43,7 +43,7 @@ TEST_P(Catalog, AFailedTransactionChangesNothing) {
   }));
   EXPECT_FALSE(must(find_template(*database_, built.tenant, "a")));
   for (int times = 0; times < 2; ++times) must(put_template(*database_, built));
-  EXPECT_EQ(must(find_template(*database_, built.tenant, "a"))->generation, 2);
+  EXPECT_EQ(must(find_template(*database_, built.tenant, "a"))->builds, 2);
 }
 
 TEST_P(Catalog, ATemplateOfCatalog5IsKnownByItsBuildsName) {
@@ -164,7 +164,7 @@ TEST_P(Catalog, AMergeBringsAllAlongAndRefusesANameThatIsTaken) {
   must(check_mergeable(*single, *database_));
   const auto as_it_is = [](auto& /*record*/) { return Result<void>(); };
   must(merge(*single, *database_, as_it_is, as_it_is));
-  EXPECT_EQ(must(find_template(*database_, "a", "web"))->generation, 2);
+  EXPECT_EQ(must(find_template(*database_, "a", "web"))->builds, 2);
   EXPECT_THAT(must(descendant_slot_holders(*database_, mark)), testing::ElementsAre("one"));
   EXPECT_TRUE(must(find_key(*database_, key.reveal())));
   EXPECT_THAT(complaint(check_mergeable(*single, *database_)), HasSubstr("template 'web'"));

@@ -31,7 +31,7 @@ struct ShutdownArguments {
   bool park = false;
 };
 
-/// One that cannot be parked must not cost the others their place: the host may be going down.
+/// One that cannot be parked must not keep the others from it: the host may be going down.
 Result<void> park_each(const Client& client, const Json& sandboxes) {
   std::size_t left = 0;
   for (const Json& sandbox : sandboxes) {

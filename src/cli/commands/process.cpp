@@ -77,7 +77,7 @@ struct RunArguments {
   ExecArguments command;
 };
 
-/// The sandbox lives on a short lease, so that it goes even if we are killed.
+/// The sandbox has a short time to live, so that it goes even if we are killed.
 constexpr std::chrono::seconds kRunTtl = 120s;
 
 void extend_ttl(const std::stop_token& stop, const Client& client, const std::string& id) {
@@ -97,7 +97,7 @@ Result<int> run_once(const RunArguments& arguments) {
   expiring.options.ttl = std::to_string(kRunTtl.count());
   const std::string id = TRY(create_sandbox(client, expiring)).at("id");
   Result<int> status = check_interrupted().and_then([&] {
-    const std::jthread lease(extend_ttl, client.another(), id);
+    const std::jthread extender(extend_ttl, client.another(), id);
     return execute(client, id, arguments.command, body);
   });
   remove_unwanted(client, id);

@@ -49,7 +49,7 @@ void declare_secret(const Subcommand& unclone) {
   const Subcommand set =
       group.add("set", "Add or replace secrets", "secret set $ID token=@token.txt");
   on_sandbox(set, set_secrets).secrets.declare(set, "secrets");
-  const Subcommand ls = group.add("ls", "List their names", "secret ls $ID");
+  const Subcommand ls = group.add("ls", "List the names of a sandbox's secrets", "secret ls $ID");
   ls.flag("--json", on_sandbox(ls, list_secrets).json, "Print JSON");
   const Subcommand rm = group.add("rm", "Withdraw secrets", "secret rm $ID token");
   rm.list("names", on_sandbox(rm, withdraw_secrets).names, "The secrets");

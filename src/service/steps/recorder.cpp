@@ -38,8 +38,8 @@ Result<SandboxRecord> Recorder::finish_switch(const SandboxId& id,
                                               const std::string& reason) const {
   sweep_due = true;
   const auto finish = [this, id, reason](SandboxRecord& record) {
-    if (const auto lease = record.details.resume_ttl_ms; lease && !record.expires)
-      record.expires = wall_clock_ms() + *lease;
+    if (const auto ttl = record.details.resume_ttl_ms; ttl && !record.expires)
+      record.expires = wall_clock_ms() + *ttl;
     record.parked_in = {};
     record.details.reason = reason;
     return catalog::release_descendant_slots(database, id, record.snapshot);

@@ -117,7 +117,7 @@ class Envd {
   }
 
   service::Service* service_;
-  /// Apart from the proxy's, whose places the visitors of a public port can fill.
+  /// Apart from the proxy's, whose limits the visitors of a public port can reach.
   service::Dialer dialer_;
   Watchers watchers_;
 };

@@ -142,7 +142,7 @@ Result<Response> shut_down(const Call& call) {
   return Response();
 }
 
-constexpr std::array kHostRoutes = {
+constexpr std::array kDaemonRoutes = {
     Route{"GET", "/alive", Rank::anyone, report_life},
     Route{"GET", "/health", Rank::anyone, report_health},
     Route{"GET", "/openapi.json", Rank::anyone, describe_api},
@@ -157,8 +157,8 @@ constexpr std::array kHostRoutes = {
 
 }  // namespace
 
-std::span<const Route> host_routes() {
-  return kHostRoutes;
+std::span<const Route> daemon_routes() {
+  return kDaemonRoutes;
 }
 
 }  // namespace unclone::api::v1

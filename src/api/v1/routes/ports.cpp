@@ -20,7 +20,7 @@ Json port_json(const Call& call, const SandboxId& id, const catalog::PortRule& r
           {"port", rule.port},
           {"public", rule.is_public},
           {"wake", rule.wakes},
-          {"host", call.proxy.host_of(id, rule.port)},
+          {"host", call.proxy.hostname_of(id, rule.port)},
           {"url", url ? Json(*url) : Json()}};
 }
 
@@ -54,14 +54,14 @@ Result<Response> remove_port_rule(const Call& call) {
   return Response();
 }
 
-Result<Response> make_login_link(const Call& call) {
+Result<Response> make_login_url(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const std::int64_t now = wall_clock_ms();
   const std::uint16_t port = TRY(port_in(call));
   const proxy::Grant grant{call.caller.issuer, TRY(call.service.access.count_logouts(id, port))};
-  const std::optional<std::string> link = call.proxy.link_to(id, port, grant, now);
+  const std::optional<std::string> link = call.proxy.login_url(id, port, grant, now);
   if (!link) return fail(Fault::conflict, "{}", proxy::kNoListener);
-  return json_response({{"url", *link}, {"expires", format_time(now + proxy::kLinkLife.count())}});
+  return json_response({{"url", *link}, {"expires", format_time(now + proxy::kLoginUrlLife.count())}});
 }
 
 Result<Response> revoke_logins(const Call& call) {
@@ -85,7 +85,7 @@ constexpr std::array kPortRoutes = {
     Route{"GET", "/sandboxes/{id}/ports/{port}", Rank::sandbox, get_port},
     Route{"PUT", "/sandboxes/{id}/ports/{port}", Rank::tenant, put_port, "", Route::Body::json},
     Route{"DELETE", "/sandboxes/{id}/ports/{port}", Rank::tenant, remove_port_rule},
-    Route{"POST", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, make_login_link},
+    Route{"POST", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, make_login_url},
     Route{"DELETE", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, revoke_logins},
     Route{"GET", "/sandboxes/{id}/ports/{port}/tunnel", Rank::sandbox, open_tunnel},
 };

@@ -7,7 +7,7 @@
 
 namespace unclone::api::v1 {
 
-/// NamedLocks changes into a piece of a body. It runs on any thread, and must not block.
+/// Turns changes into a piece of a body. It runs on any thread, and must not block.
 using ChangeForm = std::function<void(const Result<wire::Changes>&, const http::Source::Deliver&)>;
 
 /// `opening` once the watch is in place, and then a piece for each batch of changes, up to an

@@ -12,7 +12,7 @@ Json process_json(const wire::ProcessInfo& process);
 /// A reader that no other stream has.
 std::uint64_t new_reader();
 
-/// NamedLocks a process's output into a piece of a body. It runs on any thread, and must not block.
+/// Turns a process's output into a piece of a body. It runs on any thread, and must not block.
 using OutputForm = std::function<http::Source::Piece(const Result<wire::Output>&)>;
 
 /// `opening`, and then a piece for each read, up to the exit or an error. When it is dropped, the
