@@ -8,37 +8,38 @@ namespace unclone::api {
 namespace {
 
 /// "SANDBOX.ISSUER.DIGEST"
-std::string make_token(const service::Service& service, std::string_view purpose,
-                       const SandboxId& id, std::string_view issuer) {
+std::string make_token(const service::Access& access, std::string_view purpose, const SandboxId& id,
+                       std::string_view issuer) {
   const std::string claim = fmt::format("{}.{}", id, issuer);
-  return claim + '.' + keyed_digest(service.access.derive_key(purpose).reveal(), claim);
+  return claim + '.' + keyed_digest(access.derive_key(purpose).reveal(), claim);
 }
 
 /// Empty for a token that `make` did not give for that sandbox.
-std::optional<std::string> issuer_of(const service::Service& service, std::string_view token,
+std::optional<std::string> issuer_of(const service::Access& access, std::string_view token,
                                      const SandboxId& id, TokenMaker make) {
   const std::vector<std::string_view> parts = split(token, '.');
-  if (parts.size() != 3 || !same_secret(token, make(service, id, parts[1]))) return std::nullopt;
+  if (parts.size() != 3 || !same_secret(token, make(access, id, parts[1]))) return std::nullopt;
   return std::string(parts[1]);
 }
 
-Result<bool> issuer_exists(service::Service& service, const std::string& issuer) {
-  return issuer == kOwnersIssue ? true : service.access.has_key(issuer);
+Result<bool> issuer_exists(const service::Access& access, const std::string& issuer) {
+  return issuer == kOwnersIssue ? true : access.has_key(issuer);
 }
 
-void cut_off_with_issuer(service::Service& service, const http::Request& request,
+void cut_off_with_issuer(const service::Access& access, const http::Request& request,
                          const std::string& issuer) {
   if (issuer != kOwnersIssue)
-    request.only_while({issuer, [&service, issuer] { return issuer_exists(service, issuer); }});
+    request.only_while({issuer, [&access, issuer] { return issuer_exists(access, issuer); }});
 }
 
-Result<std::optional<Caller>> holder_of(service::Service& service, std::string_view credential) {
+Result<std::optional<Caller>> holder_of(const service::Access& access,
+                                        std::string_view credential) {
   if (const Result<SandboxId> id = SandboxId::parse(credential.substr(0, credential.find('.')))) {
-    const std::optional<std::string> issuer = issuer_of(service, credential, *id, access_token);
-    if (!issuer || !TRY(issuer_exists(service, *issuer))) return std::nullopt;
+    const std::optional<std::string> issuer = issuer_of(access, credential, *id, access_token);
+    if (!issuer || !TRY(issuer_exists(access, *issuer))) return std::nullopt;
     return Caller{Rank::sandbox, {}, *id, *issuer};
   }
-  const auto key = TRY(service.access.find_key(credential));
+  const auto key = TRY(access.find_key(credential));
   if (!key) return std::nullopt;
   return Caller{key->is_for_metrics() ? Rank::scraper : Rank::tenant, key->tenant, {}, key->id};
 }
@@ -55,29 +56,29 @@ std::optional<std::string_view> credential_of(const http::Request& request) {
   return to_lower(value).starts_with(kScheme) ? trim(value.substr(kScheme.size())) : "";
 }
 
-Result<Caller> identify(service::Service& service, const http::Request& request) {
+Result<Caller> identify(const service::Access& access, const http::Request& request) {
   const std::optional<std::string_view> credential = credential_of(request);
   if (!credential && request.from_owner) return Caller{Rank::owner, catalog::kOwner, {}};
   if (!credential) return fail(Fault::anonymous, "send an API key as 'Authorization: Bearer KEY'");
-  return identify(service, request, *credential);
+  return identify(access, request, *credential);
 }
 
-Result<Caller> identify(service::Service& service, const http::Request& request,
+Result<Caller> identify(const service::Access& access, const http::Request& request,
                         std::string_view credential) {
-  const std::optional<Caller> caller = TRY(holder_of(service, credential));
+  const std::optional<Caller> caller = TRY(holder_of(access, credential));
   if (!caller) return fail(Fault::anonymous, "the API key or access token is not valid");
-  cut_off_with_issuer(service, request, caller->issuer);
+  cut_off_with_issuer(access, request, caller->issuer);
   return *caller;
 }
 
-Result<bool> tie_to_issuer(service::Service& service, const http::Request& request,
+Result<bool> tie_to_issuer(const service::Access& access, const http::Request& request,
                            const std::string& issuer) {
-  if (!TRY(issuer_exists(service, issuer))) return false;
-  cut_off_with_issuer(service, request, issuer);
+  if (!TRY(issuer_exists(access, issuer))) return false;
+  cut_off_with_issuer(access, request, issuer);
   return true;
 }
 
-Result<std::vector<std::string>> credentials_in(service::Service& service,
+Result<std::vector<std::string>> credentials_in(const service::Access& access,
                                                 const http::Request& request) {
   constexpr std::size_t kMostChecked = 8;
   std::vector<std::string> found;
@@ -87,26 +88,25 @@ Result<std::vector<std::string>> credentials_in(service::Service& service,
     if (lower != "authorization" && lower != "x-api-key" && lower != "x-access-token") continue;
     if (++checked > kMostChecked)
       return fail(Fault::invalid, "the request has more than {} credentials", kMostChecked);
-    if (TRY(holder_of(service, value.substr(value.find_last_of(" \t") + 1))))
-      found.push_back(value);
+    if (TRY(holder_of(access, value.substr(value.find_last_of(" \t") + 1)))) found.push_back(value);
   }
   return found;
 }
 
-std::string access_token(const service::Service& service, const SandboxId& id,
+std::string access_token(const service::Access& access, const SandboxId& id,
                          std::string_view issuer) {
-  return make_token(service, "access tokens", id, issuer);
+  return make_token(access, "access tokens", id, issuer);
 }
 
-std::string traffic_token(const service::Service& service, const SandboxId& id,
+std::string traffic_token(const service::Access& access, const SandboxId& id,
                           std::string_view issuer) {
-  return make_token(service, "traffic tokens", id, issuer);
+  return make_token(access, "traffic tokens", id, issuer);
 }
 
-Result<bool> accept_token(service::Service& service, const http::Request& request,
+Result<bool> accept_token(const service::Access& access, const http::Request& request,
                           std::string_view token, const SandboxId& id, TokenMaker make) {
-  const std::optional<std::string> issuer = issuer_of(service, token, id, make);
-  return issuer ? tie_to_issuer(service, request, *issuer) : false;
+  const std::optional<std::string> issuer = issuer_of(access, token, id, make);
+  return issuer ? tie_to_issuer(access, request, *issuer) : false;
 }
 
 std::string dashed(const SandboxId& id) {

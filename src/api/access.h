@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/message.h"
-#include "service/service.h"
+#include "service/operations/access.h"
 
 namespace unclone::api {
 
@@ -48,31 +48,31 @@ std::optional<std::string_view> credential_of(const http::Request& request);
 
 // These also tie the request to the caller's issuer.
 /// From that credential.
-Result<Caller> identify(service::Service& service, const http::Request& request);
+Result<Caller> identify(const service::Access& access, const http::Request& request);
 /// From an API key or an access token that stands elsewhere in the request.
-Result<Caller> identify(service::Service& service, const http::Request& request,
+Result<Caller> identify(const service::Access& access, const http::Request& request,
                         std::string_view credential);
 
 /// False if the issuer's key has been removed. Otherwise the request is cut off when it is.
-Result<bool> tie_to_issuer(service::Service& service, const http::Request& request,
+Result<bool> tie_to_issuer(const service::Access& access, const http::Request& request,
                            const std::string& issuer);
 
 /// The values of those of the two headers, and of E2B's X-Access-Token, that hold a valid key or
 /// token.
-Result<std::vector<std::string>> credentials_in(service::Service& service,
+Result<std::vector<std::string>> credentials_in(const service::Access& access,
                                                 const http::Request& request);
 
 /// It is derived from the sandbox's ID, its issuer and the master key. So it is stored nowhere,
 /// never enters the guest, and cannot pass to a fork.
-std::string access_token(const service::Service& service, const SandboxId& id,
+std::string access_token(const service::Access& access, const SandboxId& id,
                          std::string_view issuer);
 /// Made in the same way. It opens the sandbox's ports, and nothing else.
-std::string traffic_token(const service::Service& service, const SandboxId& id,
+std::string traffic_token(const service::Access& access, const SandboxId& id,
                           std::string_view issuer);
 
 using TokenMaker = decltype(&access_token);
 /// Whether `token` is one that `make` gives for that sandbox, and then as `tie_to_issuer`.
-Result<bool> accept_token(service::Service& service, const http::Request& request,
+Result<bool> accept_token(const service::Access& access, const http::Request& request,
                           std::string_view token, const SandboxId& id, TokenMaker make);
 
 /// "sb-DIGITS", which unlike "sb_DIGITS" may stand in a host name.

@@ -79,6 +79,14 @@ void Log::write(Level level, std::string_view message, const Json& fields) const
   logger_->log(spdlog::level::info, spdlog::string_view_t(trim(to_text(line))));
 }
 
+void Log::write_request(Level level, std::string_view route, unsigned status, Clock::duration took,
+                        const Json& more) const {
+  const std::chrono::duration<double, std::milli> milliseconds = took;
+  Json fields = {{"route", route}, {"status", status}, {"took_ms", milliseconds.count()}};
+  fields.update(more);
+  write(level, "request", fields);
+}
+
 void Log::write_event(const service::Event& event) const {
   write(event.ok ? Level::info : Level::warning, "event", Json::parse(service::to_json(event)));
 }

@@ -20,6 +20,8 @@ class Log {
   static Result<Log> open(const Path& file);
 
   void write(Level level, std::string_view message, const Json& fields = Json::object()) const;
+  void write_request(Level level, std::string_view route, unsigned status, Clock::duration took,
+                     const Json& more) const;
   void write_event(const service::Event& event) const;
 
  private:

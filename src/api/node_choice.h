@@ -1,4 +1,4 @@
-// What a request says about the node that is to answer it. `self` is null on a single host.
+// What a request says about the node that is to answer it.
 #pragma once
 
 #include "api/v1/call.h"
@@ -7,14 +7,13 @@
 namespace unclone::api {
 
 /// The node that the owner names in the parameter `node`, or empty.
-Result<std::optional<fleet::Node>> wanted_node(service::Service& service,
-                                               const fleet::LocalNode* self,
+Result<std::optional<fleet::Node>> wanted_node(const Context& context,
                                                const http::Request& request);
 
 /// Empty if the sandbox is to be created here.
 Result<std::optional<http::Response>> redirect_create(const v1::Call& call,
                                                       const service::CreateRequest& request);
 
-fleet::RequestReader request_reader(const fleet::LocalNode& self, const proxy::Proxy& proxy);
+fleet::RequestReader request_reader(const Context& context);
 
 }  // namespace unclone::api

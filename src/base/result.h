@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -76,6 +77,21 @@ template <class T>
 Result<T> about(std::string_view subject, Result<T> result) {
   if (!result) result.error().message.insert(0, std::string(subject) + ": ");
   return result;
+}
+
+/// Empty if the thing named does not exist. Any other failure stays one.
+template <class T>
+Result<std::optional<T>> if_found(Result<T> result) {
+  if (result) return std::optional<T>(*std::move(result));
+  if (result.error().fault == Fault::not_found) return std::optional<T>();
+  return Failure(std::move(result).error());
+}
+
+/// For a caller who wants to know only whether it has succeeded.
+template <class T>
+Result<void> without_value(Result<T> result) {
+  if (result) return {};
+  return Failure(std::move(result).error());
 }
 
 /// Marks a failure as deliberately dropped, for clean-up that has nobody to report to.

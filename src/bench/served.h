@@ -4,10 +4,8 @@
 #include <thread>
 
 #include "api/client/client.h"
-#include "api/log.h"
-#include "api/proxy/proxy.h"
 #include "bench/rig.h"
-#include "daemon/scheduler.h"
+#include "daemon/wiring.h"
 #include "http/server.h"
 
 namespace unclone::bench {
@@ -32,6 +30,7 @@ class Served {
   service::Service* service_;
   api::Log log_;
   api::proxy::Proxy proxy_;
+  api::Context context_;
   std::optional<http::Server> server_;
   daemon::Scheduler scheduler_;
   api::Client client_;

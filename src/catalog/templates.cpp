@@ -32,7 +32,6 @@ Result<Template> read_template(Row& row) {
 
 }  // namespace
 
-
 Result<void> put_template(Database& database, const Template& built) {
   return database.change(
       "INSERT INTO templates (tenant, name, build, created, content, is_public, pool) "

@@ -1,9 +1,9 @@
 #include "cli/creation.h"
 
 #include "base/process/environment.h"
+#include "base/text/units.h"
 #include "cli/handover.h"
 #include "cli/terminal.h"
-#include "base/text/units.h"
 #include "image/recipe.h"
 
 namespace unclone::cli {

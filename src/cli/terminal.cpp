@@ -78,7 +78,8 @@ void show_progress(Tell kind, std::string_view text) {
 }
 
 Result<void> show_log_line(const api::Json& line) {
-  show_progress(line.value("type", "") == "step" ? Tell::step : Tell::detail, line.value("text", ""));
+  show_progress(line.value("type", "") == "step" ? Tell::step : Tell::detail,
+                line.value("text", ""));
   return {};
 }
 

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
+#include "api/json.h"
 #include "base/progress.h"
 #include "base/result.h"
-#include "api/json.h"
 
 namespace unclone::cli {
 

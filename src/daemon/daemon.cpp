@@ -18,7 +18,7 @@
 #include "base/process/starting_over.h"
 #include "daemon/host.h"
 #include "daemon/readiness.h"
-#include "daemon/scheduler.h"
+#include "daemon/wiring.h"
 #include "fleet/drain.h"
 #include "fleet/remote_fork.h"
 #include "http/server.h"
@@ -82,11 +82,10 @@ Result<Json> open_listeners(http::Server& server, const config::Config& config) 
 }
 
 Result<void> become_a_node(fleet::LocalNode& node, http::Server& server, const Log& log) {
-  const std::string& listen = node.service.config.node_listen;
+  const std::string& listen = node.config.node_listen;
   if (listen.empty())
     return fail(Fault::invalid, "a node needs node_listen, the address at which others reach it");
-  node.service.node_role.divide_fork =
-      std::bind_front(fleet::plan_remote_children, std::cref(node));
+  node.node_role.divide_fork = std::bind_front(fleet::plan_remote_children, std::cref(node));
   TRY(node.join(TRY(server.listen_for_nodes(listen, node.peers->tls()))));
   server.before_leaving([&] {
     log.write(Level::info, "draining");
@@ -131,17 +130,17 @@ Result<void> serve(const config::Config& config, bool detached) {
     std::unique_ptr<fleet::Peers> peers =
         TRY(fleet::Peers::create(service.store, host->fleet->monitor));
     // NOLINTNEXTLINE(modernize-make-unique): its members cannot be moved
-    node.reset(new fleet::LocalNode{service, *host->fleet, std::move(peers)});
+    node.reset(new fleet::LocalNode(local_node(service, *host->fleet, std::move(peers))));
   }
-  api::proxy::Proxy proxy(service);
+  api::proxy::Proxy proxy(service.config, service.queries, service.access, service.port_dialer);
   std::optional<http::Server> server;
-  http::Application application =
-      api::v1::make_application(service, node.get(), proxy, log, [&] { server->stop(); });
-  application = api::e2b::with_control_api(std::move(application), service, node.get(), proxy, log);
-  application = api::envd::in_front_of(std::move(application), service, proxy, log);
+  const api::Context context =
+      api_context(service, proxy, log, node.get(), [&] { server->stop(); });
+  http::Application application = api::envd::in_front_of(
+      api::e2b::with_control_api(api::v1::make_application(context), context), context);
   if (node)
     application =
-        fleet::with_forwarding(std::move(application), *node, api::request_reader(*node, proxy));
+        fleet::with_forwarding(std::move(application), *node, api::request_reader(context));
   server.emplace(std::move(application));
   if (node) TRY(become_a_node(*node, *server, log));
   const Json where = TRY(open_listeners(*server, config));
@@ -152,7 +151,7 @@ Result<void> serve(const config::Config& config, bool detached) {
   }));
 
   // From here on nothing unwinds: that would kill the sandboxes. The way out is that of a crash.
-  Scheduler scheduler(service, node.get());
+  Scheduler scheduler(duties_of(service, node.get()));
   log.write(Level::info, "serving", where);
   if (const Result<void> told = is_service ? announce_readiness() : Result<void>(); !told)
     log.write(Level::warning, told.error().message);

@@ -189,7 +189,8 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
       node, blueprint, cold, disk_used);
-  PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding, edition);
+  PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding,
+      edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);
   PIN(catalog::NodeLoad, memory_limit, free_memory, sandboxes, draining, images);
   PIN(snapshots::IssuedValue, name, value, given_as);

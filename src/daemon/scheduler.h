@@ -3,23 +3,49 @@
 // sweeps, scrubs and mends the store.
 #pragma once
 
-#include <set>
-
-#include "base/process/tasks.h"
+#include "base/process/repeating.h"
 #include "fleet/local_node.h"
 #include "service/background/chores.h"
+#include "service/background/pressure.h"
+#include "service/background/reaper.h"
+#include "service/background/shortage.h"
+#include "service/steps/baker.h"
+#include "service/steps/pool_refill.h"
 
 namespace unclone::daemon {
 
+/// What the scheduler looks after.
+struct Duties {
+  const config::Config& config;
+  snapshots::Repository& repository;
+  vm::Factory& vms;
+  const service::NodeRole& node_role;
+  service::Events& events;
+  service::NamedLocks& locks;
+  service::InstanceTable& instances;
+  service::Leftovers& leftovers;
+  service::PendingWrites& pending_writes;
+  std::atomic<bool>& sweep_due;
+  const service::DiskSpace& disk_space;
+  service::LoadedSnapshots& loaded;
+  service::Pool& pool;
+  const service::Admission& admission;
+  const service::SnapshotUpkeep& upkeep;
+  const service::Baker& baker;
+  const service::PoolRefill& pool_refill;
+  const service::Reaper& reaper;
+  const service::MemoryPressure& pressure;
+  const service::ShortageWatch& shortage;
+  /// Null on a single host.
+  fleet::LocalNode* node;
+};
+
 /// Its own thread never waits for a guest or the catalog. Whatever might is a chore, with a thread
 /// of its own.
-class Scheduler {
+class Scheduler : Duties {
  public:
-  /// `node` is null on a single host.
-  Scheduler(service::Service& service, fleet::LocalNode* node);
-  Scheduler(const Scheduler&) = delete;
-  Scheduler& operator=(const Scheduler&) = delete;
-  ~Scheduler();
+  explicit Scheduler(const Duties& duties) : Duties(duties) {}
+  ~Scheduler() { stop(Deadline::never()); }
 
   /// Starts nothing more, and waits for the chores under way until the deadline.
   void stop(Deadline deadline);
@@ -36,18 +62,16 @@ class Scheduler {
   Result<void> sweep_patiently();
   Result<void> sweep_for_fleet();
 
-  service::Service* service_;
-  fleet::LocalNode* node_;
   Deadline next_folder_sweep_ = 5s;
   /// How long the next sweep waits for the stores under way. Only that chore touches it.
   Milliseconds sweep_patience_ = 3s;
   Deadline next_upkeep_ = 0s;
   Deadline next_poll_ = 0s;
-  std::atomic<Deadline> next_fleet_sweep_{service_->config.gc_interval};
-  service::Chores chores_{service_->vms.progress};
-  std::jthread thread_;
+  std::atomic<Deadline> next_fleet_sweep_{config.gc_interval};
+  service::Chores chores_{vms.progress};
+  std::jthread thread_ = repeat(250ms, [this] { look_around(); });
   /// Looks for shortages, which cannot wait for the other's round.
-  std::jthread watch_;
+  std::jthread watch_ = repeat(100ms, [this] { shortage.look(); });
 };
 
 }  // namespace unclone::daemon

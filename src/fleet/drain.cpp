@@ -14,17 +14,15 @@ constexpr const char* kDrainLock = "the drain";
 /// False if it stays parked.
 Result<bool> move_away(const LocalNode& self, const SandboxId& id) {
   constexpr int kMostTries = 3;
-  const catalog::SandboxRecord parked = TRY(self.service.park(id, "its node was drained"));
-  const Need need =
-      need_of(TRY(catalog::get_snapshot(self.service.database, parked.parked_in)).manifest);
+  const catalog::SandboxRecord parked = TRY(self.park(id, "its node was drained"));
+  const Need need = need_of(TRY(catalog::get_snapshot(self.database, parked.parked_in)).manifest);
   for (int tries = 0; tries < kMostTries; ++tries) {
     const std::optional<Node> node = choose_other_node(self, need);
     if (!node) break;
     const Result<void> resumed = self.peers->ask(
         *node, "POST", fmt::format("/v1/sandboxes/{}/resume?node={}", id, node->traits.name), {});
     // Its owner, or a request to one of its ports, may have been quicker.
-    if (resumed ||
-        TRY(catalog::get_sandbox(self.service.database, id)).state != catalog::State::parked)
+    if (resumed || TRY(catalog::get_sandbox(self.database, id)).state != catalog::State::parked)
       return true;
     self.membership.monitor.note_unreachable(node->fence);
   }
@@ -34,9 +32,9 @@ Result<bool> move_away(const LocalNode& self, const SandboxId& id) {
 }  // namespace
 
 Result<Drained> drain(const LocalNode& self) {
-  const service::NamedLocks::Guard guard = TRY(self.service.locks.take(kDrainLock, 1h));
-  self.service.node_role.draining = true;
-  self.service.pool.trim({});
+  const service::NamedLocks::Guard guard = TRY(self.locks.take(kDrainLock, 1h));
+  self.node_role.draining = true;
+  self.pool.trim({});
   TRY(self.membership.monitor.look());
   std::mutex mutex;
   Drained drained;
@@ -44,13 +42,13 @@ Result<Drained> drain(const LocalNode& self) {
   Result<void> outcome;
   for (;;) {
     // In this order, so that one which has just started is not missed.
-    const catalog::Usage usage = TRY(catalog::get_usage(self.service.database, self.fence()));
+    const catalog::Usage usage = TRY(catalog::get_usage(self.database, self.fence()));
     std::vector<catalog::SandboxRecord> own =
-        TRY(catalog::list_sandboxes(self.service.database, {.lease = self.fence()}));
+        TRY(catalog::list_sandboxes(self.database, {.lease = self.fence()}));
     std::erase_if(own,
                   [&](const catalog::SandboxRecord& record) { return stuck.contains(record.id); });
     if (own.empty() && !usage.sandboxes.contains(catalog::State::starting)) break;
-    TRY(in_parallel(own.size(), self.service.gate.width(), [&](std::size_t at) {
+    TRY(in_parallel(own.size(), self.gate.width(), [&](std::size_t at) {
       const Result<bool> moved = move_away(self, own[at].id);
       const std::scoped_lock lock(mutex);
       if (moved) ++(*moved ? drained.moved : drained.parked);
@@ -69,8 +67,8 @@ Result<Drained> drain(const LocalNode& self) {
 }
 
 Result<void> end_drain(const LocalNode& self) {
-  const service::NamedLocks::Guard guard = TRY(self.service.locks.take(kDrainLock, 0s));
-  self.service.node_role.draining = false;
+  const service::NamedLocks::Guard guard = TRY(self.locks.take(kDrainLock, 0s));
+  self.node_role.draining = false;
   return {};
 }
 

@@ -61,9 +61,9 @@ class Forwarder {
   /// Empty for this one.
   Result<std::optional<Node>> node_for(const http::Request& request, const Subject& subject) const {
     const bool chooses = !subject.port && request.query.contains("node");
-    if (!chooses && self_->service.instances.find(subject.id)) return std::nullopt;
+    if (!chooses && self_->instances.find(subject.id)) return std::nullopt;
     std::optional<Node> node = chooses ? TRY(reader_.wanted_node(request)) : std::nullopt;
-    const Result<SandboxRecord> record = catalog::get_sandbox(self_->service.database, subject.id);
+    const Result<SandboxRecord> record = catalog::get_sandbox(self_->database, subject.id);
     if (!record && record.error().fault == Fault::not_found) return std::nullopt;
     if (const std::int64_t holder = TRY(Result<SandboxRecord>(record)).lease; holder != 0) {
       if (holder == self_->fence()) return std::nullopt;
@@ -72,15 +72,15 @@ class Forwarder {
     if (!node && may_start(*record, subject) && may_place(*self_, request)) {
       const SnapshotId& from =
           record->parked_in.text.empty() ? record->snapshot : record->parked_in;
-      node = choose_other_node(
-          *self_, need_of(TRY(catalog::get_snapshot(self_->service.database, from)).manifest));
+      node = choose_other_node(*self_,
+                               need_of(TRY(catalog::get_snapshot(self_->database, from)).manifest));
     }
     return node && node->fence != self_->fence() ? node : std::nullopt;
   }
 
   /// The lease of the other node that has the sandbox, if one has.
   Result<std::optional<std::int64_t>> holder_of(const SandboxId& id) const {
-    const Result<SandboxRecord> record = catalog::get_sandbox(self_->service.database, id);
+    const Result<SandboxRecord> record = catalog::get_sandbox(self_->database, id);
     if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
     if (!record || record->lease == 0 || record->lease == self_->fence()) return std::nullopt;
     return record->lease;

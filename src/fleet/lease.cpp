@@ -19,7 +19,7 @@ Result<std::unique_ptr<Lease>> Lease::take(catalog::PostgresSettings settings,
   std::unique_ptr<Lease> lease(new Lease(std::move(settings), length));
   lease->until_ = uptime_ms() + length.count();
   lease->fence_ = TRY(catalog::take_lease(lease->database_, length.count()));
-  lease->thread_ = repeat(lease->period(), [own = lease.get()] { return own->renew(); });
+  lease->thread_ = repeat(lease->period(), [own = lease.get()] { own->renew(); });
   return lease;
 }
 
@@ -49,19 +49,17 @@ void Lease::listen(Listener listener) {
   listener_.renewed(until_);
 }
 
-bool Lease::renew() {
+void Lease::renew() {
   std::unique_lock lock(mutex_);
   const catalog::NodeLoad load = load_;
   lock.unlock();
   const std::int64_t sent = uptime_ms();
   const Result<bool> stands = catalog::renew_lease(database_, fence_, load);
-  if (!stands) return true;
+  if (!stands) return;
   lock.lock();
   until_ = *stands ? sent + length_.count() : 0;
   if (listener_.renewed) listener_.renewed(until_);
-  if (*stands || !listener_.ended) return true;
-  listener_.ended();
-  return false;
+  if (!*stands && listener_.ended) std::exchange(listener_.ended, nullptr)();
 }
 
 void Lease::stop_renewing() {

@@ -52,8 +52,7 @@ class Lease {
   Lease(catalog::PostgresSettings settings, Milliseconds length)
       : database_(std::move(settings)), length_(length) {}
 
-  /// False once it has ended.
-  bool renew();
+  void renew();
 
   /// A connection of its own, which requests cannot take.
   catalog::Postgres database_;

@@ -9,7 +9,6 @@ namespace unclone::fleet {
 void LeaseMonitor::start(Milliseconds period) {
   thread_ = repeat(period, [this] {
     if (look()) end_silent_leases();
-    return true;
   });
 }
 

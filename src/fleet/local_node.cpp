@@ -6,6 +6,7 @@
 #include "base/process/host_memory.h"
 #include "catalog/descendant_slots.h"
 #include "catalog/journal.h"
+#include "templates/bakes.h"
 #include "templates/shipped.h"
 #include "vmm/compatibility.h"
 #include "wire/codec.h"
@@ -44,36 +45,36 @@ Result<void> LocalNode::join(std::string address) {
   if (const std::optional<std::string>& obstacle = net::Links::obstacle())
     return fail(Fault::invalid, "a node must give its guests a network, but {}", *obstacle);
 
-  const std::string compatibility = TRY(service.vms.vmm.get())->compatibility();
-  traits = {service.config.node_name,
+  const std::string compatibility = TRY(vms.vmm.get())->compatibility();
+  traits = {config.node_name,
             std::move(address),
             std::string(vmm::kind_of(compatibility)),
             UNCLONE_VERSION,
             templates::shipped_editions(),
-            static_cast<std::uint32_t>(service.gate.width()),
+            static_cast<std::uint32_t>(gate.width()),
             std::string(vmm::particulars_of(compatibility))};
-  traits.editions.push_back(TRY(templates::guest_software(service.config.host)));
-  watchdog.emplace(TRY(Watchdog::start(service.config.host)));
-  service.node_role.lease = fence();
-  service.node_role.name = traits.name;
-  service.node_role.forget_limits = [this](service::Instance& instance) {
+  traits.editions.push_back(TRY(templates::guest_software(config.host)));
+  watchdog.emplace(TRY(Watchdog::start(config.host)));
+  node_role.lease = fence();
+  node_role.name = traits.name;
+  node_role.forget_limits = [this](service::Instance& instance) {
     instance.limits_are_known = false;
     return watchdog->spare(instance.guest().folder.path().filename(), false);
   };
-  service.events.share();
+  events.share();
   membership.database->confide_in(
-      [progress = service.vms.progress](std::string_view cause) { progress(Tell::step, cause); });
+      [progress = vms.progress](std::string_view cause) { progress(Tell::step, cause); });
   membership.lease->report(current_load());
   // The last daemon's lease may have been longer than this one.
   TRY(watchdog->shorten(membership.lease->until()));
-  TRY(membership.lease->become_node(TRY(home_identity(service.config.host.home)), traits));
-  membership.monitor.on_node_lost([this](const Node& /*node*/,
-                                         std::span<const catalog::SandboxRecord> affected) {
-    for (const catalog::SandboxRecord& record : affected) {
-      const bool lost = record.state == catalog::State::lost;
-      service.events.tell_state(record, lost ? "lost: " + record.details.reason : "parked", !lost);
-    }
-  });
+  TRY(membership.lease->become_node(TRY(home_identity(config.host.home)), traits));
+  membership.monitor.on_node_lost(
+      [this](const Node& /*node*/, std::span<const catalog::SandboxRecord> affected) {
+        for (const catalog::SandboxRecord& record : affected) {
+          const bool lost = record.state == catalog::State::lost;
+          events.tell_state(record, lost ? "lost: " + record.details.reason : "parked", !lost);
+        }
+      });
   return membership.monitor.look();
 }
 
@@ -82,26 +83,25 @@ void LocalNode::follow_lease(std::function<void()> rejoin) const {
                             [this, rejoin = std::move(rejoin)] {
                               // From outside, as other threads may be using them. Dropping an
                               // orphan kills it.
-                              vmm::find_orphans(service.config.host.vms_folder());
+                              vmm::find_orphans(config.host.vms_folder());
                               rejoin();
                             }});
 }
 
 Result<void> LocalNode::leave() {
   TRY(exchange_events(false));
-  if (!service.instances.all().empty()) return {};
+  if (!instances.all().empty()) return {};
   membership.lease->stop_renewing();
   // A request that was cut off may have left a VM.
-  if (!vmm::find_workers(service.config.host.vms_folder()).empty()) return {};
+  if (!vmm::find_workers(config.host.vms_folder()).empty()) return {};
   return membership.lease->give_up();
 }
 
 catalog::NodeLoad LocalNode::current_load() const {
   constexpr std::size_t kMostImages = 64;
-  const std::uint64_t limit = service.config.memory_limit;
-  catalog::NodeLoad load{limit, limit - std::min(limit, service.ledger.totals().committed),
-                         service.instances.all().size(), service.node_role.draining,
-                         service.repository.storage.images_in_use()};
+  const std::uint64_t limit = config.memory_limit;
+  catalog::NodeLoad load{limit, limit - std::min(limit, ledger.totals().committed),
+                         instances.all().size(), node_role.draining, storage.images_in_use()};
   if (const Result<HostMemory> memory = read_host_memory())
     load.free_memory = std::min(load.free_memory, memory->available);
   load.images.resize(std::min(load.images.size(), kMostImages));
@@ -116,10 +116,10 @@ bool LocalNode::leads() const {
 
 Result<void> LocalNode::note_limits(const SandboxId& id) const {
   const Result<service::LockedSandbox> locked =
-      service.sandbox_locks.lock(id, {catalog::State::running}, 0s);
+      sandbox_locks.lock(id, {catalog::State::running}, 0s);
   if (!locked) return {};  // It is asked again soon.
-  const bool spared = locked->record.parked_in.text.empty() &&
-                      !TRY(catalog::counts_against_a_limit(service.database, id));
+  const bool spared =
+      locked->record.parked_in.text.empty() && !TRY(catalog::counts_against_a_limit(database, id));
   TRY(watchdog->spare(locked->instance->guest().folder.path().filename(), spared));
   locked->instance->limits_are_known = true;
   return {};
@@ -128,13 +128,13 @@ Result<void> LocalNode::note_limits(const SandboxId& id) const {
 Result<void> LocalNode::exchange_events(bool fetch) {
   const std::scoped_lock lock(exchanging_events);
   std::vector<std::string> unsent;
-  std::ranges::transform(service.events.unsent(), std::back_inserter(unsent), encode_event);
-  TRY(catalog::append_to_journal(service.database, unsent, service::Events::kKept));
-  service.events.note_sent(unsent.size());
+  std::ranges::transform(events.unsent(), std::back_inserter(unsent), encode_event);
+  TRY(catalog::append_to_journal(database, unsent, service::Events::kKept));
+  events.note_sent(unsent.size());
   if (!fetch) return {};
-  for (const catalog::JournalEntry& entry : TRY(catalog::read_journal(
-           service.database, static_cast<std::int64_t>(service.events.last_id())))) {
-    service.events.receive(TRY(decode_event(entry)));
+  for (const catalog::JournalEntry& entry :
+       TRY(catalog::read_journal(database, static_cast<std::int64_t>(events.last_id())))) {
+    events.receive(TRY(decode_event(entry)));
   }
   return {};
 }

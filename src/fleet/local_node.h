@@ -4,7 +4,9 @@
 #include "fleet/membership.h"
 #include "fleet/peers.h"
 #include "fleet/watchdog.h"
-#include "service/service.h"
+#include "service/operations/park.h"
+#include "service/operations/remove.h"
+#include "service/steps/new_sandboxes.h"
 
 namespace unclone::fleet {
 
@@ -48,7 +50,21 @@ struct LocalNode {
   /// Writes this node's events to the catalog, and with `fetch` reads the fleet's.
   Result<void> exchange_events(bool fetch);
 
-  service::Service& service;
+  const config::Config& config;
+  catalog::Database& database;
+  snapshots::SnapshotStorage& storage;
+  vm::Factory& vms;
+  service::NodeRole& node_role;
+  service::Events& events;
+  service::NamedLocks& locks;
+  service::MemoryLedger& ledger;
+  service::InstanceTable& instances;
+  service::Pool& pool;
+  const service::RestoreGate& gate;
+  const service::SandboxLocks& sandbox_locks;
+  const service::NewSandboxes& new_sandboxes;
+  const service::Park& park;
+  const service::Remove& remove;
   Membership& membership;
   const std::unique_ptr<const Peers> peers;
   // Both are set by `join`.

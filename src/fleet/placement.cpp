@@ -40,16 +40,17 @@ Need need_of(const catalog::Manifest& snapshot) {
 }
 
 Result<Need> need_of(const LocalNode& self, const service::CreateRequest& request) {
-  catalog::Database& database = self.service.database;
   if (request.snapshot) {
-    catalog::Manifest origin = TRY(catalog::get_snapshot(database, *request.snapshot)).manifest;
+    catalog::Manifest origin =
+        TRY(catalog::get_snapshot(self.database, *request.snapshot)).manifest;
     origin.cold |= request.cold;
     return need_of(origin);
   }
-  const auto built = TRY(catalog::find_template(database, request.tenant, request.template_name));
+  const auto built =
+      TRY(catalog::find_template(self.database, request.tenant, request.template_name));
   Need need{request.memory.value_or(built ? built->content.recipe.size.memory : 0)};
   if (!built) return need;
-  for (const catalog::SnapshotRecord& bake : TRY(catalog::all_bakes(database, built->build))) {
+  for (const catalog::SnapshotRecord& bake : TRY(catalog::all_bakes(self.database, built->build))) {
     const bool serves_it = bake.tenant == request.tenant || bake.manifest.is_shared_bake;
     if (serves_it && bake.manifest.blueprint.size.memory == need.memory)
       need.images.push_back(bake.manifest.memory);

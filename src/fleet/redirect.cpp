@@ -18,7 +18,7 @@ std::optional<std::int64_t> redirect_target(const http::Response& response) {
 
 bool may_place(const LocalNode& self, const http::Request& request) {
   // The node that sent it has chosen, but may not have known of a drain.
-  return !request.from_node || (self.service.node_role.draining && request.hops < kMostHops);
+  return !request.from_node || (self.node_role.draining && request.hops < kMostHops);
 }
 
 }  // namespace unclone::fleet

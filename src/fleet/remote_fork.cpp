@@ -19,13 +19,13 @@ Result<void> send_share(const LocalNode& self, const Node& node,
 
 /// One that is starting fails without its record. One that runs on a node out of reach expires.
 Result<void> take_back(const LocalNode& self, const SandboxId& id, std::span<const Share> shares) {
-  catalog::Database& database = self.service.database;
   catalog::SandboxRecord record;
   TRY(catalog::retry_until_available([&] {
-    return database.transact([&]() -> Result<void> {
-      record = TRY(catalog::get_sandbox(database, id));
-      if (record.state == catalog::State::starting) return catalog::remove_sandbox(database, id);
-      TRY(catalog::amend_sandbox(database, id, [](catalog::SandboxRecord& child) {
+    return self.database.transact([&]() -> Result<void> {
+      record = TRY(catalog::get_sandbox(self.database, id));
+      if (record.state == catalog::State::starting)
+        return catalog::remove_sandbox(self.database, id);
+      TRY(catalog::amend_sandbox(self.database, id, [](catalog::SandboxRecord& child) {
         std::tie(child.expires, child.details.on_expiry) = std::pair(0, catalog::OnExpiry::remove);
         return Result<void>();
       }));
@@ -33,7 +33,7 @@ Result<void> take_back(const LocalNode& self, const SandboxId& id, std::span<con
     });
   }));
   if (record.state == catalog::State::starting) return {};
-  if (record.lease == self.fence()) return self.service.remove(id);
+  if (record.lease == self.fence()) return self.remove(id);
   for (const Share& share : shares) {
     if (share.node.fence == record.lease)
       TRY(self.peers->ask(share.node, "DELETE", "/v1/sandboxes/" + id.text, {}));
@@ -59,7 +59,7 @@ Result<std::vector<catalog::SandboxRecord>> start_everywhere(
       return {};
     }));
     for (const catalog::SandboxRecord& child : planned)
-      started.push_back(TRY(catalog::get_sandbox(self.service.database, child.id)));
+      started.push_back(TRY(catalog::get_sandbox(self.database, child.id)));
     return {};
   };
   const Result<void> outcome = steps();
@@ -80,7 +80,7 @@ service::RemoteChildren plan_remote_children(const LocalNode& self, service::Ins
       vmm::after_running_on(guest.blueprint.compatibility, own.compatibility + own.particulars),
       {guest.memory->id}};
   // A child begins with a copy of its parent's own pages, as the capture does.
-  const std::uint64_t each = self.service.ledger.with_margin(parent.measure());
+  const std::uint64_t each = self.ledger.with_margin(parent.measure());
   std::vector<Node> nodes = self.nodes();
   for (Node& node : nodes) {
     if (node.fence == self.fence()) node.load.free_memory -= std::min(node.load.free_memory, each);
@@ -95,21 +95,21 @@ service::RemoteChildren plan_remote_children(const LocalNode& self, service::Ins
 }
 
 Result<void> start_remote_children(const LocalNode& self, std::string_view request) {
-  catalog::Database& database = self.service.database;
   const RemoteForkOrder order = TRY(wire::decode<RemoteForkOrder>(request));
   if (order.children.empty()) return {};
-  const catalog::SandboxRecord first = TRY(catalog::get_sandbox(database, order.children.front()));
-  const snapshots::Snapshot snapshot = TRY(
-      self.service.repository.storage.load(TRY(catalog::get_snapshot(database, first.snapshot))));
+  const catalog::SandboxRecord first =
+      TRY(catalog::get_sandbox(self.database, order.children.front()));
+  const snapshots::Snapshot snapshot =
+      TRY(self.storage.load(TRY(catalog::get_snapshot(self.database, first.snapshot))));
   std::vector<catalog::SandboxRecord> planned;
-  TRY(database.transact([&]() -> Result<void> {
+  TRY(self.database.transact([&]() -> Result<void> {
     planned.clear();
     for (const SandboxId& id : order.children) {
-      planned.push_back(TRY(
-          catalog::amend_sandbox(database, id, [&](catalog::SandboxRecord& record) -> Result<void> {
+      planned.push_back(TRY(catalog::amend_sandbox(
+          self.database, id, [&](catalog::SandboxRecord& record) -> Result<void> {
             if (record.lease != order.lease || record.state != catalog::State::starting)
               return service::wrong_state(record);
-            self.service.node_role.make_own(record);
+            self.node_role.make_own(record);
             return {};
           })));
     }
@@ -117,8 +117,8 @@ Result<void> start_remote_children(const LocalNode& self, std::string_view reque
   }));
   const service::SandboxOptions options{.identity = first.details.identity,
                                         .environment = order.environment};
-  TRY(self.service.new_sandboxes.start_all(planned, [&](const catalog::SandboxRecord& child) {
-    return self.service.new_sandboxes.launch_new(child, snapshot, options, "fork");
+  TRY(self.new_sandboxes.start_all(planned, [&](const catalog::SandboxRecord& child) {
+    return self.new_sandboxes.launch_new(child, snapshot, options, "fork");
   }));
   return {};
 }

@@ -4,11 +4,7 @@
 
 namespace unclone::http {
 
-ConditionWatch::ConditionWatch()
-    : thread_(repeat(1s, [this] {
-        check_all();
-        return true;
-      })) {}
+ConditionWatch::ConditionWatch() : thread_(repeat(1s, [this] { check_all(); })) {}
 
 void ConditionWatch::add(Condition condition, std::weak_ptr<void> request,
                          std::function<void()> cut) {

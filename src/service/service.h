@@ -27,9 +27,6 @@ struct Service {
   Service(config::Config settings, snapshots::Repository& stored, vm::Factory& factory,
           Events::Listener log);
 
-  /// Each has limits of its own.
-  Dialer make_dialer() { return {database, instances, sandbox_locks, resume}; }
-
   const config::Config config;
   snapshots::Repository& repository;
   vm::Factory& vms;
@@ -109,6 +106,9 @@ struct Service {
                                      sweep_due, disk_space, quotas,   admission, upkeep};
   const Queries queries{database};
   const Access access{database, store};
+  // Each has limits of its own, as the visitors of a public port can reach the first's.
+  Dialer port_dialer{database, instances, sandbox_locks, resume};
+  Dialer envd_dialer{database, instances, sandbox_locks, resume};
 
   // background/
   const Recovery recovery{config, database, node_role, leftovers, ledger, recorder};

@@ -28,9 +28,7 @@ class Coordinator {
   /// Refuses while this process's lease has run out.
   virtual Result<void> check_lease() const { return {}; }
   /// Whether any node has such an edition. What it needs must stay during a rolling upgrade.
-  virtual bool has_edition(const std::string& /*edition*/) {
-    return false;
-  }
+  virtual bool has_edition(const std::string& /*edition*/) { return false; }
 };
 
 }  // namespace unclone::snapshots

@@ -38,7 +38,6 @@ std::string agent_name() {
   return kName;
 }
 
-
 /// The warm processes may have saved seeds. Renewal sees to the other files of one machine.
 Result<void> remove_seeds(const vm::Guest& guest) {
   for (const std::string_view path : wire::kPerMachineFiles) {

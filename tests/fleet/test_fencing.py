@@ -92,7 +92,9 @@ def test_an_outage_of_the_database_is_a_503_and_destroys_nothing(fleet, ledger):
     limited.checkpoint(max_live=1)
     first_watchdog = fleet.b.watchdog()
     os.kill(first_watchdog, signal.SIGKILL)
-    eventually(lambda: fleet.b.watchdog() not in (None, first_watchdog), "another watchdog stands guard")
+    eventually(
+        lambda: fleet.b.watchdog() not in (None, first_watchdog), "another watchdog stands guard"
+    )
     leases = fleet.database.sql("SELECT fence FROM leases ORDER BY fence")
 
     with fleet.database_down():

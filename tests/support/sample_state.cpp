@@ -124,7 +124,8 @@ catalog::Template built_template(std::size_t version) {
           .content = {.recipe = recipe(),
                       .layers = {layer_digest()},
                       .uploaded = true,
-                      .sealed_keys = version < 6 ? "" : "sealed keys", .maker = catalog::Maker::user},
+                      .sealed_keys = version < 6 ? "" : "sealed keys",
+                      .maker = catalog::Maker::user},
           .pool = 2};
 }
 

@@ -1,6 +1,5 @@
 // The routes of a sandbox's life. To E2B a parked sandbox is paused, and a time to live is a
 // timeout.
-#include <array>
 
 #include "api/e2b/network.h"
 #include "api/e2b/views.h"
@@ -67,7 +66,7 @@ void keep_interpreter_private(service::SandboxOptions& options) {
 }
 
 bool host_is_open(const Call& call) {
-  return call.service.vms.network.egress_or_default({}).open;
+  return call.network.egress_or_default({}).open;
 }
 
 Result<void> read_network(const Call& call, const Fields& body, service::SandboxOptions& options) {
@@ -88,7 +87,7 @@ Result<void> read_network(const Call& call, const Fields& body, service::Sandbox
 
 /// The SDKs ask for metrics after the fact, so those are kept from here on.
 Json hand_out(const Call& call, const SandboxRecord& sandbox) {
-  if (const auto instance = call.service.instances.find(sandbox.id)) instance->load().watch();
+  if (const auto instance = call.instances.find(sandbox.id)) instance->load().watch();
   return connection_json(call, sandbox);
 }
 
@@ -116,7 +115,7 @@ Result<Response> create_sandbox(const Call& call) {
     request.template_name = template_named(origin);
   }
   if (auto elsewhere = TRY(redirect_create(call, request))) return *std::move(elsewhere);
-  return json_response(hand_out(call, TRY(call.service.create(request))), 201);
+  return json_response(hand_out(call, TRY(call.create(request))), 201);
 }
 
 bool is_in_state(const Call& call, State state) {
@@ -141,15 +140,15 @@ Result<Response> connect_sandbox(const Call& call) {
   TRY(check_same_size(body, before.details.size));
   const std::optional<Milliseconds> timeout = TRY(read_timeout(body));
   const auto set = [&](service::TtlChange change) {
-    return call.service.reconfigure.change_running_ttl(before.id, timeout.value_or(kDefaultTimeout),
-                                                       change);
+    return call.reconfigure.change_running_ttl(before.id, timeout.value_or(kDefaultTimeout),
+                                               change);
   };
   // This waits for a pause that is under way, so its answer is better than the record's.
   Result<SandboxRecord> sandbox = set(service::TtlChange::only_lengthen);
   if (sandbox) return json_response(hand_out(call, *sandbox));
   if (sandbox.error().fault != Fault::conflict) return Failure(sandbox.error());
 
-  sandbox = call.service.resume(before.id, {.cold = cold});
+  sandbox = call.resume(before.id, {.cold = cold});
   // Another caller may have been quicker.
   if (!sandbox && !is_in_state(call, State::running)) return Failure(sandbox.error());
   // One that /v1 made without a time to live gets none that was not asked for.
@@ -159,7 +158,7 @@ Result<Response> connect_sandbox(const Call& call) {
 }
 
 Result<Response> kill_sandbox(const Call& call) {
-  TRY(call.service.remove(TRY(call.sandbox()).id));
+  TRY(call.remove(TRY(call.sandbox()).id));
   return Response();
 }
 
@@ -168,7 +167,7 @@ Result<Response> set_timeout(const Call& call) {
   const std::optional<Milliseconds> timeout = TRY(read_timeout(TRY(call.body({"timeout"}))));
   if (!timeout) return fail(Fault::invalid, "give timeout");
   const Result<SandboxRecord> changed =
-      call.service.reconfigure.change_running_ttl(id, *timeout, service::TtlChange::replace);
+      call.reconfigure.change_running_ttl(id, *timeout, service::TtlChange::replace);
   if (changed) return Response();
   // To E2B only a running sandbox is there to have one.
   const Error& error = changed.error();
@@ -180,11 +179,11 @@ Result<Response> pause_sandbox(const Call& call) {
   const Fields body = TRY(call.body({"memory", "requireHealthyGuest"}));
   const bool cold = !TRY(body.flag("memory")).value_or(true);
   TRY(body.flag("requireHealthyGuest"));  // No guest is captured unless its agent answers.
-  const Result<SandboxRecord> parked = call.service.park(id, {}, cold);
+  const Result<SandboxRecord> parked = call.park(id, {}, cold);
   if (parked) return Response();
   // The SDKs take every 409 to mean that it was paused already, and say nothing.
   const Error& error = parked.error();
-  const bool misleads = http::form_of(error.fault).status == 409 && !call.service.park.adopt(id);
+  const bool misleads = http::form_of(error.fault).status == 409 && !call.park.adopt(id);
   return Failure({misleads ? Fault::internal : error.fault, error.message});
 }
 
@@ -200,7 +199,7 @@ Result<Response> fork_sandbox(const Call& call) {
   keep_interpreter_private(options);
   const std::int64_t count = TRY(body.number("count", 1, service::kLargestFork)).value_or(1);
   Json results = Json::array();
-  for (const SandboxRecord& child : TRY(call.service.fork(parent.id, count, options)))
+  for (const SandboxRecord& child : TRY(call.fork(parent.id, count, options)))
     results.push_back({{"sandbox", hand_out(call, child)}});
   return json_response(results, 201);
 }
@@ -211,8 +210,7 @@ Result<Response> update_network(const Call& call) {
       {"allowOut", "denyOut", "dnsServers", "egressProxy", "rules", "allow_internet_access"}));
   const std::optional<net::Egress> rules =
       TRY(read_rules(body, TRY(body.flag("allow_internet_access")), host_is_open(call)));
-  TRY(call.service.reconfigure.change_egress(id,
-                                             call.service.vms.network.egress_or_default(rules)));
+  TRY(call.reconfigure.change_egress(id, call.network.egress_or_default(rules)));
   return Response();
 }
 
@@ -224,23 +222,19 @@ Result<Response> set_retention(const Call& call) {
 }
 
 constexpr Route::Body kJson = Route::Body::json;
-constexpr std::array kLifecycleRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "", kJson},
-    Route{"POST", "/v2/sandboxes", Rank::tenant, create_sandbox, "", kJson},
-    Route{"POST", "/sandboxes/{id}/connect", Rank::tenant, connect_sandbox, "", kJson},
-    Route{"POST", "/v2/sandboxes/{id}/connect", Rank::tenant, connect_sandbox, "", kJson},
-    Route{"DELETE", "/sandboxes/{id}", Rank::tenant, kill_sandbox},
-    Route{"POST", "/sandboxes/{id}/timeout", Rank::tenant, set_timeout, "", kJson},
-    Route{"POST", "/sandboxes/{id}/pause", Rank::tenant, pause_sandbox, "", kJson},
-    Route{"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", kJson},
-    Route{"PUT", "/sandboxes/{id}/network", Rank::tenant, update_network, "", kJson},
-    Route{"PUT", "/sandboxes/{id}/paused-retention", Rank::tenant, set_retention, "", kJson},
-};
-
 }  // namespace
 
-std::span<const Route> lifecycle_routes() {
-  return kLifecycleRoutes;
-}
+v1::Routes kLifecycleRoutes = {
+    {"POST", "/sandboxes", Rank::tenant, create_sandbox, "", kJson},
+    {"POST", "/v2/sandboxes", Rank::tenant, create_sandbox, "", kJson},
+    {"POST", "/sandboxes/{id}/connect", Rank::tenant, connect_sandbox, "", kJson},
+    {"POST", "/v2/sandboxes/{id}/connect", Rank::tenant, connect_sandbox, "", kJson},
+    {"DELETE", "/sandboxes/{id}", Rank::tenant, kill_sandbox},
+    {"POST", "/sandboxes/{id}/timeout", Rank::tenant, set_timeout, "", kJson},
+    {"POST", "/sandboxes/{id}/pause", Rank::tenant, pause_sandbox, "", kJson},
+    {"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", kJson},
+    {"PUT", "/sandboxes/{id}/network", Rank::tenant, update_network, "", kJson},
+    {"PUT", "/sandboxes/{id}/paused-retention", Rank::tenant, set_retention, "", kJson},
+};
 
 }  // namespace unclone::api::e2b

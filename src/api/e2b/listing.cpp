@@ -1,6 +1,4 @@
 // The routes that tell of sandboxes: information, lists and metrics.
-#include <array>
-
 #include "api/e2b/filters.h"
 #include "api/e2b/views.h"
 #include "api/v1/requests.h"
@@ -59,7 +57,7 @@ Result<Response> list_samples(const Call& call) {
   const std::uint64_t end = TRY(call.number("end", 0, INT64_MAX)).value_or(INT64_MAX);
   if (start > end) return fail(Fault::invalid, "start is after end");
   Json items = Json::array();
-  if (const auto instance = call.service.instances.find(sandbox.id)) {
+  if (const auto instance = call.instances.find(sandbox.id)) {
     instance->load().watch();
     for (const service::LoadSample& sample : instance->load().samples()) {
       const auto second = static_cast<std::uint64_t>(sample.time / 1000);
@@ -69,17 +67,13 @@ Result<Response> list_samples(const Call& call) {
   return json_response(items);
 }
 
-constexpr std::array kListingRoutes = {
-    Route{"GET", "/v2/sandboxes", Rank::tenant, list_sandboxes,
-          "metadata state template startedAfter order limit nextToken"},
-    Route{"GET", "/sandboxes/{id}", Rank::tenant, describe_sandbox},
-    Route{"GET", "/sandboxes/{id}/metrics", Rank::tenant, list_samples, "start end"},
-};
-
 }  // namespace
 
-std::span<const Route> listing_routes() {
-  return kListingRoutes;
-}
+v1::Routes kListingRoutes = {
+    {"GET", "/v2/sandboxes", Rank::tenant, list_sandboxes,
+     "metadata state template startedAfter order limit nextToken"},
+    {"GET", "/sandboxes/{id}", Rank::tenant, describe_sandbox},
+    {"GET", "/sandboxes/{id}/metrics", Rank::tenant, list_samples, "start end"},
+};
 
 }  // namespace unclone::api::e2b

@@ -44,27 +44,19 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
   return found == kAreas.end() ? nullptr : found;
 }
 
-std::vector<const Route*> control_routes() {
-  std::vector<const Route*> routes;
-  for (const auto group : {listing_routes, lifecycle_routes, snapshot_routes}) {
-    for (const Route& route : group()) routes.push_back(&route);
-  }
-  return routes;
-}
-
 Result<v1::Match> find_control_route(const Area& area, const http::Request& request) {
-  static const std::vector<const Route*> kRoutes = control_routes();
-  TRY(Result<void>(request.decoded));
+  static const auto kRoutes =
+      v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes});
+  TRY(request.decoded);
   // Another method is as likely to be a part of E2B that is not here.
   auto match = v1::match_route(kRoutes, request.method, request.path).value_or(std::nullopt);
   if (match) return *std::move(match);
   return unsupported(area.refusal);
 }
 
-Response answer_control(const Area& area, service::Service& service, fleet::LocalNode* node,
-                        proxy::Proxy& proxy, const http::Request& request) {
+Response answer_control(const Area& area, const Context& context, const http::Request& request) {
   Result<Response> response = find_control_route(area, request).and_then([&](v1::Match match) {
-    return v1::follow_route(std::move(match), service, node, proxy, request, {});
+    return v1::follow_route(std::move(match), context, request);
   });
   return response ? *std::move(response) : error_response(response.error());
 }
@@ -99,16 +91,16 @@ Response error_response(const Error& error) {
   return response;
 }
 
-http::Application with_control_api(http::Application rest, service::Service& service,
-                                   fleet::LocalNode* node, proxy::Proxy& proxy, const Log& log) {
+http::Application with_control_api(http::Application rest, const Context& context) {
+  proxy::Proxy& proxy = context.proxy;
   rest.vet = [&, next = std::move(rest.vet)](const http::Request& request) {
     if (area_of(proxy, request) == nullptr) return next(request);
-    const Result<Caller> caller = identify(service, request);
+    const Result<Caller> caller = identify(context.access, request);
     return caller ? Response() : error_response(caller.error());
   };
-  rest.handle = [&, node, next = std::move(rest.handle)](const http::Request& request) {
+  rest.handle = [&, next = std::move(rest.handle)](const http::Request& request) {
     if (const Area* const area = area_of(proxy, request))
-      return answer_control(*area, service, node, proxy, request);
+      return answer_control(*area, context, request);
     const auto to = has_e2b_headers(request) ? proxy.route(request) : std::nullopt;
     return to ? answer_port(proxy, request, *to) : next(request);
   };
@@ -121,8 +113,8 @@ http::Application with_control_api(http::Application rest, service::Service& ser
                                                Clock::duration took) {
     const Area* const area = area_of(proxy, request);
     if (area == nullptr) return next(request, status, took);
-    service.metrics.count_request(status);
-    v1::log_request(log, "", find_control_route(*area, request), status, took);
+    context.metrics.count_request(status);
+    v1::log_request(context.log, "", find_control_route(*area, request), status, took);
   };
   return rest;
 }

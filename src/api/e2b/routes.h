@@ -15,10 +15,10 @@ using v1::json_response;
 using v1::Route;
 
 /// Creating, connecting, pausing, forking and killing.
-std::span<const Route> lifecycle_routes();
+extern v1::Routes kLifecycleRoutes;
 /// Information, lists and metrics.
-std::span<const Route> listing_routes();
-std::span<const Route> snapshot_routes();
+extern v1::Routes kListingRoutes;
+extern v1::Routes kSnapshotRoutes;
 
 Response error_response(const Error& error);
 

@@ -1,6 +1,5 @@
 // The routes of snapshots. E2B's are checkpoints with no limit on descendants, and count as
 // templates.
-#include <array>
 
 #include "api/e2b/routes.h"
 #include "api/v1/requests.h"
@@ -23,7 +22,7 @@ std::string without_default_tag(std::string name) {
 /// Empty if the caller has no template of that name.
 Result<std::optional<bool>> is_public_template(const Call& call, const std::string& name) {
   const std::string own = template_named(name);
-  const auto built = TRY(call.service.queries.find_template(call.caller.tenant, own));
+  const auto built = TRY(call.queries.find_template(call.caller.tenant, own));
   if (built) return std::optional(built->content.recipe.is_public);
   // These two are built on first use.
   if (own == image::kBaseTemplate || own == image::kInterpreterTemplate) return std::optional(true);
@@ -49,7 +48,7 @@ Result<std::string> read_new_name(const Call& call, const Fields& body) {
 }
 
 Result<Json> checkpoint_json(const Call& call, const SnapshotId& id) {
-  const std::vector<std::string> names = TRY(call.service.queries.names_of_snapshot(id));
+  const std::vector<std::string> names = TRY(call.queries.names_of_snapshot(id));
   return Json{{"snapshotID", id.text}, {"names", names}};
 }
 
@@ -60,7 +59,7 @@ Result<Response> create_snapshot(const Call& call) {
   TRY(refuse_idempotency_key(call));
   const std::string name = TRY(read_new_name(call, body));
   const SnapshotRecord made =
-      TRY(call.service.checkpoint(id, {{}, call.service.config.checkpoint_ttl, name, cold}));
+      TRY(call.checkpoint(id, {{}, call.config.checkpoint_ttl, name, cold}));
   return json_response(TRY(checkpoint_json(call, made.id())), 201);
 }
 
@@ -116,14 +115,6 @@ Result<Response> look_up_name(const Call& call) {
   return fail(Fault::not_found, "there is no template '{}'", printable(name.substr(0, 80)));
 }
 
-constexpr std::array kSnapshotRoutes = {
-    Route{"GET", "/templates/aliases/{name}", Rank::tenant, look_up_name},
-    Route{"POST", "/sandboxes/{id}/snapshots", Rank::tenant, create_snapshot, "",
-          Route::Body::json},
-    Route{"GET", "/snapshots", Rank::tenant, list_snapshots, "sandboxID name limit nextToken"},
-    Route{"DELETE", "/templates/{snapshot}", Rank::tenant, delete_snapshot},
-};
-
 }  // namespace
 
 std::string template_named(std::string name) {
@@ -133,16 +124,18 @@ std::string template_named(std::string name) {
 
 Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std::string& name) {
   const std::string plain = without_default_tag(name);
-  if (!SnapshotId::parse(plain))
-    return call.service.queries.named_snapshot(call.caller.tenant, plain);
+  if (!SnapshotId::parse(plain)) return call.queries.named_snapshot(call.caller.tenant, plain);
   Result<SnapshotRecord> snapshot = v1::visible_snapshot(call, plain);
   if (!snapshot && snapshot.error().fault != Fault::not_found) return Failure(snapshot.error());
   if (!snapshot || !snapshot->stored) return std::nullopt;
   return *std::move(snapshot);
 }
 
-std::span<const Route> snapshot_routes() {
-  return kSnapshotRoutes;
-}
+v1::Routes kSnapshotRoutes = {
+    {"GET", "/templates/aliases/{name}", Rank::tenant, look_up_name},
+    {"POST", "/sandboxes/{id}/snapshots", Rank::tenant, create_snapshot, "", Route::Body::json},
+    {"GET", "/snapshots", Rank::tenant, list_snapshots, "sandboxID name limit nextToken"},
+    {"DELETE", "/templates/{snapshot}", Rank::tenant, delete_snapshot},
+};
 
 }  // namespace unclone::api::e2b

@@ -26,9 +26,9 @@ Json identity_json(const SandboxRecord& sandbox) {
 Json connection_json(const Call& call, const SandboxRecord& sandbox) {
   Json json = identity_json(sandbox);
   json["domain"] = call.proxy.domain();
-  json["envdAccessToken"] = access_token(call.service, sandbox.id, call.caller.issuer);
+  json["envdAccessToken"] = access_token(call.access, sandbox.id, call.caller.issuer);
   // Even if its ports are public, as the code interpreter's is not.
-  json["trafficAccessToken"] = traffic_token(call.service, sandbox.id, call.caller.issuer);
+  json["trafficAccessToken"] = traffic_token(call.access, sandbox.id, call.caller.issuer);
   return json;
 }
 
@@ -49,7 +49,7 @@ Json details_json(const Call& call, const SandboxRecord& sandbox) {
   const catalog::SandboxDetails& details = sandbox.details;
   Json json = summary_json(sandbox);
   json["domain"] = call.proxy.domain();
-  json["envdAccessToken"] = access_token(call.service, sandbox.id, call.caller.issuer);
+  json["envdAccessToken"] = access_token(call.access, sandbox.id, call.caller.issuer);
   json["allowInternetAccess"] = details.egress.open;
   json["network"] = rules_json(details.egress);
   json["network"]["allowPublicTraffic"] = details.other_ports.is_public;

@@ -22,7 +22,7 @@ bool Passes::is_login(const http::Request& request) {
 }
 
 std::optional<Grant> Passes::read_login(const http::Request& request, const Destination& to,
-                                       std::int64_t now) const {
+                                        std::int64_t now) const {
   return read(request.target.substr(kLoginStart.size()), "link", to, now);
 }
 

@@ -31,7 +31,7 @@ class Passes {
   static bool is_login(const http::Request& request);
   /// Empty for a link that is not ours, or has expired.
   std::optional<Grant> read_login(const http::Request& request, const Destination& to,
-                                 std::int64_t now) const;
+                                  std::int64_t now) const;
   /// Sets the cookie, and sends the browser on to the port's first page.
   http::Response log_in(const http::Request& request, const Destination& to, const Grant& grant,
                         std::int64_t now) const;

@@ -2,7 +2,6 @@
 
 #include "api/access.h"
 #include "api/proxy/edits.h"
-#include "api/v1/call.h"
 #include "catalog/logouts.h"
 
 namespace unclone::api::proxy {
@@ -34,43 +33,36 @@ Result<Milliseconds> patience_of(const http::Request& request) {
 }
 
 /// The guest may have its own use for a header called X-Access-Token, so a wrong one is no error.
-Result<bool> accept_e2b_token(service::Service& service, const http::Request& request,
+Result<bool> accept_e2b_token(const service::Access& access, const http::Request& request,
                               const SandboxId& id) {
   const std::string_view traffic = header_of(request, "e2b-traffic-access-token");
-  if (TRY(accept_token(service, request, traffic, id, traffic_token))) return true;
-  return accept_token(service, request, header_of(request, "x-access-token"), id, access_token);
+  if (TRY(accept_token(access, request, traffic, id, traffic_token))) return true;
+  return accept_token(access, request, header_of(request, "x-access-token"), id, access_token);
 }
 
-Result<bool> is_public_port(service::Service& service, const Destination& to) {
-  const Result<catalog::SandboxRecord> record = service.queries.sandbox(to.sandbox);
-  if (record) return service::rule_of(*record, to.port).is_public;
-  if (record.error().fault == Fault::not_found) return false;
-  return Failure(record.error());
+Result<bool> is_public_port(const service::Queries& queries, const Destination& to) {
+  const auto record = TRY(if_found(queries.sandbox(to.sandbox)));
+  return record && service::rule_of(*record, to.port).is_public;
 }
 
 /// False if the pass has been revoked, or its key removed. Otherwise the request ends with either.
-Result<bool> accept_grant(service::Service& service, const http::Request& request,
+Result<bool> accept_grant(const service::Access& access, const http::Request& request,
                           const Destination& to, const Grant& grant) {
-  const auto stands = [&service, to, logouts = grant.logouts]() -> Result<bool> {
-    return TRY(service.access.count_logouts(to.sandbox, to.port)) == logouts;
+  const auto stands = [&access, to, logouts = grant.logouts]() -> Result<bool> {
+    return TRY(access.count_logouts(to.sandbox, to.port)) == logouts;
   };
-  if (!TRY(stands()) || !TRY(tie_to_issuer(service, request, grant.issuer))) return false;
+  if (!TRY(stands()) || !TRY(tie_to_issuer(access, request, grant.issuer))) return false;
   request.only_while({fmt::format("login {} {} {}", to.sandbox, to.port, grant.logouts), stands});
   return true;
 }
 
 }  // namespace
 
-Proxy::Proxy(service::Service& service)
-    : service_(&service),
-      dialer_(service.make_dialer()),
-      passes_(service.access.derive_key("port passes")) {}
-
 void Proxy::set_listener(std::string_view url) {
   listener_ = url;
   scheme_ = url.substr(0, url.find(':'));
   listener_port_ = url.substr(url.rfind(':'));
-  if (const std::uint32_t port = service_->config.tls_proxy_port; port != 0) {
+  if (const std::uint32_t port = config_.tls_proxy_port; port != 0) {
     scheme_ = "https";
     listener_port_ = fmt::format(":{}", port);
   }
@@ -78,11 +70,11 @@ void Proxy::set_listener(std::string_view url) {
 }
 
 std::string Proxy::domain() const {
-  return service_->config.port_domain + listener_port_;
+  return config_.port_domain + listener_port_;
 }
 
 std::string Proxy::hostname_of(const SandboxId& id, std::uint16_t port) const {
-  return port_hostname(id, port, service_->config.port_domain);
+  return port_hostname(id, port, config_.port_domain);
 }
 
 std::optional<std::string> Proxy::url_of(const SandboxId& id, std::uint16_t port) const {
@@ -91,13 +83,13 @@ std::optional<std::string> Proxy::url_of(const SandboxId& id, std::uint16_t port
 }
 
 std::optional<std::string> Proxy::login_url(const SandboxId& id, std::uint16_t port,
-                                          const Grant& grant, std::int64_t now) const {
+                                            const Grant& grant, std::int64_t now) const {
   const std::optional<std::string> url = url_of(id, port);
   return url ? *url + passes_.login_path({id, port}, grant, now) : url;
 }
 
 std::optional<Result<Destination>> Proxy::route(const http::Request& request) const {
-  return destination_of(request, service_->config.port_domain);
+  return destination_of(request, config_.port_domain);
 }
 
 Result<http::Response> Proxy::serve(const http::Request& request, const Destination& to) {
@@ -107,7 +99,7 @@ Result<http::Response> Proxy::serve(const http::Request& request, const Destinat
   if (request.method == "CONNECT") return fail(Fault::wrong_method, "a port takes no CONNECT");
   http::Relay relay;
   relay.patience = TRY(patience_of(request));
-  relay.edit_request = [to, credentials = TRY(credentials_in(*service_, request)),
+  relay.edit_request = [to, credentials = TRY(credentials_in(access_, request)),
                         forwarded = forwarded_headers(request)](http::HeaderList& headers) {
     edit_for_guest(headers, to, credentials, forwarded);
   };
@@ -124,29 +116,28 @@ Result<std::shared_ptr<http::Upstream>> Proxy::connect(const SandboxId& id, std:
 
 /// Its refusals are the same whether or not the sandbox exists.
 Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destination& to) const {
-  const Result<catalog::SandboxRecord> record = service_->queries.sandbox(to.sandbox);
-  if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
+  const auto record = TRY(if_found(queries_.sandbox(to.sandbox)));
   if (record && service::rule_of(*record, to.port).is_public) {
     request.only_while({fmt::format("public {} {}", to.sandbox, to.port),
-                        [service = service_, to] { return is_public_port(*service, to); }});
+                        [this, to] { return is_public_port(queries_, to); }});
     return Entry::open;
   }
-  if (TRY(accept_e2b_token(*service_, request, to.sandbox))) {
+  if (TRY(accept_e2b_token(access_, request, to.sandbox))) {
     if (record) return Entry::token;
     return to.sandbox.missing();
   }
 
   const bool has_token = request.headers.contains("unclone-token");
   if (has_token || request.from_owner) {
-    const Caller caller =
-        has_token ? TRY(identify(*service_, request, header_of(request, "unclone-token")))
-                  : Caller{Rank::owner};
+    const Caller caller = has_token
+                              ? TRY(identify(access_, request, header_of(request, "unclone-token")))
+                              : Caller{Rank::owner};
     if (record && (caller.sees(record->tenant) || caller.sandbox == to.sandbox))
       return Entry::token;
     return to.sandbox.missing();
   }
   for (const Grant& grant : passes_.read_cookies(request, to, wall_clock_ms())) {
-    if (!TRY(accept_grant(*service_, request, to, grant))) continue;
+    if (!TRY(accept_grant(access_, request, to, grant))) continue;
     TRY(check_own_origin(request));
     return Entry::cookie;
   }
@@ -157,10 +148,10 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
 }
 
 Result<http::Response> Proxy::follow_login(const http::Request& request,
-                                          const Destination& to) const {
+                                           const Destination& to) const {
   const std::int64_t now = wall_clock_ms();
   const std::optional<Grant> grant = passes_.read_login(request, to, now);
-  if (grant && TRY(accept_grant(*service_, request, to, *grant)))
+  if (grant && TRY(accept_grant(access_, request, to, *grant)))
     return passes_.log_in(request, to, *grant, now);
   return fail(Fault::anonymous,
               "the link is not valid, has expired or was revoked; 'unclone port ID PORT --login' "

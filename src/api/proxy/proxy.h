@@ -2,13 +2,18 @@
 #pragma once
 
 #include "api/proxy/browser.h"
-#include "service/service.h"
+#include "config/config.h"
+#include "service/operations/access.h"
+#include "service/operations/dialer.h"
+#include "service/operations/queries.h"
 
 namespace unclone::api::proxy {
 
 class Proxy {
  public:
-  explicit Proxy(service::Service& service);
+  Proxy(const config::Config& config, const service::Queries& queries,
+        const service::Access& access, service::Dialer& dialer)
+      : config_(config), queries_(queries), access_(access), dialer_(dialer) {}
 
   /// The TCP listener's URL. To be called before anything is served.
   void set_listener(std::string_view url);
@@ -23,7 +28,7 @@ class Proxy {
   std::optional<std::string> url_of(const SandboxId& id, std::uint16_t port) const;
   /// A link that lets a browser in.
   std::optional<std::string> login_url(const SandboxId& id, std::uint16_t port, const Grant& grant,
-                                     std::int64_t now) const;
+                                       std::int64_t now) const;
 
   /// Empty for a request to the API itself.
   std::optional<Result<Destination>> route(const http::Request& request) const;
@@ -38,9 +43,11 @@ class Proxy {
   Result<Entry> admit(const http::Request& request, const Destination& to) const;
   Result<http::Response> follow_login(const http::Request& request, const Destination& to) const;
 
-  service::Service* service_;
-  service::Dialer dialer_;
-  Passes passes_;
+  const config::Config& config_;
+  const service::Queries& queries_;
+  const service::Access& access_;
+  service::Dialer& dialer_;
+  Passes passes_{access_.derive_key("port passes")};
   std::string listener_;
   /// This and the port are the listener's, or those of a proxy in front of it.
   std::string scheme_;

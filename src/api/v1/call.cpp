@@ -29,7 +29,7 @@ Result<std::optional<std::uint64_t>> Call::number(std::string_view name, std::ui
 
 Result<catalog::SandboxRecord> Call::sandbox() const {
   const SandboxId id = TRY(parse_sandbox_id(slots.at(0)));
-  catalog::SandboxRecord record = TRY(service.queries.sandbox(id));
+  catalog::SandboxRecord record = TRY(queries.sandbox(id));
   if (!caller.sees(record.tenant) && caller.sandbox != id) return id.missing();
   return record;
 }
@@ -37,9 +37,9 @@ Result<catalog::SandboxRecord> Call::sandbox() const {
 Result<std::shared_ptr<service::Instance>> Call::instance() const {
   const catalog::SandboxRecord record = TRY(sandbox());
   if (record.state != catalog::State::running) return service::wrong_state(record);
-  if (auto found = service.instances.find(record.id)) return found;
+  if (auto found = instances.find(record.id)) return found;
   // It is in the middle of a change of state, which ends when its lock does.
-  return TRY(service.sandbox_locks.lock(record.id, {catalog::State::running})).instance;
+  return TRY(sandbox_locks.lock(record.id, {catalog::State::running})).instance;
 }
 
 Response json_response(const Json& body, unsigned status) {

@@ -2,28 +2,18 @@
 #pragma once
 
 #include "api/access.h"
+#include "api/context.h"
 #include "api/v1/fields.h"
-#include "catalog/sandboxes.h"
-#include "fleet/local_node.h"
-
-namespace unclone::api::proxy {
-class Proxy;
-}
 
 namespace unclone::api::v1 {
 
 using http::Response;
 
-struct Call {
-  service::Service& service;
+struct Call : Context {
   const http::Request& request;
   Caller caller;
   /// What stands at each {} of the route's pattern.
   std::vector<std::string> slots;
-  const std::function<void()>& stop_daemon;
-  proxy::Proxy& proxy;
-  /// Null on a single host.
-  fleet::LocalNode* node = nullptr;
 
   Result<Fields> body(Fields::Names known) const { return Fields::parse(request.body, known); }
   std::optional<std::string> query(std::string_view name) const;
@@ -54,15 +44,16 @@ struct Route {
   enum class Body : std::uint8_t { none, json, stream } body = Body::none;
 };
 
-std::span<const Route> sandbox_routes();
-std::span<const Route> process_routes();
-std::span<const Route> file_routes();
-std::span<const Route> port_routes();
-std::span<const Route> secret_routes();
-std::span<const Route> snapshot_routes();
-std::span<const Route> template_routes();
-std::span<const Route> node_routes();
-std::span<const Route> daemon_routes();
+using Routes = const std::initializer_list<Route>;
+extern Routes kSandboxRoutes, kProcessRoutes, kFileRoutes, kPortRoutes, kSecretRoutes,
+    kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes;
+
+template <class Item>
+std::vector<Item> joined(std::initializer_list<std::initializer_list<Item>> lists) {
+  std::vector<Item> all;
+  for (const auto& list : lists) all.insert(all.end(), list);
+  return all;
+}
 
 Response json_response(const Json& body, unsigned status = 200);
 /// A response of one JSON object a line.

@@ -35,7 +35,7 @@ Result<void> read_idempotency_key(const Call& call, const Fields& body,
   request.idempotency_key = header->second;
   // Keyed, as the body may hold a guessable secret.
   request.request_digest =
-      keyed_digest(call.service.access.derive_key("requests").reveal(), body.canonical());
+      keyed_digest(call.access.derive_key("requests").reveal(), body.canonical());
   return {};
 }
 
@@ -66,7 +66,7 @@ Result<PageMark> read_page_mark(const Call& call, std::string_view parameter) {
 
 Result<SandboxPage> list_page(const Call& call, catalog::SandboxFilter filter) {
   const std::int64_t limit = filter.limit++;
-  SandboxPage page{TRY(call.service.queries.sandboxes(filter))};
+  SandboxPage page{TRY(call.queries.sandboxes(filter))};
   if (std::ssize(page.sandboxes) > limit) {
     page.sandboxes.pop_back();
     page.next = format_page_mark({page.sandboxes.back().created, page.sandboxes.back().id.text});
@@ -81,8 +81,8 @@ Result<Response> remove_checkpoint(const Call& call, const catalog::SnapshotReco
                 snapshot.source.text.empty() ? "template " + snapshot.template_name
                                              : "sandbox " + snapshot.source.text);
   }
-  TRY(call.service.upkeep.destroy_snapshot(snapshot.id()));
-  call.service.upkeep.sweep_soon();
+  TRY(call.upkeep.destroy_snapshot(snapshot.id()));
+  call.upkeep.sweep_soon();
   return Response();
 }
 

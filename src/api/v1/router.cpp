@@ -21,12 +21,11 @@ std::optional<Match> match_path(const Route& route, std::span<const std::string>
 }
 
 Result<Match> find_route(const http::Request& request) {
-  static const std::vector<const Route*> kRoutes = all_routes();
   std::span<const std::string> path = request.path;
   // Prometheus looks there unless it is told otherwise.
   const bool plain_metrics = path.size() == 1 && path[0] == "metrics";
   if (!plain_metrics) path = path.subspan(!path.empty() && path[0] == "v1" ? 1 : path.size());
-  if (auto match = TRY(match_route(kRoutes, request.method, path))) return *std::move(match);
+  if (auto match = TRY(match_route(all_routes(), request.method, path))) return *std::move(match);
   return fail(Fault::not_found, "there is no such route; /v1/openapi.json lists those there are");
 }
 
@@ -50,13 +49,11 @@ std::string_view why_denied(const Caller& caller, const Route& route) {
   return "this needs an API key; an access token works only inside its sandbox";
 }
 
-Result<Response> dispatch(service::Service& service, fleet::LocalNode* node, proxy::Proxy& proxy,
-                          const http::Request& request, const std::function<void()>& stop_daemon) {
-  if (const auto destination = proxy.route(request))
-    return proxy.serve(request, TRY(Result<proxy::Destination>(*destination)));
-  TRY(Result<void>(request.decoded));
-  Match match = TRY(find_route(request));
-  return follow_route(std::move(match), service, node, proxy, request, stop_daemon);
+Result<Response> dispatch(const Context& context, const http::Request& request) {
+  if (const auto destination = context.proxy.route(request))
+    return context.proxy.serve(request, TRY(*destination));
+  TRY(request.decoded);
+  return follow_route(TRY(find_route(request)), context, request);
 }
 
 Response error_response(const Error& error) {
@@ -71,91 +68,79 @@ Response error_response(const Error& error) {
 /// Nothing of the request but where it went. Its status is the guest's affair, so it is no warning.
 void log_port_request(const Log& log, const Result<proxy::Destination>& to, unsigned status,
                       Clock::duration took) {
-  Json fields = {{"route", "port"},
-                 {"status", status},
-                 {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
-  if (to) fields.update({{"sandbox", to->sandbox.text}, {"port", to->port}});
-  log.write(Level::info, "request", fields);
+  Json fields = Json::object();
+  if (to) fields = {{"sandbox", to->sandbox.text}, {"port", to->port}};
+  log.write_request(Level::info, "port", status, took, fields);
 }
 
 }  // namespace
 
-Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
-                                         std::string_view method,
+Result<std::optional<Match>> match_route(std::span<const Route> routes, std::string_view method,
                                          std::span<const std::string> path) {
   std::vector<std::string> methods;
-  for (const Route* const route : routes) {
-    std::optional<Match> match = match_path(*route, path);
-    if (match && route->method == method) return match;
-    if (match) methods.emplace_back(route->method);
+  for (const Route& route : routes) {
+    std::optional<Match> match = match_path(route, path);
+    if (match && route.method == method) return match;
+    if (match) methods.emplace_back(route.method);
   }
   if (methods.empty()) return std::nullopt;
   return fail(Fault::wrong_method, "this route takes {}", join(methods, ", "));
 }
 
-Result<Response> follow_route(Match match, service::Service& service, fleet::LocalNode* node,
-                              proxy::Proxy& proxy, const http::Request& request,
-                              const std::function<void()>& stop_daemon) {
+Result<Response> follow_route(Match match, const Context& context, const http::Request& request) {
   const Route& route = *match.route;
-  const Caller caller = route.least == Rank::anyone ? Caller() : TRY(identify(service, request));
+  const Caller caller =
+      route.least == Rank::anyone ? Caller() : TRY(identify(context.access, request));
   if (!caller.has_rank(route.least)) return fail(Fault::denied, "{}", why_denied(caller, route));
   TRY(check_shape(route, request));
-  return route.handle({service, request, caller, std::move(match.slots), stop_daemon, proxy, node});
+  return route.handle({context, request, caller, std::move(match.slots)});
 }
 
 void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
                  unsigned status, Clock::duration took) {
-  Json fields = {
-      {"route", match ? fmt::format("{} {}{}", match->route->method, prefix, match->route->pattern)
-                      : "unknown"},
-      {"status", status},
-      {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
+  const std::string route =
+      match ? fmt::format("{} {}{}", match->route->method, prefix, match->route->pattern)
+            : "unknown";
+  Json fields = Json::object();
   if (match && !match->slots.empty()) {
     if (const Result<SandboxId> id = parse_sandbox_id(match->slots[0]))
       fields["sandbox"] = id->text;
   }
-  log.write(status >= 500 ? Level::warning : Level::info, "request", fields);
+  log.write_request(status >= 500 ? Level::warning : Level::info, route, status, took, fields);
 }
 
-std::vector<const Route*> all_routes() {
-  std::vector<const Route*> routes;
-  for (const auto group : {sandbox_routes, process_routes, file_routes, port_routes, secret_routes,
-                           snapshot_routes, template_routes, node_routes, daemon_routes}) {
-    for (const Route& route : group()) routes.push_back(&route);
-  }
-  return routes;
+std::span<const Route> all_routes() {
+  static const std::vector<Route> kRoutes =
+      joined<Route>({kSandboxRoutes, kProcessRoutes, kFileRoutes, kPortRoutes, kSecretRoutes,
+                     kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes});
+  return kRoutes;
 }
 
-http::Application make_application(service::Service& service, fleet::LocalNode* node,
-                                   proxy::Proxy& proxy, const Log& log,
-                                   std::function<void()> stop_daemon) {
-  return {
-      .streams_body =
-          [&proxy](const http::Request& request) {
-            if (proxy.route(request)) return true;
-            const Result<Match> match = find_route(request);
-            return match && match->route->body == Route::Body::stream;
-          },
-      .vet =
-          [&service](const http::Request& request) {
-            const Result<Caller> caller = identify(service, request);
-            return caller ? Response() : error_response(caller.error());
-          },
-      .handle =
-          [&service, node, &proxy, stop = std::move(stop_daemon)](const http::Request& request) {
-            Result<Response> response = dispatch(service, node, proxy, request, stop);
-            return response ? *std::move(response) : error_response(response.error());
-          },
-      .refuse = [](const http::Request&, const Error& error) { return error_response(error); },
-      .note =
-          [&](const http::Request& request, unsigned status, Clock::duration took) {
-            // A guest chooses these statuses, and must not set off the operator's alarms.
-            if (const auto to = proxy.route(request))
-              return log_port_request(log, *to, status, took);
-            service.metrics.count_request(status);
-            log_request(log, "/v1", find_route(request), status, took);
-          },
+http::Application make_application(const Context& context) {
+  const auto streams_body = [&](const http::Request& request) {
+    if (context.proxy.route(request)) return true;
+    const Result<Match> match = find_route(request);
+    return match && match->route->body == Route::Body::stream;
   };
+  const auto vet = [&](const http::Request& request) {
+    const Result<Caller> caller = identify(context.access, request);
+    return caller ? Response() : error_response(caller.error());
+  };
+  const auto handle = [&](const http::Request& request) {
+    Result<Response> response = dispatch(context, request);
+    return response ? *std::move(response) : error_response(response.error());
+  };
+  const auto refuse = [](const http::Request&, const Error& error) {
+    return error_response(error);
+  };
+  const auto note = [&](const http::Request& request, unsigned status, Clock::duration took) {
+    // A guest chooses these statuses, and must not set off the operator's alarms.
+    if (const auto to = context.proxy.route(request))
+      return log_port_request(context.log, *to, status, took);
+    context.metrics.count_request(status);
+    log_request(context.log, "/v1", find_route(request), status, took);
+  };
+  return {streams_body, vet, handle, refuse, note};
 }
 
 }  // namespace unclone::api::v1

@@ -1,9 +1,7 @@
 // The API under /v1, as openapi.json describes it.
 #pragma once
 
-#include "api/log.h"
 #include "api/v1/call.h"
-#include "fleet/local_node.h"
 
 namespace unclone::api::v1 {
 
@@ -13,21 +11,16 @@ struct Match {
 };
 
 /// `path` is without the API's prefix. Empty if no route has it.
-Result<std::optional<Match>> match_route(std::span<const Route* const> routes,
-                                         std::string_view method,
+Result<std::optional<Match>> match_route(std::span<const Route> routes, std::string_view method,
                                          std::span<const std::string> path);
 /// Checks the caller and the shape of the request, and handles it.
-Result<Response> follow_route(Match match, service::Service& service, fleet::LocalNode* node,
-                              proxy::Proxy& proxy, const http::Request& request,
-                              const std::function<void()>& stop_daemon);
+Result<Response> follow_route(Match match, const Context& context, const http::Request& request);
 /// With the route's pattern and not the path, in which a client may have put anything.
 void log_request(const Log& log, std::string_view prefix, const Result<Match>& match,
                  unsigned status, Clock::duration took);
 
-std::vector<const Route*> all_routes();
-
-http::Application make_application(service::Service& service, fleet::LocalNode* node,
-                                   proxy::Proxy& proxy, const Log& log,
-                                   std::function<void()> stop_daemon);
+std::span<const Route> all_routes();
+/// `context` must outlive it.
+http::Application make_application(const Context& context);
 
 }  // namespace unclone::api::v1

@@ -10,9 +10,9 @@ namespace {
 
 TEST(Routes, AreExactlyThoseOfTheOpenApiFile) {
   std::set<std::string> served;
-  for (const Route* const route : all_routes()) {
-    served.insert(fmt::format("{} /v1{} {} {}", to_lower(route->method), route->pattern,
-                              route->parameters, route->body != Route::Body::none));
+  for (const Route& route : all_routes()) {
+    served.insert(fmt::format("{} /v1{} {} {}", to_lower(route.method), route.pattern,
+                              route.parameters, route.body != Route::Body::none));
   }
   std::set<std::string> described;
   const Json file = Json::parse(embedded::openapi());

@@ -52,7 +52,7 @@ Result<Response> put_secret(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(check_secret_name(call.slots.at(1)));
   const std::array requests = {TRY(read_secret(call.slots[1], TRY(call.body(kSecretFields))))};
-  TRY(call.service.reconfigure.change_secrets(
+  TRY(call.reconfigure.change_secrets(
       id, [&](service::Vault& vault) { return vault.grant(requests); }));
   return Response();
 }
@@ -60,15 +60,10 @@ Result<Response> put_secret(const Call& call) {
 Result<Response> withdraw_secret(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(check_secret_name(call.slots.at(1)));
-  TRY(call.service.reconfigure.change_secrets(
+  TRY(call.reconfigure.change_secrets(
       id, [&](service::Vault& vault) { return vault.withdraw(call.slots[1]); }));
   return Response();
 }
-
-constexpr std::array kSecretRoutes = {
-    Route{"PUT", "/sandboxes/{id}/secrets/{name}", Rank::tenant, put_secret, "", Route::Body::json},
-    Route{"DELETE", "/sandboxes/{id}/secrets/{name}", Rank::tenant, withdraw_secret},
-};
 
 }  // namespace
 
@@ -113,8 +108,9 @@ Result<std::vector<std::vector<SecretRequest>>> read_childrens_secrets(const Fie
   return requests;
 }
 
-std::span<const Route> secret_routes() {
-  return kSecretRoutes;
-}
+Routes kSecretRoutes = {
+    {"PUT", "/sandboxes/{id}/secrets/{name}", Rank::tenant, put_secret, "", Route::Body::json},
+    {"DELETE", "/sandboxes/{id}/secrets/{name}", Rank::tenant, withdraw_secret},
+};
 
 }  // namespace unclone::api::v1

@@ -40,7 +40,7 @@ Json ancestor_json(const SnapshotRecord& snapshot) {
 
 Result<std::set<std::string>> public_builds(const Call& call) {
   std::set<std::string> builds;
-  for (const catalog::Template& built : TRY(call.service.queries.templates())) {
+  for (const catalog::Template& built : TRY(call.queries.templates())) {
     if (built.content.recipe.is_public) builds.insert(built.build);
   }
   return builds;
@@ -50,7 +50,7 @@ bool is_visible(const Call& call, const SnapshotRecord& snapshot,
                 const std::set<std::string>& open) {
   if (call.caller.sees(snapshot.tenant)) return true;
   return open.contains(snapshot.build) && snapshot.manifest.is_shared_bake &&
-         !call.service.config.host.bake_per_tenant;
+         !call.config.host.bake_per_tenant;
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   const catalog::RenewalRecord& renewal = details.renewal;
   Json labels = Json::object();
   for (const catalog::Label& label : details.labels) labels[label.name] = label.value;
-  const std::shared_ptr<service::Instance> instance = call.service.instances.find(sandbox.id);
+  const std::shared_ptr<service::Instance> instance = call.instances.find(sandbox.id);
   const std::string held = instance ? instance->brake.reason() : "";
   return {{"id", sandbox.id.text},
           {"state", name_of(sandbox.state)},
@@ -98,16 +98,16 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
 
 Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   constexpr std::size_t kMostAncestors = 256;
-  if (const auto instance = call.service.instances.find(sandbox.id)) instance->measure();
+  if (const auto instance = call.instances.find(sandbox.id)) instance->measure();
   Json json = sandbox_json(call, sandbox);
-  json["access_token"] = access_token(call.service, sandbox.id, call.caller.issuer);
+  json["access_token"] = access_token(call.access, sandbox.id, call.caller.issuer);
   const std::optional<SnapshotId> mark = sandbox.state == catalog::State::lost
-                                             ? TRY(call.service.queries.last_checkpoint(sandbox.id))
+                                             ? TRY(call.queries.last_checkpoint(sandbox.id))
                                              : std::nullopt;
   json["last_checkpoint"] = mark ? Json(mark->text) : Json();
   Json& lineage = json["lineage"] = Json::array();
   for (SnapshotId id = sandbox.snapshot; !id.text.empty() && lineage.size() < kMostAncestors;) {
-    const SnapshotRecord snapshot = TRY(call.service.queries.snapshot(id));
+    const SnapshotRecord snapshot = TRY(call.queries.snapshot(id));
     lineage.push_back(ancestor_json(snapshot));
     id = snapshot.parent;
   }
@@ -118,7 +118,7 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
   const catalog::Policy& policy = snapshot.policy;
   // Of a public template's descendants, a tenant sees only its own.
   const std::vector<std::string> holders =
-      TRY(call.service.queries.descendants(snapshot.id(), call.caller.scope()));
+      TRY(call.queries.descendants(snapshot.id(), call.caller.scope()));
   const bool shared =
       snapshot.occasion == catalog::Occasion::bake && call.caller.rank != Rank::owner;
   Json secrets = Json::array();
@@ -154,13 +154,13 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
 
 Result<std::vector<SnapshotRecord>> visible_snapshots(const Call& call) {
   const std::set<std::string> open = TRY(public_builds(call));
-  std::vector<SnapshotRecord> snapshots = TRY(call.service.queries.snapshots());
+  std::vector<SnapshotRecord> snapshots = TRY(call.queries.snapshots());
   std::erase_if(snapshots, [&](const SnapshotRecord& one) { return !is_visible(call, one, open); });
   return snapshots;
 }
 
 Result<SnapshotRecord> visible_snapshot(const Call& call, std::string_view id) {
-  SnapshotRecord snapshot = TRY(call.service.queries.snapshot(TRY(SnapshotId::parse(id))));
+  SnapshotRecord snapshot = TRY(call.queries.snapshot(TRY(SnapshotId::parse(id))));
   if (is_visible(call, snapshot, TRY(public_builds(call)))) return snapshot;
   return snapshot.id().missing();
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <functional>
 #include <mutex>
 #include <thread>
 
@@ -10,12 +9,14 @@
 
 namespace unclone {
 
-/// Does it now, and then after each pause, until it returns false or the thread is dropped.
-inline std::jthread repeat(Milliseconds pause, std::function<bool()> job) {
+/// Does it now, and then after each pause, until the thread is dropped.
+template <class Job>
+std::jthread repeat(Milliseconds pause, Job job) {
   return std::jthread([pause, job = std::move(job)](const std::stop_token& stop) {
     std::mutex mutex;
     std::condition_variable_any stopped;
-    while (!stop.stop_requested() && job()) {
+    while (!stop.stop_requested()) {
+      job();
       std::unique_lock lock(mutex);
       stopped.wait_for(lock, stop, pause, [] { return false; });
     }

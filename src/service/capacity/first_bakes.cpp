@@ -4,7 +4,8 @@ namespace unclone::service {
 
 std::optional<FirstBakes::Outcome> FirstBakes::wait_for(const std::string& key,
                                                         std::function<Outcome()> bake,
-                                                        Deadline deadline, const Progress& watcher) {
+                                                        Deadline deadline,
+                                                        const Progress& watcher) {
   std::unique_lock lock(mutex_);
   std::erase_if(jobs_, [](const auto& entry) { return entry.second->kept_until.passed(); });
   if (!jobs_.contains(key)) {
@@ -13,7 +14,8 @@ std::optional<FirstBakes::Outcome> FirstBakes::wait_for(const std::string& key,
       this_threads_progress() = [&](Tell kind, std::string_view text) {
         const std::scoped_lock telling(mutex_);
         if (kind == Tell::step) job->step = text;
-        for (const Progress& told : job->watchers) if (told) told(kind, text);
+        for (const Progress& told : job->watchers)
+          if (told) told(kind, text);
       };
       const Outcome outcome = bake();
       const std::scoped_lock ending(mutex_);

@@ -1,13 +1,13 @@
 // Bakes that go on after the create that asked for them has stopped waiting.
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 
 #include "base/process/tasks.h"
-#include "catalog/snapshots.h"
-#include <list>
 #include "base/progress.h"
+#include "catalog/snapshots.h"
 
 namespace unclone::service {
 

@@ -62,7 +62,8 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
   const std::string key = fmt::format("{} {} {} {}", order.tenant, order.template_name,
                                       order.cpus.value_or(0), order.memory.value_or(0));
   const auto bake = [this, order] { return bakes_for(order, true); };
-  if (auto baked = first_bakes.wait_for(key, bake, request.bake_deadline, request.progress)) return *std::move(baked);
+  if (auto baked = first_bakes.wait_for(key, bake, request.bake_deadline, request.progress))
+    return *std::move(baked);
   return fail(Fault::unavailable,
               "template {} is being baked for its first use, which goes on; try again",
               request.template_name);

@@ -35,40 +35,40 @@ Failure too_many_signers() {
               "E2B_DOMAIN in place of E2B_SANDBOX_URL");
 }
 
-Result<std::vector<catalog::SandboxRecord>> possible_subjects(service::Service& service,
+Result<std::vector<catalog::SandboxRecord>> possible_subjects(const Context& context,
                                                               const Address& address) {
   constexpr std::int64_t kMostInAFleet = 2000;
   if (address.sandbox) {
-    const auto record = service.queries.sandbox(*address.sandbox);
-    if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
+    const auto record = TRY(if_found(context.queries.sandbox(*address.sandbox)));
     return std::vector{record.value_or(catalog::SandboxRecord{*address.sandbox})};
   }
   catalog::SandboxFilter running{.state = catalog::State::running};
-  if (service.node_role.in_fleet()) running.limit = kMostInAFleet + 1;
-  std::vector<catalog::SandboxRecord> records = TRY(service.queries.sandboxes(running));
+  if (context.node_role.in_fleet()) running.limit = kMostInAFleet + 1;
+  std::vector<catalog::SandboxRecord> records = TRY(context.queries.sandboxes(running));
   if (std::ssize(records) == running.limit) return too_many_signers();
   return records;
 }
 
 /// A signature names no token, so it is tried with each that the sandbox's tenant can have.
-Result<SandboxId> find_signer(service::Service& service, const http::Request& request,
+Result<SandboxId> find_signer(const Context& context, const http::Request& request,
                               const Address& address) {
   // Strangers can ask for this work. Making a token costs about as much as hashing 2 KiB.
   constexpr std::size_t kMostHashed = 128 * kMiB;
   const std::size_t cost = (2 * kKiB) + request.target.size();
   std::map<std::string, std::vector<std::string>> issuers;
-  for (const catalog::KeyRecord& key : TRY(service.access.all_keys()))
+  for (const catalog::KeyRecord& key : TRY(context.access.all_keys()))
     issuers[key.tenant].push_back(key.id);
   const std::string given = query_of(request, "signature");
   std::size_t hashed = 0;
-  for (const catalog::SandboxRecord& sandbox : TRY(possible_subjects(service, address))) {
+  for (const catalog::SandboxRecord& sandbox : TRY(possible_subjects(context, address))) {
     std::vector<std::string> tried = issuers[sandbox.tenant];
     tried.emplace_back(kOwnersIssue);
     hashed += tried.size() * cost;
     if (hashed > kMostHashed && !address.sandbox) return too_many_signers();
     for (const std::string& issuer : tried) {
-      if (same_secret(given, signature_for(request, access_token(service, sandbox.id, issuer))) &&
-          TRY(tie_to_issuer(service, request, issuer)))
+      if (same_secret(given,
+                      signature_for(request, access_token(context.access, sandbox.id, issuer))) &&
+          TRY(tie_to_issuer(context.access, request, issuer)))
         return sandbox.id;
     }
   }
@@ -76,7 +76,7 @@ Result<SandboxId> find_signer(service::Service& service, const http::Request& re
               address.sandbox ? "" : " for any sandbox that runs");
 }
 
-Result<SandboxId> admit_signed(service::Service& service, const http::Request& request,
+Result<SandboxId> admit_signed(const Context& context, const http::Request& request,
                                const Address& address) {
   constexpr std::size_t kLongestSigned = 8192;
   const std::optional<std::int64_t> expiry =
@@ -89,7 +89,7 @@ Result<SandboxId> admit_signed(service::Service& service, const http::Request& r
           query_of(request, "signature_expiration").size() >
       kLongestSigned)
     return fail(Fault::invalid, "the path is too long");
-  const SandboxId id = TRY(find_signer(service, request, address));
+  const SandboxId id = TRY(find_signer(context, request, address));
   // E2B's clients may compare this text.
   if (*expiry < wall_clock_ms() / 1000)
     return fail(Fault::anonymous, "signature is already expired");
@@ -105,13 +105,14 @@ std::optional<Address> address_of(const proxy::Proxy& proxy, const http::Request
   return std::nullopt;
 }
 
-Result<SandboxId> admit(service::Service& service, const http::Request& request,
+Result<SandboxId> admit(const Context& context, const http::Request& request,
                         const Address& address) {
-  if (is_signed(request)) return admit_signed(service, request, address);
+  if (is_signed(request)) return admit_signed(context, request, address);
   const std::string_view token = proxy::header_of(request, "x-access-token");
   if (token.empty())
     return fail(Fault::anonymous, "send the sandbox's access token as X-Access-Token");
-  if (address.sandbox && TRY(accept_token(service, request, token, *address.sandbox, access_token)))
+  if (address.sandbox &&
+      TRY(accept_token(context.access, request, token, *address.sandbox, access_token)))
     return *address.sandbox;
   return fail(Fault::anonymous, "the access token is not valid for this sandbox");
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "api/access.h"
-#include "api/proxy/proxy.h"
-#include "service/service.h"
+#include "api/context.h"
 
 namespace unclone::api::envd {
 
@@ -19,7 +18,7 @@ std::optional<Address> address_of(const proxy::Proxy& proxy, const http::Request
 
 /// The sandbox whose token the request holds, or with whose token its URL was signed.
 /// A refusal is the same whether or not the sandbox exists.
-Result<SandboxId> admit(service::Service& service, const http::Request& request,
+Result<SandboxId> admit(const Context& context, const http::Request& request,
                         const Address& address);
 
 }  // namespace unclone::api::envd

@@ -4,7 +4,6 @@
 #include "api/e2b/envd/errors.h"
 #include "api/e2b/envd/request_headers.h"
 #include "api/v1/call.h"
-#include "service/service.h"
 #include "wire/files.h"
 
 namespace unclone::api::envd {
@@ -25,7 +24,7 @@ struct Call {
   /// The client's, if it has set one.
   std::optional<Milliseconds> timeout;
   Deadline deadline;
-  service::Service& service;
+  const service::Reconfigure& reconfigure;
 
   Result<Fields> body(Fields::Names known) const { return Fields::parse(message, known); }
   Result<std::shared_ptr<service::Instance>> streaming() const {
@@ -56,10 +55,8 @@ struct Route {
   Result<Response> (*handle)(const Call&);
 };
 
-std::span<const Route> process_routes();
-std::span<const Route> filesystem_routes();
-std::span<const Route> watch_routes();
-std::span<const Route> transfer_routes();
+using Routes = const std::initializer_list<Route>;
+extern Routes kProcessRoutes, kFilesystemRoutes, kWatchRoutes, kTransferRoutes;
 
 wire::StatFile detailed_stat(wire::Location location);
 

@@ -1,8 +1,6 @@
 // The service filesystem.Filesystem, but for its watches.
 #include <sys/stat.h>
 
-#include <array>
-
 #include "api/e2b/envd/entries.h"
 #include "api/log.h"
 #include "base/text/units.h"
@@ -121,18 +119,14 @@ Result<Response> list_folder(const Call& call) {
   return Response{200, {{"Content-Type", "application/json"}}, std::move(json)};
 }
 
-constexpr std::array kFilesystemRoutes = {
-    Route{"POST", "/filesystem.Filesystem/Stat", Style::unary, stat_entry},
-    Route{"POST", "/filesystem.Filesystem/MakeDir", Style::unary, make_folder},
-    Route{"POST", "/filesystem.Filesystem/Move", Style::unary, move_entry},
-    Route{"POST", "/filesystem.Filesystem/Remove", Style::unary, remove_entry},
-    Route{"POST", "/filesystem.Filesystem/ListDir", Style::unary, list_folder},
-};
-
 }  // namespace
 
-std::span<const Route> filesystem_routes() {
-  return kFilesystemRoutes;
-}
+Routes kFilesystemRoutes = {
+    {"POST", "/filesystem.Filesystem/Stat", Style::unary, stat_entry},
+    {"POST", "/filesystem.Filesystem/MakeDir", Style::unary, make_folder},
+    {"POST", "/filesystem.Filesystem/Move", Style::unary, move_entry},
+    {"POST", "/filesystem.Filesystem/Remove", Style::unary, remove_entry},
+    {"POST", "/filesystem.Filesystem/ListDir", Style::unary, list_folder},
+};
 
 }  // namespace unclone::api::envd

@@ -1,5 +1,4 @@
 // The service process.Process: commands and terminals, which E2B names by their PID.
-#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -96,7 +95,7 @@ Result<wire::StartProcess> read_start(const Call& call) {
   command.reader = v1::new_reader();
   if (std::string note = to_text(config.json()); note.size() <= kLongestNote)
     command.note = std::move(note);
-  TRY(call.service.reconfigure.watch_keys(call.sandbox, command.environment));
+  TRY(call.reconfigure.watch_keys(call.sandbox, command.environment));
   return command;
 }
 
@@ -222,20 +221,16 @@ Result<Response> resize_terminal(const Call& call) {
   return empty_message();
 }
 
-constexpr std::array kProcessRoutes = {
-    Route{"POST", "/process.Process/Start", Style::stream, start_process},
-    Route{"POST", "/process.Process/Connect", Style::stream, connect_process},
-    Route{"POST", "/process.Process/List", Style::unary, list_processes},
-    Route{"POST", "/process.Process/SendInput", Style::unary, send_input},
-    Route{"POST", "/process.Process/CloseStdin", Style::unary, close_stdin},
-    Route{"POST", "/process.Process/SendSignal", Style::unary, send_signal},
-    Route{"POST", "/process.Process/Update", Style::unary, resize_terminal},
-};
-
 }  // namespace
 
-std::span<const Route> process_routes() {
-  return kProcessRoutes;
-}
+Routes kProcessRoutes = {
+    {"POST", "/process.Process/Start", Style::stream, start_process},
+    {"POST", "/process.Process/Connect", Style::stream, connect_process},
+    {"POST", "/process.Process/List", Style::unary, list_processes},
+    {"POST", "/process.Process/SendInput", Style::unary, send_input},
+    {"POST", "/process.Process/CloseStdin", Style::unary, close_stdin},
+    {"POST", "/process.Process/SendSignal", Style::unary, send_signal},
+    {"POST", "/process.Process/Update", Style::unary, resize_terminal},
+};
 
 }  // namespace unclone::api::envd

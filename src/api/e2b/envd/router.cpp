@@ -18,11 +18,10 @@ constexpr Route kHealth{"GET", "/health", Style::plain,
 
 const Route* find_route(const http::Request& request) {
   const std::string path = '/' + join(request.path, "/");
-  for (const auto group : {process_routes(), filesystem_routes(), watch_routes(), transfer_routes(),
-                           std::span(&kHealth, 1)}) {
-    for (const Route& route : group) {
-      if (route.path == path && route.method == request.method) return &route;
-    }
+  static const auto kRoutes = v1::joined<Route>(
+      {kProcessRoutes, kFilesystemRoutes, kWatchRoutes, kTransferRoutes, {kHealth}});
+  for (const Route& route : kRoutes) {
+    if (route.path == path && route.method == request.method) return &route;
   }
   return nullptr;
 }
@@ -65,7 +64,7 @@ Result<std::string_view> message_of(const Route& route, const http::Request& req
 
 class Envd {
  public:
-  explicit Envd(service::Service& service) : service_(&service), dialer_(service.make_dialer()) {}
+  explicit Envd(const Context& context) : context_(context) {}
 
   Response vet(const http::Request& request, const Address& address) const {
     const Result<SandboxId> id = admitted(request, address);
@@ -84,8 +83,8 @@ class Envd {
 
  private:
   Result<SandboxId> admitted(const http::Request& request, const Address& address) const {
-    TRY(Result<void>(request.decoded));
-    return admit(*service_, request, address);
+    TRY(request.decoded);
+    return admit(context_, request, address);
   }
 
   Result<Response> serve(const Route* route, const http::Request& request, const Address& address) {
@@ -97,28 +96,28 @@ class Envd {
     const std::optional<Milliseconds> timeout = TRY(timeout_of(request));
     const Deadline deadline = timeout.value_or(5min);
 
-    const auto instance = route == &kHealth ? find_running(id) : dialer_.reach(id, kPort);
+    const auto instance =
+        route->path == kHealth.path ? find_running(id) : context_.envd_dialer.reach(id, kPort);
     if (!instance) {
       const Fault fault = instance.error().fault;
       if (fault != Fault::not_found && fault != Fault::conflict) return Failure(instance.error());
       return refuse(not_running(instance.error()), route->style);
     }
-    Result<Response> response =
-        route->handle({request, id, *instance, watchers_, message, timeout, deadline, *service_});
+    Result<Response> response = route->handle(
+        {request, id, *instance, watchers_, message, timeout, deadline, context_.reconfigure});
     const std::optional<Error> death = (*instance)->death();
-    if (death && (!response || route == &kHealth)) return refuse(not_running(*death), route->style);
+    if (death && (!response || route->path == kHealth.path))
+      return refuse(not_running(*death), route->style);
     return response;
   }
 
   /// Asking whether a sandbox runs does not wake it.
   Result<std::shared_ptr<service::Instance>> find_running(const SandboxId& id) const {
-    if (auto found = service_->instances.find(id); found && !found->death()) return found;
-    return TRY(service_->sandbox_locks.lock(id, {catalog::State::running})).instance;
+    if (auto found = context_.instances.find(id); found && !found->death()) return found;
+    return TRY(context_.sandbox_locks.lock(id, {catalog::State::running})).instance;
   }
 
-  service::Service* service_;
-  /// Apart from the proxy's, whose limits the visitors of a public port can reach.
-  service::Dialer dialer_;
+  const Context& context_;
   Watchers watchers_;
 };
 
@@ -126,19 +125,18 @@ class Envd {
 void log_request(const Log& log, const http::Request& request, const Address& address,
                  unsigned status, Clock::duration took) {
   const Route* const route = find_route(request);
-  Json fields = {{"route", route != nullptr ? fmt::format("envd {} {}", route->method, route->path)
-                                            : "envd unknown"},
-                 {"status", status},
-                 {"took_ms", std::chrono::duration<double, std::milli>(took).count()}};
+  const std::string name =
+      route != nullptr ? fmt::format("envd {} {}", route->method, route->path) : "envd unknown";
+  Json fields = Json::object();
   if (address.sandbox) fields["sandbox"] = address.sandbox->text;
-  log.write(status == 500 ? Level::warning : Level::info, "request", fields);
+  log.write_request(status == 500 ? Level::warning : Level::info, name, status, took, fields);
 }
 
 }  // namespace
 
-http::Application in_front_of(http::Application rest, service::Service& service,
-                              const proxy::Proxy& proxy, const Log& log) {
-  const auto envd = std::make_shared<Envd>(service);
+http::Application in_front_of(http::Application rest, const Context& context) {
+  const proxy::Proxy& proxy = context.proxy;
+  const auto envd = std::make_shared<Envd>(context);
   rest.streams_body = [&proxy, other = rest.streams_body](const http::Request& request) {
     return address_of(proxy, request) ? style_of(find_route(request)) == Style::upload
                                       : other(request);
@@ -155,8 +153,8 @@ http::Application in_front_of(http::Application rest, service::Service& service,
     if (!address_of(proxy, request)) return other(request, error);
     return refuse(refusal_of(error), style_of(find_route(request)));
   };
-  rest.note = [&proxy, &log, other = rest.note](const http::Request& request, unsigned status,
-                                                Clock::duration took) {
+  rest.note = [&proxy, &log = context.log, other = rest.note](
+                  const http::Request& request, unsigned status, Clock::duration took) {
     if (const auto address = address_of(proxy, request))
       return log_request(log, request, *address, status, took);
     other(request, status, took);

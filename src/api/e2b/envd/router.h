@@ -2,14 +2,11 @@
 // Here the daemon answers, with calls to the agent. So no token ever enters a guest.
 #pragma once
 
-#include "api/log.h"
-#include "api/proxy/proxy.h"
-#include "service/service.h"
+#include "api/context.h"
 
 namespace unclone::api::envd {
 
 /// Serves those requests, and leaves all others to `rest`.
-http::Application in_front_of(http::Application rest, service::Service& service,
-                              const proxy::Proxy& proxy, const Log& log);
+http::Application in_front_of(http::Application rest, const Context& context);
 
 }  // namespace unclone::api::envd

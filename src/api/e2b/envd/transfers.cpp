@@ -1,6 +1,4 @@
 // The route /files, by which the content of files goes in and out.
-#include <array>
-
 #include "api/e2b/envd/request_headers.h"
 #include "api/e2b/envd/upload/upload.h"
 #include "api/proxy/destination.h"
@@ -68,15 +66,11 @@ Result<Response> upload_files(const Call& call) {
   return Response{.sink = std::make_shared<Upload>(std::move(target), std::move(body))};
 }
 
-constexpr std::array kTransferRoutes = {
-    Route{"GET", "/files", Style::plain, download_file},
-    Route{"POST", "/files", Style::upload, upload_files},
-};
-
 }  // namespace
 
-std::span<const Route> transfer_routes() {
-  return kTransferRoutes;
-}
+Routes kTransferRoutes = {
+    {"GET", "/files", Style::plain, download_file},
+    {"POST", "/files", Style::upload, upload_files},
+};
 
 }  // namespace unclone::api::envd

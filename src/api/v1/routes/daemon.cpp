@@ -1,6 +1,4 @@
 // The routes of the daemon itself: health, metrics, events, keys and shutdown.
-#include <array>
-
 #include "api/proxy/proxy.h"
 #include "api/v1/call.h"
 #include "api/v1/openapi.h"
@@ -39,8 +37,7 @@ Result<Response> stream_events(const Call& call) {
   const std::uint64_t after = TRY(call.number("after", 0, INT64_MAX)).value_or(0);
   const bool follow = !call.query("follow") || TRY(call.flag("follow"));
   if (call.node != nullptr) TRY(call.node->exchange_events(true));
-  return line_stream(
-      std::make_shared<EventSource>(call.service.events, call.caller, after, follow));
+  return line_stream(std::make_shared<EventSource>(call.events, call.caller, after, follow));
 }
 
 Result<Response> report_life(const Call& /*call*/) {
@@ -48,7 +45,7 @@ Result<Response> report_life(const Call& /*call*/) {
 }
 
 Result<Response> report_health(const Call& call) {
-  TRY(call.service.queries.check_health());
+  TRY(call.queries.check_health());
   return report_life(call);
 }
 
@@ -66,15 +63,14 @@ Result<Response> describe_api(const Call& /*call*/) {
 }
 
 Result<Response> report_metrics(const Call& call) {
-  service::Service& service = call.service;
   const auto set = [&](const char* name, const char* help,
                        const std::map<std::string, std::string>& labels, auto value) {
-    service.metrics.set_gauge(name, help, labels, static_cast<double>(value));
+    call.metrics.set_gauge(name, help, labels, static_cast<double>(value));
   };
-  catalog::Usage usage = TRY(service.queries.usage(service.node_role.lease));
+  catalog::Usage usage = TRY(call.queries.usage(call.node_role.lease));
   // One node counts those that no node has, so that the sum over a fleet is right.
   if (call.node != nullptr && call.node->leads()) {
-    const catalog::Usage idle = TRY(service.queries.usage(std::int64_t{0}));
+    const catalog::Usage idle = TRY(call.queries.usage(std::int64_t{0}));
     for (const auto& [state, count] : idle.sandboxes) usage.sandboxes[state] += count;
     usage.degraded += idle.degraded;
   }
@@ -84,26 +80,25 @@ Result<Response> report_metrics(const Call& call) {
         usage.sandboxes[state]);
   }
   set("unclone_sandboxes_degraded", "Sandboxes whose renewal failed", {}, usage.degraded);
-  set("unclone_pool_ready", "Clones that wait in the pool", {}, service.pool.instances().size());
-  const service::MemoryLedger::Totals totals = service.ledger.totals();
+  set("unclone_pool_ready", "Clones that wait in the pool", {}, call.pool.instances().size());
+  const service::MemoryLedger::Totals totals = call.ledger.totals();
   for (const auto& [kind, bytes] :
        {std::pair("measured", totals.measured), std::pair("committed", totals.committed),
-        std::pair("nominal", usage.memory), std::pair("limit", service.config.memory_limit)}) {
+        std::pair("nominal", usage.memory), std::pair("limit", call.config.memory_limit)}) {
     set("unclone_memory_bytes", "The sandboxes' memory", {{"kind", kind}}, bytes);
   }
-  const service::DiskSpace::Reading disk = service.disk_space.read();
+  const service::DiskSpace::Reading disk = call.disk_space.read();
   for (const auto& [kind, bytes] :
        {std::pair("free", disk.free), std::pair("reserve", disk.reserve),
         std::pair("park_room", disk.park_room)}) {
     set("unclone_disk_bytes", "The home's disk", {{"kind", kind}}, bytes);
   }
   set("unclone_sandboxes_held", "Sandboxes that are held for a shortage", {},
-      std::ranges::count_if(service.instances.all(), [](const auto& entry) {
+      std::ranges::count_if(call.instances.all(), [](const auto& entry) {
         return !entry.second->brake.reason().empty();
       }));
-  return Response{200,
-                  {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-                  service.metrics.render()};
+  return Response{
+      200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, call.metrics.render()};
 }
 
 Json key_json(const catalog::KeyRecord& key) {
@@ -119,7 +114,7 @@ Result<Response> create_key(const Call& call) {
   const bool metrics = TRY(body.flag("metrics")).value_or(false);
   if (metrics && tenant) return fail(Fault::invalid, "a key for metrics belongs to no tenant");
   const auto [record, key] =
-      TRY(call.service.access.make_key(metrics ? tenant : tenant.value_or(catalog::kOwner)));
+      TRY(call.access.make_key(metrics ? tenant : tenant.value_or(catalog::kOwner)));
   Json json = key_json(record);
   json["key"] = key.reveal();
   return json_response(json, 201);
@@ -127,13 +122,12 @@ Result<Response> create_key(const Call& call) {
 
 Result<Response> list_keys(const Call& call) {
   Json items = Json::array();
-  for (const catalog::KeyRecord& key : TRY(call.service.access.all_keys()))
-    items.push_back(key_json(key));
+  for (const catalog::KeyRecord& key : TRY(call.access.all_keys())) items.push_back(key_json(key));
   return json_response({{"items", items}});
 }
 
 Result<Response> remove_key(const Call& call) {
-  TRY(call.service.access.remove_key(call.slots.at(0)));
+  TRY(call.access.remove_key(call.slots.at(0)));
   return Response();
 }
 
@@ -142,23 +136,19 @@ Result<Response> shut_down(const Call& call) {
   return Response();
 }
 
-constexpr std::array kDaemonRoutes = {
-    Route{"GET", "/alive", Rank::anyone, report_life},
-    Route{"GET", "/health", Rank::anyone, report_health},
-    Route{"GET", "/openapi.json", Rank::anyone, describe_api},
-    Route{"GET", "/listener", Rank::tenant, describe_listener},
-    Route{"GET", "/metrics", Rank::scraper, report_metrics},
-    Route{"GET", "/events", Rank::tenant, stream_events, "after follow"},
-    Route{"POST", "/keys", Rank::owner, create_key, "", Route::Body::json},
-    Route{"GET", "/keys", Rank::owner, list_keys},
-    Route{"DELETE", "/keys/{key}", Rank::owner, remove_key},
-    Route{"POST", "/shutdown", Rank::owner, shut_down},
-};
-
 }  // namespace
 
-std::span<const Route> daemon_routes() {
-  return kDaemonRoutes;
-}
+Routes kDaemonRoutes = {
+    {"GET", "/alive", Rank::anyone, report_life},
+    {"GET", "/health", Rank::anyone, report_health},
+    {"GET", "/openapi.json", Rank::anyone, describe_api},
+    {"GET", "/listener", Rank::tenant, describe_listener},
+    {"GET", "/metrics", Rank::scraper, report_metrics},
+    {"GET", "/events", Rank::tenant, stream_events, "after follow"},
+    {"POST", "/keys", Rank::owner, create_key, "", Route::Body::json},
+    {"GET", "/keys", Rank::owner, list_keys},
+    {"DELETE", "/keys/{key}", Rank::owner, remove_key},
+    {"POST", "/shutdown", Rank::owner, shut_down},
+};
 
 }  // namespace unclone::api::v1

@@ -1,8 +1,6 @@
 // The routes that work on a sandbox's files. Paths are query parameters, so they may be any bytes.
 #include <sys/stat.h>
 
-#include <array>
-
 #include "api/v1/streams/file_streams.h"
 #include "api/v1/streams/file_transfers.h"
 #include "base/text/base64.h"
@@ -122,24 +120,19 @@ Result<Response> watch_entry(const Call& call) {
   return line_stream(TRY(watch(TRY(call.streaming()), request)));
 }
 
-constexpr std::array kFileRoutes = {
-    Route{"GET", "/sandboxes/{id}/files", Rank::sandbox, read_content, "path user offset"},
-    Route{"PUT", "/sandboxes/{id}/files", Rank::sandbox, write_content, "path user mode",
-          Route::Body::stream},
-    Route{"DELETE", "/sandboxes/{id}/files", Rank::sandbox, remove_entry, "path user recursive"},
-    Route{"GET", "/sandboxes/{id}/files/stat", Rank::sandbox, describe_entry, "path user"},
-    Route{"GET", "/sandboxes/{id}/files/list", Rank::sandbox, list_entries,
-          "path user limit after"},
-    Route{"POST", "/sandboxes/{id}/files/move", Rank::sandbox, move_entry, "path user to"},
-    Route{"POST", "/sandboxes/{id}/files/mkdir", Rank::sandbox, make_directory, "path user mode"},
-    Route{"POST", "/sandboxes/{id}/files/link", Rank::sandbox, make_link, "path user target"},
-    Route{"GET", "/sandboxes/{id}/files/watch", Rank::sandbox, watch_entry, "path user recursive"},
-};
-
 }  // namespace
 
-std::span<const Route> file_routes() {
-  return kFileRoutes;
-}
+Routes kFileRoutes = {
+    {"GET", "/sandboxes/{id}/files", Rank::sandbox, read_content, "path user offset"},
+    {"PUT", "/sandboxes/{id}/files", Rank::sandbox, write_content, "path user mode",
+     Route::Body::stream},
+    {"DELETE", "/sandboxes/{id}/files", Rank::sandbox, remove_entry, "path user recursive"},
+    {"GET", "/sandboxes/{id}/files/stat", Rank::sandbox, describe_entry, "path user"},
+    {"GET", "/sandboxes/{id}/files/list", Rank::sandbox, list_entries, "path user limit after"},
+    {"POST", "/sandboxes/{id}/files/move", Rank::sandbox, move_entry, "path user to"},
+    {"POST", "/sandboxes/{id}/files/mkdir", Rank::sandbox, make_directory, "path user mode"},
+    {"POST", "/sandboxes/{id}/files/link", Rank::sandbox, make_link, "path user target"},
+    {"GET", "/sandboxes/{id}/files/watch", Rank::sandbox, watch_entry, "path user recursive"},
+};
 
 }  // namespace unclone::api::v1

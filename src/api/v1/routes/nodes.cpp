@@ -1,6 +1,4 @@
 // The routes of a fleet's nodes.
-#include <array>
-
 #include "api/access.h"
 #include "api/json.h"
 #include "fleet/drain.h"
@@ -35,7 +33,7 @@ Result<Response> list_nodes(const Call& call) {
 Result<Response> drain_node(const Call& call) {
   if (call.node == nullptr) return fleet::not_in_a_fleet();
   const fleet::Node node = TRY(call.node->node_named(call.slots.at(0)));
-  if (node.fence != call.service.node_role.lease) return fleet::redirect_to(node);
+  if (node.fence != call.node_role.lease) return fleet::redirect_to(node);
   const fleet::Drained drained = TRY(fleet::drain(*call.node));
   return json_response(
       {{"id", node.traits.name}, {"moved", drained.moved}, {"parked", drained.parked}});
@@ -44,21 +42,17 @@ Result<Response> drain_node(const Call& call) {
 Result<Response> end_drain(const Call& call) {
   if (call.node == nullptr) return fleet::not_in_a_fleet();
   const fleet::Node node = TRY(call.node->node_named(call.slots.at(0)));
-  if (node.fence != call.service.node_role.lease) return fleet::redirect_to(node);
+  if (node.fence != call.node_role.lease) return fleet::redirect_to(node);
   TRY(fleet::end_drain(*call.node));
   return Response();
 }
 
-constexpr std::array kNodeRoutes = {
-    Route{"GET", "/nodes", Rank::owner, list_nodes},
-    Route{"POST", "/nodes/{name}/drain", Rank::owner, drain_node},
-    Route{"DELETE", "/nodes/{name}/drain", Rank::owner, end_drain},
-};
-
 }  // namespace
 
-std::span<const Route> node_routes() {
-  return kNodeRoutes;
-}
+Routes kNodeRoutes = {
+    {"GET", "/nodes", Rank::owner, list_nodes},
+    {"POST", "/nodes/{name}/drain", Rank::owner, drain_node},
+    {"DELETE", "/nodes/{name}/drain", Rank::owner, end_drain},
+};
 
 }  // namespace unclone::api::v1

@@ -1,7 +1,4 @@
 // The rules and URLs of a sandbox's ports, and tunnels to them.
-
-#include <array>
-
 #include "api/proxy/proxy.h"
 #include "api/v1/call.h"
 #include "catalog/logouts.h"
@@ -44,13 +41,13 @@ Result<Response> put_port(const Call& call) {
   const Fields body = TRY(call.body({"public", "wake"}));
   const catalog::PortRule rule{TRY(port_in(call)), TRY(body.flag("public")).value_or(false),
                                TRY(body.flag("wake")).value_or(false)};
-  TRY(call.service.reconfigure.set_port_rule(id, rule));
+  TRY(call.reconfigure.set_port_rule(id, rule));
   return json_response(port_json(call, id, rule));
 }
 
 Result<Response> remove_port_rule(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  TRY(call.service.reconfigure.set_port_rule(id, {TRY(port_in(call))}));
+  TRY(call.reconfigure.set_port_rule(id, {TRY(port_in(call))}));
   return Response();
 }
 
@@ -58,15 +55,16 @@ Result<Response> make_login_url(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const std::int64_t now = wall_clock_ms();
   const std::uint16_t port = TRY(port_in(call));
-  const proxy::Grant grant{call.caller.issuer, TRY(call.service.access.count_logouts(id, port))};
+  const proxy::Grant grant{call.caller.issuer, TRY(call.access.count_logouts(id, port))};
   const std::optional<std::string> link = call.proxy.login_url(id, port, grant, now);
   if (!link) return fail(Fault::conflict, "{}", proxy::kNoListener);
-  return json_response({{"url", *link}, {"expires", format_time(now + proxy::kLoginUrlLife.count())}});
+  return json_response(
+      {{"url", *link}, {"expires", format_time(now + proxy::kLoginUrlLife.count())}});
 }
 
 Result<Response> revoke_logins(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  TRY(call.service.access.add_logout(id, TRY(port_in(call))));
+  TRY(call.access.add_logout(id, TRY(port_in(call))));
   return Response();
 }
 
@@ -80,20 +78,16 @@ Result<Response> open_tunnel(const Call& call) {
   return response;
 }
 
-constexpr std::array kPortRoutes = {
-    Route{"GET", "/sandboxes/{id}/ports", Rank::sandbox, list_ports},
-    Route{"GET", "/sandboxes/{id}/ports/{port}", Rank::sandbox, get_port},
-    Route{"PUT", "/sandboxes/{id}/ports/{port}", Rank::tenant, put_port, "", Route::Body::json},
-    Route{"DELETE", "/sandboxes/{id}/ports/{port}", Rank::tenant, remove_port_rule},
-    Route{"POST", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, make_login_url},
-    Route{"DELETE", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, revoke_logins},
-    Route{"GET", "/sandboxes/{id}/ports/{port}/tunnel", Rank::sandbox, open_tunnel},
-};
-
 }  // namespace
 
-std::span<const Route> port_routes() {
-  return kPortRoutes;
-}
+Routes kPortRoutes = {
+    {"GET", "/sandboxes/{id}/ports", Rank::sandbox, list_ports},
+    {"GET", "/sandboxes/{id}/ports/{port}", Rank::sandbox, get_port},
+    {"PUT", "/sandboxes/{id}/ports/{port}", Rank::tenant, put_port, "", Route::Body::json},
+    {"DELETE", "/sandboxes/{id}/ports/{port}", Rank::tenant, remove_port_rule},
+    {"POST", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, make_login_url},
+    {"DELETE", "/sandboxes/{id}/ports/{port}/login", Rank::sandbox, revoke_logins},
+    {"GET", "/sandboxes/{id}/ports/{port}/tunnel", Rank::sandbox, open_tunnel},
+};
 
 }  // namespace unclone::api::v1

@@ -1,5 +1,4 @@
 // The routes that run commands in a sandbox.
-#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -44,7 +43,7 @@ Result<wire::StartProcess> read_command(const Call& call) {
   if (const auto size = TRY(body.object("terminal", {"rows", "columns"})))
     command.terminal = TRY(read_terminal(*size));
   if (!command.environment.empty())
-    TRY(call.service.reconfigure.watch_keys(TRY(call.sandbox()).id, command.environment));
+    TRY(call.reconfigure.watch_keys(TRY(call.sandbox()).id, command.environment));
   return command;
 }
 
@@ -121,25 +120,21 @@ Result<Response> resize(const Call& call) {
   return Response();
 }
 
-constexpr std::array kProcessRoutes = {
-    Route{"POST", "/sandboxes/{id}/exec", Rank::sandbox, execute, "", Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/processes", Rank::sandbox, start_in_background, "",
-          Route::Body::json},
-    Route{"GET", "/sandboxes/{id}/processes", Rank::sandbox, list_processes},
-    Route{"GET", "/sandboxes/{id}/processes/{process}/output", Rank::sandbox, attach,
-          "stdout_offset stderr_offset"},
-    Route{"POST", "/sandboxes/{id}/processes/{process}/stdin", Rank::sandbox, write_input, "close",
-          Route::Body::stream},
-    Route{"POST", "/sandboxes/{id}/processes/{process}/signal", Rank::sandbox, send_signal, "",
-          Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/processes/{process}/resize", Rank::sandbox, resize, "",
-          Route::Body::json},
-};
-
 }  // namespace
 
-std::span<const Route> process_routes() {
-  return kProcessRoutes;
-}
+Routes kProcessRoutes = {
+    {"POST", "/sandboxes/{id}/exec", Rank::sandbox, execute, "", Route::Body::json},
+    {"POST", "/sandboxes/{id}/processes", Rank::sandbox, start_in_background, "",
+     Route::Body::json},
+    {"GET", "/sandboxes/{id}/processes", Rank::sandbox, list_processes},
+    {"GET", "/sandboxes/{id}/processes/{process}/output", Rank::sandbox, attach,
+     "stdout_offset stderr_offset"},
+    {"POST", "/sandboxes/{id}/processes/{process}/stdin", Rank::sandbox, write_input, "close",
+     Route::Body::stream},
+    {"POST", "/sandboxes/{id}/processes/{process}/signal", Rank::sandbox, send_signal, "",
+     Route::Body::json},
+    {"POST", "/sandboxes/{id}/processes/{process}/resize", Rank::sandbox, resize, "",
+     Route::Body::json},
+};
 
 }  // namespace unclone::api::v1

@@ -1,12 +1,10 @@
 // The routes of a sandbox's life.
-#include <array>
-
 #include "api/node_choice.h"
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
-#include "api/v1/views.h"
 #include "api/v1/streams/build_exchange.h"
+#include "api/v1/views.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -48,7 +46,7 @@ Result<Response> follow_bake(const Call& call, service::CreateRequest request) {
   const auto log = std::make_shared<BuildExchange>();
   request.progress = log->progress();
   request.bake_deadline = Deadline::never();
-  const bool started = followers.start([&create = call.service.create, request, log] {
+  const bool started = followers.start([&create = call.create, request, log] {
     const Result<void> baked = create.prepare(request);
     log->finish(baked ? std::string() : error_line(baked.error()));
   });
@@ -77,8 +75,8 @@ Result<Response> create_sandbox(const Call& call) {
   // The steps quote the commands of templates, and the host's mirrors.
   if (TRY(call.flag("progress")) && bake_only && call.caller.rank == Rank::owner)
     return follow_bake(call, std::move(request));
-  if (bake_only) return call.service.create.prepare(request).map([] { return Response(); });
-  return sandbox_response(call, call.service.create(request), 201);
+  if (bake_only) return call.create.prepare(request).map([] { return Response(); });
+  return sandbox_response(call, call.create(request), 201);
 }
 
 Result<catalog::SandboxFilter> read_filter(const Call& call) {
@@ -113,7 +111,7 @@ Result<Response> inspect_sandbox(const Call& call) {
 }
 
 Result<Response> remove_sandbox(const Call& call) {
-  TRY(call.service.remove(TRY(call.sandbox()).id));
+  TRY(call.remove(TRY(call.sandbox()).id));
   return Response();
 }
 
@@ -121,7 +119,7 @@ Result<Response> read_console(const Call& call) {
   return Response{
       200,
       {{"Content-Type", "text/plain; charset=utf-8"}, {"X-Content-Type-Options", "nosniff"}},
-      printable(call.service.instances.console(TRY(call.sandbox()).id))};
+      printable(call.instances.console(TRY(call.sandbox()).id))};
 }
 
 Result<Response> set_ttl(const Call& call) {
@@ -130,14 +128,14 @@ Result<Response> set_ttl(const Call& call) {
   const std::optional<Milliseconds> ttl = TRY(body.seconds("ttl_seconds"));
   if (!ttl && !body.is_null("ttl_seconds"))
     return fail(Fault::invalid, "give ttl_seconds, or null for no limit");
-  return sandbox_response(call, call.service.reconfigure.set_ttl(
-                                    id, ttl, TRY(body.choice<catalog::OnExpiry>("on_expiry"))));
+  return sandbox_response(
+      call, call.reconfigure.set_ttl(id, ttl, TRY(body.choice<catalog::OnExpiry>("on_expiry"))));
 }
 
 Result<Response> set_network(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const net::Egress egress = TRY(read_egress(TRY(call.body(kEgressFields))));
-  return sandbox_response(call, call.service.reconfigure.change_egress(id, egress));
+  return sandbox_response(call, call.reconfigure.change_egress(id, egress));
 }
 
 Result<Response> fork_sandbox(const Call& call) {
@@ -154,7 +152,7 @@ Result<Response> fork_sandbox(const Call& call) {
   }
   Json children = Json::array();
   for (const catalog::SandboxRecord& child :
-       TRY(call.service.fork(id, count, TRY(read_sandbox_options(body)), own_secrets))) {
+       TRY(call.fork(id, count, TRY(read_sandbox_options(body)), own_secrets))) {
     children.push_back(TRY(full_sandbox_json(call, child)));
   }
   return json_response({{"items", children}}, 201);
@@ -163,14 +161,14 @@ Result<Response> fork_sandbox(const Call& call) {
 Result<Response> park_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const bool cold = TRY(read_cold(TRY(call.body({"cold"}))));
-  return sandbox_response(call, call.service.park(id, {}, cold));
+  return sandbox_response(call, call.park(id, {}, cold));
 }
 
 Result<Response> resume_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  TRY(wanted_node(call.service, call.node, call.request));
+  TRY(wanted_node(call, call.request));
   const Fields body = TRY(call.body({"secrets", "cold"}));
-  return sandbox_response(call, call.service.resume(id, TRY(read_switch_options(body))));
+  return sandbox_response(call, call.resume(id, TRY(read_switch_options(body))));
 }
 
 Result<Response> checkpoint_sandbox(const Call& call) {
@@ -183,49 +181,42 @@ Result<Response> checkpoint_sandbox(const Call& call) {
   policy.max_restores = TRY(body.number("max_restores", 1, 1'000'000'000));
   policy.copyable = TRY(body.flag("copyable")).value_or(true);
   std::optional<Milliseconds> ttl = TRY(body.seconds("ttl_seconds"));
-  if (!ttl && !body.is_null("ttl_seconds")) ttl = call.service.config.checkpoint_ttl;
+  if (!ttl && !body.is_null("ttl_seconds")) ttl = call.config.checkpoint_ttl;
   const bool cold = TRY(read_cold(body));
   const catalog::SnapshotRecord mark =
-      TRY(call.service.checkpoint(id, {.policy = policy, .ttl = ttl, .cold = cold}));
+      TRY(call.checkpoint(id, {.policy = policy, .ttl = ttl, .cold = cold}));
   return json_response(TRY(snapshot_json(call, mark)), 201);
 }
 
 Result<Response> roll_back_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  if (const auto node = TRY(wanted_node(call.service, call.node, call.request));
-      node && node->fence != call.service.node_role.lease)
+  if (const auto node = TRY(wanted_node(call, call.request));
+      node && node->fence != call.node_role.lease)
     return fail(Fault::conflict, "sandbox {} runs, so it is rolled back on its own node", id);
   const Fields body = TRY(call.body({"snapshot", "secrets", "cold"}));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
-  return sandbox_response(call,
-                          call.service.rollback(id, TRY(visible_snapshot(call, *snapshot)).id(),
-                                                TRY(read_switch_options(body))));
+  return sandbox_response(call, call.rollback(id, TRY(visible_snapshot(call, *snapshot)).id(),
+                                              TRY(read_switch_options(body))));
 }
-
-constexpr std::array kSandboxRoutes = {
-    Route{"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked bake_only progress",
-          Route::Body::json},
-    Route{"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
-    Route{"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},
-    Route{"DELETE", "/sandboxes/{id}", Rank::tenant, remove_sandbox},
-    Route{"GET", "/sandboxes/{id}/logs", Rank::sandbox, read_console},
-    Route{"POST", "/sandboxes/{id}/ttl", Rank::tenant, set_ttl, "", Route::Body::json},
-    Route{"PUT", "/sandboxes/{id}/network", Rank::tenant, set_network, "", Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox, "", Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox, "node",
-          Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/checkpoint", Rank::tenant, checkpoint_sandbox, "",
-          Route::Body::json},
-    Route{"POST", "/sandboxes/{id}/rollback", Rank::tenant, roll_back_sandbox, "node",
-          Route::Body::json},
-};
 
 }  // namespace
 
-std::span<const Route> sandbox_routes() {
-  return kSandboxRoutes;
-}
+Routes kSandboxRoutes = {
+    {"POST", "/sandboxes", Rank::tenant, create_sandbox, "node only_if_baked bake_only progress",
+     Route::Body::json},
+    {"GET", "/sandboxes", Rank::tenant, list_sandboxes, "state template label limit after"},
+    {"GET", "/sandboxes/{id}", Rank::sandbox, inspect_sandbox},
+    {"DELETE", "/sandboxes/{id}", Rank::tenant, remove_sandbox},
+    {"GET", "/sandboxes/{id}/logs", Rank::sandbox, read_console},
+    {"POST", "/sandboxes/{id}/ttl", Rank::tenant, set_ttl, "", Route::Body::json},
+    {"PUT", "/sandboxes/{id}/network", Rank::tenant, set_network, "", Route::Body::json},
+    {"POST", "/sandboxes/{id}/fork", Rank::tenant, fork_sandbox, "", Route::Body::json},
+    {"POST", "/sandboxes/{id}/park", Rank::tenant, park_sandbox, "", Route::Body::json},
+    {"POST", "/sandboxes/{id}/resume", Rank::tenant, resume_sandbox, "node", Route::Body::json},
+    {"POST", "/sandboxes/{id}/checkpoint", Rank::tenant, checkpoint_sandbox, "", Route::Body::json},
+    {"POST", "/sandboxes/{id}/rollback", Rank::tenant, roll_back_sandbox, "node",
+     Route::Body::json},
+};
 
 }  // namespace unclone::api::v1

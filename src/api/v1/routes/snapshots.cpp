@@ -1,6 +1,4 @@
 // The routes of snapshots.
-#include <array>
-
 #include "api/v1/requests.h"
 #include "api/v1/views.h"
 
@@ -37,7 +35,7 @@ Json verification_json(const service::Verification& result) {
 
 Result<Response> verify_snapshot(const Call& call) {
   const catalog::SnapshotRecord snapshot = TRY(stored_snapshot(call));
-  const auto results = TRY(call.service.upkeep.verify({&snapshot, 1}));
+  const auto results = TRY(call.upkeep.verify({&snapshot, 1}));
   if (results.empty()) return snapshot.id().missing();
   return json_response(verification_json(results.front()));
 }
@@ -45,29 +43,25 @@ Result<Response> verify_snapshot(const Call& call) {
 Result<Response> verify_snapshots(const Call& call) {
   const std::vector<catalog::SnapshotRecord> snapshots = TRY(visible_snapshots(call));
   Json items = Json::array();
-  for (const service::Verification& result : TRY(call.service.upkeep.verify(snapshots)))
+  for (const service::Verification& result : TRY(call.upkeep.verify(snapshots)))
     items.push_back(verification_json(result));
   return json_response({{"items", items}});
 }
 
 Result<Response> collect_garbage(const Call& call) {
-  if (TRY(call.service.upkeep.sweep_now(10s))) return Response();
+  if (TRY(call.upkeep.sweep_now(10s))) return Response();
   return fail(Fault::busy, "a snapshot is being stored or verified; try again");
 }
 
-constexpr std::array kSnapshotRoutes = {
-    Route{"GET", "/snapshots", Rank::tenant, list_snapshots},
-    Route{"GET", "/snapshots/{snapshot}", Rank::tenant, inspect_snapshot},
-    Route{"DELETE", "/snapshots/{snapshot}", Rank::tenant, remove_snapshot},
-    Route{"POST", "/snapshots/{snapshot}/verify", Rank::tenant, verify_snapshot},
-    Route{"POST", "/verify", Rank::tenant, verify_snapshots},
-    Route{"POST", "/gc", Rank::owner, collect_garbage},
-};
-
 }  // namespace
 
-std::span<const Route> snapshot_routes() {
-  return kSnapshotRoutes;
-}
+Routes kSnapshotRoutes = {
+    {"GET", "/snapshots", Rank::tenant, list_snapshots},
+    {"GET", "/snapshots/{snapshot}", Rank::tenant, inspect_snapshot},
+    {"DELETE", "/snapshots/{snapshot}", Rank::tenant, remove_snapshot},
+    {"POST", "/snapshots/{snapshot}/verify", Rank::tenant, verify_snapshot},
+    {"POST", "/verify", Rank::tenant, verify_snapshots},
+    {"POST", "/gc", Rank::owner, collect_garbage},
+};
 
 }  // namespace unclone::api::v1

@@ -1,8 +1,5 @@
 // The routes of templates.
-
 #include <sys/file.h>
-
-#include <array>
 
 #include "api/v1/build_request.h"
 #include "api/v1/call.h"
@@ -14,8 +11,7 @@
 namespace unclone::api::v1 {
 namespace {
 
-Json template_json(service::Service& service, const Caller& caller,
-                   const catalog::Template& built) {
+Json template_json(const Context& context, const Caller& caller, const catalog::Template& built) {
   const image::Recipe& recipe = built.content.recipe;
   const std::string& user = caller.sees(built.tenant) ? built.tenant : caller.tenant;
   return {{"id", built.name()},
@@ -29,14 +25,14 @@ Json template_json(service::Service& service, const Caller& caller,
           {"healthy", built.problem.empty()},
           {"problem",
            built.problem.empty() || caller.rank != Rank::owner ? Json() : Json(built.problem)},
-          {"pool", {{"size", built.pool}, {"ready", service.pool_refill.count(built, user)}}}};
+          {"pool", {{"size", built.pool}, {"ready", context.pool_refill.count(built, user)}}}};
 }
 
 Result<Response> list_templates(const Call& call) {
   Json items = Json::array();
-  for (const catalog::Template& built : TRY(call.service.queries.templates())) {
+  for (const catalog::Template& built : TRY(call.queries.templates())) {
     if (call.caller.sees(built.tenant) || built.content.recipe.is_public)
-      items.push_back(template_json(call.service, call.caller, built));
+      items.push_back(template_json(call, call.caller, built));
   }
   return json_response({{"items", items}});
 }
@@ -51,15 +47,14 @@ Result<std::string> tenant_in(const Call& call) {
 Result<Response> remove_template(const Call& call) {
   const std::string& name = call.slots.at(0);
   const std::string tenant = TRY(tenant_in(call));
-  const std::optional<catalog::Template> built =
-      TRY(call.service.queries.find_template(tenant, name));
+  const std::optional<catalog::Template> built = TRY(call.queries.find_template(tenant, name));
   if (!built)
     return fail(Fault::not_found, "there is no template '{}'", printable(name.substr(0, 80)));
   if (call.caller.rank != Rank::owner &&
       (built->tenant != tenant || name == image::kBaseTemplate)) {
     return fail(Fault::denied, "template {} is public, but not yours", name);
   }
-  TRY(call.service.templates.remove(*built));
+  TRY(call.templates.remove(*built));
   return Response();
 }
 
@@ -68,8 +63,8 @@ Result<Response> size_pool(const Call& call) {
       TRY(TRY(call.body({"size"})).number("size", 0, image::kLargestPool));
   if (!size) return fail(Fault::invalid, "give the pool's size");
   const catalog::Template built =
-      TRY(call.service.templates.resize_pool(TRY(tenant_in(call)), call.slots.at(0), *size));
-  return json_response(template_json(call.service, call.caller, built));
+      TRY(call.templates.resize_pool(TRY(tenant_in(call)), call.slots.at(0), *size));
+  return json_response(template_json(call, call.caller, built));
 }
 
 /// The default is always allowed, as every sandbox of `base` has that much.
@@ -79,39 +74,39 @@ Result<void> check_tenants_disk(const config::Settings& host, const image::Recip
   return fail(Fault::invalid, "disk: a tenant's may be {} at most", format_size(most));
 }
 
-Result<catalog::Template> receive_and_build(service::Service& service, const Caller& caller,
+Result<catalog::Template> receive_and_build(const Context& context, const Caller& caller,
                                             const std::string& tenant, BuildExchange& exchange) {
-  const config::Settings& host = service.config.host;
+  const config::Settings& host = context.config.host;
   const WorkFolder folder = TRY(host.make_work_folder());
   const BuildRequest request =
       TRY(BuildRequest::read([&] { return exchange.read(); }, folder.path(), host.max_image_size));
   const bool by_owner = caller.rank == Rank::owner;
   image::RecipeRights rights{&request.files};
-  rights.check_egress = std::bind_front(&vm::Network::check, &service.vms.network);
+  rights.check_egress = std::bind_front(&vm::Network::check, &context.network);
   if (!by_owner) rights.registries = host.registries;
   const image::Recipe recipe = TRY(image::parse_recipe(request.file, request.file_name, rights));
   if (!by_owner) TRY(about(request.file_name, check_tenants_disk(host, recipe)));
-  return service.templates.build(
-      tenant, recipe,
-      {request.secrets, request.use_cache, &request.files, by_owner, exchange.progress(), exchange.stop()},
-      [&] { exchange.accept(); });
+  return context.templates.build(tenant, recipe,
+                                 {request.secrets, request.use_cache, &request.files, by_owner,
+                                  exchange.progress(), exchange.stop()},
+                                 [&] { exchange.accept(); });
 }
 
 Result<Response> build_template(const Call& call) {
   const std::string tenant = TRY(tenant_in(call));
   TRY(check_name("a tenant", tenant));
-  if (call.service.node_role.draining && fleet::may_place(*call.node, call.request)) {
+  if (call.node_role.draining && fleet::may_place(*call.node, call.request)) {
     if (const auto node = fleet::choose_other_node(*call.node, {}))
       return fleet::redirect_to(*node);
   }
   const auto exchange = std::make_shared<BuildExchange>();
   Response response = line_stream(exchange->source());
   response.sink = exchange->sink();
-  const auto job = [&service = call.service, caller = call.caller, tenant,
+  const auto job = [context = Context(call), caller = call.caller, tenant,
                     exchange](const Fd& permit) {
     Result<catalog::Template> built;
     try {
-      built = receive_and_build(service, caller, tenant, *exchange);
+      built = receive_and_build(context, caller, tenant, *exchange);
     } catch (const std::exception& surprise) {
       built = fail(Fault::internal, "{}", surprise.what());
     }
@@ -120,23 +115,19 @@ Result<Response> build_template(const Call& call) {
     ::flock(permit.get(), LOCK_UN);
     if (!built) return exchange->finish(built.error());
     exchange->finish(
-        to_text({{"type", "template"}, {"template", template_json(service, caller, *built)}}));
+        to_text({{"type", "template"}, {"template", template_json(context, caller, *built)}}));
   };
-  TRY(call.service.templates.start_build_job(tenant, job));
+  TRY(call.templates.start_build_job(tenant, job));
   return response;
 }
 
-constexpr std::array kTemplateRoutes = {
-    Route{"POST", "/templates", Rank::tenant, build_template, "tenant", Route::Body::stream},
-    Route{"GET", "/templates", Rank::tenant, list_templates},
-    Route{"DELETE", "/templates/{name}", Rank::tenant, remove_template, "tenant"},
-    Route{"PUT", "/templates/{name}/pool", Rank::owner, size_pool, "tenant", Route::Body::json},
-};
-
 }  // namespace
 
-std::span<const Route> template_routes() {
-  return kTemplateRoutes;
-}
+Routes kTemplateRoutes = {
+    {"POST", "/templates", Rank::tenant, build_template, "tenant", Route::Body::stream},
+    {"GET", "/templates", Rank::tenant, list_templates},
+    {"DELETE", "/templates/{name}", Rank::tenant, remove_template, "tenant"},
+    {"PUT", "/templates/{name}/pool", Rank::owner, size_pool, "tenant", Route::Body::json},
+};
 
 }  // namespace unclone::api::v1

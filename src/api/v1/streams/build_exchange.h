@@ -6,8 +6,8 @@
 #include <stop_token>
 
 #include "api/log.h"
-#include "http/message.h"
 #include "base/progress.h"
+#include "http/message.h"
 
 namespace unclone::api::v1 {
 

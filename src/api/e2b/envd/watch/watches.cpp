@@ -1,6 +1,4 @@
 // The watches of the service filesystem.Filesystem: as a stream, or polled.
-#include <array>
-
 #include "api/e2b/envd/envelope.h"
 #include "api/e2b/envd/stream.h"
 #include "api/e2b/envd/watch/watchers.h"
@@ -37,17 +35,13 @@ Result<Response> remove_watcher(const Call& call) {
   return json_response(Json::object());
 }
 
-constexpr std::array kWatchRoutes = {
-    Route{"POST", "/filesystem.Filesystem/WatchDir", Style::stream, stream_changes},
-    Route{"POST", "/filesystem.Filesystem/CreateWatcher", Style::unary, create_watcher},
-    Route{"POST", "/filesystem.Filesystem/GetWatcherEvents", Style::unary, poll_watcher},
-    Route{"POST", "/filesystem.Filesystem/RemoveWatcher", Style::unary, remove_watcher},
-};
-
 }  // namespace
 
-std::span<const Route> watch_routes() {
-  return kWatchRoutes;
-}
+Routes kWatchRoutes = {
+    {"POST", "/filesystem.Filesystem/WatchDir", Style::stream, stream_changes},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", Style::unary, create_watcher},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", Style::unary, poll_watcher},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", Style::unary, remove_watcher},
+};
 
 }  // namespace unclone::api::envd
