@@ -2,14 +2,9 @@
 
 #include <thread>
 
-#include "bench/catalog.h"
-#include "bench/crowd.h"
 #include "bench/hooks.h"
-#include "bench/large_image.h"
-#include "bench/restores.h"
-#include "bench/service.h"
-#include "bench/store.h"
-#include "bench/through_api.h"
+#include "bench/parts.h"
+#include "templates/bakes.h"
 #include "templates/templates.h"
 #include "vmm/processor.h"
 
@@ -20,17 +15,18 @@ Result<void> measure_parts(daemon::Host& host, const catalog::Template& built,
                            const catalog::SnapshotRecord& baked, const Options& options,
                            Report& report) {
   const auto wanted = [&](Part part) { return options.parts.contains(part); };
+  const Plan plan{host.repository, host.vms, built, options.rounds, report};
   if (wanted(Part::restores) || wanted(Part::service)) {
-    const snapshots::Snapshot bare = TRY(measure_restores(host, built, options.rounds, report));
-    if (wanted(Part::service)) TRY(measure_service(host, built, bare, options.rounds, report));
+    const snapshots::Snapshot bare = TRY(measure_restores(plan));
+    if (wanted(Part::service)) TRY(measure_service(plan, bare));
   }
   if (wanted(Part::hooks))
     TRY(measure_hooks(host, TRY(host.repository.storage.load(baked)), options.rounds, report));
-  if (wanted(Part::store)) TRY(measure_store(host, built, options.rounds, report));
-  if (wanted(Part::image)) TRY(measure_large_image(host, built, options.rounds, report));
-  if (wanted(Part::catalog)) TRY(measure_catalog(host, options.rounds, report));
-  if (wanted(Part::api)) TRY(measure_api(host, built, options.rounds, report));
-  if (wanted(Part::crowd)) TRY(measure_crowd(host, built, options.rounds, report));
+  if (wanted(Part::store)) TRY(measure_store(plan));
+  if (wanted(Part::image)) TRY(measure_large_image(plan));
+  if (wanted(Part::catalog)) TRY(measure_catalog(plan));
+  if (wanted(Part::api)) TRY(measure_api(plan));
+  if (wanted(Part::crowd)) TRY(measure_crowd(plan));
   return {};
 }
 

@@ -1,8 +1,7 @@
-#include "bench/catalog.h"
-
 #include <array>
 
 #include "base/process/parallel.h"
+#include "bench/parts.h"
 #include "catalog/descendant_slots.h"
 #include "catalog/leases.h"
 #include "catalog/sql/sqlite.h"
@@ -21,16 +20,16 @@ constexpr std::size_t kClients = 8;
 /// and a descendant slot, and nine in ten are parked.
 class FilledCatalog {
  public:
-  static Result<FilledCatalog> make(const daemon::Host& host, const Path& file, std::int64_t size) {
+  static Result<FilledCatalog> make(const Plan& plan, const Path& file, std::int64_t size) {
     FilledCatalog filled;
     filled.size_ = size;
-    if (host.fleet)
-      filled.database_ = TRY(open_scratch_postgres(host.repository.settings.fleet->database));
-    if (!host.fleet) filled.database_ = TRY(catalog::open_sqlite(file));
+    const std::optional<config::FleetSettings>& fleet = plan.repository.settings.fleet;
+    if (fleet) filled.database_ = TRY(open_scratch_postgres(fleet->database));
+    if (!fleet) filled.database_ = TRY(catalog::open_sqlite(file));
     TRY(catalog::add_snapshot(*filled.database_, {.tenant = kTenant, .manifest = {filled.bake_}}));
     TRY(filled.multiply(TRY(filled.create())));
     // PostgreSQL does this by itself, in time.
-    if (host.fleet) TRY(filled.database_->change("VACUUM ANALYZE sandboxes, labels, places"));
+    if (fleet) TRY(filled.database_->change("VACUUM ANALYZE sandboxes, labels, places"));
     return filled;
   }
 
@@ -141,29 +140,32 @@ Result<void> measure_leases(catalog::Database& database, std::size_t rounds, Rep
   }
   for (std::size_t round = 0; round < rounds; ++round) {
     TRY(record_rate(report, "lease_renewal", 20, 1,
-                    [&] { return catalog::renew_lease(database, fence, load).map([](bool) {}); }));
+                    [&] { return without_value(catalog::renew_lease(database, fence, load)); }));
     TRY(record_rate(report, "look_at_1000_leases", 5, 1,
-                    [&] { return catalog::all_leases(database).map([](const auto&) {}); }));
+                    [&] { return without_value(catalog::all_leases(database)); }));
   }
   return {};
 }
 
 }  // namespace
 
-Result<void> measure_catalog(daemon::Host& host, std::size_t rounds, Report& report) {
-  host.vms.progress(Tell::step,
-                    fmt::format("the catalog, on {}", host.fleet ? "PostgreSQL" : "SQLite"));
-  const WorkFolder work = TRY(host.repository.settings.make_work_folder());
-  const FilledCatalog small = TRY(FilledCatalog::make(host, work / "small", kSizes[0]));
-  const FilledCatalog large = TRY(FilledCatalog::make(host, work / "large", kSizes[1]));
-  for (std::size_t round = 0; round < rounds; ++round) {
+Result<void> measure_catalog(const Plan& plan) {
+  Report& report = plan.report;
+  plan.vms.progress(
+      Tell::step,
+      fmt::format("the catalog, on {}", plan.repository.settings.fleet ? "PostgreSQL" : "SQLite"));
+  const WorkFolder work = TRY(plan.repository.settings.make_work_folder());
+  const FilledCatalog small = TRY(FilledCatalog::make(plan, work / "small", kSizes[0]));
+  const FilledCatalog large = TRY(FilledCatalog::make(plan, work / "large", kSizes[1]));
+  for (std::size_t round = 0; round < plan.rounds; ++round) {
     TRY(measure_operations(small, "_1k", report));
     TRY(measure_operations(large, "_100k", report));
   }
   // The figures are rates, so this is the ratio of the costs.
   for (const std::string name : {"catalog_create", "catalog_list"})
     report.compare(name + "_100k_vs_1k", name + "_1k", name + "_100k", 1.5);
-  return host.fleet ? measure_leases(large.database(), rounds, report) : Result<void>();
+  return plan.repository.settings.fleet ? measure_leases(large.database(), plan.rounds, report)
+                                        : Result<void>();
 }
 
 }  // namespace unclone::bench

@@ -1,11 +1,10 @@
-#include "bench/crowd.h"
-
 #include <unistd.h>
 
 #include <ctime>
 
 #include "base/io/wait.h"
 #include "base/process/tool.h"
+#include "bench/parts.h"
 #include "bench/served.h"
 
 namespace unclone::bench {
@@ -101,23 +100,21 @@ class Crowd {
 
 }  // namespace
 
-Result<void> measure_crowd(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
-                           Report& report) {
-  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
-  const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home));
+Result<void> measure_crowd(const Plan& plan) {
+  const std::unique_ptr<Rig> rig = TRY(Rig::open(plan));
   const std::unique_ptr<Served> served = TRY(Served::start(*rig));
-  const std::size_t few = std::clamp<std::size_t>(rounds / 2, 1, 10);
+  const std::size_t few = std::clamp<std::size_t>(plan.rounds / 2, 1, 10);
   const Milliseconds settling = few * 1s;
-  host.vms.progress(Tell::step, fmt::format("{} live clones, and then {}", few, 10 * few));
-  Crowd crowd(*rig, *served, report);
+  plan.vms.progress(Tell::step, fmt::format("{} live clones, and then {}", few, 10 * few));
+  Crowd crowd(*rig, *served, plan.report);
   TRY(crowd.grow_to(few, settling));
-  TRY(crowd.time_requests("_among_few", rounds));
+  TRY(crowd.time_requests("_among_few", plan.rounds));
   TRY(crowd.grow_to(5 * few, 3 * settling));
   TRY(crowd.measure_idleness(2 * few));
   TRY(crowd.grow_to(10 * few, settling));
-  TRY(crowd.time_requests("_among_many", rounds));
+  TRY(crowd.time_requests("_among_many", plan.rounds));
   for (const std::string name : {"create", "ls", "page", "exec"})
-    report.compare(name + "_many_vs_few", name + "_among_many", name + "_among_few", 2);
+    plan.report.compare(name + "_many_vs_few", name + "_among_many", name + "_among_few", 2);
   return {};
 }
 

@@ -28,8 +28,8 @@ Result<SandboxId> create_and_use(Rig& rig) {
 Result<void> time_capture(Rig& rig, const SandboxId& parent, const std::string& suffix,
                           Report& report) {
   const Clock::time_point start = Clock::now();
-  const snapshots::Snapshot snapshot = TRY(sandbox::capture(rig.host().vms, rig.guest(parent)));
-  TRY(sandbox::carry_on(rig.host().vms.settings, rig.guest(parent)));
+  const snapshots::Snapshot snapshot = TRY(sandbox::capture(rig.service().vms, rig.guest(parent)));
+  TRY(sandbox::carry_on(rig.service().vms.settings, rig.guest(parent)));
   report.record("fork_frozen" + suffix, Clock::now() - start);
   report.record("fork_pause" + suffix, snapshot.pause);
   report.record("fork_pages" + suffix, "MiB",
@@ -85,7 +85,7 @@ Result<void> measure_wide_forks(Rig& rig, std::size_t rounds, Report& report) {
     const auto fork = [&]() -> Result<void> {
       const auto children = TRY(rig.service().fork(parent, kChildren, {}));
       return in_parallel(kChildren, kChildren, [&](std::size_t child) {
-        return first_output(rig.guest(children[child].id)).map([](Clock::time_point) {});
+        return without_value(first_output(rig.guest(children[child].id)));
       });
     };
     report.record("fork_of_16_per_child", TRY(timed(fork)) / kChildren);

@@ -1,9 +1,8 @@
-#include "bench/restores.h"
-
 #include <list>
 
 #include "base/io/wait.h"
 #include "bench/first_output.h"
+#include "bench/parts.h"
 #include "sandbox/boot.h"
 #include "sandbox/capture.h"
 #include "sandbox/launch.h"
@@ -11,7 +10,6 @@
 namespace unclone::bench {
 namespace {
 
-using daemon::Host;
 using snapshots::Snapshot;
 using vm::Guest;
 
@@ -34,39 +32,40 @@ Result<Guest> time_first_output(Report& report, const std::string& figure, const
   return guest;
 }
 
-Result<Captures> measure_boots(Host& host, const catalog::Template& built, std::size_t boots,
-                               Report& report) {
+Result<Captures> measure_boots(const Plan& plan, std::size_t boots) {
   for (std::size_t boot = 1;; ++boot) {
-    host.vms.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
-    Guest guest = TRY(time_first_output(
-        report, "cold_boot", [&] { return sandbox::boot_warm(host.vms, built.content); }));
+    plan.vms.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
+    Guest guest = TRY(time_first_output(plan.report, "cold_boot", [&] {
+      return sandbox::boot_warm(plan.vms, plan.built.content);
+    }));
     if (boot < boots) continue;
     Captures captures;
-    captures.running = TRY(sandbox::capture(host.vms, guest, {sandbox::Workload::running}));
-    captures.frozen = TRY(sandbox::capture(host.vms, guest));
+    captures.running = TRY(sandbox::capture(plan.vms, guest, {sandbox::Workload::running}));
+    captures.frozen = TRY(sandbox::capture(plan.vms, guest));
     return captures;
   }
 }
 
-Result<void> measure_clones(Host& host, const Captures& captures, std::size_t rounds,
-                            Report& report) {
+Result<void> measure_clones(const Plan& plan, const Captures& captures) {
+  const std::size_t rounds = plan.rounds;
+  Report& report = plan.report;
   constexpr std::size_t kIdleClones = 5;
-  const auto bare = [&] { return restore_bare(host, captures.running); };
+  const auto bare = [&] { return restore_bare(plan.vms, captures.running); };
   const auto safe = [&]() -> Result<Guest> {
-    return TRY(sandbox::launch_and_run(host.vms, captures.frozen, {.use_standbys = true})).guest;
+    return TRY(sandbox::launch_and_run(plan.vms, captures.frozen, {.use_standbys = true})).guest;
   };
   std::list<std::pair<std::string, Guest>> idle;
-  host.vms.progress(Tell::step,
+  plan.vms.progress(Tell::step,
                     fmt::format("{} bare and {} safe restores, in turns", rounds, rounds));
   for (std::size_t round = 1; round <= rounds; ++round) {
-    host.vms.progress(Tell::detail, fmt::format("round {} of {}", round, rounds));
+    plan.vms.progress(Tell::detail, fmt::format("round {} of {}", round, rounds));
     idle.emplace_back("bare_memory", TRY(time_first_output(report, "bare_restore", bare)));
     idle.emplace_back("safe_memory", TRY(time_first_output(report, "safe_restore", safe)));
-    host.vms.standbys.wait(vm::kCallTimeout);  // Its start must not slow the baseline.
+    plan.vms.standbys.wait(vm::kCallTimeout);  // Its start must not slow the baseline.
     if (round + kIdleClones <= rounds) idle.clear();
   }
-  report.record("standby_memory", "MiB", static_cast<double>(host.vms.standbys.memory()) / kMiB);
-  host.vms.standbys.drop_all();
+  report.record("standby_memory", "MiB", static_cast<double>(plan.vms.standbys.memory()) / kMiB);
+  plan.vms.standbys.drop_all();
   TRY(back_off(3s));  // "Idle" means this long after the last command.
   for (const auto& [figure, guest] : idle) {
     report.record(figure, "MiB", static_cast<double>(TRY(guest.vm->private_memory())) / kMiB);
@@ -76,15 +75,10 @@ Result<void> measure_clones(Host& host, const Captures& captures, std::size_t ro
 
 }  // namespace
 
-Result<Guest> restore_bare(Host& host, const Snapshot& running) {
-  return host.vms.restore(running, {.signal_vmgenid = false, .confined = false});
-}
-
-Result<Snapshot> measure_restores(Host& host, const catalog::Template& built, std::size_t rounds,
-                                  Report& report) {
-  Captures captures =
-      TRY(measure_boots(host, built, std::max<std::size_t>(rounds / 10, 1), report));
-  TRY(measure_clones(host, captures, rounds, report));
+Result<Snapshot> measure_restores(const Plan& plan) {
+  Report& report = plan.report;
+  Captures captures = TRY(measure_boots(plan, std::max<std::size_t>(plan.rounds / 10, 1)));
+  TRY(measure_clones(plan, captures));
   report.compare("create_vs_bare", "safe_restore", "bare_restore", 1);
   report.compare("create_vs_boot", "safe_restore", "cold_boot", 1.0 / 30);
   report.compare("memory_vs_bare", "safe_memory", "bare_memory", 1);

@@ -4,8 +4,8 @@
 
 namespace unclone::bench {
 
-config::Settings own_settings(const daemon::Host& host, const WorkFolder& folder) {
-  config::Settings settings = host.repository.settings;
+config::Settings own_settings(const Plan& plan, const WorkFolder& folder) {
+  config::Settings settings = plan.repository.settings;
   settings.home = folder.path();
   settings.master_key_file.clear();
   settings.master_key_command.clear();
@@ -15,21 +15,21 @@ config::Settings own_settings(const daemon::Host& host, const WorkFolder& folder
   return settings;
 }
 
-Result<std::unique_ptr<Rig>> Rig::open(daemon::Host& host, const catalog::Template& built,
-                                       const WorkFolder& folder,
+Result<std::unique_ptr<Rig>> Rig::open(const Plan& plan,
                                        std::optional<std::uint64_t> memory_limit) {
   if (!memory_limit) memory_limit = TRY(read_host_memory()).available;
-  const config::Config config{.host = own_settings(host, folder), .memory_limit = *memory_limit};
-  std::unique_ptr<daemon::Host> own = TRY(daemon::Host::open(config.host, host.vms.progress));
+  auto rig = std::make_unique<Rig>();
+  const catalog::Template& built = rig->built_ = plan.built;
+  const WorkFolder& folder = rig->home_.emplace(TRY(plan.repository.settings.make_work_folder()));
+  const config::Config config{.host = own_settings(plan, folder), .memory_limit = *memory_limit};
+  std::unique_ptr<daemon::Host> own = TRY(daemon::Host::open(config.host, plan.vms.progress));
   for (const std::string& digest : built.content.layers) {
-    TRY(own->repository.layers.local.add(TRY(host.repository.layers.get(digest)), digest,
+    TRY(own->repository.layers.local.add(TRY(plan.repository.layers.get(digest)), digest,
                                          TRY(config.host.make_work_folder())));
   }
   TRY(catalog::put_template(*own->repository.database, built));
   TRY(templates::Bakes(own->repository, own->vms, built, catalog::kOwner).get());
 
-  auto rig = std::make_unique<Rig>();
-  rig->built_ = built;
   rig->service_ = std::make_unique<service::Service>(config, own->repository, own->vms,
                                                      [](const service::Event&) {});
   rig->host_ = std::move(own);

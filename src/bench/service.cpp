@@ -1,8 +1,6 @@
-#include "bench/service.h"
-
 #include "bench/first_output.h"
 #include "bench/forks.h"
-#include "bench/restores.h"
+#include "bench/parts.h"
 
 namespace unclone::bench {
 namespace {
@@ -10,9 +8,9 @@ namespace {
 /// The admission test's limit, in guests of the nominal size.
 constexpr std::uint64_t kNominalGuests = 8;
 
-Result<void> time_bare(daemon::Host& host, const snapshots::Snapshot& bare, Report& report) {
+Result<void> time_bare(const Plan& plan, const snapshots::Snapshot& bare, Report& report) {
   const Clock::time_point start = Clock::now();
-  const vm::Guest guest = TRY(restore_bare(host, bare));
+  const vm::Guest guest = TRY(restore_bare(plan.vms, bare));
   report.record("bare_beside_create", TRY(first_output(guest)) - start);
   return {};
 }
@@ -43,12 +41,12 @@ Laps phases_of(TimedCreate times) {
   return std::move(times.restore);
 }
 
-Result<void> measure_creates(daemon::Host& host, const snapshots::Snapshot& bare, Rig& rig,
+Result<void> measure_creates(const Plan& plan, const snapshots::Snapshot& bare, Rig& rig,
                              std::size_t rounds, Report& report) {
   catalog::Template with_pool = rig.built();
   with_pool.pool = 1;
   for (std::size_t round = 0; round < rounds; ++round) {
-    TRY(time_bare(host, bare, report));
+    TRY(time_bare(plan, bare, report));
     TRY(rig.service().pool_refill.refill(with_pool));
     if (rig.service().pool.instances().empty())
       return fail(Fault::no_memory, "the host has no memory for a pool");
@@ -57,7 +55,7 @@ Result<void> measure_creates(daemon::Host& host, const snapshots::Snapshot& bare
     report.record("pool_claim", pooled.created - pooled.start);
     report.record_phases("service_create",
                          phases_of(TRY(time_create(rig, "service_create", report))));
-    rig.host().vms.standbys.drop_all();
+    rig.service().vms.standbys.drop_all();
     TRY(time_create(rig, "service_create_no_standby", report));
   }
   report.compare("service_create_vs_bare", "service_create", "bare_beside_create", 1);
@@ -86,21 +84,20 @@ Result<void> measure_admission(Rig& rig, Report& report) {
 
 }  // namespace
 
-Result<void> measure_service(daemon::Host& host, const catalog::Template& built,
-                             const snapshots::Snapshot& bare, std::size_t rounds, Report& report) {
-  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
+Result<void> measure_service(const Plan& plan, const snapshots::Snapshot& bare) {
+  Report& report = plan.report;
   const std::unique_ptr<Rig> rig =
-      TRY(Rig::open(host, built, home, kNominalGuests * built.content.recipe.size.memory));
-  const std::size_t fewer = std::max<std::size_t>(rounds / 3, 1);
-  host.vms.progress(Tell::step, "creates, with the pool and without");
-  TRY(measure_creates(host, bare, *rig, rounds, report));
-  host.vms.progress(Tell::step, "the pause of a fork");
+      TRY(Rig::open(plan, kNominalGuests * plan.built.content.recipe.size.memory));
+  const std::size_t fewer = std::max<std::size_t>(plan.rounds / 3, 1);
+  plan.vms.progress(Tell::step, "creates, with the pool and without");
+  TRY(measure_creates(plan, bare, *rig, plan.rounds, report));
+  plan.vms.progress(Tell::step, "the pause of a fork");
   TRY(measure_pauses(*rig, fewer, report));
-  host.vms.progress(Tell::step, "forks into 16");
+  plan.vms.progress(Tell::step, "forks into 16");
   TRY(measure_wide_forks(*rig, fewer, report));
-  host.vms.progress(Tell::step, "many forks, and deep ones");
+  plan.vms.progress(Tell::step, "many forks, and deep ones");
   TRY(measure_growth(*rig, fewer, report));
-  host.vms.progress(Tell::step, "creating until admission refuses");
+  plan.vms.progress(Tell::step, "creating until admission refuses");
   return measure_admission(*rig, report);
 }
 

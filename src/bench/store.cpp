@@ -1,8 +1,7 @@
-#include "bench/store.h"
-
 #include "base/digest.h"
 #include "base/process/tool.h"
 #include "bench/first_output.h"
+#include "bench/parts.h"
 #include "bench/rig.h"
 #include "scan/scanner.h"
 #include "stream/streamed_file.h"
@@ -11,7 +10,6 @@ namespace unclone::bench {
 namespace {
 
 using catalog::SnapshotRecord;
-using daemon::Host;
 using snapshots::Snapshot;
 using snapshots::SnapshotStorage;
 
@@ -40,10 +38,10 @@ Result<Fd> pack(const Snapshot& snapshot) {
   return packed;
 }
 
-Result<void> measure_transfers(Host& host, const Snapshot& snapshot, const SnapshotRecord& record,
-                               const Fd& packed, Report& report) {
-  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
-  const config::Settings settings = own_settings(host, folder);
+Result<void> measure_transfers(const Plan& plan, const Snapshot& snapshot,
+                               const SnapshotRecord& record, const Fd& packed, Report& report) {
+  const WorkFolder folder = TRY(plan.repository.settings.make_work_folder());
+  const config::Settings settings = own_settings(plan, folder);
   const Fd unpacked = TRY(make_memory_file("unclone-bench", 0));
   const std::string pass = "PASS=" + to_hex(random_bytes(32));
   const auto pipe = [&](const std::string& script) {
@@ -92,23 +90,23 @@ Result<void> hash_whole(const vmm::VerifiedImage& image) {
   return {};
 }
 
-Result<void> time_restore(Host& host, const Snapshot& snapshot, bool hashed,
+Result<void> time_restore(const Plan& plan, const Snapshot& snapshot, bool hashed,
                           const std::string& figure, Report& report) {
   const Clock::time_point start = Clock::now();
   if (hashed) TRY(hash_whole(snapshot.memory->image));
-  const vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, snapshot)).guest;
+  const vm::Guest guest = TRY(sandbox::launch_and_run(plan.vms, snapshot)).guest;
   report.record(figure, TRY(first_output(guest)) - start);
   return {};
 }
 
-Result<void> measure_checkpoint(Host& host, const Snapshot& origin, const SnapshotRecord& record,
-                                Report& report) {
-  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
-  const auto storage = TRY(open_storage(own_settings(host, folder)));
+Result<void> measure_checkpoint(const Plan& plan, const Snapshot& origin,
+                                const SnapshotRecord& record, Report& report) {
+  const WorkFolder folder = TRY(plan.repository.settings.make_work_folder());
+  const auto storage = TRY(open_storage(own_settings(plan, folder)));
   TRY(storage->save(origin, record));
-  vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, origin)).guest;
+  vm::Guest guest = TRY(sandbox::launch_and_run(plan.vms, origin)).guest;
   TRY(vm::run_script(guest, "head -c 10M /dev/urandom >/root/changed; sync"));
-  const Snapshot changed = TRY(sandbox::capture(host.vms, guest));
+  const Snapshot changed = TRY(sandbox::capture(plan.vms, guest));
   const std::uint64_t written =
       TRY(storage->save(changed, {.tenant = record.tenant, .manifest = changed.manifest}));
   report.record("checkpoint_stored", "MiB", static_cast<double>(written) / kMiB);
@@ -117,15 +115,15 @@ Result<void> measure_checkpoint(Host& host, const Snapshot& origin, const Snapsh
 }
 
 /// From a folder, which fetches the same chunks as S3 with an empty cache does.
-Result<void> measure_streaming(Host& host, const Snapshot& origin, const SnapshotRecord& record,
-                               Report& report) {
-  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
-  config::Settings settings = own_settings(host, folder);
+Result<void> measure_streaming(const Plan& plan, const Snapshot& origin,
+                               const SnapshotRecord& record, Report& report) {
+  const WorkFolder folder = TRY(plan.repository.settings.make_work_folder());
+  config::Settings settings = own_settings(plan, folder);
   TRY(TRY(open_storage(settings))->save(origin, record));
   settings.stream = true;
   settings.stream_delay = 1h;
   const Snapshot arriving = TRY(TRY(open_storage(settings))->load(record));
-  TRY(first_output(TRY(sandbox::launch_and_run(host.vms, arriving)).guest));
+  TRY(first_output(TRY(sandbox::launch_and_run(plan.vms, arriving)).guest));
   const stream::Status status = TRY(stream::status_of(arriving.memory->image.file()));
   report.record("fetched_for_first_command", "MiB", static_cast<double>(status.arrived) / kMiB);
   report.record("image", "MiB", static_cast<double>(status.total) / kMiB);
@@ -134,16 +132,15 @@ Result<void> measure_streaming(Host& host, const Snapshot& origin, const Snapsho
 
 }  // namespace
 
-Result<void> measure_store(Host& host, const catalog::Template& built, std::size_t rounds,
-                           Report& report) {
-  host.vms.progress(Tell::step, "the store and the scanner, in turns with the usual tools");
-  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
-  const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home, UINT64_MAX));
-  Host& own = rig->host();
+Result<void> measure_store(const Plan& plan) {
+  Report& report = plan.report;
+  plan.vms.progress(Tell::step, "the store and the scanner, in turns with the usual tools");
+  const std::unique_ptr<Rig> rig = TRY(Rig::open(plan, UINT64_MAX));
+  const Plan own = rig->own(plan);
   const SnapshotRecord record =
-      TRY(templates::Bakes(own.repository, own.vms, built, catalog::kOwner).get());
+      TRY(templates::Bakes(own.repository, own.vms, plan.built, catalog::kOwner).get());
   const Snapshot snapshot = TRY(own.repository.storage.load(record));
-  catalog::Template larger = built;
+  catalog::Template larger = plan.built;
   larger.content.recipe.size.memory *= 4;
   const Snapshot large = TRY(own.repository.storage.load(
       TRY(templates::Bakes(own.repository, own.vms, larger, catalog::kOwner).get())));
@@ -151,7 +148,7 @@ Result<void> measure_store(Host& host, const catalog::Template& built, std::size
   const scan::Scanner scanner = TRY(scan::Scanner::compile());
   const Result<void> can_stream = stream::check_host();
 
-  for (std::size_t round = 0; round < std::max<std::size_t>(rounds / 3, 1); ++round) {
+  for (std::size_t round = 0; round < std::max<std::size_t>(plan.rounds / 3, 1); ++round) {
     TRY(measure_transfers(own, snapshot, record, packed, report));
     TRY(measure_scan(packed, scanner, report));
     TRY(time_restore(own, snapshot, false, "verified_restore", report));
@@ -169,7 +166,7 @@ Result<void> measure_store(Host& host, const catalog::Template& built, std::size
   if (can_stream) {
     report.compare("fetched_vs_image", "fetched_for_first_command", "image", 0.333);
   } else {
-    host.vms.progress(Tell::step, "skipped streaming: " + can_stream.error().message);
+    plan.vms.progress(Tell::step, "skipped streaming: " + can_stream.error().message);
   }
   return {};
 }

@@ -1,8 +1,7 @@
-#include "bench/through_api.h"
-
 #include <unistd.h>
 
 #include "bench/first_output.h"
+#include "bench/parts.h"
 #include "bench/served.h"
 #include "vmm/guest_memory.h"
 #include "wire/files.h"
@@ -67,9 +66,7 @@ class Transfers {
     return check_whole(moved);
   }
 
-  Result<void> remove() {
-    return guest_->call(wire::RemoveFile{location_}).map([](wire::Done) {});
-  }
+  Result<void> remove() { return without_value(guest_->call(wire::RemoveFile{location_})); }
 
   /// How far this process, which is both the daemon and its client, has grown during a transfer.
   std::uint64_t growth() const { return most_memory_ - first_memory_; }
@@ -130,17 +127,15 @@ Result<void> measure_transfers(Transfers transfers, std::uint64_t size, std::siz
 
 }  // namespace
 
-Result<void> measure_api(daemon::Host& host, const catalog::Template& built, std::size_t rounds,
-                         Report& report) {
-  const WorkFolder home = TRY(host.repository.settings.make_work_folder());
-  const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, home));
+Result<void> measure_api(const Plan& plan) {
+  const std::unique_ptr<Rig> rig = TRY(Rig::open(plan));
   const std::unique_ptr<Served> served = TRY(Served::start(*rig));
   const SandboxId id = TRY(rig->create());
-  host.vms.progress(Tell::step, "commands and files through the API");
-  TRY(measure_commands(*served, id, rig->guest(id), 10 * rounds, report));
-  const std::uint64_t size = std::min<std::uint64_t>(rounds * 64 * kMiB, kGiB);
+  plan.vms.progress(Tell::step, "commands and files through the API");
+  TRY(measure_commands(*served, id, rig->guest(id), 10 * plan.rounds, plan.report));
+  const std::uint64_t size = std::min<std::uint64_t>(plan.rounds * 64 * kMiB, kGiB);
   return measure_transfers({*served, id, rig->guest(id), size}, size,
-                           std::max<std::size_t>(rounds / 6, 1), report);
+                           std::max<std::size_t>(plan.rounds / 6, 1), plan.report);
 }
 
 }  // namespace unclone::bench
