@@ -14,10 +14,4 @@ inline std::string to_text(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-inline bool is_utf8(const std::string& bytes) {
-  const Json text = bytes;
-  return text.dump(-1, ' ', false, Json::error_handler_t::replace) ==
-         text.dump(-1, ' ', false, Json::error_handler_t::ignore);
-}
-
 }  // namespace unclone::api

@@ -1,7 +1,6 @@
 #include "api/node_choice.h"
 
 #include "api/e2b/envd/admission.h"
-#include "api/proxy/proxy.h"
 #include "fleet/placement.h"
 #include "fleet/redirect.h"
 

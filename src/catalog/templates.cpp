@@ -1,6 +1,5 @@
 #include "catalog/templates.h"
 
-#include "base/text/text.h"
 #include "wire/codec.h"
 
 namespace unclone::catalog {

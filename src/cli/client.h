@@ -9,6 +9,10 @@ namespace unclone::cli {
 using api::ApiCall;
 using api::Client;
 using api::Json;
-using http::error_from;
+
+/// For a command that makes one call.
+inline Result<Json> ask_daemon(const ApiCall& call) {
+  return TRY(Client::connect()).call(call);
+}
 
 }  // namespace unclone::cli

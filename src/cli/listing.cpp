@@ -6,6 +6,25 @@
 
 namespace unclone::cli {
 
+namespace {
+
+/// The last failure is the result.
+Result<int> delete_each(const Targets& targets) {
+  const Client client = TRY(Client::connect());
+  Result<int> outcome = kSuccess;
+  for (const std::string& id : targets.ids) {
+    const Result<Json> removed =
+        client.call({"DELETE", {targets.collection, id}, {{"tenant", targets.tenant}}});
+    if (removed) continue;
+    if (!outcome) complain(outcome.error().message);
+    outcome = Failure(removed.error());
+    if (removed.error().fault == Fault::interrupted) break;
+  }
+  return outcome;
+}
+
+}  // namespace
+
 std::string plain(const Json& value) {
   if (value.is_string()) return value;
   if (value.empty()) return "-";
@@ -24,8 +43,7 @@ Result<int> print_json(Json value) {
   };
   hide_token(value);
   if (value.is_array()) std::ranges::for_each(value, hide_token);
-  TRY(print(api::to_text(value, 2)));
-  return kSuccess;
+  return finish(print(api::to_text(value, 2)));
 }
 
 Result<int> print_list(const Json& items, bool as_json, std::initializer_list<const char*> fields) {
@@ -35,28 +53,23 @@ Result<int> print_list(const Json& items, bool as_json, std::initializer_list<co
     table.emplace_back();
     for (const char* field : fields) table.back().push_back(plain(item.value(field, Json())));
   }
-  TRY(print(format_table(table)));
-  return kSuccess;
+  return finish(print(format_table(table)));
+}
+
+Result<int> print_all(std::vector<std::string> path, bool as_json,
+                      std::initializer_list<const char*> fields) {
+  return print_list(TRY(TRY(Client::connect()).list({"GET", std::move(path)})), as_json, fields);
 }
 
 Result<int> print_item(const Json& item, bool as_json, const char* field) {
   if (as_json) return print_json(item);
-  TRY(print(printable(plain(item.at(field))) + '\n'));
-  return kSuccess;
+  return finish(print(printable(plain(item.at(field))) + '\n'));
 }
 
-Result<int> delete_each(const std::string& collection, const std::vector<std::string>& ids,
-                        const std::string& tenant) {
-  const Client client = TRY(Client::connect());
-  Result<int> outcome = kSuccess;
-  for (const std::string& id : ids) {
-    const Result<Json> removed = client.call({"DELETE", {collection, id}, {{"tenant", tenant}}});
-    if (removed) continue;
-    if (!outcome) complain(outcome.error().message);
-    outcome = Failure(removed.error());
-    if (removed.error().fault == Fault::interrupted) break;
-  }
-  return outcome;
+Targets& deletes_from(const Subcommand& command, const char* collection) {
+  Targets& targets = command.runs(delete_each);
+  targets.collection = collection;
+  return targets;
 }
 
 }  // namespace unclone::cli

@@ -13,12 +13,11 @@ std::string plain(const Json& value);
 Result<int> print_json(Json value);
 /// The items as JSON, or else as a table of these fields.
 Result<int> print_list(const Json& items, bool as_json, std::initializer_list<const char*> fields);
+/// The same for every page of the list at that path.
+Result<int> print_all(std::vector<std::string> path, bool as_json,
+                      std::initializer_list<const char*> fields);
 /// One item as JSON, or else that field alone.
 Result<int> print_item(const Json& item, bool as_json, const char* field = "id");
-
-/// For each of `ids`, whatever happens to the others. The last failure is the result.
-Result<int> delete_each(const std::string& collection, const std::vector<std::string>& ids,
-                        const std::string& tenant = {});
 
 /// The arguments of the commands that list things, or that act on one.
 struct Target {
@@ -27,8 +26,12 @@ struct Target {
 };
 
 struct Targets {
+  std::string collection;
   std::vector<std::string> ids;
   std::string tenant;
 };
+
+/// Makes `command` delete items of that collection, each whatever happens to the others.
+Targets& deletes_from(const Subcommand& command, const char* collection);
 
 }  // namespace unclone::cli

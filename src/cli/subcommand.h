@@ -22,6 +22,12 @@ inline constexpr int kFinding = 1;
 inline constexpr int kWrongCall = 2;
 inline constexpr int kFailure = 125;
 
+/// For a command whose last step decides whether it has succeeded.
+template <class T>
+Result<int> finish(const Result<T>& last_step) {
+  return last_step ? Result<int>(kSuccess) : Failure(last_step.error());
+}
+
 /// What parsing has found so far.
 struct Invocation {
   Action action;

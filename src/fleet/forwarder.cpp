@@ -63,12 +63,9 @@ class Forwarder {
     const bool chooses = !subject.port && request.query.contains("node");
     if (!chooses && self_->instances.find(subject.id)) return std::nullopt;
     std::optional<Node> node = chooses ? TRY(reader_.wanted_node(request)) : std::nullopt;
-    const Result<SandboxRecord> record = catalog::get_sandbox(self_->database, subject.id);
-    if (!record && record.error().fault == Fault::not_found) return std::nullopt;
-    if (const std::int64_t holder = TRY(Result<SandboxRecord>(record)).lease; holder != 0) {
-      if (holder == self_->fence()) return std::nullopt;
-      return TRY(node_with(holder));
-    }
+    const auto record = TRY(if_found(catalog::get_sandbox(self_->database, subject.id)));
+    if (!record || record->lease == self_->fence()) return std::nullopt;
+    if (record->lease != 0) return TRY(node_with(record->lease));
     if (!node && may_start(*record, subject) && may_place(*self_, request)) {
       const SnapshotId& from =
           record->parked_in.text.empty() ? record->snapshot : record->parked_in;
@@ -80,8 +77,7 @@ class Forwarder {
 
   /// The lease of the other node that has the sandbox, if one has.
   Result<std::optional<std::int64_t>> holder_of(const SandboxId& id) const {
-    const Result<SandboxRecord> record = catalog::get_sandbox(self_->database, id);
-    if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
+    const auto record = TRY(if_found(catalog::get_sandbox(self_->database, id)));
     if (!record || record->lease == 0 || record->lease == self_->fence()) return std::nullopt;
     return record->lease;
   }

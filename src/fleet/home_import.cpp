@@ -9,32 +9,23 @@
 namespace unclone::fleet {
 namespace {
 
-class HomeImport {
- public:
-  HomeImport(snapshots::Repository& fleet, std::string fleet_id, Progress progress,
-             const config::Settings& single, catalog::Database& catalog, store::Store store)
-      : fleet_(&fleet),
-        fleet_id_(std::move(fleet_id)),
-        progress_(std::move(progress)),
-        single_(&single),
-        catalog_(&catalog),
-        store_(std::move(store)) {}
-
+struct HomeImport {
   Result<void> run() {
-    catalog::Database& into = *fleet_->database;
-    const std::string fact = "moved in " + keyed_digest(store_.derive_key("identity").reveal(), "");
+    catalog::Database& into = *fleet.database;
+    const std::string fact =
+        "moved in " + keyed_digest(old_store.derive_key("identity").reveal(), "");
     if (!TRY(catalog::get_fact(into, fact)).empty())
-      return fail(Fault::conflict, "{} has been moved into this fleet already", single_->home);
+      return fail(Fault::conflict, "{} has been moved into this fleet already", single.home);
     TRY(check_ready());
-    const snapshots::Lock no_sweeps = TRY(fleet_->sweep_lock.hold_off());
+    const snapshots::Lock no_sweeps = TRY(fleet.sweep_lock.hold_off());
     TRY(copy_data());
 
-    const WorkFolder work = TRY(WorkFolder::create(single_->home / "work"));
-    TRY(write_file(work / "moved", fleet_id_));
-    TRY(publish(work / "moved", single_->moved_mark()));
+    const WorkFolder work = TRY(WorkFolder::create(single.home / "work"));
+    TRY(write_file(work / "moved", fleet_id));
+    TRY(publish(work / "moved", single.moved_mark()));
     Result<void> merged = into.transact([&]() -> Result<void> {
-      TRY(catalog::check_mergeable(*catalog_, into));
-      TRY(catalog::merge(*catalog_, into, std::bind_front(&HomeImport::adapt, this),
+      TRY(catalog::check_mergeable(old_catalog, into));
+      TRY(catalog::merge(old_catalog, into, std::bind_front(&HomeImport::adapt, this),
                          [&](catalog::Template& built) {
                            return seal_again(built.build, built.content.sealed_keys);
                          }));
@@ -42,40 +33,39 @@ class HomeImport {
     });
     // Only an interruption can leave it open whether the transaction was committed.
     if (!merged && merged.error().fault != Fault::interrupted)
-      best_effort(remove_tree(single_->moved_mark()));
+      best_effort(remove_tree(single.moved_mark()));
     return merged;
   }
 
- private:
   Result<void> check_ready() const {
-    if (read_file(single_->moved_mark()).value_or(fleet_id_) != fleet_id_)
-      return fail(Fault::conflict, "{} has been moved into another fleet", single_->home);
-    if (!TRY(catalog::list_sandboxes(*catalog_, {.state = catalog::State::running})).empty()) {
+    if (read_file(single.moved_mark()).value_or(fleet_id) != fleet_id)
+      return fail(Fault::conflict, "{} has been moved into another fleet", single.home);
+    if (!TRY(catalog::list_sandboxes(old_catalog, {.state = catalog::State::running})).empty()) {
       return fail(Fault::conflict, "{} has running sandboxes; use 'unclone shutdown --park' on it",
-                  single_->home);
+                  single.home);
     }
-    return catalog::check_mergeable(*catalog_, *fleet_->database);
+    return catalog::check_mergeable(old_catalog, *fleet.database);
   }
 
   Result<void> copy_data() const {
     std::set<std::string> layers;
-    for (const catalog::Template& built : TRY(catalog::all_templates(*catalog_)))
+    for (const catalog::Template& built : TRY(catalog::all_templates(old_catalog)))
       layers.insert(built.content.layers.begin(), built.content.layers.end());
-    for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(*catalog_))) {
+    for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(old_catalog))) {
       if (!snapshot.stored) continue;
       const catalog::Manifest& manifest = snapshot.manifest;
       layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
       const std::string subject = fmt::format("snapshot {}", snapshot.id());
-      progress_(Tell::step, "copying " + subject);
+      progress(Tell::step, "copying " + subject);
       TRY(about(subject, copy_object(manifest.memory.text, std::nullopt)));
       TRY(about(subject, copy_object(manifest.id.text, snapshot.tenant)));
     }
-    image::Layers own(single_->layers_folder());
+    image::Layers own(single.layers_folder());
     for (const std::string& digest : layers) {
-      progress_(Tell::step, fmt::format("copying the layer {:.12}", digest));
-      TRY(fleet_->layers.local.add(TRY(own.verified(digest)), digest,
-                                   TRY(fleet_->settings.make_work_folder())));
-      TRY(fleet_->layers.share({&digest, 1}));
+      progress(Tell::step, fmt::format("copying the layer {:.12}", digest));
+      TRY(fleet.layers.local.add(TRY(own.verified(digest)), digest,
+                                 TRY(fleet.settings.make_work_folder())));
+      TRY(fleet.layers.share({&digest, 1}));
     }
     return {};
   }
@@ -83,9 +73,9 @@ class HomeImport {
   /// A memory image has its tenant as its description.
   Result<void> copy_object(const std::string& name,
                            const std::optional<std::string>& tenant) const {
-    const store::Store& into = fleet_->storage.store();
+    const store::Store& into = fleet.storage.store();
     if (TRY(into.seems_whole(name))) return {};
-    const store::ObjectReader reader = TRY(store_.get(name));
+    const store::ObjectReader reader = TRY(old_store.get(name));
     TRY(into.put(name, tenant.value_or(reader.description()), reader.description(),
                  std::bind_front(&store::ObjectReader::copy_to, &reader)));
     return {};
@@ -99,17 +89,17 @@ class HomeImport {
 
   Result<void> seal_again(std::string_view context, std::string& sealed) const {
     if (sealed.empty()) return {};
-    const Secret secrets = TRY(store_.unseal(context, sealed));
-    sealed = TRY(fleet_->storage.store().seal(context, secrets));
+    const Secret secrets = TRY(old_store.unseal(context, sealed));
+    sealed = TRY(fleet.storage.store().seal(context, secrets));
     return {};
   }
 
-  snapshots::Repository* fleet_;
-  std::string fleet_id_;
-  Progress progress_;
-  const config::Settings* single_;
-  catalog::Database* catalog_;
-  store::Store store_;
+  snapshots::Repository& fleet;
+  const std::string& fleet_id;
+  const Progress& progress;
+  const config::Settings& single;
+  catalog::Database& old_catalog;
+  const store::Store old_store;
 };
 
 }  // namespace
@@ -125,8 +115,8 @@ Result<void> import_home(snapshots::Repository& fleet, const std::string& fleet_
   }
   const std::unique_ptr<catalog::Database> catalog =
       TRY(catalog::open_sqlite(single.catalog_file()));
-  return HomeImport(fleet, fleet_id, progress, single, *catalog,
-                    TRY(store::Store::open(single.store_settings())))
+  return HomeImport{fleet,  fleet_id, progress,
+                    single, *catalog, TRY(store::Store::open(single.store_settings()))}
       .run();
 }
 

@@ -36,8 +36,7 @@ Result<store::Store> Membership::open_store(store::Settings settings) {
   if (lacks_store && TRY(store.names()).empty())
     TRY(store.put(snapshots::kFleetMark, snapshots::kFleetMark, id,
                   [](store::ObjectWriter&) { return Result<void>(); }));
-  const Result<store::ObjectReader> mark = store.get(snapshots::kFleetMark);
-  if (!mark && mark.error().fault != Fault::not_found) return Failure(mark.error());
+  const auto mark = TRY(if_found(store.get(snapshots::kFleetMark)));
   if (!mark || mark->description() != id) {
     return fail(Fault::conflict, "the store at s3_url is not that of the fleet at database_url{}",
                 lacks_store ? "; give a new fleet an empty bucket or prefix" : "");

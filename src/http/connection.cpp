@@ -6,7 +6,6 @@
 #include "http/exchange.h"
 #include "http/headers.h"
 #include "http/mailbox.h"
-#include "http/response.h"
 #include "http/via.h"
 
 namespace unclone::http {

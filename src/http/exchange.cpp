@@ -4,7 +4,6 @@
 
 #include "base/text/text.h"
 #include "http/headers.h"
-#include "http/response.h"
 
 namespace unclone::http {
 

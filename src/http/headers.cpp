@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <boost/beast/http/status.hpp>
+
 #include "base/text/text.h"
 
 namespace unclone::http {
@@ -55,6 +57,22 @@ std::string format_head(std::string_view first_line, const HeaderList& headers) 
   std::string text = fmt::format("{}\r\n", first_line);
   for (const auto& [name, value] : headers) text += fmt::format("{}: {}\r\n", name, value);
   return text + "\r\n";
+}
+
+std::string format_response(const Request& request, const Response& response, bool keep_alive) {
+  using boost::beast::http::int_to_status;
+  HeaderList headers;
+  for (const auto& [name, value] : response.headers) headers.push_back({name, value});
+  if (response.source) {
+    headers.push_back({"Transfer-Encoding", "chunked"});
+  } else if (response.status >= 200 && response.status != 204) {
+    headers.push_back({"Content-Length", std::to_string(response.body.size())});
+  }
+  if (!keep_alive) headers.push_back({"Connection", "close"});
+  const std::string_view reason = obsolete_reason(int_to_status(response.status));
+  const std::string head =
+      format_head(fmt::format("HTTP/1.1 {} {}", response.status, reason), headers);
+  return request.method == "HEAD" ? head : head + response.body;
 }
 
 std::string format_chunk(std::string_view data) {

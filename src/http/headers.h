@@ -17,6 +17,8 @@ HeaderList end_to_end(const HeaderList& headers);
 std::string upgrade_of(const Request& request);
 
 std::string format_head(std::string_view first_line, const HeaderList& headers);
+/// All of it but what its source gives.
+std::string format_response(const Request& request, const Response& response, bool keep_alive);
 /// Empty `data` makes the last chunk.
 std::string format_chunk(std::string_view data);
 

@@ -205,8 +205,4 @@ Result<bool> ResponseParser::read_head(std::string& input, ResponseHead& head) {
   return true;
 }
 
-std::string_view reason_phrase(unsigned status) {
-  return beast::http::obsolete_reason(beast::http::int_to_status(status));
-}
-
 }  // namespace unclone::http

@@ -58,6 +58,4 @@ class ResponseParser : public Parser {
   Result<bool> read_head(std::string& input, ResponseHead& head);
 };
 
-std::string_view reason_phrase(unsigned status);
-
 }  // namespace unclone::http

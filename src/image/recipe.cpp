@@ -286,10 +286,6 @@ Recipe base_recipe() {
           .is_public = true};
 }
 
-Result<Recipe> read_recipe(const Path& file, const RecipeRights& rights) {
-  return parse_recipe(TRY(read_toml_file(file)), file, rights);
-}
-
 Result<Recipe> parse_recipe(std::string_view text, const Path& file, const RecipeRights& rights) {
   const TomlTable table = TRY(TomlTable::parse(text, file));
   TRY(table.allow_only({"name",

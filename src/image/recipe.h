@@ -112,7 +112,6 @@ struct RecipeRights {
 };
 
 /// A mistake is reported as "FILE:LINE: cause". Files to copy are found from the file's folder.
-Result<Recipe> read_recipe(const Path& file, const RecipeRights& rights = {});
 Result<Recipe> parse_recipe(std::string_view text, const Path& file,
                             const RecipeRights& rights = {});
 

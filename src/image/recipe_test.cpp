@@ -1,6 +1,7 @@
 #include "image/recipe.h"
 
 #include "base/io/file.h"
+#include "base/text/toml_table.h"
 #include "support/testing.h"
 
 namespace unclone::image {
@@ -89,7 +90,10 @@ TEST(Recipe, IsReadAsWindowsSavesIt) {
   for (const char letter : text) utf16 += {letter, '\0'};
   for (const std::string& saved : {text, "\xef\xbb\xbf" + text, utf16}) {
     must(write_file(folder / "api.toml", saved));
-    EXPECT_EQ(must(read_recipe(folder / "api.toml")).steps.at(0).command, "a\nb");
+    EXPECT_EQ(must(parse_recipe(must(read_toml_file(folder / "api.toml")), "api.toml"))
+                  .steps.at(0)
+                  .command,
+              "a\nb");
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/text.h"
-#include "oci/blob.h"
 #include "oci/bounds.h"
 
 namespace unclone::oci {

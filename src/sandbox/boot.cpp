@@ -5,7 +5,6 @@
 #include "base/io/sparse.h"
 #include "base/text/text.h"
 #include "image/disk.h"
-#include "image/initramfs.h"
 #include "sandbox/capture.h"
 #include "sandbox/renewal.h"
 #include "sandbox/template_keys.h"
@@ -108,7 +107,7 @@ Result<snapshots::Snapshot> boot_on_disk_of(const snapshots::Repository& reposit
     const auto& [fault, cause, number] = repaired.error();
     if (fault == Fault::no_space || fault == Fault::interrupted) return Failure(repaired.error());
     // The guest's kernel may mount it all the same. The other lines may name its files.
-    stored.boot_notice += "; its disk could not be checked: " + cause.substr(0, cause.find('\n'));
+    stored.boot_notice += "; its disk could not be checked: " + first_line(cause);
   }
 
   vm::Guest guest = TRY(vms.boot(stored.manifest.blueprint, std::move(folder), net::Egress::off(),

@@ -41,7 +41,7 @@ Result<snapshots::Snapshot> pause_and_read(const vm::Guest& guest, const Capture
     snapshot.patch = TRY(guest.vm->changed_pages());
   }
   snapshot.disk = TRY(take_disk(guest, options));
-  snapshot.manifest.disk_used = snapshots::space_taken(snapshot.disk);
+  snapshot.manifest.disk_used = space_taken(snapshot.disk);
   for (const Extent& extent : snapshot.own_extents()) snapshot.manifest.own_memory += extent.length;
   return snapshot;
 }

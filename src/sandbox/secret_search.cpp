@@ -5,7 +5,6 @@
 #include "base/choice.h"
 #include "base/text/text.h"
 #include "scan/issued/issued.h"
-#include "scan/variables.h"
 #include "snapshots/secret_hits.h"
 
 namespace unclone::sandbox {

@@ -1,6 +1,7 @@
 #include "sandbox/warm_up.h"
 
 #include "base/io/wait.h"
+#include "base/text/kernel_tables.h"
 #include "base/text/units.h"
 #include "sandbox/systemd.h"
 #include "vm/command.h"
@@ -58,11 +59,8 @@ Result<void> wait_until_ready(const vm::Guest& guest, const auto& plan, const St
 
 Result<std::chrono::microseconds> cpu_time_of(const vm::Guest& guest, const Path& group) {
   const std::string statistics = TRY(vm::get_bytes(guest, group / "cpu.stat", kMiB));
-  std::vector<std::string_view> usage =
-      split(std::string_view(statistics).substr(0, statistics.find('\n')), ' ');
-  usage.resize(2);
   constexpr std::uint64_t kWrap = 1ULL << 62;  // The guest chose it, and a difference must fit.
-  return std::chrono::microseconds(parse_number<std::uint64_t>(usage[1]).value_or(0) % kWrap);
+  return std::chrono::microseconds(number_after(statistics, "usage_usec").value_or(0) % kWrap);
 }
 
 /// A process that is never idle is no error: it is captured as it is.
@@ -129,9 +127,8 @@ void start_processes_after_boot(vm::Guest& guest) {
                                        [](Tell /*kind*/, std::string_view /*text*/) {});
   if (started) return;
   // The other lines quote what the processes printed, and the notice is stored.
-  const std::string& cause = started.error().message;
   guest.boot_notice +=
-      "; its template's processes did not come up: " + cause.substr(0, cause.find('\n'));
+      "; its template's processes did not come up: " + first_line(started.error().message);
 }
 
 Result<void> restart_processes(const vm::Guest& guest) {

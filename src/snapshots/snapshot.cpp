@@ -1,7 +1,5 @@
 #include "snapshots/snapshot.h"
 
-#include <sys/stat.h>
-
 namespace unclone::snapshots {
 
 Result<void> Snapshot::for_each_own_page(const PieceSink& sink) const {
@@ -29,11 +27,6 @@ Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, Fd disk) {
   snapshot.manifest.disk_used = space_taken(snapshot.disk);
   TRY(flatten(snapshot));
   return snapshot;
-}
-
-std::uint64_t space_taken(const Fd& file) {
-  struct stat status{};
-  return ::fstat(file.get(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
 
 Result<void> flatten(Snapshot& snapshot) {

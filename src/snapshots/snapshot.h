@@ -66,9 +66,6 @@ struct Snapshot {
 /// A cold snapshot. `manifest` has all but what the disk decides.
 Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, Fd disk);
 
-/// What a sparse file takes up.
-std::uint64_t space_taken(const Fd& file);
-
 /// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and
 /// from then on its clones share those pages too.
 Result<void> flatten(Snapshot& snapshot);

@@ -2,7 +2,6 @@
 
 #include "base/io/file.h"
 #include "store/chunks/chunker.h"
-#include "store/chunks/garbage.h"
 #include "store/manifest.h"
 #include "store/vault.h"
 

@@ -15,65 +15,53 @@ namespace {
 
 constexpr Milliseconds kLongestFlush = 30min;
 
-class LayerBuild {
- public:
-  LayerBuild(snapshots::LayerStore& layers, vm::Factory& vms,
-             const catalog::TemplateContent& content, const BuildOptions& options,
-             const BuildCache& cache, std::vector<BuildStep> steps)
-      : layers_(&layers),
-        vms_(&vms),
-        content_(&content),
-        options_(&options),
-        cache_(&cache),
-        steps_(std::move(steps)) {}
-
+struct LayerBuild {
   Result<std::string> run() {
-    if (options_->use_cache) TRY(skip_cached());
-    if (done_ == steps_.size()) return layer_;
+    if (options.use_cache) TRY(skip_cached());
+    if (done == steps.size()) return top_layer;
     TRY(check_secrets());
     // They were made from an earlier run of a step that now runs again.
-    for (const BuildStep& step : std::span(steps_).subspan(done_)) TRY(cache_->forget(step.key));
+    for (const BuildStep& step : std::span(steps).subspan(done)) TRY(cache.forget(step.key));
     vm::Guest guest = TRY(start());
-    const std::stop_callback on_stop(options_->stop,
+    const std::stop_callback on_stop(options.stop,
                                      [&] { guest.channel->close(BuildOptions::called_off()); });
     for (;;) {
-      const BuildStep& step = steps_.at(done_);
+      const BuildStep& step = steps.at(done);
       TRY(guest.explain(
           about(step.name, step.run(guest).and_then([&] { return save(guest, step); }))));
-      if (++done_ == steps_.size()) return layer_;
+      if (++done == steps.size()) return top_layer;
       // The scrub took the guest's identity. The next step finds it as it would after a boot.
       TRY(guest.vm->resume());
       TRY(guest.explain(sandbox::renew(guest, sandbox::RenewalScope::fresh(), vm::kCallTimeout)));
     }
   }
 
- private:
   Result<void> skip_cached() {
-    for (done_ = steps_.size(); done_ > 0; --done_) {
-      layer_ = TRY(cache_->find(steps_[done_ - 1].key)).value_or("");
-      if (!layer_.empty()) break;
+    for (done = steps.size(); done > 0; --done) {
+      top_layer = TRY(cache.find(steps[done - 1].key)).value_or("");
+      if (!top_layer.empty()) break;
     }
-    for (const BuildStep& step : std::span(steps_).first(done_)) {
-      TRY(cache_->has(step.key));  // A later change may go back to it.
-      options_->progress(Tell::step, "cached: " + step.name);
+    for (const BuildStep& step : std::span(steps).first(done)) {
+      TRY(cache.has(step.key));  // A later change may go back to it.
+      options.progress(Tell::step, "cached: " + step.name);
     }
     return {};
   }
 
   Result<void> check_secrets() {
-    for (std::size_t index = 0; index < steps_.size(); ++index) {
-      for (const std::string& name : steps_[index].secrets) {
-        if (options_->secrets.contains(name)) {
-          searched_.insert(name);
-        } else if (index >= done_) {
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+      for (const std::string& name : steps[index].secrets) {
+        if (options.secrets.contains(name)) {
+          searched.insert(name);
+        } else if (index >= done) {
           return fail(Fault::invalid, "{0} needs the secret '{1}'; build with --secret {1}=@FILE",
-                      steps_[index].name, name);
+                      steps[index].name, name);
         }
       }
     }
-    for (const std::string& name : searched_) {
-      if (scan::is_searchable(options_->secrets.at(name).reveal())) continue;
-      options_->progress(
+    for (const std::string& name : searched) {
+      if (scan::is_searchable(options.secrets.at(name).reveal())) continue;
+      options.progress(
           Tell::step,
           fmt::format("warning: the secret '{}' is too short to search the layer for", name));
     }
@@ -81,10 +69,10 @@ class LayerBuild {
   }
 
   Result<vm::Guest> start() const {
-    TRY(options_->check_wanted());
-    options_->progress(Tell::step, "booting the build's VM");
-    return sandbox::boot(*vms_, *content_,
-                         layer_.empty() ? Path() : TRY(layers_->local.verified(layer_)));
+    TRY(options.check_wanted());
+    options.progress(Tell::step, "booting the build's VM");
+    return sandbox::boot(vms, content,
+                         top_layer.empty() ? Path() : TRY(layers.local.verified(top_layer)));
   }
 
   /// Leaves the guest paused, with no process and no secret of the step.
@@ -92,24 +80,24 @@ class LayerBuild {
     TRY(guest.call(wire::Scrub{}, kLongestFlush));
     if (!step.secrets.empty()) TRY(guest.call(wire::PlaceSecrets{}));
     TRY(guest.vm->pause());
-    std::string saved = TRY(cache_->add(step.key, [&](const Path& file) -> Result<void> {
-      TRY(image::make_layer(guest.folder / vmm::kDiskFile, file, vms_->settings.confinement));
+    std::string saved = TRY(cache.add(step.key, [&](const Path& file) -> Result<void> {
+      TRY(image::make_layer(guest.folder / vmm::kDiskFile, file, vms.settings.confinement));
       return inspect(TRY(scan::Image::map(TRY(Fd::open(file, O_RDONLY)))));
     }));
-    if (!layer_.empty()) cache_->let_go(layer_);
-    layer_ = std::move(saved);
+    if (!top_layer.empty()) cache.let_go(top_layer);
+    top_layer = std::move(saved);
     return {};
   }
 
   Result<void> inspect(const scan::Image& layer) const {
-    if (const std::uint64_t most = vms_->settings.max_image_size; layer.data_size() > most) {
+    if (const std::uint64_t most = vms.settings.max_image_size; layer.data_size() > most) {
       return fail(Fault::too_large, "the build has written more than max_image_size, which is {}",
                   format_size(most));
     }
-    const std::vector<std::string> names(searched_.begin(), searched_.end());
+    const std::vector<std::string> names(searched.begin(), searched.end());
     std::vector<std::string_view> values;
     values.reserve(names.size());
-    for (const std::string& name : names) values.push_back(options_->secrets.at(name).reveal());
+    for (const std::string& name : names) values.push_back(options.secrets.at(name).reveal());
     const std::vector<scan::Hit> hits = TRY(scan::find_issued(layer, values));
     if (hits.empty()) return {};
     return fail(Fault::failed,
@@ -117,16 +105,16 @@ class LayerBuild {
                 names.at(hits.front().secret));
   }
 
-  snapshots::LayerStore* layers_;
-  vm::Factory* vms_;
-  const catalog::TemplateContent* content_;
-  const BuildOptions* options_;
-  const BuildCache* cache_;
-  std::vector<BuildStep> steps_;
-  /// How many of the steps are in `layer_`.
-  std::size_t done_ = 0;
-  std::string layer_;
-  std::set<std::string> searched_;
+  snapshots::LayerStore& layers;
+  vm::Factory& vms;
+  const catalog::TemplateContent& content;
+  const BuildOptions& options;
+  const BuildCache& cache;
+  const std::vector<BuildStep> steps;
+  /// How many of the steps are in `top_layer`.
+  std::size_t done = 0;
+  std::string top_layer;
+  std::set<std::string> searched;
 };
 
 }  // namespace
@@ -134,7 +122,7 @@ class LayerBuild {
 Result<std::string> build_layer(snapshots::LayerStore& layers, vm::Factory& vms,
                                 const catalog::TemplateContent& content,
                                 const BuildOptions& options, const BuildCache& cache) {
-  return LayerBuild(layers, vms, content, options, cache, TRY(plan_steps(vms, content, options)))
+  return LayerBuild{layers, vms, content, options, cache, TRY(plan_steps(vms, content, options))}
       .run();
 }
 

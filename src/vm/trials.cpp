@@ -105,7 +105,7 @@ Result<vmm::Obstacle> find_kvm_obstacle(const vmm::Vmm& vmm, const config::Setti
   // Only a hang is remembered. Any other failure may pass, and is quick to meet again.
   const auto& [fault, cause, number] = verdict.error();
   if (fault == Fault::interrupted || fault == Fault::no_space) return verdict;
-  return cause.substr(0, cause.find('\n'));
+  return first_line(cause);
 }
 
 Result<vmm::Obstacle> find_vmgenid_obstacle(const vmm::Vmm& vmm, const config::Settings& settings,

@@ -4,8 +4,6 @@
 #include <fcntl.h>
 
 #include "api/client/local_daemon.h"
-#include "api/log.h"
-#include "base/io/fd.h"
 #include "base/io/wait.h"
 #include "base/process/environment.h"
 #include "base/text/text.h"

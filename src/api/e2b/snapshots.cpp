@@ -125,10 +125,8 @@ std::string template_named(std::string name) {
 Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std::string& name) {
   const std::string plain = without_default_tag(name);
   if (!SnapshotId::parse(plain)) return call.queries.named_snapshot(call.caller.tenant, plain);
-  Result<SnapshotRecord> snapshot = v1::visible_snapshot(call, plain);
-  if (!snapshot && snapshot.error().fault != Fault::not_found) return Failure(snapshot.error());
-  if (!snapshot || !snapshot->stored) return std::nullopt;
-  return *std::move(snapshot);
+  const auto snapshot = TRY(if_found(v1::visible_snapshot(call, plain)));
+  return snapshot && snapshot->stored ? snapshot : std::nullopt;
 }
 
 v1::Routes kSnapshotRoutes = {

@@ -1,7 +1,6 @@
 #include "api/e2b/views.h"
 
 #include "api/e2b/network.h"
-#include "api/proxy/proxy.h"
 
 namespace unclone::api::e2b {
 namespace {

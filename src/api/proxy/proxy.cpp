@@ -7,25 +7,6 @@
 namespace unclone::api::proxy {
 namespace {
 
-static_assert(http::Upstream::kLargestPiece <= wire::kMaxSegment);
-
-class GuestUpstream final : public http::Upstream {
- public:
-  explicit GuestUpstream(std::unique_ptr<service::PortConnection> connection)
-      : connection_(std::move(connection)) {}
-
-  void receive(std::function<void(Result<std::string>)> deliver) override {
-    connection_->receive(std::move(deliver));
-  }
-  void send(std::string piece, bool last, http::Sink::Taken taken) override {
-    connection_->send(std::move(piece), last, std::move(taken));
-  }
-  void end_in_order() override { connection_->end_in_order(); }
-
- private:
-  std::unique_ptr<service::PortConnection> connection_;
-};
-
 Result<Milliseconds> patience_of(const http::Request& request) {
   const std::string_view given = header_of(request, "unclone-timeout");
   if (given.empty()) return 5min;
@@ -111,7 +92,7 @@ Result<http::Response> Proxy::serve(const http::Request& request, const Destinat
 }
 
 Result<std::shared_ptr<http::Upstream>> Proxy::connect(const SandboxId& id, std::uint16_t port) {
-  return std::make_shared<GuestUpstream>(TRY(dialer_.dial(id, port)));
+  return TRY(dialer_.dial(id, port));
 }
 
 /// Its refusals are the same whether or not the sandbox exists.

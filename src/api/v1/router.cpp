@@ -1,6 +1,5 @@
 #include "api/v1/router.h"
 
-#include "api/proxy/proxy.h"
 #include "http/errors.h"
 
 namespace unclone::api::v1 {

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "api/v1/network.h"
-#include "catalog/descendant_slots.h"
 #include "catalog/templates.h"
 #include "snapshots/coverage.h"
 

@@ -3,6 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -75,6 +76,11 @@ Result<void> copy_sparse(const Fd& from, const Fd& to) {
   return for_each_nonzero(from, [&](std::uint64_t offset, std::string_view bytes) {
     return to.write_at(offset, bytes);
   });
+}
+
+std::uint64_t space_taken(const Path& file) {
+  struct stat status{};
+  return ::stat(file.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
 
 Result<Fd> make_memory_file(const char* name, std::uint64_t size) {

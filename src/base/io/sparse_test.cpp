@@ -1,7 +1,5 @@
 #include "base/io/sparse.h"
 
-#include <sys/stat.h>
-
 #include "base/digest.h"
 #include "base/text/units.h"
 #include "support/testing.h"
@@ -26,10 +24,8 @@ TEST(Sparse, ZerosTakeNoRoomInACopy) {
   const Fd to = must(make_memory_file("to", 0));
   must(from.write_at(kMiB, std::string(kMiB, '\0') + 'x'));
   must(copy_sparse(from, to));
-  struct stat status{};
-  ::fstat(to.get(), &status);
-  EXPECT_EQ(status.st_size, kGiB);
-  EXPECT_LE(status.st_blocks * S_BLKSIZE, 2 * kMiB);
+  EXPECT_EQ(must(to.size()), kGiB);
+  EXPECT_LE(space_taken(to), 2 * kMiB);
 }
 
 TEST(Sparse, TheDigestSeesWhereAPageIs) {

@@ -15,6 +15,10 @@ std::string to_hex(std::string_view bytes);
 bool is_hex(std::string_view text, std::size_t digits);
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
+/// Of an error, the cause without what it quotes from a guest or a tool.
+inline std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
 
 /// The pieces between separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -1,18 +1,12 @@
 #include "base/text/unicode.h"
 
 #include <cstdint>
+#include <iterator>
+
+#include <boost/locale/utf.hpp>
 
 namespace unclone {
-namespace {
-
-void append_utf8(std::string& text, std::uint32_t point) {
-  unsigned more = 0;
-  for (const std::uint32_t limit : {0x80, 0x800, 0x10000}) more += point >= limit ? 1 : 0;
-  text += static_cast<char>((more == 0 ? 0 : 0xff80U >> more) | (point >> (6 * more)));
-  while (more-- > 0) text += static_cast<char>(0x80 | ((point >> (6 * more)) & 0x3f));
-}
-
-}  // namespace
+using Utf8 = boost::locale::utf::utf_traits<char>;
 
 std::optional<std::string> decode_text(std::string_view bytes) {
   if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
@@ -33,9 +27,16 @@ std::optional<std::string> decode_text(std::string_view bytes) {
         return std::nullopt;
       point = 0x10000 + ((point & 0x3ff) << 10) + (unit(at) & 0x3ff);
     }
-    append_utf8(text, point);
+    Utf8::encode(point, std::back_inserter(text));
   }
   return text;
+}
+
+bool is_utf8(std::string_view bytes) {
+  for (const char* next = bytes.begin(); next != bytes.end();) {
+    if (!boost::locale::utf::is_valid_codepoint(Utf8::decode(next, bytes.end()))) return false;
+  }
+  return true;
 }
 
 }  // namespace unclone

@@ -11,4 +11,6 @@ namespace unclone {
 /// Empty if the mark is UTF-16's and the rest is not.
 std::optional<std::string> decode_text(std::string_view bytes);
 
+bool is_utf8(std::string_view bytes);
+
 }  // namespace unclone

@@ -13,7 +13,7 @@ namespace {
 
 Failure out_of_reach(std::string_view cause) {
   return fail(Fault::unavailable, "the fleet's database is unavailable: {}",
-              printable(trim(cause.substr(0, cause.find('\n')))));
+              printable(trim(first_line(cause))));
 }
 
 Row row_of(const PGresult* answer, int row) {

@@ -1,8 +1,7 @@
 #include "catalog/sql/postgres_values.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/text/base64.h"
+#include "base/text/unicode.h"
 
 namespace unclone::catalog {
 namespace {
@@ -16,15 +15,6 @@ constexpr unsigned kTextType = 25;
 
 /// Text that begins with this goes on in base64.
 constexpr char kEscape = '\1';
-
-bool is_utf8(const std::string& text) {
-  if (std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; })) return true;
-  const auto dump = [&](nlohmann::json::error_handler_t invalid_bytes) {
-    return nlohmann::json(text).dump(-1, ' ', false, invalid_bytes);
-  };
-  return dump(nlohmann::json::error_handler_t::replace) ==
-         dump(nlohmann::json::error_handler_t::ignore);
-}
 
 }  // namespace
 

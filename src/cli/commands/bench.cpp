@@ -24,8 +24,7 @@ Result<int> run_bench(const BenchArguments& arguments) {
   }
   const auto [report, ending] = TRY(bench::run(*TRY(open_local_host()), options));
   if (!report.is_empty()) TRY(print(arguments.json ? report.to_json() : report.to_table()));
-  TRY(ending);
-  return kSuccess;
+  return finish(ending);
 }
 
 }  // namespace

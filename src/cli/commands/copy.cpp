@@ -210,8 +210,7 @@ Result<int> run_copy(const CopyArguments& arguments) {
   const std::size_t colon = remote.find(':');
   const Path path = colon + 1 == remote.size() ? "." : remote.substr(colon + 1);
   const SandboxFiles files(TRY(Client::connect()), remote.substr(0, colon), arguments.user);
-  TRY(inward ? files.copy_in(arguments.from, path) : files.copy_out(path, arguments.to));
-  return kSuccess;
+  return finish(inward ? files.copy_in(arguments.from, path) : files.copy_out(path, arguments.to));
 }
 
 }  // namespace

@@ -22,9 +22,8 @@ struct ServeArguments {
 };
 
 Result<int> run_serve(const ServeArguments& arguments) {
-  TRY(daemon::serve(TRY(config::Config::load(arguments.config, arguments.options)),
-                    arguments.detached));
-  return kSuccess;
+  return finish(daemon::serve(TRY(config::Config::load(arguments.config, arguments.options)),
+                              arguments.detached));
 }
 
 struct ShutdownArguments {
@@ -72,8 +71,7 @@ Result<int> run_shutdown(const ShutdownArguments& arguments) {
         fmt::format("sandboxes that run on, for the next daemon to adopt: {}", running.size()));
   }
   TRY(client.call({"POST", {"shutdown"}}));
-  TRY(about("the daemon has not stopped", lock_file(config.host.daemon_lock(), 2min)));
-  return kSuccess;
+  return finish(about("the daemon has not stopped", lock_file(config.host.daemon_lock(), 2min)));
 }
 
 struct EventArguments {
@@ -89,9 +87,9 @@ Result<int> run_events(const EventArguments& arguments) {
                                        event.value("sandbox", "-"), event.value("snapshot", "-"),
                                        plain(event.at("detail")))));
   };
-  TRY(TRY(Client::connect())
+  return finish(
+      TRY(Client::connect())
           .follow({"GET", {"events"}, {{"follow", arguments.follow ? "true" : "false"}}}, show));
-  return kSuccess;
 }
 
 struct KeyArguments {
@@ -104,13 +102,11 @@ Result<int> create_key(const KeyArguments& arguments) {
   Json body = Json::object();
   if (arguments.tenant != catalog::kOwner) body["tenant"] = arguments.tenant;
   if (arguments.metrics) body["metrics"] = true;
-  return print_item(TRY(TRY(Client::connect()).call({"POST", {"keys"}, {}, body})), arguments.json,
-                    "key");
+  return print_item(TRY(ask_daemon({"POST", {"keys"}, {}, body})), arguments.json, "key");
 }
 
 Result<int> list_keys(const Target& arguments) {
-  return print_list(TRY(TRY(Client::connect()).list({"GET", {"keys"}})), arguments.json,
-                    {"id", "tenant", "metrics", "created_at"});
+  return print_all({"keys"}, arguments.json, {"id", "tenant", "metrics", "created_at"});
 }
 
 void declare_key(const Subcommand& unclone) {
@@ -127,10 +123,7 @@ void declare_key(const Subcommand& unclone) {
 
   const Subcommand rm = group.add("rm", "Remove keys, and end their streams, tokens and logins",
                                   "key rm key_0123456789abcdef");
-  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
-                     return delete_each("keys", targets.ids);
-                   }).ids,
-          "The keys' IDs");
+  rm.list("ids", deletes_from(rm, "keys").ids, "The keys' IDs");
 }
 
 }  // namespace

@@ -64,8 +64,7 @@ Result<int> run_env(const EnvArguments& arguments) {
   for (const auto& entry : variables.items())
     lines +=
         fmt::format("export {}={}\n", entry.key(), single_quoted(printable(plain(entry.value()))));
-  TRY(print(arguments.json ? api::to_text(variables, 2) : lines));
-  return kSuccess;
+  return finish(print(arguments.json ? api::to_text(variables, 2) : lines));
 }
 
 }  // namespace

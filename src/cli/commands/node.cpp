@@ -8,8 +8,8 @@ namespace unclone::cli {
 namespace {
 
 Result<int> list_nodes(const Target& arguments) {
-  return print_list(TRY(TRY(Client::connect()).list({"GET", {"nodes"}})), arguments.json,
-                    {"id", "state", "sandboxes", "free_memory_mib", "address", "version"});
+  return print_all({"nodes"}, arguments.json,
+                   {"id", "state", "sandboxes", "free_memory_mib", "address", "version"});
 }
 
 struct DrainArguments : Target {
@@ -18,13 +18,11 @@ struct DrainArguments : Target {
 
 Result<int> run_drain(const DrainArguments& arguments) {
   const Json drained =
-      TRY(TRY(Client::connect())
-              .call({arguments.undo ? "DELETE" : "POST", {"nodes", arguments.id, "drain"}}));
+      TRY(ask_daemon({arguments.undo ? "DELETE" : "POST", {"nodes", arguments.id, "drain"}}));
   if (arguments.undo) return kSuccess;
   if (arguments.json) return print_json(drained);
-  TRY(print(fmt::format("{} moved, {} left parked\n", plain(drained.at("moved")),
-                        plain(drained.at("parked")))));
-  return kSuccess;
+  return finish(print(fmt::format("{} moved, {} left parked\n", plain(drained.at("moved")),
+                                  plain(drained.at("parked")))));
 }
 
 Result<int> run_home_import(const Target& arguments) {
@@ -33,8 +31,7 @@ Result<int> run_home_import(const Target& arguments) {
     return fail(Fault::invalid, "run this with the settings of a node, such as database_url");
   const config::Config single = TRY(config::Config::of_home(arguments.id));
   const std::unique_ptr<daemon::Host> host = TRY(daemon::Host::open(config.host, show_progress));
-  TRY(fleet::import_home(host->repository, host->fleet->id, show_progress, single.host));
-  return kSuccess;
+  return finish(fleet::import_home(host->repository, host->fleet->id, show_progress, single.host));
 }
 
 }  // namespace

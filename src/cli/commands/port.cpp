@@ -35,7 +35,7 @@ Result<int> show_port(const PortCall& arguments) {
   if (arguments.port == kAllPorts) {
     if (changes || arguments.login || arguments.logout)
       return fail(Fault::invalid, "name a port; see --help");
-    const Json rules = TRY(TRY(Client::connect()).call({"GET", path}));
+    const Json rules = TRY(ask_daemon({"GET", path}));
     if (rules.at("others").at("public") == true)
       complain("every port that is not listed is public");
     return print_list(rules.at("items"), arguments.json, {"port", "public", "wake", "url"});

@@ -105,9 +105,8 @@ Result<int> run_once(const RunArguments& arguments) {
 }
 
 Result<int> run_ps(const Target& arguments) {
-  return print_list(
-      TRY(TRY(Client::connect()).list({"GET", {"sandboxes", arguments.id, "processes"}})),
-      arguments.json, {"id", "pid", "user", "exit", "command"});
+  return print_all({"sandboxes", arguments.id, "processes"}, arguments.json,
+                   {"id", "pid", "user", "exit", "command"});
 }
 
 struct ProcessArguments {
@@ -133,12 +132,10 @@ Result<int> run_attach(const ProcessArguments& arguments) {
 }
 
 Result<int> run_kill(const ProcessArguments& arguments) {
-  TRY(TRY(Client::connect())
-          .call({"POST",
-                 {"sandboxes", arguments.id, "processes", arguments.process, "signal"},
-                 {},
-                 {{"signal", arguments.signal}}}));
-  return kSuccess;
+  return finish(ask_daemon({"POST",
+                            {"sandboxes", arguments.id, "processes", arguments.process, "signal"},
+                            {},
+                            {{"signal", arguments.signal}}}));
 }
 
 }  // namespace

@@ -15,12 +15,7 @@ constexpr const char* kBootHelp = "Boot on the stored disk, without the memory";
 
 Result<Json> act_on(const std::string& id, const char* action, Json body = {},
                     const std::string& node = {}) {
-  return TRY(Client::connect())
-      .call({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)});
-}
-
-Result<int> quietly(const Result<Json>& outcome) {
-  return outcome.map([](const Json&) { return kSuccess; });
+  return ask_daemon({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)});
 }
 
 /// `copy` is a sandbox or a snapshot.
@@ -129,7 +124,7 @@ Result<int> run_ttl(const TargetAndValue& arguments) {
   Json body;
   body["ttl_seconds"] = TRY(seconds_or_none("ttl", arguments.value));
   if (!arguments.on_expiry.empty()) body["on_expiry"] = arguments.on_expiry;
-  return quietly(act_on(arguments.id, "ttl", body));
+  return finish(act_on(arguments.id, "ttl", body));
 }
 
 struct NetworkArguments : Target {
@@ -141,7 +136,7 @@ Result<int> run_network(const NetworkArguments& arguments) {
   const ApiCall call = rules.is_null()
                            ? ApiCall{"GET", {"sandboxes", arguments.id}}
                            : ApiCall{"PUT", {"sandboxes", arguments.id, "network"}, {}, rules};
-  return print_json(TRY(TRY(Client::connect()).call(call))["network"]);
+  return print_json(TRY(ask_daemon(call))["network"]);
 }
 
 struct ListArguments : Target {
@@ -166,16 +161,14 @@ struct InspectArguments : Target {
 
 Result<int> run_inspect(const InspectArguments& arguments) {
   const char* const collection = arguments.id.starts_with("sn_") ? "snapshots" : "sandboxes";
-  const Json item = TRY(TRY(Client::connect()).call({"GET", {collection, arguments.id}}));
+  const Json item = TRY(ask_daemon({"GET", {collection, arguments.id}}));
   if (!arguments.show_token) return print_json(item);
-  TRY(print(api::to_text(item, 2)));
-  return kSuccess;
+  return finish(print(api::to_text(item, 2)));
 }
 
 Result<int> run_logs(const Target& arguments) {
-  return quietly(
-      TRY(Client::connect())
-          .call({.method = "GET", .path = {"sandboxes", arguments.id, "logs"}, .download = print}));
+  return finish(ask_daemon(
+      {.method = "GET", .path = {"sandboxes", arguments.id, "logs"}, .download = print}));
 }
 
 template <class Arguments>
@@ -250,10 +243,7 @@ void declare_changes(const Subcommand& unclone) {
   network.flag("--json", ruled.json, "It is JSON either way");
 
   const Subcommand rm = unclone.add("rm", "Remove sandboxes", "rm $ID");
-  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
-                     return delete_each("sandboxes", targets.ids);
-                   }).ids,
-          "The sandboxes");
+  rm.list("ids", deletes_from(rm, "sandboxes").ids, "The sandboxes");
 }
 
 void declare_reports(const Subcommand& unclone) {

@@ -22,7 +22,7 @@ Result<int> set_secrets(const SecretCall& arguments) {
 }
 
 Result<int> list_secrets(const SecretCall& arguments) {
-  const Json sandbox = TRY(TRY(Client::connect()).call({"GET", {"sandboxes", arguments.id}}));
+  const Json sandbox = TRY(ask_daemon({"GET", {"sandboxes", arguments.id}}));
   Json items = Json::array();
   for (const Json& name : sandbox.at("secrets")) items.push_back({{"id", name}});
   return print_list(items, arguments.json, {"id"});

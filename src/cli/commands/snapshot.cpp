@@ -65,8 +65,7 @@ Result<int> run_tree(const Target& arguments) {
     branches.emplace(under(snapshot.at("parent")),
                      std::pair(plain(snapshot.at("id")), describe(snapshot)));
   }
-  TRY(print(draw(branches, "", "")));
-  return kSuccess;
+  return finish(print(draw(branches, "", "")));
 }
 
 Result<int> run_verify(const Target& arguments) {
@@ -83,8 +82,7 @@ Result<int> run_verify(const Target& arguments) {
 }
 
 Result<int> run_gc(const Target& /*none*/) {
-  TRY(TRY(Client::connect()).call({"POST", {"gc"}}));
-  return kSuccess;
+  return finish(ask_daemon({"POST", {"gc"}}));
 }
 
 }  // namespace
@@ -106,10 +104,7 @@ void declare_snapshot(const Subcommand& unclone) {
 
   const Subcommand rm =
       group.add("rm", "Remove checkpoints; their descendants run on", "snapshot rm $SNAPSHOT");
-  rm.list("ids", rm.runs<Targets>([](const Targets& targets) {
-                     return delete_each("snapshots", targets.ids);
-                   }).ids,
-          "The checkpoints");
+  rm.list("ids", deletes_from(rm, "snapshots").ids, "The checkpoints");
 
   declare_export_and_import(group);
   group.add("gc", "Remove the stored data that nothing needs", "snapshot gc").runs(run_gc);

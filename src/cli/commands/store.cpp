@@ -71,8 +71,7 @@ Result<int> run_import(const ExportArguments& arguments) {
   const Secret key = TRY(store::load_master_key({arguments.key(), {}}));
   const catalog::SnapshotRecord record = TRY(snapshots::import_snapshot(
       TRY(open_local_host())->repository, file, key, arguments.tenant, arguments.allow_secrets));
-  TRY(print(record.id().text + '\n'));
-  return kSuccess;
+  return finish(print(record.id().text + '\n'));
 }
 
 struct RotateArguments {

@@ -66,27 +66,24 @@ Result<int> run_build(const BuildArguments& arguments) {
   const image::Recipe recipe = TRY(image::parse_recipe(text, arguments.file));
   const Json secrets = TRY(arguments.secrets.to_json());
   const bool through_api = variable("UNCLONE_URL") || variable("UNCLONE_API_KEY");
-  TRY(print(TRY(through_api ? build_through_api(arguments, text, recipe, secrets)
-                            : build_here(arguments, text, secrets)) +
-            '\n'));
-  return kSuccess;
+  return finish(print(TRY(through_api ? build_through_api(arguments, text, recipe, secrets)
+                                      : build_here(arguments, text, secrets)) +
+                      '\n'));
 }
 
 Result<int> list_templates(const Target& arguments) {
-  return print_list(TRY(TRY(Client::connect()).list({"GET", {"templates"}})), arguments.json,
-                    {"name", "tenant", "generation", "public", "cpus", "memory_mib", "pool",
-                     "healthy", "created_at"});
+  return print_all({"templates"}, arguments.json,
+                   {"name", "tenant", "generation", "public", "cpus", "memory_mib", "pool",
+                    "healthy", "created_at"});
 }
 
 Result<int> run_pool(const TemplateArguments& arguments) {
   const std::uint32_t size =
       TRY(about("size", parse_count(arguments.size, 0, image::kLargestPool)));
-  TRY(TRY(Client::connect())
-          .call({"PUT",
-                 {"templates", arguments.subject, "pool"},
-                 {{"tenant", arguments.tenant}},
-                 {{"size", size}}}));
-  return kSuccess;
+  return finish(ask_daemon({"PUT",
+                            {"templates", arguments.subject, "pool"},
+                            {{"tenant", arguments.tenant}},
+                            {{"size", size}}}));
 }
 
 }  // namespace
@@ -108,8 +105,7 @@ void declare_template(const Subcommand& unclone) {
 
   const Subcommand rm =
       group.add("rm", "Remove templates; their sandboxes run on", "template rm api");
-  auto& removed = rm.runs<Targets>(
-      [](const Targets& targets) { return delete_each("templates", targets.ids, targets.tenant); });
+  Targets& removed = deletes_from(rm, "templates");
   rm.list("names", removed.ids, "The templates");
   rm.text("--tenant", removed.tenant, "Whose templates they are");
 

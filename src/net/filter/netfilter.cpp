@@ -15,7 +15,6 @@
 #include <netlink/msg.h>
 #include <nftables/libnftables.h>
 
-#include <functional>
 #include <memory>
 #include <mutex>
 

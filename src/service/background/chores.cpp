@@ -1,5 +1,6 @@
 #include "service/background/chores.h"
 
+#include "base/text/text.h"
 #include "base/text/units.h"
 
 namespace unclone::service {
@@ -24,10 +25,9 @@ void Chores::start(const std::string& name, std::function<Result<void>()> chore)
     Setback& again = setbacks_[name];
     again.pause = std::min(2 * again.pause, kLongestPause);
     again.until = again.pause;
-    const std::string& cause = outcome.error().message;
     progress_(Tell::step,
               fmt::format("{} failed, and will be tried again in {}: {}", name,
-                          format_duration(again.pause), cause.substr(0, cause.find('\n'))));
+                          format_duration(again.pause), first_line(outcome.error().message)));
   });
   if (started) under_way_.insert(name);
 }

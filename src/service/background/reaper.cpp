@@ -6,8 +6,7 @@ namespace unclone::service {
 Result<bool> Reaper::drop_if_stale(const SandboxId& id) const {
   const NamedLocks::Guard guard = TRY(locks.take(id.text));
   const std::shared_ptr<Leftover> left = leftovers.find(id);
-  const Result<SandboxRecord> record = catalog::get_sandbox(database, id);
-  if (!record && record.error().fault != Fault::not_found) return Failure(record.error());
+  const auto record = TRY(if_found(catalog::get_sandbox(database, id)));
   if (left && record && record->state != State::parked &&
       record->details.folder == left->folder.path().filename())
     return false;

@@ -3,6 +3,8 @@
 namespace unclone::service {
 namespace {
 
+static_assert(http::Upstream::kLargestPiece <= wire::kMaxSegment);
+
 Failure parked_for_good(const SandboxId& id, std::uint16_t port) {
   return fail(Fault::conflict,
               "sandbox {0} is parked; resume it, or let requests do that with 'unclone port {0} "

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "http/message.h"
 #include "service/capacity/dial_limit.h"
 #include "service/operations/resume.h"
 #include "wire/connections.h"
@@ -14,25 +15,18 @@
 namespace unclone::service {
 
 /// One connection. Dropping it disconnects.
-class PortConnection {
+class PortConnection final : public http::Upstream {
  public:
   /// `permit` is held until the agent has let go of the connection.
   PortConnection(std::shared_ptr<Instance> instance, std::shared_ptr<void> permit)
       : instance_(std::move(instance)), permit_(std::move(permit)) {}
-  PortConnection(const PortConnection&) = delete;
-  PortConnection& operator=(const PortConnection&) = delete;
-  ~PortConnection();
+  ~PortConnection() override;
 
   Result<void> connect(std::uint16_t port);
 
-  // One of each may be under way. `done` is called on any thread, and must not block.
-  /// The data is empty once the server has ended its side.
-  void receive(std::function<void(Result<std::string>)> done);
-  /// At most wire::kMaxSegment.
-  void send(std::string data, bool last, std::function<void(Result<void>)> done);
-
-  /// Without this, the server sees a reset at the end.
-  void end_in_order() { orderly_ = true; }
+  void receive(std::function<void(Result<std::string>)> done) override;
+  void send(std::string data, bool last, std::function<void(Result<void>)> done) override;
+  void end_in_order() override { orderly_ = true; }
 
  private:
   std::shared_ptr<Instance> instance_;

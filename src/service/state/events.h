@@ -35,8 +35,7 @@ struct Event {
   Event of(const Result<T>& result) && {
     if (!result) {
       ok = false;
-      detail += (detail.empty() ? "" : ": ") +
-                result.error().message.substr(0, result.error().message.find('\n'));
+      detail += (detail.empty() ? "" : ": ") + first_line(result.error().message);
     }
     return std::move(*this);
   }

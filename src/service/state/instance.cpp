@@ -80,7 +80,7 @@ std::string Instance::console() {
 
 std::uint64_t Instance::disk_used() {
   const std::scoped_lock lock(mutex_);
-  return guest_ ? measure_disk(guest_->folder / vmm::kDiskFile).used : 0;
+  return guest_ ? space_taken(guest_->folder / vmm::kDiskFile) : 0;
 }
 
 std::optional<WorkFolder> Instance::stop(const Error& cause) {
@@ -95,9 +95,7 @@ std::optional<WorkFolder> Instance::stop(const Error& cause) {
 }
 
 std::function<void(Result<wire::Done>)> telling(std::function<void(Result<void>)> next) {
-  return [next = std::move(next)](const Result<wire::Done>& done) {
-    next(done.map([](wire::Done) {}));
-  };
+  return [next = std::move(next)](const Result<wire::Done>& done) { next(without_value(done)); };
 }
 
 }  // namespace unclone::service

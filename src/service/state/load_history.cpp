@@ -1,10 +1,9 @@
 #include "service/state/load_history.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <atomic>
 
+#include "base/io/sparse.h"
 #include "base/text/kernel_tables.h"
 #include "base/text/units.h"
 #include "wire/files.h"
@@ -46,11 +45,9 @@ std::optional<MemoryUse> parse_memory_use(std::string_view text) {
 }
 
 DiskUse measure_disk(const Path& file) {
-  constexpr std::uint64_t kBlock = 512;
-  struct stat status{};
-  if (::stat(file.c_str(), &status) != 0) return {};
-  return {static_cast<std::uint64_t>(status.st_size),
-          static_cast<std::uint64_t>(status.st_blocks) * kBlock};
+  std::error_code gone;
+  const std::uint64_t size = std::filesystem::file_size(file, gone);
+  return {gone ? 0 : size, space_taken(file)};
 }
 
 void LoadHistory::watch() {

@@ -39,7 +39,7 @@ Result<void> Capturer::note_renewal(LockedSandbox& locked, const SnapshotId& sna
       record.details.renewal = done;
       return Result<void>();
     };
-    return catalog::amend_sandbox(database, id, note).map([](const SandboxRecord&) {});
+    return without_value(catalog::amend_sandbox(database, id, note));
   });
 }
 
@@ -128,7 +128,7 @@ Result<void> Capturer::store_lost_disk(LockedSandbox& locked) const {
     const std::scoped_lock one_at_a_time(storing_lost_disks);
     const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
     Fd disk = TRY(Fd::open(left->folder / vmm::kDiskFile, O_RDONLY));
-    TRY(disk_space.admit_park(config.host.s3 ? 0 : snapshots::space_taken(disk)));
+    TRY(disk_space.admit_park(config.host.s3 ? 0 : space_taken(disk)));
     const catalog::Manifest manifest{.id = SnapshotId::random(),
                                      .blueprint = TRY(blueprint_of(database, lost)),
                                      .generation = lost.details.renewal.generation};

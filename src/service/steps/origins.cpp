@@ -31,8 +31,7 @@ Error Origins::explain_failed_start(const SnapshotRecord& origin, bool cold, Err
   if (!is_the_memory || cold || origin.manifest.cold ||
       origin.occasion == catalog::Occasion::bake || !can_boot(origin))
     return error;
-  const std::size_t first_line = std::min(error.message.find('\n'), error.message.size());
-  error.message.insert(first_line,
+  error.message.insert(first_line(error.message).size(),
                        "; its files are whole, and --cold (cold) boots them without its memory");
   return error;
 }

@@ -25,7 +25,7 @@ Result<void> Recorder::mark_lost(const SandboxId& id, const std::string& reason)
 Result<void> Recorder::note_vm_gone(const SandboxRecord& record, const std::string& reason) const {
   if (record.parked_in.text.empty()) return mark_lost(record.id, reason);
   return pending_writes.catch_up(record.id, [this, id = record.id] {
-    return catalog::return_to_park(database, id).map([](const SandboxRecord&) {});
+    return without_value(catalog::return_to_park(database, id));
   });
 }
 
@@ -45,7 +45,7 @@ Result<SandboxRecord> Recorder::finish_switch(const SandboxId& id,
     return catalog::release_descendant_slots(database, id, record.snapshot);
   };
   TRY(pending_writes.catch_up(id, [this, id, finish] {
-    return catalog::amend_sandbox(database, id, finish).map([](const SandboxRecord&) {});
+    return without_value(catalog::amend_sandbox(database, id, finish));
   }));
   return catalog::retry_until_available([&] { return catalog::get_sandbox(database, id); });
 }

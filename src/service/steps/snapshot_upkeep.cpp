@@ -22,9 +22,8 @@ Result<void> SnapshotUpkeep::check_stored(const SnapshotRecord& snapshot,
 }
 
 Result<bool> SnapshotUpkeep::is_still_stored(const SnapshotId& id) const {
-  Result<SnapshotRecord> now = catalog::get_snapshot(database, id);
-  if (!now && now.error().fault == Fault::not_found) return false;
-  return TRY(std::move(now)).stored;
+  const auto now = TRY(if_found(catalog::get_snapshot(database, id)));
+  return now && now->stored;
 }
 
 /// Records why the snapshot failed its check, and returns that.
@@ -42,7 +41,7 @@ Error SnapshotUpkeep::note_damage(const SnapshotRecord& snapshot, Error error) c
   // One that was removed meanwhile is not damaged.
   const Result<SnapshotRecord> now = catalog::get_snapshot(database, snapshot.id());
   if (error.fault != Fault::damaged || !now || !now->stored) return error;
-  const std::string problem = error.message.substr(0, error.message.find('\n'));
+  const std::string problem = first_line(error.message);
   events.publish({"damage", snapshot.tenant, {}, snapshot.id(), false, problem});
   best_effort(catalog::set_problem(database, snapshot.id(), problem));
   if (snapshot.occasion != catalog::Occasion::bake) return error;

@@ -84,9 +84,7 @@ class Bucket final : public BackEnd {
   }
 
   Result<void> remove(const std::string& path) override {
-    const Result<S3Answer> answer = client_.send({.method = "DELETE", .key = key_of(path)});
-    if (!answer && answer.error().fault != Fault::not_found) return Failure(answer.error());
-    return {};
+    return without_value(if_found(client_.send({.method = "DELETE", .key = key_of(path)})));
   }
 
  private:

@@ -17,9 +17,7 @@ Result<void> sync_folder(const Path& folder) {
 
 /// Another process may be removing it.
 Result<std::vector<std::string>> list_if_present(const Path& folder) {
-  Result<std::vector<std::string>> names = list_folder(folder);
-  if (!names && names.error().fault == Fault::not_found) return std::vector<std::string>();
-  return names;
+  return TRY(if_found(list_folder(folder))).value_or(std::vector<std::string>());
 }
 
 class Folder final : public BackEnd {

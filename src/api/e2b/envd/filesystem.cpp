@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "api/e2b/envd/entries.h"
-#include "api/log.h"
 #include "base/text/units.h"
 
 namespace unclone::api::envd {
@@ -32,10 +31,8 @@ Result<Response> stat_entry(const Call& call) {
 
 Result<Response> make_folder(const Call& call) {
   const wire::Location location = TRY(named_location_in(call, TRY(call.body({"path"}))));
-  const Result<std::string> present = folder_at(call, location);
-  if (present)
+  if (const auto present = TRY(if_found(folder_at(call, location))))
     return refuse({409, "already_exists", printable(*present) + " exists"}, Style::unary);
-  if (present.error().fault != Fault::not_found) return Failure(present.error());
   TRY(call.ask(wire::MakeFolder{location}));
   return entry_response(call, location);
 }
@@ -50,8 +47,7 @@ Result<Response> move_entry(const Call& call) {
 
 Result<Response> remove_entry(const Call& call) {
   const wire::Location location = TRY(named_location_in(call, TRY(call.body({"path"}))));
-  const Result<wire::Done> removed = call.ask(wire::RemoveFile{location, true});
-  if (!removed && removed.error().fault != Fault::not_found) return Failure(removed.error());
+  TRY(if_found(call.ask(wire::RemoveFile{location, true})));
   return json_response(Json::object());
 }
 

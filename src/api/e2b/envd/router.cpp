@@ -7,7 +7,6 @@
 #include "api/e2b/envd/request_headers.h"
 #include "api/e2b/envd/upload/multipart.h"
 #include "api/e2b/envd/watch/watchers.h"
-#include "base/text/units.h"
 
 namespace unclone::api::envd {
 namespace {

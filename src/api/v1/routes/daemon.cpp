@@ -1,5 +1,4 @@
 // The routes of the daemon itself: health, metrics, events, keys and shutdown.
-#include "api/proxy/proxy.h"
 #include "api/v1/call.h"
 #include "api/v1/openapi.h"
 #include "catalog/keys.h"

@@ -4,6 +4,7 @@
 #include "api/v1/streams/file_streams.h"
 #include "api/v1/streams/file_transfers.h"
 #include "base/text/base64.h"
+#include "base/text/unicode.h"
 
 namespace unclone::api::v1 {
 namespace {

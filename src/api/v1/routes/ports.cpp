@@ -1,5 +1,4 @@
 // The rules and URLs of a sandbox's ports, and tunnels to them.
-#include "api/proxy/proxy.h"
 #include "api/v1/call.h"
 #include "catalog/logouts.h"
 #include "http/headers.h"

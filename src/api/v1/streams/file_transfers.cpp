@@ -4,7 +4,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/container_hash/hash.hpp>
 
-#include "api/log.h"
 #include "base/io/io_thread.h"
 #include "base/random.h"
 #include "wire/processes.h"
@@ -127,9 +126,8 @@ void write_in_place(const std::shared_ptr<Transfer>& transfer, wire::WriteFile r
   const wire::Upload upload = std::exchange(request.upload, std::nullopt).value();
   request.location.path = upload.target;
   request.mode = upload.mode;
-  transfer->instance->post(request, [taken](const Result<wire::Written>& written) {
-    taken(written.map([](wire::Written) {}));
-  });
+  transfer->instance->post(
+      request, [taken](const Result<wire::Written>& written) { taken(without_value(written)); });
 }
 
 void finish_upload(const std::shared_ptr<Transfer>& transfer, const wire::WriteFile& last,
@@ -139,7 +137,7 @@ void finish_upload(const std::shared_ptr<Transfer>& transfer, const wire::WriteF
     taken(outcome);
   };
   transfer->instance->post(last, [=](const Result<wire::Written>& written) {
-    const Result<void> outcome = written.map([](wire::Written) {});
+    const Result<void> outcome = without_value(written);
     if (written && written->as_upload) return conclude(outcome);
     if (written && last.offset == 0) return write_in_place(transfer, last, conclude);
     if (written) return transfer->instance->post(move, service::telling(conclude));
@@ -180,7 +178,7 @@ class FileSink final : public http::Sink {
                 taken](const Result<void>& before) {
           if (before) {
             transfer->instance->post(request, [end](const Result<wire::Written>& written) {
-              end->set(written.map([](wire::Written) {}));
+              end->set(without_value(written));
             });
           }
           taken(before);

@@ -1,6 +1,5 @@
 #include "api/v1/streams/process_streams.h"
 
-#include "api/log.h"
 #include "base/text/base64.h"
 
 namespace unclone::api::v1 {
