@@ -24,28 +24,31 @@ struct Operation {
   State from = State::running;
 };
 
-constexpr auto kDropValue = [](const auto& /*value*/) {};
 constexpr std::array kOperations = {
     Operation{"Create",
               [](Service& s, const Subject& it) {
-                return s.create({.tenant = catalog::kOwner, .snapshot = it.seed}).map(kDropValue);
+                return without_value(s.create({.tenant = catalog::kOwner, .snapshot = it.seed}));
               },
               2},
     Operation{"Fork",
-              [](Service& s, const Subject& it) { return s.fork(it.id, 2, {}).map(kDropValue); },
-              3},
-    Operation{"Park", [](Service& s, const Subject& it) { return s.park(it.id).map(kDropValue); },
-              1, State::parked},
+              [](Service& s, const Subject& it) { return without_value(s.fork(it.id, 2, {})); }, 3},
+    Operation{"Park", [](Service& s, const Subject& it) { return without_value(s.park(it.id)); }, 1,
+              State::parked},
     Operation{.name = "Resume",
-              .run = [](Service& s, const Subject& it) { return s.resume(it.id).map(kDropValue); },
+              .run = [](Service& s, const Subject& it) { return without_value(s.resume(it.id)); },
               .from = State::parked},
     Operation{
-        "Checkpoint",
-        [](Service& s, const Subject& it) { return s.checkpoint(it.id, {}).map(kDropValue); }},
+        .name = "ColdResume",
+        .run = [](Service& s,
+                  const Subject& it) { return without_value(s.resume(it.id, {.cold = true})); },
+        .work = fake::kWorkAtBoot,
+        .from = State::parked},
+    Operation{"Checkpoint",
+              [](Service& s, const Subject& it) { return without_value(s.checkpoint(it.id, {})); }},
     Operation{
         .name = "Rollback",
         .run = [](Service& s,
-                  const Subject& it) { return s.rollback(it.id, it.checkpoint).map(kDropValue); },
+                  const Subject& it) { return without_value(s.rollback(it.id, it.checkpoint)); },
         .work = 1},
     Operation{"Remove", [](Service& s, const Subject& it) { return s.remove(it.id); }, 0},
 };
@@ -161,6 +164,29 @@ TEST_P(EachStep, ACrashLosesNothingAndLeavesNothingBehind) {
 
 INSTANTIATE_TEST_SUITE_P(Of, EachStep, testing::ValuesIn(kOperations),
                          [](const auto& which) { return which.param.name; });
+
+TEST(Pool, AFailureAtAnyStepHandsOutNoCloneUnrenewedAndLeavesNoneBehind) {
+  fake::Daemon daemon;
+  Service& service = daemon.service;
+  const catalog::Template built = daemon.seed_template();
+  for (int failing = 0, left = -1; left < 0; ++failing) {
+    left = failing;
+    daemon.world.set_hook([&](std::string_view /*step*/) {
+      return left-- == 0 ? fail(Fault::internal, "the test has failed this step") : Result<void>();
+    });
+    const Result<void> refilled = service.pool_refill.refill(built);
+    const std::vector<fake::VmState> pooled = daemon.world.vms();
+    const auto made = service.create({.tenant = catalog::kOwner, .template_name = built.name()});
+    daemon.world.set_hook(nullptr);
+    SCOPED_TRACE(fmt::format("step {}: {}; {}", failing, complaint(refilled), complaint(made)));
+    EXPECT_EQ(pooled.size(), refilled ? 1 : 0);
+    EXPECT_TRUE(std::ranges::none_of(pooled, &fake::VmState::runs_workload));
+    if (left >= 0) EXPECT_EQ(must(made).details.folder, pooled.at(0).folder);
+    EXPECT_THAT(daemon.world.violations(), testing::IsEmpty());
+    if (made) must(service.remove(made->id));
+    EXPECT_TRUE(daemon.world.vms().empty());
+  }
+}
 
 TEST(FakeGuests, NoticeAWorkloadThatRunsUnrenewedOrTwice) {
   fake::Daemon daemon;

@@ -1,7 +1,11 @@
 #include "support/fake_daemon.h"
 
+#include <elf.h>
+
+#include "base/bytes.h"
 #include "base/io/file.h"
 #include "catalog/sql/sqlite.h"
+#include "templates/bakes.h"
 #include "wire/codec.h"
 
 namespace unclone::fake {
@@ -37,7 +41,17 @@ class SteppedCatalog final : public catalog::Database {
 };
 
 std::unique_ptr<daemon::Host> open_fake_host(World& world, const Path& home) {
-  const config::Settings settings{.home = home, .standby_vmms = 0, .network = {.open = false}};
+  // It is never run, so its header is enough.
+  const Path kernel = home.parent_path() / "kernel";
+  must(write_file(kernel,
+                  bytes_of(Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+                                      .e_type = ET_EXEC,
+                                      .e_machine = EM_X86_64})));
+  const config::Settings settings{.home = home,
+                                  .cache = home.parent_path() / "cache",
+                                  .kernel = {kernel},
+                                  .standby_vmms = 0,
+                                  .network = {.open = false}};
   store::Store store = must(store::Store::open(settings.store_settings()));
   return std::make_unique<daemon::Host>(
       settings, nullptr, std::make_shared<SteppedCatalog>(world, settings.catalog_file()),
@@ -63,16 +77,27 @@ Remains Daemon::remains() {
   return left;
 }
 
-SnapshotId Daemon::seed() {
+catalog::Template Daemon::seed_template() {
+  const catalog::Template built{
+      catalog::kOwner, "a build", 0, {{.name = "seed", .size = {1, 128 * kMiB}}}, 1};
+  must(catalog::put_template(service.database, built));
+  const std::string software = must(templates::guest_software(service.config.host));
+  store_seed({.template_name = built.name(),
+              .build = built.build,
+              .bake = "for tenant default, 1 cpus, 128 MiB, fake, " + software},
+             128 * kMiB);
+  return built;
+}
+
+SnapshotId Daemon::store_seed(catalog::SnapshotRecord record, std::uint64_t memory) {
   snapshots::Snapshot snapshot{
       .manifest = {.id = SnapshotId::random(),
-                   .blueprint = {.size = {1, kMiB}, .compatibility = "fake"}},
+                   .blueprint = {.size = {1, memory}, .compatibility = "fake"}},
       .devices = wire::encode(GuestState{"the seed"}),
       .disk = must(make_memory_file("disk", kPageSize))};
   must(snapshots::flatten(snapshot));
-  const catalog::SnapshotRecord record{.tenant = catalog::kOwner,
-                                       .occasion = catalog::Occasion::checkpoint,
-                                       .manifest = snapshot.manifest};
+  record.tenant = catalog::kOwner;
+  record.manifest = snapshot.manifest;
   must(host_->repository.storage.save(snapshot, record));
   must(catalog::add_snapshot(service.database, record));
   return record.id();

@@ -22,11 +22,15 @@ class Daemon {
 
   Remains remains();
   /// Stores a checkpoint that no sandbox has made, to create the first ones from.
-  SnapshotId seed();
+  SnapshotId seed() { return store_seed({.occasion = catalog::Occasion::checkpoint}, kMiB); }
+  /// Records a template with a pool of one, and stores its bake.
+  catalog::Template seed_template();
 
   World world;
 
  private:
+  SnapshotId store_seed(catalog::SnapshotRecord record, std::uint64_t memory);
+
   WorkFolder home_;
   std::unique_ptr<daemon::Host> host_;
 

@@ -122,6 +122,8 @@ class World::Vm final : public vmm::Vm {
               ? change("thaw", [](VmState& vm) { vm.guest.frozen = false; })
               : world_->step("set the clock"));
     }
+    if (call.kind == wire::Kind::read_output)
+      return wire::encode(wire::Output{.exit = wire::Exit()});
     return wire::encode(wire::Done());
   }
 
@@ -151,10 +153,11 @@ class World::Vmm final : public vmm::Vmm {
     state.image = std::make_shared<Fd>(TRY(Fd::open(restore.image.file().proc_path(), O_RDONLY)));
     return std::make_unique<Vm>(*world_, std::move(state));
   }
-  Result<std::unique_ptr<vmm::Vm>> boot(const WorkFolder& /*folder*/,
-                                        const vmm::Machine& /*machine*/,
+  Result<std::unique_ptr<vmm::Vm>> boot(const WorkFolder& folder, const vmm::Machine& /*machine*/,
                                         const vmm::Boot& /*boot*/) const override {
-    return fail(Fault::internal, "a fake VM cannot boot");
+    TRY(world_->step("boot"));
+    const std::string name = folder.path().filename();
+    return std::make_unique<Vm>(*world_, VmState{name, {name, kWorkAtBoot}});
   }
   Result<std::unique_ptr<vmm::Vm>> start_ahead(const WorkFolder& /*folder*/,
                                                const vmm::Machine& /*machine*/,

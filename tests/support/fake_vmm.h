@@ -12,6 +12,9 @@
 
 namespace unclone::fake {
 
+/// What the memory of a guest holds that has just been booted.
+inline constexpr std::uint64_t kWorkAtBoot = 100;
+
 /// All that a snapshot holds of a guest.
 struct GuestState {
   std::string hostname;
