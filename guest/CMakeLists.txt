@@ -9,8 +9,10 @@ add_folder(guest_base ../src/base USES tl::expected fmt::fmt-header-only
            ONLY io/fd.cpp io/file.cpp process/environment.cpp process/memory_map.cpp random.cpp
                 result.cpp text/kernel_tables.cpp text/text.cpp text/unicode.cpp)
 add_folder(guest_wire ../src/wire USES guest_base Boost::headers)
-add_folder(guest_renew renew USES guest_wire)
-target_include_directories(guest_renew PUBLIC runtimes/include)
+add_folder(guest_inspect inspect USES guest_base)
+target_include_directories(guest_inspect PUBLIC runtimes/include)
+add_folder(guest_finders finders USES guest_inspect)
+add_folder(guest_renew renew USES guest_finders guest_wire)
 add_folder(guest_agent agent USES guest_renew)
 add_folder(guest_probes probes USES guest_wire Threads::Threads)
 

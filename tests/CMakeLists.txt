@@ -5,14 +5,16 @@ find_package(rapidcheck REQUIRED)
 add_folder(support support USES daemon GTest::gmock rapidcheck)
 
 # The parts of the agent that need no guest are built again here, with the sanitizers.
-add_library(guest_parts STATIC ../guest/agent/account_tables.cpp
-                               ../guest/agent/processes/backlog.cpp
+file(GLOB inspection CONFIGURE_DEPENDS ../guest/inspect/*.cpp ../guest/finders/*.cpp)
+list(FILTER inspection EXCLUDE REGEX "_(test|fuzz)\\.cpp$")
+add_library(guest_parts STATIC ${inspection} ../guest/agent/account_tables.cpp
+                               ../guest/agent/processes/backlog.cpp ../guest/renew/coverage.cpp
                                ../guest/renew/hostname.cpp ../guest/renew/netlink.cpp
-                               ../guest/renew/open_file.cpp ../guest/renew/program_file.cpp
-                               ../guest/renew/registrations.cpp)
-target_include_directories(
-  guest_parts PUBLIC ${CMAKE_BINARY_DIR}/include/agent ${CMAKE_BINARY_DIR}/include/renew
-                     ../guest/runtimes ../guest/runtimes/include)
+                               ../guest/renew/open_file.cpp)
+foreach(folder agent finders inspect renew)
+  target_include_directories(guest_parts PUBLIC ${CMAKE_BINARY_DIR}/include/${folder})
+endforeach()
+target_include_directories(guest_parts PUBLIC ../guest/runtimes ../guest/runtimes/include)
 target_link_libraries(guest_parts wire)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS ../src/*_test.cpp ../guest/*_test.cpp)

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -12,7 +13,6 @@
 #include "agent/scrub.h"
 #include "agent/stale_secrets.h"
 #include "base/process/environment.h"
-#include "renew/coverage.h"
 #include "renew/wall_clock.h"
 
 namespace unclone::agent {
@@ -155,11 +155,11 @@ Result<wire::Quiesced> Agent::inspect_workload(renew::Census& census) const {
   wire::Quiesced quiesced;
   for (renew::UserProcess& process : census) {
     renew::look_inside(process);
-    if (restartable.contains(process.pid) || quiesced.uncovered.size() == wire::kMostUncovered) {
-      continue;
-    }
-    if (auto found = renew::classify(process)) quiesced.uncovered.push_back(*std::move(found));
+    if (process.uncovered && !restartable.contains(process.pid))
+      quiesced.uncovered.push_back(*std::move(process.uncovered));
   }
+  std::ranges::partition(quiesced.uncovered, &wire::Uncovered::is_cryptographic);
+  quiesced.uncovered.resize(std::min(quiesced.uncovered.size(), wire::kMostUncovered));
   return quiesced;
 }
 

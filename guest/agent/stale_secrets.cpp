@@ -10,6 +10,7 @@
 
 #include "base/io/fd.h"
 #include "base/io/file.h"
+#include "base/process/memory_map.h"
 #include "renew/census.h"
 
 namespace unclone::agent {

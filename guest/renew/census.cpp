@@ -1,11 +1,13 @@
 #include "renew/census.h"
 
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/io/file.h"
 #include "base/text/text.h"
+#include "finders/finders.h"
+#include "inspect/registrations.h"
+#include "renew/coverage.h"
 
 namespace unclone::renew {
 namespace {
@@ -30,14 +32,6 @@ std::optional<UserProcess> find_process(pid_t pid, const std::string& name) {
   return std::nullopt;
 }
 
-std::optional<std::string> read_memory(pid_t pid, std::uint64_t address, std::uint64_t size) {
-  std::string bytes(size, '\0');
-  const iovec ours{bytes.data(), size};
-  const iovec theirs{reinterpret_cast<void*>(address), size};  // NOLINT(*-int-to-ptr)
-  if (std::cmp_equal(::process_vm_readv(pid, &ours, 1, &theirs, 1, 0), size)) return bytes;
-  return std::nullopt;
-}
-
 }  // namespace
 
 Result<Census> take_census() {
@@ -52,18 +46,17 @@ Result<Census> take_census() {
 }
 
 void look_inside(UserProcess& process) {
-  constexpr std::size_t kLargestMap = std::size_t{96} << 20;
-  const pid_t thread = process.live_thread;
-  const Result<std::string> smaps = read_file(fmt::format("/proc/{}/smaps", thread), kLargestMap);
-  if (!smaps) {
-    process.registered.gap = "its mappings cannot be read";
+  const auto frozen =
+      inspect::FrozenProcess::open(process.pid, process.live_thread, process.program);
+  if (!frozen) {
+    process.uncovered = {process.pid, process.program.filename(), wire::Exposure::gap,
+                         "its mappings cannot be read"};
     return;
   }
-  const std::vector<Mapping> map = parse_memory_map(*smaps);
-  for (const Mapping& mapping : map) {
-    process.libraries.insert(mapping.name.substr(mapping.name.rfind('/') + 1));
-  }
-  process.registered = read_registrations(map, std::bind_front(read_memory, thread));
+  inspect::Generators generators = inspect::read_registrations(*frozen);
+  finders::find_generators(*frozen, generators);
+  process.uncovered = classify(*frozen, generators);
+  process.ranges = std::move(generators.ranges);
 }
 
 }  // namespace unclone::renew

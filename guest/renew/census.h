@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "base/result.h"
-#include "renew/registrations.h"
+#include "inspect/generators.h"
+#include "wire/lifecycle.h"
 
 namespace unclone::renew {
 
@@ -16,9 +17,9 @@ struct UserProcess {
   pid_t live_thread = 0;
   Path program;
 
-  /// These two are filled by `look_inside`: the names, without folders, of the files that it maps.
-  std::set<std::string, std::less<>> libraries;
-  Registrations registered;
+  /// These two are filled by `look_inside`.
+  std::vector<inspect::Range> ranges;
+  std::optional<wire::Uncovered> uncovered;
 };
 
 using Census = std::vector<UserProcess>;

@@ -1,48 +1,62 @@
 #include "renew/coverage.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 
-#include "base/io/fd.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "renew/program_file.h"
+#include "inspect/draws.h"
 
 namespace unclone::renew {
 namespace {
 
+using inspect::file_name_of;
+using inspect::FrozenProcess;
+using inspect::Gap;
+using inspect::Generators;
 using wire::Exposure;
 using Names = std::initializer_list<std::string_view>;
 
-struct Cause {
-  Exposure exposure;
-  std::string detail;
+/// A runtime whose generators show in no draw of its own: it seeds them from the clock, or draws
+/// through another. A hook or a finder notes it as covered.
+struct Runtime {
+  std::string_view name;
+  std::string_view note;
+  /// The name of its program without a version, and how the name of its library starts.
+  std::string_view program;
+  std::string_view library;
+  bool is_cryptographic = false;
 };
-using Verdict = std::optional<Cause>;
-constexpr std::nullopt_t kCovered = std::nullopt;
+
+constexpr std::array kRuntimes = {
+    Runtime{"Python", "python", "python", "libpython"},
+    Runtime{"numpy", "numpy", "", "mtrand."},
+    Runtime{"PyTorch", "torch", "", "libtorch_cpu"},
+    Runtime{"Node", "node", "node", "libnode.", true},
+    Runtime{"Java", "java", "java", "libjvm.so", true},
+    Runtime{"Ruby", "ruby", "ruby", "libruby"},
+    Runtime{"Perl", "perl", "perl", "libperl"},
+    Runtime{"PHP", "php", "php", "libphp"},
+    Runtime{"R", "r", "", "libR."},
+    Runtime{"Lua", "lua", "lua", "liblua"},
+    Runtime{"TensorFlow", "tensorflow", "", "libtensorflow"},
+};
+
+constexpr std::array<std::string_view, 11> kCryptographicLibraries = {
+    "fips.so",   "libbotan",  "libcrypto.", "libcrypto-",    "libcrypto++", "libcryptopp",
+    "libfreebl", "libgcrypt", "libgnutls",  "libmbedcrypto", "libwolfssl"};
 
 bool is_among(std::string_view name, Names names) {
   return std::ranges::find(names, name) != names.end();
 }
 
-/// The first mapped file whose name starts with one of these.
-std::optional<std::string> find_library(const UserProcess& process, Names prefixes) {
-  for (const std::string_view prefix : prefixes) {
-    const auto found = process.libraries.lower_bound(prefix);
-    if (found != process.libraries.end() && found->starts_with(prefix)) return *found;
-  }
-  return std::nullopt;
-}
-
-/// "python" for /usr/bin/python3.11.
-std::string_view family_of(std::string_view name) {
-  return name.substr(0, name.find_first_of("0123456789. "));
+bool is_cryptographic(std::string_view library) {
+  return std::ranges::any_of(kCryptographicLibraries,
+                             [&](std::string_view known) { return library.starts_with(known); });
 }
 
 /// `sh -c 'one command'`, which only waits for that command.
-bool only_waits(const UserProcess& shell) {
+bool only_waits(const FrozenProcess& shell) {
   const std::string line = read_file(fmt::format("/proc/{}/cmdline", shell.pid)).value_or("");
   const std::vector<std::string_view> words = split(line, '\0');
   if (words.size() != 3 || words[1] != "-c" ||
@@ -54,82 +68,73 @@ bool only_waits(const UserProcess& shell) {
   });
 }
 
-Verdict judge_libraries(const UserProcess& process) {
-  const auto& covered = process.registered.covered;
-  if (find_library(process, {"mtrand."}) && !covered.contains("numpy")) {
-    return Cause{Exposure::gap, "numpy was loaded past the hook"};
-  }
-  if (find_library(process, {"libpython"}) && !covered.contains("python")) {
-    return Cause{Exposure::unhooked, "Python"};
-  }
-  if (find_library(process, {"libnode."}) && !covered.contains("node")) {
-    return Cause{Exposure::unhooked, "Node"};
-  }
-  if (find_library(process, {"libjvm.so"}) && !covered.contains("java")) {
-    return Cause{Exposure::unhooked, "Java"};
-  }
-  if (const auto library =
-          find_library(process, {"fips.so", "libR.", "liblua", "libperl", "libphp", "libruby",
-                                 "libgcrypt.", "libgnutls.", "libmbedcrypto.", "libnss3.",
-                                 "libtensorflow", "libtorch", "libwolfssl."})) {
-    return Cause{Exposure::gap, *library + " has generators of its own"};
-  }
-  return kCovered;
+/// "python" for python3.11.
+std::string_view family_of(std::string_view program) {
+  return program.substr(0, program.find_first_of("0123456789.- "));
 }
 
-Verdict judge_runtime(const UserProcess& process, std::string_view note, std::string name) {
-  if (process.registered.covered.contains(note)) return judge_libraries(process);
-  return Cause{Exposure::unhooked, std::move(name)};
+void add_runtimes(const FrozenProcess& process, const Generators& generators,
+                  std::string_view family, std::vector<Gap>& gaps) {
+  // A hook that gave up has said why.
+  const bool is_explained = !generators.gaps.empty();
+  for (const Runtime& runtime : kRuntimes) {
+    if (generators.covered.contains(runtime.note)) continue;
+    if ((family.empty() || family != runtime.program) && !process.find_library(runtime.library))
+      continue;
+    if (is_explained && !runtime.is_cryptographic && runtime.program == family) continue;
+    gaps.push_back({fmt::format("{}'s generators are not renewed in it", runtime.name),
+                    runtime.is_cryptographic});
+  }
+  if (is_among(family, {"ash", "bash", "fish", "ksh", "mksh", "sh", "zsh"}) &&
+      !generators.covered.contains(family) && !only_waits(process)) {
+    gaps.push_back({"the shell's $RANDOM is the same in every clone"});
+  }
 }
 
-/// A compiled program is covered only if OpenSSL is the one source of randomness that it shows.
-Verdict judge_compiled(const UserProcess& process) {
-  const Result<Fd> file = Fd::open(fmt::format("/proc/{}/exe", process.live_thread), O_RDONLY);
-  const auto read = [&](std::uint64_t offset, std::uint64_t size) -> std::optional<std::string> {
-    std::string bytes(size, '\0');
-    if (file && file->read_at(offset, bytes).value_or(0) == size) return bytes;
-    return std::nullopt;
-  };
-  const std::optional<ProgramFile> program = read_program_file(read);
-  if (program && program->is_go) return Cause{Exposure::runtime, "Go"};
-  if (program && program->is_rust) return Cause{Exposure::runtime, "Rust"};
-  if (!program || !find_library(process, {"libcrypto.so.3"})) return Cause{Exposure::unknown, {}};
-  if (!process.libraries.contains("preload.so")) return Cause{Exposure::unhooked, "OpenSSL"};
-  if (program->seeds_generator)
-    return Cause{Exposure::gap, "it seems to have a generator beside OpenSSL's"};
-  return judge_libraries(process);
+void add_holders(const Generators& generators, std::vector<Gap>& gaps) {
+  for (const inspect::Draw& draw : generators.draws) {
+    if (!inspect::may_be_held(draw, generators.draws)) continue;
+    const std::string_view name =
+        draw.module.empty() ? "code without a file" : file_name_of(draw.module);
+    const Gap gap{fmt::format("{} has drawn random bytes, and may still hold them", name),
+                  is_cryptographic(name)};
+    if (std::ranges::find(gaps, gap) == gaps.end()) gaps.push_back(gap);
+  }
 }
 
-Verdict judge(const UserProcess& process, std::string_view name) {
-  if (!process.registered.gap.empty()) return Cause{Exposure::gap, process.registered.gap};
-  if (process.registered.covered.contains("program")) return kCovered;
-
-  const std::string_view family = family_of(name);
-  if (family == "python") return judge_runtime(process, "python", "Python");
-  if (is_among(family, {"node", "nodejs"})) return judge_runtime(process, "node", "Node");
-  if (family == "java") return judge_runtime(process, "java", "Java");
-  if (family == "ruby") return Cause{Exposure::runtime, "Ruby"};
-  if (family == "perl") return Cause{Exposure::runtime, "Perl"};
-  if (is_among(family, {"php", "php-fpm"})) return Cause{Exposure::runtime, "PHP"};
-  if (is_among(family, {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"})) {
-    return only_waits(process) ? kCovered : Verdict(Cause{Exposure::shell, {}});
+/// Without the hooks there is no telling whether a library has drawn.
+void add_unseen(const FrozenProcess& process, std::vector<Gap>& gaps) {
+  gaps.push_back({"it runs without Unclone's hooks, so its generators cannot be seen"});
+  for (const std::string_view prefix : kCryptographicLibraries) {
+    if (const Mapping* const library = process.find_library(prefix))
+      gaps.push_back({fmt::format("it has loaded {}", file_name_of(library->name)), true});
   }
-  // The system's own, which keep no generator. sshd starts afresh for each connection.
-  if (is_among(process.program.parent_path().native(), {"/usr/bin", "/usr/sbin"}) &&
-      is_among(name, {"cat", "flock", "runuser", "sleep", "sshd", "su", "sudo", "tail", "tee",
-                      "timeout"})) {
-    return kCovered;
-  }
-  return judge_compiled(process);
 }
 
 }  // namespace
 
-std::optional<wire::Uncovered> classify(const UserProcess& process) {
-  std::string name = process.program.filename();
-  Verdict cause = judge(process, name);
-  if (!cause) return std::nullopt;
-  return wire::Uncovered{process.pid, std::move(name), cause->exposure, std::move(cause->detail)};
+std::optional<wire::Uncovered> classify(const FrozenProcess& process,
+                                        const Generators& generators) {
+  const std::string program(file_name_of(process.program.native()));
+  std::vector<Gap> gaps = generators.gaps;
+  const bool is_declared = generators.covered.contains("program");
+  if (!is_declared) {
+    if (!generators.is_visible) add_unseen(process, gaps);
+    add_runtimes(process, generators, family_of(program), gaps);
+    add_holders(generators, gaps);
+  }
+  if (gaps.empty()) return std::nullopt;
+
+  std::ranges::partition(gaps, &Gap::is_cryptographic);
+  wire::Uncovered uncovered{
+      process.pid, program,
+      is_declared || generators.is_visible ? Exposure::gap : Exposure::unseen};
+  uncovered.is_cryptographic = gaps.front().is_cryptographic;
+  for (const Gap& gap : gaps) {
+    if (uncovered.detail.size() + gap.why.size() > wire::kLongestDetail) break;
+    uncovered.detail += (uncovered.detail.empty() ? "" : "; ") + gap.why;
+  }
+  return uncovered;
 }
 
 }  // namespace unclone::renew

@@ -1,12 +1,14 @@
-// Whether every generator in a process is renewed. What is not known to be, is not.
+// Whether a process holds randomness that no restore renews.
 #pragma once
 
-#include "renew/census.h"
+#include "inspect/frozen_process.h"
+#include "inspect/generators.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::renew {
 
-/// Nothing if it is covered. The process must have been looked inside.
-std::optional<wire::Uncovered> classify(const UserProcess& process);
+/// Nothing if it is covered.
+std::optional<wire::Uncovered> classify(const inspect::FrozenProcess& process,
+                                        const inspect::Generators& generators);
 
 }  // namespace unclone::renew

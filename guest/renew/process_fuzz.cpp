@@ -4,14 +4,14 @@
 #include <unclone.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "agent/account_tables.h"
+#include "inspect/program_file.h"
+#include "inspect/registrations.h"
 #include "openssl/settings.h"
 #include "renew/hostname.h"
 #include "renew/netlink.h"
-#include "renew/program_file.h"
 
 namespace unclone::agent {
 namespace {
@@ -46,7 +46,7 @@ void check_attributes(std::string_view bytes) {
 }  // namespace unclone::agent
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  using namespace unclone::renew;  // NOLINT(*-using-namespace)
+  using namespace unclone::inspect;  // NOLINT(*-using-namespace)
   using unclone::Mapping;
   const std::string_view bytes(data, size);
   const MemoryReader read = [&](std::uint64_t at,
@@ -54,16 +54,17 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     if (at > size || count > size - at) return std::nullopt;
     return std::string(bytes.substr(at, count));
   };
-  read_registrations(unclone::parse_memory_map(bytes), read);
+  read_registrations({.map = unclone::parse_memory_map(bytes), .read = read});
   read_program_file(read);
   unclone::runtimes::read_settings(bytes);
   unclone::agent::check_accounts(bytes);
   unclone::agent::check_hosts(std::string(bytes));
   unclone::agent::check_attributes(bytes);
 
-  const std::array map = {Mapping{0, size, false, false, "/memfd:" UNCLONE_TABLE_NAME " (deleted)"},
-                          Mapping{size, size + 4096, true}};
-  for (const Range& range : read_registrations(map, read).ranges) {
+  const std::vector map = {
+      Mapping{0, size, false, false, "/memfd:" UNCLONE_TABLE_NAME " (deleted)"},
+      Mapping{size, size + 4096, true}};
+  for (const Range& range : read_registrations({.map = map, .read = read}).ranges) {
     if (range.address < size || range.size > size + 4096 - range.address) std::abort();
   }
   return 0;

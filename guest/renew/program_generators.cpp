@@ -1,4 +1,4 @@
-// The generators inside programs: each range that a process has registered is overwritten while
+// The generators inside programs: each range that was registered or found is overwritten while
 // all its threads are frozen. That leaves no window, and costs a draw nothing.
 #include <sys/uio.h>
 
@@ -9,6 +9,8 @@
 
 namespace unclone::renew {
 namespace {
+
+using inspect::Range;
 
 /// Ranges of one process that one system call writes.
 class Batch {
@@ -31,6 +33,7 @@ class Batch {
     std::span<char> rest = bytes;
     for (const Range& range : std::exchange(ranges_, {})) {
       if (range.refill) fill_random(rest.first(range.size));
+      if (range.shape) range.shape(rest.first(range.size));
       for (const std::uint64_t address : {range.address, range.witness}) {
         if (address == 0) continue;
         ours.push_back({rest.data(), range.size});
@@ -59,8 +62,8 @@ class Batch {
 Result<Action> prepare_program_generators(const Census& census) {
   std::vector<std::pair<pid_t, std::vector<Range>>> processes;
   for (const UserProcess& process : census) {
-    if (process.registered.ranges.empty()) continue;
-    processes.emplace_back(process.live_thread, process.registered.ranges);
+    if (process.ranges.empty()) continue;
+    processes.emplace_back(process.live_thread, process.ranges);
   }
   return [processes = std::move(processes)](const Renewal& renewal) -> Result<void> {
     for (const auto& [pid, ranges] : processes) {

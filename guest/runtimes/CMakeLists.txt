@@ -24,8 +24,10 @@ macro(add_hook_file path)
   list(APPEND staged ${stage}/${name})
 endmacro()
 
-add_hook(preload preload/start.cpp preload/module.cpp openssl/triggers.cpp openssl/shared_copy.cpp
-         openssl/tickets.cpp openssl/hidden_copy.cpp node/options.cpp jvm/launch.cpp)
+# A runtime whose hook is one file has it in preload/.
+file(GLOB preloaded CONFIGURE_DEPENDS preload/*.cpp)
+add_hook(preload ${preloaded} openssl/triggers.cpp openssl/shared_copy.cpp openssl/tickets.cpp
+         openssl/hidden_copy.cpp node/options.cpp jvm/launch.cpp)
 add_hook(musl musl/children.cpp musl/environment.cpp)
 add_hook(openssl openssl/provider.cpp)
 # musl keeps no static room for the thread-local variables of a library that is loaded late.

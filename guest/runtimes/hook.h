@@ -2,6 +2,7 @@
 // nothing, and where they do not recognise something they change nothing and leave a note of it.
 #pragma once
 
+#include <notes.h>
 #include <unclone.h>
 
 #include <cerrno>
@@ -18,17 +19,31 @@ inline void note_covered(const char* runtime) {
   unclone_note(UNCLONE_COVERED, runtime);
 }
 
-/// Tells the next captures why the process is not covered. A text is noted once.
-inline void note_gap(const char* why) {
+/// A text, or a module, is noted once.
+inline void note_once(uint32_t action, const void* address, size_t size) {
   for (unclone_table* table = unclone_tables; table != nullptr; table = table->next) {
     for (uint32_t at = 0; at < table->count; ++at) {
       const unclone_range& entry = unclone_entries(table)[at];
-      if (entry.action == UNCLONE_UNCOVERED && entry.address == reinterpret_cast<uintptr_t>(why)) {
-        return;
-      }
+      if (entry.action == action && entry.address == reinterpret_cast<uintptr_t>(address)) return;
     }
   }
-  unclone_note(UNCLONE_UNCOVERED, why);
+  unclone_register_witnessed(address, size, action, nullptr);
+}
+
+/// Tells the next captures why the process is not covered.
+inline void note_gap(const char* why) {
+  note_once(UNCLONE_UNCOVERED, why, ::strlen(why));
+}
+
+/// The same for a generator that makes keys or tokens, which by default stops a fork.
+inline void note_cryptographic_gap(const char* why) {
+  note_once(notes::kCryptographicGap, why, ::strlen(why));
+}
+
+/// Tells the next captures that all which the module at `code` draws from the system is seen to.
+/// Otherwise they name it.
+inline void account_for(const void* code) {
+  note_once(notes::kAccountedFor, code, 0);
 }
 
 /// A registration that fails is a gap.
@@ -39,11 +54,22 @@ inline unclone_range* register_range(void* address, size_t size, uint32_t action
   return range;
 }
 
+/// A system call that passes no function which preload.so has replaced. Returns -errno.
+inline long ask_kernel(long number, long a, long b, long c, long d = 0, long e = 0, long f = 0) {
+  long result = 0;
+  asm volatile("mov %5, %%r10; mov %6, %%r8; mov %7, %%r9; syscall"
+               : "=a"(result)
+               : "a"(number), "D"(a), "S"(b), "d"(c), "g"(d), "g"(e), "g"(f)
+               : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return result;
+}
+
 /// Bytes straight from the kernel, which is renewed before the thaw.
 inline bool draw_from_kernel(void* buffer, size_t size) {
   for (auto* rest = static_cast<char*>(buffer); size > 0;) {
-    const long got = ::syscall(SYS_getrandom, rest, size, 0);
-    if (got < 0 && errno == EINTR) continue;
+    const long got =
+        ask_kernel(SYS_getrandom, reinterpret_cast<long>(rest), static_cast<long>(size), 0);
+    if (got == -EINTR) continue;
     if (got < 0) return false;
     rest += got;
     size -= got;

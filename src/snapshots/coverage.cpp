@@ -10,7 +10,7 @@ std::vector<wire::Uncovered> tidy_report(std::vector<wire::Uncovered> reported) 
   reported.resize(std::min(reported.size(), wire::kMostUncovered));
   for (wire::Uncovered& process : reported) {
     process.program = printable(process.program.substr(0, 64));
-    process.detail = printable(process.detail.substr(0, 200));
+    process.detail = printable(process.detail.substr(0, wire::kLongestDetail));
   }
   return reported;
 }
@@ -24,6 +24,7 @@ std::string reason_for(const wire::Uncovered& process) {
     case Exposure::unhooked:
       return fmt::format("it runs {} without Unclone's hook", process.detail);
     case Exposure::gap:
+    case Exposure::unseen:
       return process.detail;
     case Exposure::unknown:
       break;
@@ -37,6 +38,7 @@ std::string advice_for(const wire::Uncovered& process) {
     case Exposure::shell:
       return "have it `exec` its last command, or " + restart;
     case Exposure::unhooked:
+    case Exposure::unseen:
       return "use a dynamically linked build and keep /etc/ld.so.preload (on musl, LD_PRELOAD "
              "too), or " +
              restart;

@@ -38,13 +38,14 @@ struct Hello {
   std::string nonce;
 };
 
-/// Why a process is not covered. Only append.
+/// Why a process is not covered. Only append. Agents of protocol 3 alone give the first four.
 enum class Exposure : std::uint8_t {
   unknown,  ///< Nothing is known of the program.
   shell,
   runtime,   ///< There is no hook for its runtime, which the detail names.
   unhooked,  ///< There is one for the runtime that the detail names, but it is not in this process.
   gap,       ///< The detail says why.
+  unseen,    ///< The same, for a process that has none of the hooks.
 };
 
 /// A process that may hold a generator which no renewal reaches. Stored: fields may only be
@@ -55,12 +56,15 @@ struct Uncovered {
   std::string program;
   Exposure exposure = Exposure::unknown;
   std::string detail;
+  /// Keys or tokens come from the generator.
+  bool is_cryptographic = false;
 };
 
 inline constexpr std::size_t kMostUncovered = 100;
+inline constexpr std::size_t kLongestDetail = 1000;
 
 struct Quiesced {
-  /// The first kMostUncovered.
+  /// At most kMostUncovered, and the cryptographic ones first.
   std::vector<Uncovered> uncovered;
   /// The disk holds all that the frozen workload has written.
   bool flushed = false;

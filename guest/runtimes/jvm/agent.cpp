@@ -62,6 +62,10 @@ bool rewrite(const Patch& patch, std::string_view bytes, jint* new_size,
   return true;
 }
 
+void note_unpatched(const Patch& patch) {
+  (patch.is_cryptographic ? note_cryptographic_gap : note_gap)(patch.gap);
+}
+
 void on_class_file(jvmtiEnv*, JNIEnv*, jclass redefined, jobject loader, const char* name, jobject,
                    jint size, const unsigned char* bytes, jint* new_size,
                    unsigned char** new_bytes) {
@@ -79,7 +83,7 @@ void on_class_file(jvmtiEnv*, JNIEnv*, jclass redefined, jobject loader, const c
     if (rewrite(kPatches[at], content, new_size, new_bytes)) {
       agent.applied[at] = true;
     } else {
-      note_gap(kPatches[at].gap);
+      note_unpatched(kPatches[at]);
     }
   }
 }
@@ -96,7 +100,8 @@ void on_vm_ready(jvmtiEnv* jvmti, JNIEnv* jni, jthread) {
   for (jclass type : std::span(loaded, count)) {
     const ClassName name(type);
     for (size_t at = 0; at < kPatches.size(); ++at) {
-      if (name.view() == kPatches[at].class_name && !agent.applied[at]) note_gap(kPatches[at].gap);
+      if (name.view() == kPatches[at].class_name && !agent.applied[at])
+        note_unpatched(kPatches[at]);
     }
     jni->DeleteLocalRef(type);
   }

@@ -36,6 +36,7 @@ struct Patch {
   void (*apply)(ClassEditor&, const Words&);
   /// What is noted if the class stays as it is.
   const char* gap;
+  bool is_cryptographic = false;
 };
 
 inline constexpr std::array kPatches{
@@ -45,10 +46,11 @@ inline constexpr std::array kPatches{
     Patch{"java/util/SplittableRandom", patch_splittable_random,
           "Java's SplittableRandom could not be patched"},
     Patch{"sun/security/provider/NativePRNG$RandomIO", patch_native_prng,
-          "Java's NativePRNG could not be patched"},
-    Patch{"sun/security/provider/AbstractDrbg", patch_drbg, "Java's DRBG could not be patched"},
+          "Java's NativePRNG could not be patched", true},
+    Patch{"sun/security/provider/AbstractDrbg", patch_drbg, "Java's DRBG could not be patched",
+          true},
     Patch{"sun/security/provider/SecureRandom", patch_sha1_prng,
-          "Java's SHA1PRNG could not be patched"},
+          "Java's SHA1PRNG could not be patched", true},
 };
 
 }  // namespace unclone::runtimes::jvm

@@ -110,5 +110,6 @@ UNCLONE_EXPORT Value* napi_register_module_v1(Environment* environment, Value* e
   add_function(environment, exports, "compile", compile);
   add_function(environment, exports, "reportGap", report_gap);
   if (!__atomic_exchange_n(&noted, true, __ATOMIC_RELAXED)) note_covered("node");
+  account_for(reinterpret_cast<const void*>(napi_run_script));
   return exports;
 }

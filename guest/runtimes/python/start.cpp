@@ -28,6 +28,7 @@ void hook_interpreter() {
   if (std::exchange(hooked, true)) return note_gap("it has started a second Python interpreter");
   if (PyBaseObject_Type.tp_basicsize == sizeof(PyObject) && install_finder()) {
     start_epochs();
+    account_for(reinterpret_cast<const void*>(Py_GetVersion));
     return note_covered("python");
   }
   PyErr_Clear();

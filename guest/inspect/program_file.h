@@ -2,18 +2,16 @@
 // it.
 #pragma once
 
-#include "renew/registrations.h"
+#include "inspect/frozen_process.h"
 
-namespace unclone::renew {
+namespace unclone::inspect {
 
 struct ProgramFile {
   bool is_go = false;
   bool is_rust = false;
-  /// It imports rand or one of its kin, or a source of seeds.
-  bool seeds_generator = false;
 };
 
 /// Nothing if `read`, which takes offsets in the file, shows no 64-bit ELF file with sections.
 std::optional<ProgramFile> read_program_file(const MemoryReader& read);
 
-}  // namespace unclone::renew
+}  // namespace unclone::inspect

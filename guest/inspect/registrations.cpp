@@ -1,10 +1,13 @@
-#include "renew/registrations.h"
+#include "inspect/registrations.h"
 
+#include <notes.h>
 #include <unclone.h>
 
 #include <cstring>
 
-namespace unclone::renew {
+#include "inspect/draws.h"
+
+namespace unclone::inspect {
 namespace {
 
 constexpr std::string_view kTablePrefix = "/memfd:" UNCLONE_TABLE_NAME " ";
@@ -14,10 +17,11 @@ constexpr std::uint32_t kLongestNote = 200;
 
 class Collector {
  public:
-  Collector(std::span<const Mapping> map, const MemoryReader& read) : map_(map), read_(&read) {}
+  explicit Collector(const FrozenProcess& process) : process_(&process) {}
 
-  Registrations collect() && {
-    for (const Mapping& mapping : map_) {
+  Generators collect() && {
+    read_draws(*process_, found_);
+    for (const Mapping& mapping : process_->map) {
       if (mapping.name.starts_with(kTablePrefix)) add_table(mapping);
       if (mapping.wipe_on_fork) add_wipe_on_fork(mapping);
     }
@@ -25,28 +29,26 @@ class Collector {
   }
 
  private:
-  void note_gap(std::string why) {
-    if (found_.gap.empty()) found_.gap = std::move(why);
-  }
+  void note_gap(std::string why) { found_.note_gap(std::move(why)); }
 
   void add_range(const Range& range) {
-    if (!is_own_memory(map_, range.address, range.size) ||
-        (range.witness != 0 && !is_own_memory(map_, range.witness, range.size))) {
+    if (!is_own_memory(process_->map, range.address, range.size) ||
+        (range.witness != 0 && !is_own_memory(process_->map, range.witness, range.size))) {
       return note_gap("it has registered memory that is not its own to write");
     }
     bytes_ += range.size;
-    if (found_.ranges.size() == Registrations::kMostRanges || bytes_ > Registrations::kMostBytes) {
+    if (found_.ranges.size() == kMostRanges || bytes_ > kMostRangeBytes) {
       return note_gap("it has more generators than a restore can renew");
     }
     if (range.witness != 0 &&
-        (*read_)(range.address, range.size) != (*read_)(range.witness, range.size)) {
+        process_->read(range.address, range.size) != process_->read(range.witness, range.size)) {
       return;
     }
     if (range.size > 0) found_.ranges.push_back(range);
   }
 
   void add_wipe_on_fork(const Mapping& mapping) {
-    if (mapping.end - mapping.start > Registrations::kLargestWipeOnFork) {
+    if (mapping.end - mapping.start > kLargestWipeOnFork) {
       return note_gap("it has marked over 1MiB with MADV_WIPEONFORK, which is left alone");
     }
     if (mapping.is_own) add_range({mapping.start, mapping.end - mapping.start});
@@ -55,9 +57,11 @@ class Collector {
   void add_note(const unclone_range& entry) {
     if (++notes_ > kMostNotes) return note_gap("it has left too many notes");
     const std::string text =
-        (*read_)(entry.address, std::min(entry.size, kLongestNote)).value_or("");
+        process_->read(entry.address, std::min(entry.size, kLongestNote)).value_or("");
     if (entry.action == UNCLONE_COVERED) {
       found_.covered.insert(text);
+    } else if (entry.action == notes::kCryptographicGap) {
+      found_.note_cryptographic_gap(text);
     } else {
       note_gap(text.empty() ? "it says so itself" : text);
     }
@@ -68,8 +72,12 @@ class Collector {
     if (action == UNCLONE_WIPE || action == UNCLONE_REFILL) {
       add_range({entry.address, entry.size, action == UNCLONE_REFILL, action != entry.action,
                  entry.witness});
-    } else if (entry.action == UNCLONE_COVERED || entry.action == UNCLONE_UNCOVERED) {
+    } else if (entry.action == UNCLONE_COVERED || entry.action == UNCLONE_UNCOVERED ||
+               entry.action == notes::kCryptographicGap) {
       add_note(entry);
+    } else if (entry.action == notes::kAccountedFor) {
+      if (const Mapping* module = process_->mapping_at(entry.address))
+        found_.account_for(module->name);
     } else if (entry.action != 0 && entry.action != UNCLONE_TAKEN) {
       note_gap("it has registered memory in a way that this agent does not know");
     }
@@ -81,7 +89,7 @@ class Collector {
       return note_gap("it has more generators than a restore can renew");
     }
     table_bytes_ += size;
-    const std::optional<std::string> bytes = (*read_)(mapping.start, size);
+    const std::optional<std::string> bytes = process_->read(mapping.start, size);
     unclone_table table{};
     if (!bytes || size < sizeof table) return note_gap("its registrations cannot be read");
     std::memcpy(&table, bytes->data(), sizeof table);
@@ -96,9 +104,8 @@ class Collector {
     }
   }
 
-  std::span<const Mapping> map_;
-  const MemoryReader* read_;
-  Registrations found_;
+  const FrozenProcess* process_;
+  Generators found_;
   std::uint64_t bytes_ = 0;
   std::uint64_t table_bytes_ = 0;
   std::size_t notes_ = 0;
@@ -106,8 +113,8 @@ class Collector {
 
 }  // namespace
 
-Registrations read_registrations(std::span<const Mapping> map, const MemoryReader& read) {
-  return Collector(map, read).collect();
+Generators read_registrations(const FrozenProcess& process) {
+  return Collector(process).collect();
 }
 
-}  // namespace unclone::renew
+}  // namespace unclone::inspect

@@ -1,43 +1,26 @@
-#include "renew/program_file.h"
+#include "inspect/program_file.h"
 
 #include <elf.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-namespace unclone::renew {
+namespace unclone::inspect {
 namespace {
-
-using namespace std::string_view_literals;  // NOLINT(*-using-namespace)
 
 constexpr std::uint64_t kLargestSection = std::uint64_t{4} << 20;
 constexpr std::size_t kMostSections = 256;
 
-/// The linker stores a name as the tail of a longer one, so only its end is certain.
-constexpr std::array kGeneratorNames = {"\0rand\0"sv,   "srand\0"sv,     "\0random\0"sv,
-                                        "srandom\0"sv,  "rand48\0"sv,    "\0rand_r\0"sv,
-                                        "random_r\0"sv, "getrandom\0"sv, "random_device"sv};
-
-template <class Header>
-std::optional<Header> read_header(const MemoryReader& read, std::uint64_t offset) {
-  const std::optional<std::string> bytes = read(offset, sizeof(Header));
-  if (!bytes) return std::nullopt;
-  Header header{};
-  std::memcpy(&header, bytes->data(), sizeof header);
-  return header;
-}
-
 }  // namespace
 
 std::optional<ProgramFile> read_program_file(const MemoryReader& read) {
-  const auto file = read_header<Elf64_Ehdr>(read, 0);
+  const auto file = read_value<Elf64_Ehdr>(read, 0);
   if (!file || std::memcmp(std::data(file->e_ident), ELFMAG "\x02", SELFMAG + 1) != 0 ||
       file->e_shnum > kMostSections || file->e_shstrndx >= file->e_shnum) {
     return std::nullopt;
   }
   const auto section = [&](std::size_t number) {
-    return read_header<Elf64_Shdr>(read, file->e_shoff + (number * sizeof(Elf64_Shdr)))
+    return read_value<Elf64_Shdr>(read, file->e_shoff + (number * sizeof(Elf64_Shdr)))
         .value_or(Elf64_Shdr{});
   };
   const auto content = [&](const Elf64_Shdr& header) {
@@ -51,17 +34,12 @@ std::optional<ProgramFile> read_program_file(const MemoryReader& read) {
     }
     return std::string();
   };
-  const std::string symbols = content_of(".dynstr");
-  const auto is_imported = [&](std::string_view name) {
-    return symbols.find(name) != std::string::npos;
-  };
   return ProgramFile{
       .is_go = names.find(".go.buildinfo") != std::string::npos,
       // Distributions strip the compiler's comment.
       .is_rust = content_of(".comment").find("rustc") != std::string::npos ||
                  content_of(".rodata").find("RUST_BACKTRACE") != std::string::npos,
-      .seeds_generator = std::ranges::any_of(kGeneratorNames, is_imported),
   };
 }
 
-}  // namespace unclone::renew
+}  // namespace unclone::inspect

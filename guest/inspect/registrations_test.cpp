@@ -1,14 +1,13 @@
-#include "renew/registrations.h"
+#include "inspect/registrations.h"
 
 #include <unclone.h>
 
 #include <array>
 #include <thread>
 
-#include "base/io/file.h"
 #include "support/testing.h"
 
-namespace unclone::renew {
+namespace unclone::inspect {
 namespace {
 
 std::uint64_t address_of(const void* pointer) {
@@ -16,11 +15,8 @@ std::uint64_t address_of(const void* pointer) {
 }
 
 /// What an agent would find in this process.
-Registrations own_registrations() {
-  const std::vector<Mapping> map = parse_memory_map(must(read_file("/proc/self/smaps")));
-  return read_registrations(map, [](std::uint64_t address, std::uint64_t size) {
-    return std::string(reinterpret_cast<const char*>(address), size);  // NOLINT(*-int-to-ptr)
-  });
+Generators own_registrations() {
+  return read_registrations(must(FrozenProcess::open(::getpid(), ::getpid(), "unit-tests")));
 }
 
 std::ptrdiff_t times_registered(const void* pointer) {
@@ -71,12 +67,11 @@ TEST(Registrations, ThreadsThatRaceLoseNoEntry) {
 }
 
 TEST(Registrations, PastTheLimitTheProcessIsNotCovered) {
-  const std::array map = {
-      Mapping{0x1000, 0x1000 + (2 * Registrations::kLargestWipeOnFork), true, true}};
-  const Registrations found = read_registrations(map, nullptr);
+  const Generators found =
+      read_registrations({.map = {Mapping{0x1000, 0x1000 + (2 * kLargestWipeOnFork), true, true}}});
   EXPECT_TRUE(found.ranges.empty());
-  EXPECT_THAT(found.gap, HasSubstr("MADV_WIPEONFORK"));
+  EXPECT_THAT(found.gaps.at(0).why, HasSubstr("MADV_WIPEONFORK"));
 }
 
 }  // namespace
-}  // namespace unclone::renew
+}  // namespace unclone::inspect

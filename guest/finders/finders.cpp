@@ -1,0 +1,17 @@
+#include "finders/finders.h"
+
+#include <initializer_list>
+
+namespace unclone::finders {
+
+using Finder = void(const FrozenProcess&, Generators&);
+
+// Each has a file of its name.
+
+void find_generators(const FrozenProcess& process, Generators& generators) {
+  for (Finder* const find : std::initializer_list<Finder*>{}) {
+    find(process, generators);
+  }
+}
+
+}  // namespace unclone::finders

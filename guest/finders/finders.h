@@ -1,0 +1,19 @@
+// Finds generators from outside their process, in runtimes that no hook can reach.
+//
+// A finder runs at each capture, for every process, so it must first make sure cheaply that the
+// process is of its kind. It adds a range only for memory that it has proven to be a generator's,
+// and notes a gap for a generator that it sees but cannot prove.
+#pragma once
+
+#include "inspect/frozen_process.h"
+#include "inspect/generators.h"
+
+namespace unclone::finders {
+
+using inspect::FrozenProcess;
+using inspect::Generators;
+
+/// Runs every finder. `generators` has what the process has registered itself.
+void find_generators(const FrozenProcess& process, Generators& generators);
+
+}  // namespace unclone::finders

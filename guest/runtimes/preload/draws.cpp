@@ -1,0 +1,69 @@
+#include "preload/draws.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "hook.h"
+
+namespace unclone::runtimes {
+
+/// A hook that learns of its library by that library's draws. It runs before the library sees the
+/// bytes.
+using Listener = void(const Draw&);
+Listener on_openssl_draw;
+
+namespace {
+
+constexpr std::array kListeners = {
+    on_openssl_draw,
+};
+
+// Only the agent reads it.
+__attribute__((used)) notes::DrawTable draw_table;  // NOLINT(*-non-const-global-variables)
+
+/// So that code which draws in every size takes only a few entries.
+std::uint32_t recorded_size(std::size_t size) {
+  return static_cast<std::uint32_t>(std::bit_floor(std::min<std::size_t>(size, 64)));
+}
+
+/// Threads that race may take two entries for one site, or miss a count. Neither hides a module.
+notes::DrawSite* find_site(std::uint64_t caller, std::uint32_t size, bool may_take) {
+  for (notes::DrawSite& site : draw_table.sites) {
+    if (site.caller == caller && site.size == size) return &site;
+    if (site.caller != 0) continue;
+    if (!may_take) return nullptr;
+    if (!__sync_bool_compare_and_swap(&site.caller, 0, caller)) continue;
+    site.size = size;
+    return &site;
+  }
+  if (may_take) draw_table.has_overflowed = 1;
+  return nullptr;
+}
+
+}  // namespace
+
+void record(Draw draw) {
+  const auto caller = reinterpret_cast<std::uint64_t>(draw.caller);
+  if (notes::DrawSite* const site = find_site(caller, recorded_size(draw.size), true)) {
+    const auto thread = reinterpret_cast<std::uint64_t>(__builtin_thread_pointer());
+    if (site->thread != thread) site->run = 0;
+    site->thread = thread;
+    site->run += site->run < UINT16_MAX ? 1 : 0;
+    site->longest_run = std::max(site->longest_run, site->run);
+    // A flag counts only if every draw has it.
+    draw.is_first = site->count == 0;
+    site->flags = draw.is_first ? draw.flags : site->flags & draw.flags;
+    site->count += site->count < UINT32_MAX ? 1 : 0;
+  }
+  const int error = errno;
+  for (Listener* const listener : kListeners) listener(draw);
+  errno = error;
+}
+
+std::uint32_t times_drawn(const void* caller, std::size_t size) {
+  const notes::DrawSite* const site =
+      find_site(reinterpret_cast<std::uint64_t>(caller), recorded_size(size), false);
+  return site ? site->count : 0;
+}
+
+}  // namespace unclone::runtimes

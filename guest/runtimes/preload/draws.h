@@ -1,0 +1,28 @@
+// The record of who draws randomness from the system. A capture names each program or library in
+// it that no hook or finder accounts for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace unclone::runtimes {
+
+struct Draw {
+  /// An address in the code that asked.
+  const void* caller;
+  /// What it got. Empty if it has only opened /dev/urandom.
+  const void* bytes;
+  std::size_t size;
+  /// Those of getrandom.
+  unsigned flags = 0;
+  /// Set by `record`: this code has not drawn this size before. Only then may a listener be slow.
+  bool is_first = false;
+};
+
+/// Also tells the listeners. It keeps errno.
+void record(Draw draw);
+
+/// How often this code has drawn this size.
+std::uint32_t times_drawn(const void* caller, std::size_t size);
+
+}  // namespace unclone::runtimes
