@@ -10,3 +10,18 @@ function(embed target name file)
   target_sources(${target} PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
+
+# The same, with a tar archive of the files in `folder` that match `pattern`.
+function(embed_files target name folder pattern)
+  file(GLOB files CONFIGURE_DEPENDS LIST_DIRECTORIES false ${folder}/${pattern})
+  list(TRANSFORM files REPLACE "^.*/" "" OUTPUT_VARIABLE names)
+  set(archive ${CMAKE_BINARY_DIR}/${name}.tar)
+  add_custom_command(
+    OUTPUT ${archive}
+    COMMAND tar --create --file=${archive} --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=644
+            ${names}
+    WORKING_DIRECTORY ${folder}
+    DEPENDS ${files}
+    VERBATIM)
+  embed(${target} ${name} ${archive})
+endfunction()

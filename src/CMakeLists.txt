@@ -38,16 +38,8 @@ embed(image python_probes ${CMAKE_SOURCE_DIR}/guest/probes/probes.py)
 embed(image node_probes ${CMAKE_SOURCE_DIR}/guest/probes/probes.js)
 embed(image java_probes ${CMAKE_BINARY_DIR}/probes/Probes.class java-probes)
 embed(image hook_costs ${CMAKE_SOURCE_DIR}/guest/probes/hook_costs.py)
-file(GLOB interpreter CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/guest/interpreter/*.py)
-list(TRANSFORM interpreter REPLACE "^.*/" "" OUTPUT_VARIABLE interpreter_names)
-add_custom_command(
-  OUTPUT ${CMAKE_BINARY_DIR}/interpreter.tar
-  COMMAND tar --create --file=${CMAKE_BINARY_DIR}/interpreter.tar --mtime=@0 --owner=0 --group=0
-          --numeric-owner --mode=644 ${interpreter_names}
-  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/guest/interpreter
-  DEPENDS ${interpreter}
-  VERBATIM)
-embed(image interpreter ${CMAKE_BINARY_DIR}/interpreter.tar)
+embed_files(image interpreter ${CMAKE_SOURCE_DIR}/guest/interpreter *.py)
+embed_files(image families ${CMAKE_SOURCE_DIR}/guest/probes/families *)
 embed(audit audit_page ${CMAKE_SOURCE_DIR}/src/audit/page.html)
 embed(api openapi ${CMAKE_SOURCE_DIR}/docs/openapi.json)
 

@@ -12,6 +12,8 @@ std::string_view native_probes();
 std::string_view python_probes();
 std::string_view node_probes();
 std::string_view java_probes();
+/// A tar archive of guest/probes/families.
+std::string_view families();
 std::string_view hook_costs();
 /// A tar archive of guest/interpreter.
 std::string_view interpreter();

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "image/base_root.h"
 #include "image/interpreter.h"
+#include "image/runtimes_template.h"
 #include "wire/codec.h"
 
 namespace unclone::templates {
@@ -27,18 +28,23 @@ bool is_current_base(const snapshots::Repository& repository, const Template& bu
   return is_current(repository, built, base_edition());
 }
 
-std::string interpreter_edition() {
-  return fmt::format("{}-{:.12}-", image::kInterpreterTemplate,
-                     Digest()
-                         .add_field(image::base_root_name())
-                         .add_field(image::interpreter_layer_name())
-                         .add_field(wire::encode(image::interpreter_recipe()))
-                         .finish());
+std::span<const image::ShippedTemplate> templates_over_base() {
+  static const std::array kTemplates = {image::interpreter_template(), image::runtimes_template()};
+  return kTemplates;
+}
+
+std::string edition_of(const image::ShippedTemplate& shipped) {
+  Digest digest;
+  digest.add_field(image::base_root_name());
+  for (const image::ShippedLayer& layer : shipped.layers) digest.add_field(layer.name);
+  return fmt::format("{}-{:.12}-", shipped.recipe.name,
+                     digest.add_field(wire::encode(shipped.recipe)).finish());
 }
 
 /// A template that someone has built under its name takes its place.
-bool serves_as_interpreter(const snapshots::Repository& repository, const Template& built) {
-  return !built.is_shipped() || is_current(repository, built, interpreter_edition());
+bool serves_as(const snapshots::Repository& repository, const Template& built,
+               const image::ShippedTemplate& shipped) {
+  return !built.is_shipped() || is_current(repository, built, edition_of(shipped));
 }
 
 }  // namespace
@@ -68,27 +74,44 @@ Result<Template> get_base(snapshots::Repository& repository, vm::Factory& vms) {
   return base;
 }
 
-Result<Template> get_interpreter(snapshots::Repository& repository, vm::Factory& vms,
-                                 const std::string& tenant) {
-  const image::Recipe recipe = image::interpreter_recipe();
+const image::ShippedTemplate* find_shipped(std::string_view name) {
+  for (const image::ShippedTemplate& shipped : templates_over_base()) {
+    if (shipped.recipe.name == name) return &shipped;
+  }
+  return nullptr;
+}
+
+Result<Template> get_shipped(snapshots::Repository& repository, vm::Factory& vms,
+                             const std::string& tenant, const image::ShippedTemplate& shipped) {
+  const image::Recipe& recipe = shipped.recipe;
   std::optional<Template> known =
       TRY(catalog::find_template(*repository.database, tenant, recipe.name));
-  if (known && serves_as_interpreter(repository, *known)) return *std::move(known);
+  if (known && serves_as(repository, *known, shipped)) return *std::move(known);
   const snapshots::Lock guard =
       TRY(repository.coordinator.lock("template " + recipe.name, 2h, Sharing::exclusive));
   known = TRY(catalog::find_template(*repository.database, tenant, recipe.name));
-  if (known && serves_as_interpreter(repository, *known)) return *std::move(known);
-  const std::string root = TRY(get_base(repository, vms)).content.layers.at(0);
-  const image::InterpreterLayer layer = TRY(image::get_interpreter_layer(vms.cache, vms.progress));
+  if (known && serves_as(repository, *known, shipped)) return *std::move(known);
+  std::vector digests = {TRY(get_base(repository, vms)).content.layers.at(0)};
+  std::vector<image::BuiltLayer> layers;
+  layers.reserve(shipped.layers.size());
+  for (const image::ShippedLayer& layer : shipped.layers) {
+    layers.push_back(TRY(about("cannot build the image of " + recipe.name,
+                               image::get_layer(vms.cache, layer, vms.progress))));
+  }
   const snapshots::Lock hold = TRY(repository.sweep_lock.hold_off());
-  TRY(repository.layers.local.add(layer.image, layer.digest,
-                                  TRY(repository.settings.make_work_folder())));
-  Template built{
-      catalog::kOwner,
-      interpreter_edition() + Digest().add_field(root).add(layer.digest).finish(),
-      wall_clock_ms(),
-      {.recipe = recipe, .layers = {root, layer.digest}, .maker = catalog::Maker::program}};
-  built.content.edition = interpreter_edition();
+  Digest build;
+  build.add_field(digests.front());
+  for (const image::BuiltLayer& layer : layers) {
+    TRY(repository.layers.local.add(layer.image, layer.digest,
+                                    TRY(repository.settings.make_work_folder())));
+    digests.push_back(layer.digest);
+    build.add(layer.digest);
+  }
+  Template built{catalog::kOwner,
+                 edition_of(shipped) + build.finish(),
+                 wall_clock_ms(),
+                 {.recipe = recipe, .layers = digests, .maker = catalog::Maker::program}};
+  built.content.edition = edition_of(shipped);
   TRY(repository.layers.share(built.content.layers));
   TRY(repository.database->transact([&]() -> Result<void> {
     known = TRY(catalog::find_template(*repository.database, catalog::kOwner, recipe.name));
@@ -102,18 +125,29 @@ Result<Template> get_interpreter(snapshots::Repository& repository, vm::Factory&
   return built;
 }
 
+Result<void> discard_damaged_shipped_layers(const image::Cache& cache) {
+  for (const image::ShippedTemplate& shipped : templates_over_base()) {
+    for (const image::ShippedLayer& layer : shipped.layers)
+      TRY(image::discard_damaged_layer(cache, layer));
+  }
+  return {};
+}
+
 std::vector<std::string> shipped_editions() {
-  return {base_edition(), interpreter_edition()};
+  std::vector editions = {base_edition()};
+  std::ranges::transform(templates_over_base(), std::back_inserter(editions), edition_of);
+  return editions;
 }
 
 Result<bool> awaits_first_build(const snapshots::Repository& repository, const std::string& tenant,
                                 const std::string& name) {
   const bool is_base = name == image::kBaseTemplate;
-  if (!is_base && name != image::kInterpreterTemplate) return false;
+  const image::ShippedTemplate* const shipped = find_shipped(name);
+  if (!is_base && !shipped) return false;
   const std::optional<Template> known =
       TRY(catalog::find_template(*repository.database, is_base ? catalog::kOwner : tenant, name));
-  return !known || !(is_base ? is_current_base(repository, *known)
-                             : serves_as_interpreter(repository, *known));
+  return !known ||
+         !(shipped ? serves_as(repository, *known, *shipped) : is_current_base(repository, *known));
 }
 
 }  // namespace unclone::templates

@@ -2,7 +2,6 @@
 
 #include "base/process/environment.h"
 #include "image/base_root.h"
-#include "image/interpreter.h"
 #include "sandbox/template_keys.h"
 #include "scan/issued/issued.h"
 #include "snapshots/coverage.h"
@@ -224,7 +223,8 @@ Result<Template> build_template(snapshots::Repository& repository, vm::Factory& 
 Result<Template> get_template(snapshots::Repository& repository, vm::Factory& vms,
                               const std::string& tenant, const std::string& name) {
   if (name == image::kBaseTemplate) return get_base(repository, vms);
-  if (name == image::kInterpreterTemplate) return get_interpreter(repository, vms, tenant);
+  if (const auto* shipped = find_shipped(name))
+    return get_shipped(repository, vms, tenant, *shipped);
   std::optional<Template> built = TRY(catalog::find_template(*repository.database, tenant, name));
   if (built) return *std::move(built);
   return fail(Fault::not_found,
@@ -256,8 +256,8 @@ Result<Template> rebuild_template(snapshots::Repository& repository, vm::Factory
   // The cache's copy of the base image may be the very file that was damaged.
   TRY(image::discard_damaged_base_root(vms.cache));
   if (built.name() == image::kBaseTemplate) return get_base(repository, vms);
-  TRY(image::discard_damaged_interpreter_layer(vms.cache));
-  if (built.is_shipped()) return get_interpreter(repository, vms, built.tenant);
+  TRY(discard_damaged_shipped_layers(vms.cache));
+  if (built.is_shipped()) return get_template(repository, vms, built.tenant, built.name());
   bool is_hopeless = false;
   Result<Template> rebuilt =
       about(fmt::format("template {} is damaged, and cannot be rebuilt", built.name()),

@@ -14,8 +14,7 @@ Result<catalog::Template> build_template(snapshots::Repository& repository, vm::
                                          const std::string& tenant, const image::Recipe& recipe,
                                          BuildOptions options = {});
 
-/// The template that `tenant` knows by this name. `base` and `code-interpreter` are built on first
-/// use.
+/// The template that `tenant` knows by this name. Those of shipped.h are built on first use.
 Result<catalog::Template> get_template(snapshots::Repository& repository, vm::Factory& vms,
                                        const std::string& tenant, const std::string& name);
 

@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "catalog/templates.h"
 #include "image/interpreter.h"
+#include "templates/shipped.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -24,8 +25,8 @@ Result<std::optional<bool>> is_public_template(const Call& call, const std::stri
   const std::string own = template_named(name);
   const auto built = TRY(call.queries.find_template(call.caller.tenant, own));
   if (built) return std::optional(built->content.recipe.is_public);
-  // These two are built on first use.
-  if (own == image::kBaseTemplate || own == image::kInterpreterTemplate) return std::optional(true);
+  // These are built on first use.
+  if (own == image::kBaseTemplate || templates::find_shipped(own)) return std::optional(true);
   return std::nullopt;
 }
 

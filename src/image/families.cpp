@@ -1,0 +1,100 @@
+#include "image/families.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <memory>
+
+#include "image/embedded.h"
+
+namespace unclone::image {
+namespace {
+
+std::vector<Family> list_families() {
+  using enum Family::Nature;
+  return {
+      {.topic = "Go",
+       .file = "go.go",
+       .build = "go_build.sh",
+       .tools = "golang-1.23-go golang-1.23-src",
+       .command = "probe-go",
+       .present = "command -v probe-go",
+       .probes = {{"go_rand", statistical, "math/rand, in a static and stripped program"},
+                  {"go_rand_v2", statistical, "math/rand/v2"},
+                  {"go_crypto", secret, "crypto/rand"}}},
+
+      {.topic = "Rust",
+       .file = "rust.rs",
+       .build = "rust_build.sh",
+       .tools = "binutils-x86-64-linux-gnu libbinutils libc6-dev libctf0 libgcc-12-dev libjansson4 "
+                "libllvm14 librust-cfg-if-dev librust-getrandom-dev librust-libc-dev "
+                "librust-ppv-lite86-dev librust-rand-chacha-dev librust-rand-core-dev "
+                "librust-rand-dev libstd-rust-1.63 libstd-rust-dev libxml2 libz3-4 rustc",
+       .command = "probe-rust",
+       .present = "command -v probe-rust",
+       .probes = {{"rust_thread_rng", secret, "rand's thread generator, in a stripped program"},
+                  {"rust_other_thread", secret, "The same, in a second thread"}}},
+
+      {.topic = "Ruby", .packages = "ruby"},
+
+      {.topic = "Perl", .packages = "perl"},
+
+      {.topic = "PHP", .packages = "php-cli", .setup = R"(ln -s php8.2 usr/bin/php
+                   mkdir -p etc/php/8.2/cli/conf.d
+                   cp usr/lib/php/8.2/php.ini-production.cli etc/php/8.2/cli/php.ini
+                   cp usr/share/php8.2-common/common/*.ini etc/php/8.2/cli/conf.d)"},
+
+      {.topic = "bash", .packages = "bash"},
+
+      {.topic = "PostgreSQL",
+       .packages = "postgresql-15",
+       .setup = R"(cp ../base/etc/passwd ../base/etc/group etc
+                   echo postgres:*:120:120::/tmp:/bin/bash >>etc/passwd
+                   echo postgres:*:120: >>etc/group)"},
+
+      {.topic = "Redis", .packages = "redis-server"},
+
+      {.topic = "glibc", .packages = "libc6"},
+
+      {.topic = "SQLite", .packages = "sqlite3"},
+
+      {.topic = "GnuTLS", .packages = "libgnutls30"},
+
+      {.topic = "NSS", .packages = "libnss3"},
+
+      {.topic = "libgcrypt", .packages = "libgcrypt20"},
+
+      {.topic = "PyTorch", .packages = "python3-torch"},
+
+      {.topic = "bson for Python", .packages = "python3-bson python3-bson-ext"},
+
+      // Debian has nanoid inside PostCSS, and bson inside MongoDB's driver.
+      {.topic = "IDs in Node",
+       .packages = "node-mongodb node-postcss node-uuid",
+       .setup = "ln -s mongodb/node_modules/bson usr/share/nodejs/bson"},
+  };
+}
+
+}  // namespace
+
+std::span<const Family> families() {
+  static const std::vector<Family> kFamilies = list_families();
+  return kFamilies;
+}
+
+std::string family_file(std::string_view name) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
+                                                                      archive_read_free);
+  archive_read_support_format_tar(reader.get());
+  archive_read_open_memory(reader.get(), embedded::families().data(), embedded::families().size());
+  archive_entry* entry = nullptr;
+  while (archive_read_next_header(reader.get(), &entry) == ARCHIVE_OK) {
+    if (archive_entry_pathname(entry) != name) continue;
+    std::string content(static_cast<std::size_t>(archive_entry_size(entry)), '\0');
+    archive_read_data(reader.get(), content.data(), content.size());
+    return content;
+  }
+  return "";
+}
+
+}  // namespace unclone::image
