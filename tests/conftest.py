@@ -29,7 +29,7 @@ def pytest_report_header():
 
 
 def needs_a_single_host(item):
-    homes = {"own_unclone", "on_own_disk"} & set(item.fixturenames)
+    homes = {"own_unclone", "on_own_disk", "with_runtimes"} & set(item.fixturenames)
     has_own_home = homes and "fleet" not in item.fixturenames
     return has_own_home or item.get_closest_marker("single_host")
 
@@ -97,6 +97,20 @@ def unclone(request, tmp_path_factory):
         fleet.clear()
     else:
         yield from copy_of(request.getfixturevalue("baked_home"), tmp_path_factory.mktemp("shared"))
+
+
+@pytest.fixture(scope="session")
+def home_with_runtimes(baked_home, tmp_path_factory):
+    for unclone in copy_of(baked_home, tmp_path_factory.mktemp("baked")):
+        unclone("run", "runtimes", "--", "true", timeout=1800)
+        unclone("shutdown")
+        yield unclone.home
+
+
+@pytest.fixture(scope="module")
+def with_runtimes(home_with_runtimes, tmp_path_factory):
+    """As `unclone`, with the template `runtimes` baked too."""
+    yield from copy_of(home_with_runtimes, tmp_path_factory.mktemp("runtimes"))
 
 
 @pytest.fixture
