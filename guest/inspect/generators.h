@@ -1,6 +1,8 @@
 // What is known of the generators in one process: what a restore writes, and what it cannot reach.
 #pragma once
 
+#include <sys/types.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -45,6 +47,17 @@ struct Draw {
   std::uint32_t flags = 0;
 };
 
+/// A thread that was frozen in the middle of a generator's work, with its state in registers. The
+/// agent lets it run on, for a bounded time, and then looks again. Only the last look counts, so a
+/// finder also notes the gap that there is if the thread never gets any further.
+struct Busy {
+  /// The others are held meanwhile. 0 if it could be any.
+  pid_t thread = 0;
+  /// Asked each time that the thread has run and is frozen again. It may outlive the finder's
+  /// arguments. Without it, the thread runs once.
+  std::function<bool()> is_over;
+};
+
 struct Generators {
   void note_gap(std::string why) { add({std::move(why), false}); }
   void note_cryptographic_gap(std::string why) { add({std::move(why), true}); }
@@ -59,6 +72,7 @@ struct Generators {
   std::vector<Gap> gaps;
   /// Those that nothing accounts for.
   std::vector<Draw> draws;
+  std::vector<Busy> busy;
   /// The hooks are in the process, or a finder knows its runtime without them.
   bool is_visible = false;
 
