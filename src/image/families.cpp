@@ -20,8 +20,7 @@ std::vector<Family> list_families() {
        .command = "probe-go",
        .present = "command -v probe-go",
        .probes = {{"go_rand", statistical, "math/rand, in a static and stripped program"},
-                  {"go_rand_v2", statistical, "math/rand/v2"},
-                  {"go_crypto", secret, "crypto/rand"}}},
+                  {"go_rand_v2", statistical, "math/rand/v2"}}},
 
       {.topic = "Rust",
        .file = "rust.rs",
@@ -39,7 +38,9 @@ std::vector<Family> list_families() {
 
       {.topic = "Perl", .packages = "perl"},
 
-      {.topic = "PHP", .packages = "php-cli", .setup = R"(ln -s php8.2 usr/bin/php
+      {.topic = "PHP",
+       .packages = "php-cli php8.2-fpm systemd-standalone-tmpfiles",
+       .setup = R"(ln -s php8.2 usr/bin/php
                    mkdir -p etc/php/8.2/cli/conf.d
                    cp usr/lib/php/8.2/php.ini-production.cli etc/php/8.2/cli/php.ini
                    cp usr/share/php8.2-common/common/*.ini etc/php/8.2/cli/conf.d)"},

@@ -21,7 +21,7 @@ constexpr std::string_view kUnloadedPackages =
 /// The same for files. The layer's /var would also change who may write in that of `base`.
 constexpr std::string_view kUnloadedFiles =
     "usr/lib/postgresql/*/lib/bitcode usr/lib/postgresql/*/lib/llvmjit* "
-    "usr/lib/python3/dist-packages/caffe2 usr/lib/python3/dist-packages/torch/bin usr/share/doc "
+    "usr/lib/python3/dist-packages/torch/bin/test_* usr/share/doc "
     "usr/share/locale usr/share/man usr/share/postgresql/*/man var";
 
 /// Leaves the files of the base image in `base`. Returns dpkg's status there.

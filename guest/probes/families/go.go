@@ -5,8 +5,6 @@ package main
 
 import (
 	"bufio"
-	cryptorand "crypto/rand"
-	"encoding/binary"
 	"math/rand"
 	randv2 "math/rand/v2"
 	"os"
@@ -39,10 +37,7 @@ func field(name string, value uint64) string {
 }
 
 func report() {
-	var secret [8]byte
-	cryptorand.Read(secret[:])
-	os.Stdout.WriteString(field("go_rand", rand.Uint64()) + field("go_rand_v2", randv2.Uint64()) +
-		field("go_crypto", binary.BigEndian.Uint64(secret[:])) + "\n")
+	os.Stdout.WriteString(field("go_rand", rand.Uint64()) + field("go_rand_v2", randv2.Uint64()) + "\n")
 }
 
 func main() {
