@@ -57,6 +57,7 @@ bool may_be_held(const Draw& draw, std::span<const Draw> all) {
   const std::string_view name = file_name_of(draw.module);
   if (std::ranges::any_of(kKeepNoGenerator, [&](auto known) { return name.starts_with(known); }))
     return false;
+  if (draw.count == 0) return false;
   if (draw.size == 0) return std::ranges::count(all, draw.module, &Draw::module) == 1;
   return (draw.flags & kInsecure) == 0 &&
          (draw.size >= kSmallestKey || draw.longest_run < kAgainAndAgain);

@@ -72,6 +72,10 @@ class Collector {
     if (action == UNCLONE_WIPE || action == UNCLONE_REFILL) {
       add_range({entry.address, entry.size, action == UNCLONE_REFILL, action != entry.action,
                  entry.witness});
+    } else if (entry.action == notes::kRaise) {
+      add_range({.address = entry.address, .size = entry.size, .shape = [](std::span<char> bytes) {
+                   std::ranges::fill(bytes, 1);
+                 }});
     } else if (entry.action == UNCLONE_COVERED || entry.action == UNCLONE_UNCOVERED ||
                entry.action == notes::kCryptographicGap) {
       add_note(entry);

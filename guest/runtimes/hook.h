@@ -10,6 +10,11 @@
 /// Marks a function that others find by its name.
 #define UNCLONE_EXPORT extern "C" __attribute__((visibility("default")))
 
+/// Defines a function in place of the C library's, whose declarations differ between its versions.
+#define UNCLONE_REPLACE(type, name, ...)                           \
+  UNCLONE_EXPORT type replaced_##name(__VA_ARGS__) __asm__(#name); \
+  type replaced_##name(__VA_ARGS__)
+
 #define UNCLONE_HOOKS_FOLDER "/usr/lib/unclone"
 
 namespace unclone::runtimes {
@@ -19,15 +24,16 @@ inline void note_covered(const char* runtime) {
   unclone_note(UNCLONE_COVERED, runtime);
 }
 
-/// A text, or a module, is noted once.
-inline void note_once(uint32_t action, const void* address, size_t size) {
+/// A text, a module or a range is noted once. False if it cannot be.
+inline bool note_once(uint32_t action, const void* address, size_t size) {
   for (unclone_table* table = unclone_tables; table != nullptr; table = table->next) {
     for (uint32_t at = 0; at < table->count; ++at) {
       const unclone_range& entry = unclone_entries(table)[at];
-      if (entry.action == action && entry.address == reinterpret_cast<uintptr_t>(address)) return;
+      if (entry.action == action && entry.address == reinterpret_cast<uintptr_t>(address))
+        return true;
     }
   }
-  unclone_register_witnessed(address, size, action, nullptr);
+  return unclone_register_witnessed(address, size, action, nullptr) != nullptr;
 }
 
 /// Tells the next captures why the process is not covered.
@@ -62,6 +68,13 @@ inline long ask_kernel(long number, long a, long b, long c, long d = 0, long e =
                : "a"(number), "D"(a), "S"(b), "d"(c), "g"(d), "g"(e), "g"(f)
                : "rcx", "r8", "r9", "r10", "r11", "memory");
   return result;
+}
+
+/// Turns what ask_kernel returns into what the C library would.
+inline long with_errno(long result) {
+  if (result >= 0 || result < -4095) return result;
+  errno = static_cast<int>(-result);
+  return -1;
 }
 
 /// Bytes straight from the kernel, which is renewed before the thaw.

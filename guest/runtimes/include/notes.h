@@ -11,6 +11,8 @@ namespace unclone::notes {
 inline constexpr std::uint32_t kCryptographicGap = 6;
 /// Another: all that the module at this address draws from the system is seen to.
 inline constexpr std::uint32_t kAccountedFor = 7;
+/// Another: every restore sets each byte of the range to 1.
+inline constexpr std::uint32_t kRaise = 16;
 
 /// One instruction that asks the system for random bytes of one size.
 struct DrawSite {
@@ -20,6 +22,7 @@ struct DrawSite {
   std::uint64_t thread;
   std::uint32_t size;
   std::uint32_t flags;
+  /// Without those that a hook has accounted for.
   std::uint32_t count;
   /// How often that thread has drawn in a row, and the most that any has.
   std::uint16_t run;

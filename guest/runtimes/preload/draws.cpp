@@ -60,6 +60,12 @@ void record(Draw draw) {
   errno = error;
 }
 
+void account_for(const Draw& draw) {
+  notes::DrawSite* const site =
+      find_site(reinterpret_cast<std::uint64_t>(draw.caller), recorded_size(draw.size), false);
+  if (site != nullptr && site->count > 0) --site->count;
+}
+
 std::uint32_t times_drawn(const void* caller, std::size_t size) {
   const notes::DrawSite* const site =
       find_site(reinterpret_cast<std::uint64_t>(caller), recorded_size(size), false);

@@ -22,6 +22,9 @@ struct Draw {
 /// Also tells the listeners. It keeps errno.
 void record(Draw draw);
 
+/// Takes one draw out of the record, as what it has seeded is renewed. The module's others stay.
+void account_for(const Draw& draw);
+
 /// How often this code has drawn this size.
 std::uint32_t times_drawn(const void* caller, std::size_t size);
 

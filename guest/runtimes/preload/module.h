@@ -1,6 +1,9 @@
 // The library or program that an address belongs to.
 #pragma once
 
+#include <cstddef>
+#include <span>
+
 namespace unclone::runtimes {
 
 class Module {
@@ -20,6 +23,12 @@ class Module {
 
   /// Where `text` first stands among its constants, or null.
   const char* find_constant(const char* text) const;
+  /// Where these bytes stand among its variables, or null unless that is in just one place.
+  char* find_variable(const void* bytes, std::size_t size) const;
+  std::span<const char> code() const;
+
+  /// A registered range must never come to name what is loaded in this module's place.
+  void keep_loaded() const;
 
  private:
   void* find_symbol(const char* name) const;
@@ -27,6 +36,14 @@ class Module {
   const void* base_ = nullptr;
   const char* path_ = "";
 };
+
+/// The definition that preload.so has replaced, or null.
+void* next_definition(const char* name);
+
+template <class Function>
+void find_next(Function*& function, const char* name) {
+  function = reinterpret_cast<Function*>(next_definition(name));
+}
 
 }  // namespace unclone::runtimes
 

@@ -26,12 +26,6 @@ __attribute__((weak)) size_t _IO_fread(void*, size_t, size_t, FILE*);
 namespace unclone::runtimes {
 namespace {
 
-long with_errno(long result) {
-  if (result >= 0 || result < -4095) return result;
-  errno = static_cast<int>(-result);
-  return -1;
-}
-
 ssize_t kernels_getrandom(void* buffer, size_t size, unsigned flags) {
   return with_errno(
       ask_kernel(SYS_getrandom, reinterpret_cast<long>(buffer), static_cast<long>(size), flags));
@@ -132,11 +126,6 @@ void fill_for(const void* caller, void* buffer, size_t size) {
 }
 
 }  // namespace
-
-// The C library's headers declare these names in ways that differ between its versions.
-#define UNCLONE_REPLACE(type, name, ...)                           \
-  UNCLONE_EXPORT type replaced_##name(__VA_ARGS__) __asm__(#name); \
-  type replaced_##name(__VA_ARGS__)
 
 UNCLONE_REPLACE(int, open, const char* path, int flags, mode_t mode) {
   return open_for(__builtin_return_address(0), path, flags, mode);
