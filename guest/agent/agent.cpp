@@ -13,6 +13,7 @@
 #include "agent/scrub.h"
 #include "agent/stale_secrets.h"
 #include "base/process/environment.h"
+#include "renew/busy_threads.h"
 #include "renew/wall_clock.h"
 
 namespace unclone::agent {
@@ -131,7 +132,7 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     hook_timeout_ = Milliseconds(request.timeout_ms);
     after_restore_ = Hooks::find(kAfterRestore);
     TRY(Hooks::find(kBeforeCapture).run(workload_, processes_, environment_, hook_timeout_));
-    census = TRY(workload_.freeze(Milliseconds(request.timeout_ms)));
+    census = TRY(freeze_at_rest(Milliseconds(request.timeout_ms)));
     TRY(secrets_.wipe());
     quiesced = TRY(inspect_workload(census));
   } else {
@@ -150,13 +151,23 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
   return quiesced;
 }
 
-Result<wire::Quiesced> Agent::inspect_workload(renew::Census& census) const {
+Result<renew::Census> Agent::freeze_at_rest(Milliseconds timeout) {
+  const Deadline deadline = timeout;
+  // One that was frozen before this call may not have been renewed yet, and must not run.
+  const Milliseconds patience = workload_.frozen() ? 0ms : timeout / 2;
+  renew::Census census = TRY(workload_.freeze(deadline));
+  TRY(renew::look_when_at_rest(
+      census, [&] { return workload_.run_for(1ms, deadline); },
+      [&] { return workload_.freeze(deadline); }, std::min(patience, deadline.left() / 2)));
+  return census;
+}
+
+Result<wire::Quiesced> Agent::inspect_workload(const renew::Census& census) const {
   const std::set<pid_t> restartable = TRY(workload_.restartable());
   wire::Quiesced quiesced;
-  for (renew::UserProcess& process : census) {
-    renew::look_inside(process);
+  for (const renew::UserProcess& process : census) {
     if (process.uncovered && !restartable.contains(process.pid))
-      quiesced.uncovered.push_back(*std::move(process.uncovered));
+      quiesced.uncovered.push_back(*process.uncovered);
   }
   std::ranges::partition(quiesced.uncovered, &wire::Uncovered::is_cryptographic);
   quiesced.uncovered.resize(std::min(quiesced.uncovered.size(), wire::kMostUncovered));

@@ -53,7 +53,8 @@ class Agent {
   Result<wire::Done> answer(const wire::StopWatch& request);
   Result<wire::Done> answer(const wire::Disconnect& request);
 
-  Result<wire::Quiesced> inspect_workload(renew::Census& census) const;
+  Result<wire::Quiesced> inspect_workload(const renew::Census& census) const;
+  Result<renew::Census> freeze_at_rest(Milliseconds timeout);
   Result<void> run_after_restore(std::string_view restore, Milliseconds timeout);
 
   Port port_;

@@ -20,6 +20,16 @@ std::optional<std::string> read_memory(pid_t pid, std::uint64_t address, std::ui
   return std::nullopt;
 }
 
+MemoryReader open_mapped_file(pid_t pid, const Mapping& mapping) {
+  const auto file = std::make_shared<Result<Fd>>(Fd::open(
+      fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end), O_RDONLY));
+  return [file](std::uint64_t offset, std::uint64_t size) -> std::optional<std::string> {
+    std::string bytes(size, '\0');
+    if (*file && (*file)->read_at(offset, bytes).value_or(0) == size) return bytes;
+    return std::nullopt;
+  };
+}
+
 }  // namespace
 
 std::string_view file_name_of(std::string_view path) {
@@ -31,8 +41,14 @@ std::string_view file_name_of(std::string_view path) {
 Result<FrozenProcess> FrozenProcess::open(pid_t pid, pid_t live_thread, Path program) {
   constexpr std::size_t kLargestMap = std::size_t{96} << 20;
   const std::string smaps = TRY(read_file(fmt::format("/proc/{}/smaps", live_thread), kLargestMap));
-  return FrozenProcess{pid, live_thread, std::move(program), parse_memory_map(smaps),
-                       std::bind_front(read_memory, live_thread)};
+  FrozenProcess process{pid,
+                        live_thread,
+                        std::move(program),
+                        parse_memory_map(smaps),
+                        std::bind_front(read_memory, live_thread),
+                        std::bind_front(open_mapped_file, live_thread)};
+  process.modules = find_modules(process.map, process.read, process.program.native());
+  return process;
 }
 
 const Mapping* FrozenProcess::mapping_at(std::uint64_t address) const {
@@ -44,16 +60,6 @@ const Mapping* FrozenProcess::find_library(std::string_view prefix) const {
   const auto found = std::ranges::find_if(
       map, [&](const Mapping& mapping) { return file_name_of(mapping.name).starts_with(prefix); });
   return found == map.end() ? nullptr : &*found;
-}
-
-MemoryReader FrozenProcess::program_file() const {
-  const auto file =
-      std::make_shared<Result<Fd>>(Fd::open(fmt::format("/proc/{}/exe", live_thread), O_RDONLY));
-  return [file](std::uint64_t offset, std::uint64_t size) -> std::optional<std::string> {
-    std::string bytes(size, '\0');
-    if (*file && (*file)->read_at(offset, bytes).value_or(0) == size) return bytes;
-    return std::nullopt;
-  };
 }
 
 }  // namespace unclone::inspect

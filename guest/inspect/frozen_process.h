@@ -4,27 +4,12 @@
 
 #include <sys/types.h>
 
-#include <cstring>
-#include <functional>
-#include <optional>
-
 #include "base/process/memory_map.h"
 #include "base/result.h"
+#include "inspect/memory_reader.h"
+#include "inspect/modules.h"
 
 namespace unclone::inspect {
-
-/// That many bytes of a process's memory or of a file, or nothing if any cannot be read.
-using MemoryReader =
-    std::function<std::optional<std::string>(std::uint64_t address, std::uint64_t size)>;
-
-template <class Value>
-std::optional<Value> read_value(const MemoryReader& read, std::uint64_t address) {
-  const std::optional<std::string> bytes = read(address, sizeof(Value));
-  if (!bytes) return std::nullopt;
-  Value value{};
-  std::memcpy(&value, bytes->data(), sizeof value);
-  return value;
-}
 
 /// "libc.so.6" for /usr/lib/libc.so.6, also after the file was deleted.
 std::string_view file_name_of(std::string_view path);
@@ -36,14 +21,15 @@ struct FrozenProcess {
   const Mapping* mapping_at(std::uint64_t address) const;
   /// The first mapping of a file whose name, without its folders, starts with `prefix`.
   const Mapping* find_library(std::string_view prefix) const;
-  /// Reads the program's own file.
-  MemoryReader program_file() const;
 
   pid_t pid = 0;
   pid_t live_thread = 0;
   Path program;
   std::vector<Mapping> map;
   MemoryReader read;
+  /// Reads the file of a mapping, even if it was deleted or lies in a container.
+  std::function<MemoryReader(const Mapping&)> open_file;
+  std::vector<Module> modules;
 };
 
 }  // namespace unclone::inspect

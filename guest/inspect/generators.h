@@ -56,6 +56,9 @@ struct Busy {
   /// Asked each time that the thread has run and is frozen again. It may outlive the finder's
   /// arguments. Without it, the thread runs once.
   std::function<bool()> is_over;
+  /// If not 0, any address that stands for the generator. Once `is_over` has said yes, the thread
+  /// is not waited for again, even if it still looks busy.
+  std::uint64_t generator = 0;
 };
 
 struct Generators {

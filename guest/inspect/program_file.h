@@ -1,17 +1,30 @@
-// What a program's ELF file says about the generators that it may hold. Any user may have written
-// it.
+// The sections of a program's or a library's ELF file. Any user may have written it.
 #pragma once
 
-#include "inspect/frozen_process.h"
+#include <elf.h>
+
+#include <vector>
+
+#include "inspect/memory_reader.h"
 
 namespace unclone::inspect {
 
-struct ProgramFile {
-  bool is_go = false;
-  bool is_rust = false;
-};
+class ProgramFile {
+ public:
+  /// `read` takes offsets in the file. What is no 64-bit ELF file has no sections.
+  explicit ProgramFile(MemoryReader read);
 
-/// Nothing if `read`, which takes offsets in the file, shows no 64-bit ELF file with sections.
-std::optional<ProgramFile> read_program_file(const MemoryReader& read);
+  bool has(std::string_view section) const { return find(section).sh_type != SHT_NULL; }
+  std::uint64_t address_of(std::string_view section) const { return find(section).sh_addr; }
+  /// Its first bytes, or none.
+  std::string content_of(std::string_view section, std::uint64_t most) const;
+
+ private:
+  Elf64_Shdr find(std::string_view section) const;
+
+  MemoryReader read_;
+  std::vector<Elf64_Shdr> sections_;
+  std::string names_;
+};
 
 }  // namespace unclone::inspect

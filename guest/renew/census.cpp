@@ -57,6 +57,7 @@ void look_inside(UserProcess& process) {
   finders::find_generators(*frozen, generators);
   process.uncovered = classify(*frozen, generators);
   process.ranges = std::move(generators.ranges);
+  process.busy = std::move(generators.busy);
 }
 
 }  // namespace unclone::renew

@@ -17,9 +17,10 @@ struct UserProcess {
   pid_t live_thread = 0;
   Path program;
 
-  /// These two are filled by `look_inside`.
+  /// These are filled by `look_inside`.
   std::vector<inspect::Range> ranges;
   std::optional<wire::Uncovered> uncovered;
+  std::vector<inspect::Busy> busy;
 };
 
 using Census = std::vector<UserProcess>;

@@ -1,5 +1,5 @@
 // All that the agent and the hooks read of what a guest's users control: a process's mappings, its
-// tables, its program file, OpenSSL's configuration, and the tables of users, groups and hosts, and
+// tables, OpenSSL's configuration, and the tables of users, groups and hosts, and
 // the attributes of its network.
 #include <unclone.h>
 
@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "agent/account_tables.h"
-#include "inspect/program_file.h"
 #include "inspect/registrations.h"
 #include "openssl/settings.h"
 #include "renew/hostname.h"
@@ -55,7 +54,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     return std::string(bytes.substr(at, count));
   };
   read_registrations({.map = unclone::parse_memory_map(bytes), .read = read});
-  read_program_file(read);
   unclone::runtimes::read_settings(bytes);
   unclone::agent::check_accounts(bytes);
   unclone::agent::check_hosts(std::string(bytes));

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "base/io/file.h"
 #include "base/text/text.h"
@@ -159,12 +160,26 @@ Result<void> Workload::take_in(const std::string& pid) {
   return commands_.write(kMembers, pid);
 }
 
-Result<renew::Census> Workload::freeze_everyone(Deadline deadline) {
+Result<void> Workload::run_for(Milliseconds time, Deadline deadline) {
+  TRY(thaw());
+  std::this_thread::sleep_for(time);
+  frozen_ = true;
+  const Result<void> frozen = freeze_groups(deadline);
+  if (!frozen) best_effort(thaw());
+  return about("cannot freeze the workload", frozen);
+}
+
+Result<void> Workload::freeze_groups(Deadline deadline) {
   TRY(freezer_.write_at(0, "1"));
   if (has_rescued_) TRY(rescue_.write(kFreezer, "1"));
+  TRY(main_.wait_for("frozen 1", deadline));
+  if (has_rescued_) TRY(rescue_.wait_for("frozen 1", deadline));
+  return {};
+}
+
+Result<renew::Census> Workload::freeze_everyone(Deadline deadline) {
   for (;;) {
-    TRY(main_.wait_for("frozen 1", deadline));
-    if (has_rescued_) TRY(rescue_.wait_for("frozen 1", deadline));
+    TRY(freeze_groups(deadline));
     // The kernel starts its helpers, such as a core dump's handler, outside the groups.
     const std::string listing = TRY(top_.read(kMembers));
     const std::vector<std::string_view> outsiders = split(listing, '\n');

@@ -34,6 +34,8 @@ class Workload {
   /// Freezes the groups, and returns who is in them. If that is not done in time, they thaw.
   Result<renew::Census> freeze(Deadline deadline);
   Result<void> thaw();
+  /// Lets the frozen groups run for that long. If they do not freeze again in time, they thaw.
+  Result<void> run_for(Milliseconds time, Deadline deadline);
   bool frozen() const { return frozen_; }
 
   Result<void> kill_all(Deadline deadline) const;
@@ -44,6 +46,7 @@ class Workload {
   Result<pid_t> fork_into(const Group& group) const;
   Result<pid_t> fork_command();
   Result<void> take_in(const std::string& pid);
+  Result<void> freeze_groups(Deadline deadline);
   Result<renew::Census> freeze_everyone(Deadline deadline);
   void leave_agent_behind() const;
 

@@ -1,0 +1,152 @@
+#include "finders/rust_program.h"
+
+#include <algorithm>
+
+#include "base/text/text.h"
+#include "inspect/program_file.h"
+#include "inspect/thread_variables.h"
+
+namespace unclone::finders {
+namespace rust {
+namespace {
+
+using inspect::MemoryReader;
+using inspect::Module;
+using inspect::value_in;
+
+/// Unlike string_view::find, memmem does not stop at each first letter.
+std::size_t find_text(std::string_view bytes, std::string_view text, std::size_t from = 0) {
+  const void* const found =
+      ::memmem(bytes.data() + from, bytes.size() - from, text.data(), text.size());
+  return found ? static_cast<const char*>(found) - bytes.data() : std::string_view::npos;
+}
+
+bool has_text(std::string_view bytes, std::string_view text) {
+  return find_text(bytes, text) != std::string_view::npos;
+}
+
+/// Old compilers leave no comment, and distributions strip it.
+bool is_rust(const inspect::ProgramFile& file) {
+  if (has_text(file.content_of(".comment", 4096), "rustc")) return true;
+  const std::string imports = file.content_of(".dynstr", 256 << 10);
+  if (imports.size() > 256 && !has_text(imports, "_Unwind_GetIPInfo") &&
+      !has_text(imports, "__cxa_thread_atexit_impl")) {
+    return false;
+  }
+  const std::string constants = file.content_of(".rodata", 4 << 20);
+  return has_text(constants, "/rustc") || has_text(constants, "RUST_BACKTRACE");
+}
+
+/// For the name of a crate's folder, such as "rand-0.9.2". Nothing if it is another crate's.
+std::optional<int> version_in(std::string_view folder) {
+  if (folder.ends_with("rand")) return 0;
+  const std::size_t name = folder.rfind("rand-");
+  if (name == std::string_view::npos) return std::nullopt;
+  const std::vector<std::string_view> numbers = split(folder.substr(name + 5), '.');
+  if (numbers.size() < 3) return 0;
+  return numbers[0] == "0" ? parse_number<int>(numbers[1]).value_or(0) : 100;
+}
+
+/// Gives `take` the module's segments of that kind, in pieces that overlap, with their addresses.
+template <class Take>
+void read_segments(const MemoryReader& read, const Module& module, std::uint32_t flag,
+                   const Take& take) {
+  constexpr std::uint64_t kPiece = 256 << 10;
+  std::uint64_t pieces_left = 1024;
+  for (const Elf64_Phdr& segment : module.segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & flag) == 0) continue;
+    for (std::uint64_t at = 0; at < segment.p_filesz && pieces_left > 0; at += kPiece) {
+      --pieces_left;
+      const std::uint64_t address = module.bias + segment.p_vaddr + at;
+      take(read(address, std::min(kPiece + 16, segment.p_filesz - at)).value_or(""), address);
+    }
+  }
+}
+
+/// A panic names its place by a record that starts with the path's address and size.
+std::set<std::uint64_t> find_places(const MemoryReader& read, const Module& module,
+                                    const RustProgram& program) {
+  std::set<std::uint64_t> places;
+  read_segments(read, module, PF_W, [&](std::string_view data, std::uint64_t address) {
+    for (std::size_t at = -address % 8; at < data.size(); at += 8) {
+      const auto [path, size] = value_in<std::array<std::uint64_t, 2>>(data, at);
+      if (size - 1 < 4096 && places.size() < 256 &&
+          std::ranges::count(program.rands, path + size - module.bias,
+                             &RustProgram::Rand::path_end) > 0) {
+        places.insert(address + at);
+      }
+    }
+  });
+  return places;
+}
+
+/// A program counts back from the thread pointer. A library counts up from its block, in the
+/// instruction itself or in a pair of words that it hands to the loader.
+void add_variables_near(const MemoryReader& read, const Module& module, std::uint64_t instruction,
+                        std::set<std::uint64_t>& variables) {
+  constexpr std::uint64_t kReach = 640;
+  const auto size = static_cast<std::int64_t>(inspect::ThreadVariables::size_in(module));
+  const std::string code = read(instruction - kReach, 2 * kReach).value_or("");
+  for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
+    const bool is_displacement = (code[at] & 0xc0) == 0x80 && (code[at] & 7) != 4;
+    const std::int64_t number = value_in<std::int32_t>(code, at + 1);
+    if (module.is_program && number < 0 && number >= -size && (is_displacement || code[at] == 0x25))
+      variables.insert(size + number);
+    if (number >= 0 && number < size && is_displacement && !module.is_program)
+      variables.insert(number);
+  }
+  for (const auto [from, to] :
+       inspect::references_in(code, instruction - kReach, inspect::kAddressOpcode)) {
+    const auto pair = inspect::read_value<std::array<std::int64_t, 2>>(read, to);
+    if (module.holds(to, PF_W) && pair && pair->front() > 0 && pair->front() < 4096 &&
+        pair->back() < size) {
+      variables.insert(pair->back());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rust
+
+std::optional<RustProgram> read_rust_program(const inspect::MemoryReader& file) {
+  constexpr std::string_view kSource = "/src/rngs/thread.rs";
+  constexpr std::size_t kMostRands = 16;
+  const inspect::ProgramFile sections(file);
+  if (!rust::is_rust(sections)) return std::nullopt;
+  const std::string bytes = sections.content_of(".rodata", 64 << 20);
+  const std::string_view constants = bytes;
+
+  RustProgram program;
+  for (std::size_t at = rust::find_text(constants, kSource);
+       at != std::string_view::npos && program.rands.size() < kMostRands;
+       at = rust::find_text(constants, kSource, at + 1)) {
+    const std::string_view before =
+        constants.substr(0, at).substr(at - std::min<std::size_t>(at, 48));
+    if (const auto version = rust::version_in(before.substr(before.rfind('/') + 1)))
+      program.rands.push_back({*version, sections.address_of(".rodata") + at + kSource.size()});
+  }
+  // Since 0.9 the system's error is printed in full only by a program that unwraps it itself.
+  const auto is_old = [](const RustProgram::Rand& copy) { return copy.version < 9; };
+  program.seeds_from_system =
+      rust::has_text(constants, "from_entropy failed") ||
+      rust::has_text(constants, "from_os_rng failed") ||
+      (std::ranges::none_of(program.rands, is_old) && rust::has_text(constants, "internal_code"));
+  return program;
+}
+
+std::set<std::uint64_t> find_variables_of_rand(const inspect::MemoryReader& read,
+                                               const inspect::Module& module,
+                                               const RustProgram& program) {
+  const std::set<std::uint64_t> places = rust::find_places(read, module, program);
+  std::set<std::uint64_t> variables;
+  int uses_left = 256;
+  rust::read_segments(read, module, PF_X, [&](std::string_view code, std::uint64_t address) {
+    for (const auto [from, to] : inspect::references_in(code, address, inspect::kAddressOpcode)) {
+      if (places.contains(to) && uses_left-- > 0)
+        rust::add_variables_near(read, module, from, variables);
+    }
+  });
+  return variables;
+}
+
+}  // namespace unclone::finders
