@@ -42,7 +42,8 @@ Result<std::vector<std::vector<Readings>>> examine_modes(vm::Factory& vms,
       vms.progress(Tell::step, fmt::format("starting the probes {} hooks, and capturing them",
                                            mode.is_control() ? "without" : "with"));
       subjects.emplace(mode.captured,
-                       TRY(Subject::prepare(vms, origin, mode.captured, options.users_probes)));
+                       TRY(Subject::prepare(vms, origin, mode.captured, options.families,
+                                            options.users_probes)));
     }
     vms.progress(Tell::step,
                  fmt::format("restoring {} clones in mode {}", options.clones, mode.name));
@@ -83,7 +84,8 @@ Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Op
 
   Report report{options.template_name, backend, options.clones, options.modes};
   report.uncovered = origin.manifest.uncovered;
-  for (const auto probes : {built_in_probes(), std::span(options.users_probes)}) {
+  const std::vector<Probe> own_probes = probes_with(options.families);
+  for (const auto probes : {std::span(own_probes), std::span(options.users_probes)}) {
     for (const Probe& probe : probes) {
       const auto has_it = [&](const Readings& clone) { return clone.contains(probe.name); };
       const auto any_has_it = [&](const auto& clones) {

@@ -14,11 +14,13 @@ struct Options {
   std::size_t clones = 50;
   std::vector<const Mode*> modes;
   std::vector<Probe> users_probes;
+  /// Probed besides what every audit probes.
+  std::span<const image::Family> families;
 };
 
 Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Options& options);
 
-/// Audits the platform behind a driver. That has one way to clone, so `options.modes` is not read.
+/// Audits the platform behind a driver. It reads neither `options.modes` nor `options.families`.
 Result<Report> run(Driver& driver, const Options& options, const Progress& progress);
 
 std::size_t clones_at_a_time();

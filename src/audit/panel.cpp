@@ -14,6 +14,9 @@ using vm::Guest;
 
 constexpr const char* kFolder = "/run/audit";
 
+/// An emulator takes long to import PyTorch, or to make a cluster for PostgreSQL.
+constexpr Milliseconds kFamilysPatience = 10min;
+
 constexpr const char* kHook = R"(#!/bin/sh
 read -r value </proc/sys/kernel/random/uuid
 echo "$value" >/run/audit/hooked
@@ -66,9 +69,32 @@ Result<void> start_restarted_shell(Guest& guest) {
   return {};
 }
 
+Result<std::vector<ProbeProgram>> start_families(const Guest& guest,
+                                                 std::span<const image::Family> families) {
+  const auto in_folder = [](std::string_view script) {
+    return fmt::format("cd {}\n{}", kFolder, script);
+  };
+  std::vector<ProbeProgram> programs;
+  for (const image::Family& family : families) {
+    if (family.probes.empty()) continue;
+    TRY(vm::put_bytes(guest, Path(kFolder) / family.file, image::family_file(family.file), 0644));
+    vm::Transcript ignored;
+    // A guest that fails to answer is not one that lacks the runtime.
+    const wire::Exit test = TRY(vm::run_command(guest, vm::shell_command(in_folder(family.present)),
+                                                kFamilysPatience, ignored.sink()));
+    if (test.status != 0) continue;
+    std::vector<std::string> names;
+    names.reserve(family.probes.size());
+    for (const image::Family::Probe& probe : family.probes) names.emplace_back(probe.name);
+    programs.push_back(ProbeProgram::start(guest, {"/bin/sh", "-c", in_folder(family.command)},
+                                           std::move(names), kFamilysPatience));
+  }
+  return programs;
+}
+
 }  // namespace
 
-Result<Panel> Panel::start(Guest& guest, bool hooks) {
+Result<Panel> Panel::start(Guest& guest, bool hooks, std::span<const image::Family> families) {
   if (const Result<void> shell = vm::run_script(guest, ":"); !shell) {
     return Failure(about("the audit needs /bin/sh in the template", shell).error());
   }
@@ -80,13 +106,15 @@ Result<Panel> Panel::start(Guest& guest, bool hooks) {
     for group in /proc/$PPID/fd/*/rescue; do echo -cpu >"$group/../cgroup.subtree_control"; done)"));
   TRY(hooks ? vm::put_bytes(guest, "/etc/unclone/after-restore.d/audit", kHook, 0755)
             : vm::run_script(guest, "sed -i /unclone/d /etc/ld.so.preload || :"));
+  Panel panel;
+  // First, as they are slow, and what starts after them must not grow old: see examine_modes.
+  panel.families_ = TRY(start_families(guest, families));
   start_servers(guest);
   TRY(start_restarted_shell(guest));
 
   const auto start = [&](Source source) {
     return ProbeProgram::start(guest, command_of(source, kFolder), probes_of(source));
   };
-  Panel panel;
   panel.native_ = start(Source::native);
   panel.runtimes_ = {start(Source::node), start(Source::python)};
   if (vm::run_script(guest, "command -v java")) panel.runtimes_.push_back(start(Source::java));
@@ -98,6 +126,11 @@ Readings Panel::ask_programs(const Guest& guest) {
   Readings readings;
   for (ProbeProgram& program : runtimes_) readings.merge(program.ask(guest, "draw"));
   readings.merge(native_.ask(guest, fmt::format("servers {}", kSshPort)));
+  for (ProbeProgram& program : families_) {
+    readings.merge(program.ask(guest, "draw"));
+    // Or a probe that it leaves out would pass for one that was skipped.
+    for (const std::string& probe : program.probes()) readings.try_emplace(probe, "");
+  }
   return readings;
 }
 

@@ -12,8 +12,8 @@ namespace unclone::audit {
 class Panel {
  public:
   /// Each has drawn from every generator by the time that this returns. Without `hooks`, the guest
-  /// is left as other stacks would have it.
-  static Result<Panel> start(vm::Guest& guest, bool hooks);
+  /// is left as other stacks would have it. A family whose runtime it lacks gives no readings.
+  static Result<Panel> start(vm::Guest& guest, bool hooks, std::span<const image::Family> families);
 
   ProbeProgram& native() { return native_; }
 
@@ -23,6 +23,7 @@ class Panel {
  private:
   ProbeProgram native_;
   std::vector<ProbeProgram> runtimes_;
+  std::vector<ProbeProgram> families_;
 };
 
 /// The reading is a digest of the command's output, which may be a secret.

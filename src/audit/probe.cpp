@@ -93,6 +93,11 @@ std::vector<Probe> list_probes() {
   };
 }
 
+Nature nature_of(const image::Family::Probe& probe) {
+  if (probe.nature == image::Family::Nature::statistical) return Nature::statistical;
+  return probe.nature == image::Family::Nature::identity ? Nature::identity : Nature::secret;
+}
+
 Result<Probe> parse_users_probe(std::string_view entry) {
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos || trim(entry.substr(equals + 1)).empty()) {
@@ -111,14 +116,32 @@ std::span<const Probe> built_in_probes() {
   return kProbes;
 }
 
-Result<std::vector<Probe>> parse_users_probes(std::span<const std::string> entries) {
+std::vector<Probe> probes_with(std::span<const image::Family> families) {
+  const auto fixed = std::ranges::find(built_in_probes(), Nature::inherent, &Probe::nature);
+  std::vector<Probe> probes(built_in_probes().begin(), fixed);
+  for (const image::Family& family : families) {
+    for (const image::Family::Probe& probe : family.probes) {
+      probes.push_back({.name = std::string(probe.name),
+                        .topic = family.topic,
+                        .source = Source::family,
+                        .nature = nature_of(probe),
+                        .about = std::string(probe.about),
+                        .is_optional = true});
+    }
+  }
+  probes.insert(probes.end(), fixed, built_in_probes().end());
+  return probes;
+}
+
+Result<std::vector<Probe>> parse_users_probes(std::span<const std::string> entries,
+                                              std::span<const Probe> others) {
   if (entries.size() > kMostUsersProbes) {
     return fail(Fault::invalid, "at most {} probes can be given", kMostUsersProbes);
   }
   std::vector<Probe> probes;
   for (const std::string& entry : entries) {
     Probe probe = TRY(parse_users_probe(entry));
-    if (std::ranges::count(built_in_probes(), probe.name, &Probe::name) != 0 ||
+    if (std::ranges::count(others, probe.name, &Probe::name) != 0 ||
         std::ranges::count(probes, probe.name, &Probe::name) != 0) {
       return fail(Fault::invalid, "there is already a probe {}", probe.name);
     }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "image/families.h"
 
 namespace unclone::audit {
 
@@ -21,7 +22,7 @@ enum class Nature : std::uint8_t {
 };
 
 /// The program that answers it.
-enum class Source : std::uint8_t { native, python, node, java, command };
+enum class Source : std::uint8_t { native, python, node, java, family, command };
 
 struct Probe {
   std::string name;
@@ -37,8 +38,12 @@ struct Probe {
 /// In the order of the report.
 std::span<const Probe> built_in_probes();
 
-/// Each is "NAME=COMMAND".
-Result<std::vector<Probe>> parse_users_probes(std::span<const std::string> entries);
+/// The same, with the probes of `families` in their place.
+std::vector<Probe> probes_with(std::span<const image::Family> families);
+
+/// Each is "NAME=COMMAND", and no name may be that of one of `others`.
+Result<std::vector<Probe>> parse_users_probes(std::span<const std::string> entries,
+                                              std::span<const Probe> others);
 
 /// The hex digits of one draw of the probe `window`.
 inline constexpr std::size_t kDrawDigits = 16;

@@ -11,7 +11,7 @@ constexpr std::uint64_t kProbeReader = 1;
 }  // namespace
 
 ProbeProgram ProbeProgram::start(const vm::Guest& guest, std::vector<std::string> arguments,
-                                 std::vector<std::string> probes) {
+                                 std::vector<std::string> probes, Deadline ready) {
   ProbeProgram program;
   program.probes_ = std::move(probes);
   const wire::StartProcess command{.arguments = std::move(arguments),
@@ -19,7 +19,7 @@ ProbeProgram ProbeProgram::start(const vm::Guest& guest, std::vector<std::string
                                    .input = true,
                                    .reader = kProbeReader};
   program.process_ = guest.call(command).map([](const wire::ProcessInfo& info) { return info.id; });
-  if (const Result<std::string> line = program.read_line(guest); !line) {
+  if (const Result<std::string> line = program.read_line(guest, ready); !line) {
     program.process_ = Failure(line.error());
   }
   return program;
@@ -30,7 +30,7 @@ Readings ProbeProgram::ask(const vm::Guest& guest, std::string request) {
     guest.channel->post(wire::WriteInput{*process_, std::move(request) + '\n'},
                         best_effort<wire::Done>);
   }
-  const Result<std::string> line = read_line(guest);
+  const Result<std::string> line = read_line(guest, kPatience);
   if (line) return parse_readings(*line);
   process_ = Failure(line.error());
   Readings failed;
@@ -38,9 +38,8 @@ Readings ProbeProgram::ask(const vm::Guest& guest, std::string request) {
   return failed;
 }
 
-Result<std::string> ProbeProgram::read_line(const vm::Guest& guest) {
+Result<std::string> ProbeProgram::read_line(const vm::Guest& guest, Deadline deadline) {
   const std::uint32_t process = TRY(process_);
-  const Deadline deadline = 2 * vm::kCallTimeout;
   std::string line;
   std::string complaints;
   while (!line.ends_with('\n')) {

@@ -10,16 +10,20 @@ namespace unclone::audit {
 /// A value, so that each clone of the guest can go on from where the conversation was captured.
 class ProbeProgram {
  public:
+  static constexpr Milliseconds kPatience = 2 * vm::kCallTimeout;
+
   /// Starts it, and waits for its first line: by then it has drawn from every generator.
   /// If it cannot run, the cause becomes the answer of each of `probes`.
   static ProbeProgram start(const vm::Guest& guest, std::vector<std::string> arguments,
-                            std::vector<std::string> probes);
+                            std::vector<std::string> probes, Deadline ready = kPatience);
+
+  std::span<const std::string> probes() const { return probes_; }
 
   /// If the program fails, every probe of its own gets the error.
   Readings ask(const vm::Guest& guest, std::string request);
 
  private:
-  Result<std::string> read_line(const vm::Guest& guest);
+  Result<std::string> read_line(const vm::Guest& guest, Deadline deadline);
 
   std::vector<std::string> probes_;
   Result<std::uint32_t> process_;

@@ -51,7 +51,8 @@ Result<std::string> measure_clock(const Guest& guest, ProbeProgram& program) {
 }  // namespace
 
 Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& template_snapshot,
-                                 Workload captured, std::span<const Probe> users_probes) {
+                                 Workload captured, std::span<const image::Family> families,
+                                 std::span<const Probe> users_probes) {
   constexpr int kTries = 4;
   // Fifty copies of the template's processes must not call on anyone.
   Guest guest =
@@ -59,7 +60,7 @@ Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& te
   guest.blueprint.egress = net::Egress::off();
   Subject subject;
   subject.users_probes_ = users_probes;
-  subject.panel_ = TRY(guest.explain(Panel::start(guest, captured == Workload::frozen)));
+  subject.panel_ = TRY(guest.explain(Panel::start(guest, captured == Workload::frozen, families)));
   // The kernel also reseeds on a timer. If that is due just after the capture, clones come out
   // different by luck, and a renewal that did nothing would pass. Such a capture is taken again.
   for (int tries = 1;; ++tries) {

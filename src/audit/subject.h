@@ -10,7 +10,9 @@ class Subject {
  public:
   /// `users_probes` must outlive it.
   static Result<Subject> prepare(vm::Factory& vms, const snapshots::Snapshot& template_snapshot,
-                                 sandbox::Workload captured, std::span<const Probe> users_probes);
+                                 sandbox::Workload captured,
+                                 std::span<const image::Family> families,
+                                 std::span<const Probe> users_probes);
 
   /// Restores one clone in the given mode, and asks it every probe. Any thread may call this.
   Result<Readings> examine(vm::Factory& vms, const Mode& mode) const;

@@ -11,19 +11,21 @@
 #include "base/text/units.h"
 #include "cli/commands.h"
 #include "cli/local_host.h"
-#include "image/recipe.h"
+#include "image/runtimes_template.h"
 
 namespace unclone::cli {
 namespace {
 
 struct AuditArguments {
-  audit::Options options{.template_name = std::string(image::kBaseTemplate)};
+  audit::Options options;
   // Lists, as only those tell an option that is absent from one that is empty or the default.
+  std::vector<std::string> template_name;
   std::vector<std::string> modes;
   std::vector<std::string> driver;
   std::vector<std::string> driver_timeout;
   std::vector<std::string> probes;
   std::string html;
+  bool all = false;
   bool json = false;
 };
 
@@ -43,6 +45,7 @@ Result<std::unique_ptr<audit::Driver>> choose_driver(const AuditArguments& argum
     return fail(Fault::invalid,
                 "--mode cannot go with --driver, which decides how clones are made");
   }
+  if (arguments.all) return fail(Fault::invalid, "--all cannot go with --driver");
   const std::string name = TRY(given_once("--driver", arguments.driver, ""));
   const std::optional<Path> program = find_program(name);
   if (!program) {
@@ -59,9 +62,15 @@ Result<std::unique_ptr<audit::Driver>> choose_driver(const AuditArguments& argum
 Result<int> run_audit(const AuditArguments& arguments) {
   const std::unique_ptr<audit::Driver> driver = TRY(choose_driver(arguments));
   audit::Options options = arguments.options;
+  options.template_name =
+      TRY(given_once("--template", arguments.template_name,
+                     arguments.all ? image::kRuntimesTemplate : image::kBaseTemplate));
+  if (arguments.all) options.families = image::families();
   const std::string modes = TRY(given_once("--mode", arguments.modes, audit::kDefaultModes));
   options.modes = TRY(audit::parse_modes(modes));
-  options.users_probes = TRY(about("--probe", audit::parse_users_probes(arguments.probes)));
+  options.users_probes =
+      TRY(about("--probe",
+                audit::parse_users_probes(arguments.probes, audit::probes_with(options.families))));
   // Opened first, so that a wrong path does not cost the whole audit. An earlier page stays until
   // there is a new one.
   if (!arguments.html.empty()) {
@@ -91,7 +100,10 @@ void declare_audit(const Subcommand& unclone) {
                   "audit --clones 10 --mode bare,unclone");
   AuditArguments& arguments = command.runs(run_audit);
   command.number("--clones", arguments.options.clones, 2, 1000, "Restores in each mode");
-  command.text("--template", arguments.options.template_name, "The template to audit");
+  command.flag("--all", arguments.all,
+               "Also probe Go, Rust, more interpreters, C libraries, PyTorch and servers");
+  command.list("--template", arguments.template_name,
+               "The template to audit (base; with --all, runtimes)");
   command.list("--mode", arguments.modes,
                "With commas: bare, vmgenid, post-resume, unclone (these four by default), "
                "no-vmgenid, fork, replay, rollback");
