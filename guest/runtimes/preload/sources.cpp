@@ -107,6 +107,28 @@ int open_for(const void* caller, const char* path, int flags, mode_t mode) {
   return descriptor;
 }
 
+int open_without_mode(const void* caller, const char* path, int flags) {
+  if ((flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE) __builtin_trap();
+  return open_for(caller, path, flags, 0);
+}
+
+ssize_t read_for(const void* caller, int descriptor, void* buffer, size_t size) {
+  if ((device_bits & bit_of(descriptor)) == 0) return next().read(descriptor, buffer, size);
+  const ssize_t got = next().read(descriptor, buffer, size);
+  if (got > 0) record_reading(descriptor, {caller, buffer, static_cast<size_t>(got)});
+  return got;
+}
+
+size_t fread_for(const void* caller, void* buffer, size_t size, size_t count, FILE* file) {
+  if (device_bits == 0) return next().fread(buffer, size, count, file);
+  const size_t got = next().fread(buffer, size, count, file);
+  const int error = errno;
+  if (const int descriptor = ::fileno(file); got > 0 && (device_bits & bit_of(descriptor)) != 0)
+    record_reading(descriptor, {caller, buffer, got * size});
+  errno = error;
+  return got;
+}
+
 FILE* fopen_for(const void* caller, const char* path, const char* mode) {
   FILE* const file = next().fopen(path, mode);
   if (file != nullptr && names_device(path)) record_opening(caller, ::fileno(file));
@@ -144,22 +166,34 @@ UNCLONE_REPLACE(FILE*, fopen64, const char* path, const char* mode) {
 }
 
 UNCLONE_REPLACE(ssize_t, read, int descriptor, void* buffer, size_t size) {
-  if ((device_bits & bit_of(descriptor)) == 0) return next().read(descriptor, buffer, size);
-  const ssize_t got = next().read(descriptor, buffer, size);
-  if (got > 0)
-    record_reading(descriptor, {__builtin_return_address(0), buffer, static_cast<size_t>(got)});
-  return got;
+  return read_for(__builtin_return_address(0), descriptor, buffer, size);
 }
 
 UNCLONE_REPLACE(size_t, fread, void* buffer, size_t size, size_t count, FILE* file) {
-  if (device_bits == 0) return next().fread(buffer, size, count, file);
-  const size_t got = next().fread(buffer, size, count, file);
-  const int error = errno;
-  if (const int descriptor = ::fileno(file); got > 0 && (device_bits & bit_of(descriptor)) != 0)
-    record_reading(descriptor, {__builtin_return_address(0), buffer, got * size});
-  errno = error;
-  return got;
+  return fread_for(__builtin_return_address(0), buffer, size, count, file);
 }
+
+// What _FORTIFY_SOURCE turns those calls into. Each ends the program if its check fails.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+UNCLONE_REPLACE(int, __open_2, const char* path, int flags) {
+  return open_without_mode(__builtin_return_address(0), path, flags);
+}
+
+UNCLONE_REPLACE(int, __open64_2, const char* path, int flags) {
+  return open_without_mode(__builtin_return_address(0), path, flags);
+}
+
+UNCLONE_REPLACE(ssize_t, __read_chk, int descriptor, void* buffer, size_t size, size_t room) {
+  if (size > room) __builtin_trap();
+  return read_for(__builtin_return_address(0), descriptor, buffer, size);
+}
+
+UNCLONE_REPLACE(size_t, __fread_chk, void* buffer, size_t room, size_t size, size_t count,
+                FILE* file) {
+  if (size != 0 && count > room / size) __builtin_trap();
+  return fread_for(__builtin_return_address(0), buffer, size, count, file);
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 UNCLONE_REPLACE(ssize_t, getrandom, void* buffer, size_t size, unsigned flags) {
   return getrandom_for(__builtin_return_address(0), buffer, size, flags);
