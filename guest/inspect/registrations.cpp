@@ -1,5 +1,6 @@
 #include "inspect/registrations.h"
 
+#include <guard.h>
 #include <notes.h>
 #include <unclone.h>
 
@@ -47,6 +48,23 @@ class Collector {
     if (range.size > 0) found_.ranges.push_back(range);
   }
 
+  bool has_systems_seed(const notes::Guard& guard) const {
+    if (guard.flag == 0) return true;
+    std::uint64_t address = guard.flag;
+    if (guard.pointed_offset != 0)
+      address =
+          read_value<std::uint64_t>(process_->read, address).value_or(0) + guard.pointed_offset;
+    const auto bits = read_value<std::uint32_t>(process_->read, address);
+    return bits && std::ranges::count(guard.values, *bits & guard.mask) > 0;
+  }
+
+  void add_guarded(const unclone_range& entry) {
+    if (++guards_ > kMostRanges) return note_gap("it has more generators than a restore can renew");
+    const auto guard = read_value<notes::Guard>(process_->read, entry.witness);
+    if (!guard) return note_gap("its registrations cannot be read");
+    if (has_systems_seed(*guard)) add_range({entry.address, entry.size, true, true});
+  }
+
   void add_wipe_on_fork(const Mapping& mapping) {
     if (mapping.end - mapping.start > kLargestWipeOnFork) {
       return note_gap("it has marked over 1MiB with MADV_WIPEONFORK, which is left alone");
@@ -79,6 +97,8 @@ class Collector {
     } else if (entry.action == UNCLONE_COVERED || entry.action == UNCLONE_UNCOVERED ||
                entry.action == notes::kCryptographicGap) {
       add_note(entry);
+    } else if (entry.action == notes::kGuarded) {
+      add_guarded(entry);
     } else if (entry.action == notes::kAccountedFor) {
       if (const Mapping* module = process_->mapping_at(entry.address))
         found_.account_for(module->name);
@@ -113,6 +133,7 @@ class Collector {
   std::uint64_t bytes_ = 0;
   std::uint64_t table_bytes_ = 0;
   std::size_t notes_ = 0;
+  std::size_t guards_ = 0;
 };
 
 }  // namespace

@@ -34,26 +34,65 @@ std::vector<Family> list_families() {
        .probes = {{"rust_thread_rng", secret, "rand's thread generator, in a stripped program"},
                   {"rust_other_thread", secret, "The same, in a second thread"}}},
 
-      {.topic = "Ruby", .packages = "ruby"},
+      {.topic = "Ruby",
+       .packages = "ruby",
+       .file = "ruby.rb",
+       .command = "ruby ruby.rb",
+       .present = "command -v ruby",
+       .probes = {{"ruby_rand", statistical, "rand"},
+                  {"ruby_shuffle", statistical, "Array#shuffle"},
+                  {"ruby_random_object", statistical, "Random.new without a seed"},
+                  {"ruby_secure_random", secret, "SecureRandom.hex"}}},
 
-      {.topic = "Perl", .packages = "perl"},
+      {.topic = "Perl",
+       .packages = "perl",
+       .file = "perl.pl",
+       .command = "perl perl.pl",
+       .present = "command -v perl",
+       .probes = {{"perl_rand", statistical, "rand"},
+                  {"perl_shuffle", statistical, "List::Util's shuffle"}}},
 
       {.topic = "PHP",
        .packages = "php-cli php8.2-fpm systemd-standalone-tmpfiles",
        .setup = R"(ln -s php8.2 usr/bin/php
                    mkdir -p etc/php/8.2/cli/conf.d
                    cp usr/lib/php/8.2/php.ini-production.cli etc/php/8.2/cli/php.ini
-                   cp usr/share/php8.2-common/common/*.ini etc/php/8.2/cli/conf.d)"},
+                   cp usr/share/php8.2-common/common/*.ini etc/php/8.2/cli/conf.d)",
+       .file = "php.php",
+       .command = "php php.php",
+       .present = "command -v php",
+       .probes = {{"php_mt_rand", statistical, "mt_rand and rand"},
+                  {"php_shuffle", statistical, "str_shuffle"},
+                  {"php_lcg_value", statistical, "lcg_value"},
+                  {"php_uniqid", secret, "The extra entropy of uniqid"}}},
 
-      {.topic = "bash", .packages = "bash"},
+      {.topic = "bash",
+       .packages = "bash",
+       .file = "bash.sh",
+       .command = "bash bash.sh",
+       .present = "command -v bash",
+       .probes = {{"bash_random", statistical, "$RANDOM"}, {"bash_srandom", secret, "$SRANDOM"}}},
 
       {.topic = "PostgreSQL",
        .packages = "postgresql-15",
        .setup = R"(cp ../base/etc/passwd ../base/etc/group etc
                    echo postgres:*:120:120::/tmp:/bin/bash >>etc/passwd
-                   echo postgres:*:120: >>etc/group)"},
+                   echo postgres:*:120: >>etc/group)",
+       .file = "postgresql.sh",
+       .command = "bash postgresql.sh",
+       .present = "ls /usr/lib/postgresql/*/bin/initdb",
+       .probes = {{"postgresql_random", statistical, "random(), in an open session"},
+                  {"postgresql_sample", statistical, "TABLESAMPLE, in the same session"},
+                  {"postgresql_uuid", secret, "gen_random_uuid()"}}},
 
-      {.topic = "Redis", .packages = "redis-server"},
+      {.topic = "Redis",
+       .packages = "redis-server",
+       .file = "redis.sh",
+       .command = "bash redis.sh",
+       .present = "command -v redis-server",
+       .probes = {{"redis_small_set", statistical, "SRANDMEMBER of a few numbers"},
+                  {"redis_large_set", statistical, "SRANDMEMBER of a hash table"},
+                  {"redis_genpass", secret, "ACL GENPASS"}}},
 
       {.topic = "glibc", .packages = "libc6"},
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "hook.h"
 
@@ -11,15 +12,23 @@ namespace unclone::runtimes {
 /// bytes.
 using Listener = void(const Draw&);
 Listener on_openssl_draw;
+Listener on_perl_draw;
+Listener on_php_draw;
+Listener on_redis_draw;
+Listener on_ruby_draw;
 
 namespace {
 
 constexpr std::array kListeners = {
-    on_openssl_draw,
+    on_openssl_draw, on_perl_draw, on_php_draw, on_redis_draw, on_ruby_draw,
 };
 
 // Only the agent reads it.
 __attribute__((used)) notes::DrawTable draw_table;  // NOLINT(*-non-const-global-variables)
+
+/// The draw that the listeners have, until one accounts for it. It is counted only afterwards, so
+/// that a capture in between names nobody.
+thread_local const Draw* uncounted = nullptr;  // NOLINT(*-non-const-global-variables)
 
 /// So that code which draws in every size takes only a few entries.
 std::uint32_t recorded_size(std::size_t size) {
@@ -44,23 +53,30 @@ notes::DrawSite* find_site(std::uint64_t caller, std::uint32_t size, bool may_ta
 
 void record(Draw draw) {
   const auto caller = reinterpret_cast<std::uint64_t>(draw.caller);
-  if (notes::DrawSite* const site = find_site(caller, recorded_size(draw.size), true)) {
+  notes::DrawSite* const site = find_site(caller, recorded_size(draw.size), true);
+  if (site != nullptr) {
     const auto thread = reinterpret_cast<std::uint64_t>(__builtin_thread_pointer());
+    draw.is_first = site->longest_run == 0;
     if (site->thread != thread) site->run = 0;
     site->thread = thread;
     site->run += site->run < UINT16_MAX ? 1 : 0;
     site->longest_run = std::max(site->longest_run, site->run);
     // A flag counts only if every draw has it.
-    draw.is_first = site->count == 0;
     site->flags = draw.is_first ? draw.flags : site->flags & draw.flags;
-    site->count += site->count < UINT32_MAX ? 1 : 0;
   }
   const int error = errno;
+  const Draw* const outer = std::exchange(uncounted, &draw);
   for (Listener* const listener : kListeners) listener(draw);
+  if (std::exchange(uncounted, outer) != nullptr && site != nullptr)
+    site->count += site->count < UINT32_MAX ? 1 : 0;
   errno = error;
 }
 
 void account_for(const Draw& draw) {
+  if (&draw == uncounted) {
+    uncounted = nullptr;
+    return;
+  }
   notes::DrawSite* const site =
       find_site(reinterpret_cast<std::uint64_t>(draw.caller), recorded_size(draw.size), false);
   if (site != nullptr && site->count > 0) --site->count;
