@@ -1,6 +1,11 @@
 # Loaded into guests' own programs.
 add_subdirectory(runtimes)
 
+# What `unclone bench` loads them into. The guest's glibc may be older than the host's.
+add_executable(unclone-libc-costs probes/libc_costs/main.cpp)
+target_compile_options(unclone-libc-costs PRIVATE -fno-exceptions -U_GLIBCXX_ASSERTIONS)
+target_link_options(unclone-libc-costs PRIVATE -s LINKER:--as-needed)
+
 # The programs that run inside guests. They are static, so they work in any image.
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-static -s LINKER:--gc-sections)

@@ -15,6 +15,7 @@ std::string_view java_probes();
 /// A tar archive of guest/probes/families.
 std::string_view families();
 std::string_view hook_costs();
+std::string_view libc_costs();
 /// A tar archive of guest/interpreter.
 std::string_view interpreter();
 
