@@ -272,14 +272,15 @@ void account_for_draws(std::string_view module, const RustProgram& program, std:
   constexpr std::uint32_t kHashKeysSize = 16;
   std::size_t seeds = 0;
   for (const Draw& draw : draws) {
-    if (draw.module == module && draw.size == kSeedSize) seeds += draw.count;
+    if (draw.module == module && draw.size == kSeedSize && draw.flags == 0) seeds += draw.count;
   }
   const bool are_all_renewed =
       seeds <= renewed || (renewed > 0 && seeds > renewed + kAFew && !program.seeds_from_system);
   std::erase_if(draws, [&](const Draw& draw) {
-    // Only the standard library passes flags, for the keys of HashMap.
-    return draw.module == module && ((draw.size == kSeedSize && are_all_renewed) ||
-                                     (draw.size == kHashKeysSize && draw.flags != 0));
+    if (draw.module != module) return false;
+    if (draw.flags == 0) return draw.size == kSeedSize && are_all_renewed;
+    // Crates pass no flags. HashMap does for its keys, and this allocator for those of its lists.
+    return draw.size == kHashKeysSize || (draw.size == kSeedSize && program.has_mimalloc);
   });
 }
 

@@ -131,6 +131,7 @@ std::optional<RustProgram> read_rust_program(const inspect::MemoryReader& file) 
       rust::has_text(constants, "from_entropy failed") ||
       rust::has_text(constants, "from_os_rng failed") ||
       (std::ranges::none_of(program.rands, is_old) && rust::has_text(constants, "internal_code"));
+  program.has_mimalloc = rust::has_text(constants, "mimalloc: ");
   return program;
 }
 
