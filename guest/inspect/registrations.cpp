@@ -1,12 +1,12 @@
 #include "inspect/registrations.h"
 
-#include <guard.h>
 #include <notes.h>
 #include <unclone.h>
 
 #include <cstring>
 
 #include "inspect/draws.h"
+#include "inspect/guards.h"
 
 namespace unclone::inspect {
 namespace {
@@ -26,6 +26,7 @@ class Collector {
       if (mapping.name.starts_with(kTablePrefix)) add_table(mapping);
       if (mapping.wipe_on_fork) add_wipe_on_fork(mapping);
     }
+    find_threads_in_mid_draw(*process_, small_states_, found_);
     return std::move(found_);
   }
 
@@ -48,21 +49,13 @@ class Collector {
     if (range.size > 0) found_.ranges.push_back(range);
   }
 
-  bool has_systems_seed(const notes::Guard& guard) const {
-    if (guard.flag == 0) return true;
-    std::uint64_t address = guard.flag;
-    if (guard.pointed_offset != 0)
-      address =
-          read_value<std::uint64_t>(process_->read, address).value_or(0) + guard.pointed_offset;
-    const auto bits = read_value<std::uint32_t>(process_->read, address);
-    return bits && std::ranges::count(guard.values, *bits & guard.mask) > 0;
-  }
-
   void add_guarded(const unclone_range& entry) {
     if (++guards_ > kMostRanges) return note_gap("it has more generators than a restore can renew");
     const auto guard = read_value<notes::Guard>(process_->read, entry.witness);
     if (!guard) return note_gap("its registrations cannot be read");
-    if (has_systems_seed(*guard)) add_range({entry.address, entry.size, true, true});
+    if (!has_systems_seed(process_->read, *guard)) return;
+    add_range({entry.address, entry.size, true, true});
+    if (guard->draw_end != 0) small_states_.push_back(*guard);
   }
 
   void add_wipe_on_fork(const Mapping& mapping) {
@@ -130,6 +123,7 @@ class Collector {
 
   const FrozenProcess* process_;
   Generators found_;
+  std::vector<notes::Guard> small_states_;
   std::uint64_t bytes_ = 0;
   std::uint64_t table_bytes_ = 0;
   std::size_t notes_ = 0;

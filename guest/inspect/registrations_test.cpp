@@ -1,5 +1,6 @@
 #include "inspect/registrations.h"
 
+#include <guard.h>
 #include <unclone.h>
 
 #include <array>
@@ -43,6 +44,36 @@ TEST(Registrations, ARangeThatDiffersFromItsWitnessIsLeftAlone) {
   EXPECT_EQ(times_registered(&key), 1);
   key = 2;
   EXPECT_EQ(times_registered(&key), 0);
+  unclone_withdraw(entry);
+}
+
+TEST(Registrations, AGuardedRangeCountsOnlyWhileItsFlagHasOneOfTheValues) {
+  static int state;
+  static std::array<std::uint32_t, 2> words = {0, 0x1203};
+  static const std::uint32_t* pointer = words.data();
+  const notes::Guard guard{
+      .flag = address_of(&pointer), .pointed_offset = 4, .mask = 0xff, .values = {3, 5}};
+  unclone_range* const entry =
+      unclone_register_witnessed(&state, sizeof state, notes::kGuarded, &guard);
+  EXPECT_EQ(times_registered(&state), 1);
+  words[1] = 1;
+  EXPECT_EQ(times_registered(&state), 0);
+  words[1] = 5;
+  EXPECT_EQ(times_registered(&state), 1);
+  pointer = nullptr;
+  EXPECT_EQ(times_registered(&state), 0);
+  unclone_withdraw(entry);
+}
+
+TEST(Registrations, AThreadThatStandsInTheCodeOfADrawIsBusy) {
+  static int state;
+  notes::Guard guard{.draw_start = 1, .draw_end = 2};
+  unclone_range* const entry =
+      unclone_register_witnessed(&state, sizeof state, notes::kGuarded, &guard);
+  EXPECT_TRUE(own_registrations().busy.empty());
+  // This thread stands in the system call that asks where it stands.
+  guard.draw_end = UINT64_MAX;
+  EXPECT_FALSE(own_registrations().busy.empty());
   unclone_withdraw(entry);
 }
 
