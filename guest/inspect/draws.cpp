@@ -19,23 +19,25 @@ constexpr auto kKeepNoGenerator = std::to_array<std::string_view>(
      "libjson-c", "libjvm.so", "libmimalloc", "libnio.so", "libsodium", "libsystemd", "libudev.so",
      "libuuid", "libxml2", "pyexpat."});
 
-std::optional<DrawTable> find_table(const FrozenProcess& process) {
+}  // namespace
+
+std::optional<std::uint64_t> find_among_hooks_variables(const FrozenProcess& process,
+                                                        std::uint64_t mark) {
   constexpr std::uint64_t kLargestData = std::uint64_t{64} << 10;
   for (const Mapping& mapping : process.map) {
     if (!mapping.is_own || file_name_of(mapping.name) != "preload.so") continue;
     const std::string data =
         process.read(mapping.start, std::min(mapping.end - mapping.start, kLargestData))
             .value_or("");
-    const std::size_t at = data.find(bytes_of(DrawTable::kMark));
-    if (at != std::string::npos) return read_value<DrawTable>(process.read, mapping.start + at);
+    const std::size_t at = data.find(bytes_of(mark));
+    if (at != std::string::npos) return mapping.start + at;
   }
   return std::nullopt;
 }
 
-}  // namespace
-
 void read_draws(const FrozenProcess& process, Generators& generators) {
-  const std::optional<DrawTable> table = find_table(process);
+  const auto address = find_among_hooks_variables(process, DrawTable::kMark);
+  const auto table = address ? read_value<DrawTable>(process.read, *address) : std::nullopt;
   if (!table) return;
   generators.is_visible = true;
   if (table->has_overflowed != 0) generators.note_gap("too many parts of it draw random bytes");

@@ -6,6 +6,10 @@
 
 namespace unclone::inspect {
 
+/// The address of a variable of preload.so that starts with this mark.
+std::optional<std::uint64_t> find_among_hooks_variables(const FrozenProcess& process,
+                                                        std::uint64_t mark);
+
 /// Fills `draws`, and sets `is_visible`, if the process has the hooks.
 void read_draws(const FrozenProcess& process, Generators& generators);
 

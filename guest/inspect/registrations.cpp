@@ -22,8 +22,11 @@ class Collector {
 
   Generators collect() && {
     read_draws(*process_, found_);
+    using notes::FirstTable;
+    if (const auto first = find_among_hooks_variables(*process_, FirstTable::kMark))
+      add_table(*first + offsetof(FirstTable, table), *first + sizeof(FirstTable));
     for (const Mapping& mapping : process_->map) {
-      if (mapping.name.starts_with(kTablePrefix)) add_table(mapping);
+      if (mapping.name.starts_with(kTablePrefix)) add_table(mapping.start, mapping.end);
       if (mapping.wipe_on_fork) add_wipe_on_fork(mapping);
     }
     find_threads_in_mid_draw(*process_, small_states_, found_);
@@ -100,13 +103,13 @@ class Collector {
     }
   }
 
-  void add_table(const Mapping& mapping) {
-    const std::uint64_t size = mapping.end - mapping.start;
+  void add_table(std::uint64_t start, std::uint64_t end) {
+    const std::uint64_t size = end - start;
     if (size > kMostTableBytes - table_bytes_) {
       return note_gap("it has more generators than a restore can renew");
     }
     table_bytes_ += size;
-    const std::optional<std::string> bytes = process_->read(mapping.start, size);
+    const std::optional<std::string> bytes = process_->read(start, size);
     unclone_table table{};
     if (!bytes || size < sizeof table) return note_gap("its registrations cannot be read");
     std::memcpy(&table, bytes->data(), sizeof table);

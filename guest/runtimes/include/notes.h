@@ -2,6 +2,8 @@
 // through every snapshot, so this has no versions.
 #pragma once
 
+#include <unclone.h>
+
 #include <array>
 #include <cstdint>
 
@@ -36,6 +38,16 @@ struct DrawTable {
   std::uint64_t mark = kMark;
   std::uint64_t has_overflowed = 0;
   std::array<DrawSite, 96> sites{};
+};
+
+/// The first table of preload.so's registrations, which is found in the same way. Making another
+/// takes system calls, which would show in a shell's start.
+struct FirstTable {
+  static constexpr std::uint64_t kMark = 0x2173'6567'6e61'726e;
+  static constexpr std::uint32_t kCount = 16;
+  std::uint64_t mark = kMark;
+  unclone_table table = {UNCLONE_TABLE_FORMAT, kCount, 0, nullptr};
+  std::array<unclone_range, kCount> entries{};
 };
 
 }  // namespace unclone::notes

@@ -1,7 +1,5 @@
 // Perl's rand. Each interpreter has a state of 48 bits, which it seeds from /dev/urandom at its
 // first use, or in `srand`. That operator is replaced, to tell who chose the seed.
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -25,6 +23,7 @@ struct Interpreter {
   char* variables;
   unclone_range* range;
   bool has_chosen_seed;
+  Interpreter* next;
 };
 
 // NOLINTBEGIN(*-non-const-global-variables)
@@ -38,7 +37,8 @@ bool has_seed_in_environment = false;
 bool has_drawn = false;
 std::span<char> code;
 notes::Guard guard;
-std::array<Interpreter, 1024> interpreters{};
+/// Threads add to the list at once, so an entry is never taken out, but used again.
+Interpreter* interpreters = nullptr;
 // NOLINTEND(*-non-const-global-variables)
 
 /// The state is the field that `srand` addresses, and it stands before one that starts at 60.
@@ -56,10 +56,29 @@ std::size_t find_state_offset(const char* variables) {
   return 0;
 }
 
+Interpreter* find_interpreter(const char* variables) {
+  Interpreter* found = __atomic_load_n(&interpreters, __ATOMIC_ACQUIRE);
+  while (found != nullptr && found->variables != variables) found = found->next;
+  return found;
+}
+
+Interpreter* add_interpreter(char* variables) {
+  while (Interpreter* const unused = find_interpreter(nullptr)) {
+    if (__sync_bool_compare_and_swap(&unused->variables, nullptr, variables)) return unused;
+  }
+  auto* const added = static_cast<Interpreter*>(::calloc(1, sizeof(Interpreter)));
+  if (added == nullptr) return nullptr;
+  added->variables = variables;
+  do {
+    added->next = interpreters;
+  } while (!__sync_bool_compare_and_swap(&interpreters, added->next, added));
+  return added;
+}
+
 /// With threads the first argument is the interpreter, and without it is what was registered.
 void forget(char* variables) {
-  const auto found = std::ranges::find(interpreters, variables, &Interpreter::variables);
-  if (found == interpreters.end()) return;
+  Interpreter* const found = find_interpreter(variables);
+  if (found == nullptr) return;
   unclone_withdraw(std::exchange(found->range, nullptr));
   __atomic_store_n(&found->variables, nullptr, __ATOMIC_RELEASE);
 }
@@ -69,20 +88,19 @@ Interpreter* current_interpreter() {
   char* const variables =
       global_state ? global_state : static_cast<char*>(get_specific(*thread_key));
   if (variables == nullptr) return nullptr;
-  const auto found = std::ranges::find(interpreters, variables, &Interpreter::variables);
-  if (found != interpreters.end()) return &*found;
-  for (Interpreter& interpreter : interpreters) {
-    if (!__sync_bool_compare_and_swap(&interpreter.variables, nullptr, variables)) continue;
-    interpreter.has_chosen_seed = has_seed_in_environment;
-    if (global_state) {
-      call_atexit(reinterpret_cast<void*>(forget), variables, nullptr);
-    } else {
-      call_atexit(variables, reinterpret_cast<void*>(forget), nullptr);
-    }
-    return &interpreter;
+  if (Interpreter* const known = find_interpreter(variables)) return known;
+  Interpreter* const added = add_interpreter(variables);
+  if (added == nullptr) {
+    note_gap("a generator could not be registered");
+    return nullptr;
   }
-  note_gap("it has too many Perl interpreters");
-  return nullptr;
+  added->has_chosen_seed = has_seed_in_environment;
+  if (global_state) {
+    call_atexit(reinterpret_cast<void*>(forget), variables, nullptr);
+  } else {
+    call_atexit(variables, reinterpret_cast<void*>(forget), nullptr);
+  }
+  return added;
 }
 
 void* run_srand(void* argument) {
