@@ -34,8 +34,8 @@ add_hook(openssl openssl/provider.cpp)
 target_compile_options(hook_openssl PRIVATE -ftls-model=global-dynamic)
 
 find_path(PYTHON_HEADERS Python.h PATH_SUFFIXES python3.11 python3.12 python3.13 REQUIRED)
-add_hook(python python/start.cpp python/epoch.cpp python/finder.cpp python/random_type.cpp
-         python/numpy_support.cpp python/numpy_sfc64.cpp)
+file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
+add_hook(python ${python_sources})
 target_include_directories(hook_python SYSTEM PRIVATE ${PYTHON_HEADERS})
 add_hook_file(python/numpy_hook.py)
 

@@ -104,9 +104,22 @@ std::vector<Family> list_families() {
 
       {.topic = "libgcrypt", .packages = "libgcrypt20"},
 
-      {.topic = "PyTorch", .packages = "python3-torch"},
+      {.topic = "PyTorch",
+       .packages = "python3-torch",
+       .file = "torch_probe.py",
+       .command = "python3 torch_probe.py",
+       .present = "python3 -c 'import importlib.util as u; exit(not u.find_spec(\"torch\"))'",
+       .probes = {{"torch_rand", statistical, "torch.rand"},
+                  {"torch_gauss", statistical, "torch.randn, with the second of a pair kept"},
+                  {"torch_dropout", statistical, "The mask of a dropout layer"},
+                  {"torch_shuffle", statistical, "The order of a DataLoader"}}},
 
-      {.topic = "bson for Python", .packages = "python3-bson python3-bson-ext"},
+      {.topic = "bson for Python",
+       .packages = "python3-bson python3-bson-ext",
+       .file = "bson_probe.py",
+       .command = "python3 bson_probe.py",
+       .present = "python3 -c 'import importlib.util as u; exit(not u.find_spec(\"bson\"))'",
+       .probes = {{"python_object_id", secret, "ObjectId, without its time"}}},
 
       // Debian has nanoid inside PostCSS, and bson inside MongoDB's driver.
       {.topic = "IDs in Node",

@@ -33,6 +33,7 @@ BUSY = {
 # These take long to build or to start, so only a long run has them.
 IN_LONG_RUNS = {
     "rust_release": (lambda _: rust_program("busy", "release", static=True), "/srv/rust_release"),
+    "torch": (script("busy_torch.py"), "python3 /srv/torch"),
 }
 
 

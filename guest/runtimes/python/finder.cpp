@@ -3,9 +3,12 @@
 #include <array>
 
 #include "hook.h"
+#include "python/entropy.h"
+#include "python/ids.h"
 #include "python/numpy_support.h"
 #include "python/object.h"
 #include "python/random_type.h"
+#include "python/torch.h"
 
 namespace unclone::runtimes {
 namespace {
@@ -18,17 +21,25 @@ struct Hook {
   const char* gap;
 };
 
+/// Each of its workers seeds `random` with bytes from the system, which would count as the
+/// program's own seed. Giving no seed does the same.
+bool hook_gunicorn(const Object& module) {
+  return module["seed"] && module.set("seed", module["random"]["seed"].get());
+}
+
 constexpr std::array kHooks = {
     Hook{"_random", replace_random_type, "random", "Python's random module is not recognised"},
     Hook{"numpy.random.mtrand", hook_numpy, "numpy", "this version of numpy is not recognised"},
+    Hook{"torch", hook_torch, "torch", "this version of PyTorch is not recognised"},
+    Hook{"bson.objectid", hook_object_id, "bson", "this version of bson is not recognised"},
+    Hook{"_uuid", hook_uuid, "uuid", "Python's uuid module is not recognised"},
+    Hook{"_ssl", watch_ssl, "ssl", "Python's ssl module is not recognised"},
+    Hook{"gunicorn.util", hook_gunicorn, "gunicorn", "this version of gunicorn is not recognised"},
 };
 
 const Hook* hook_for(PyObject* name) {
-  if (name == nullptr || PyType_HasFeature(name->ob_type, Py_TPFLAGS_UNICODE_SUBCLASS) == 0) {
-    return nullptr;
-  }
   for (const Hook& hook : kHooks) {
-    if (PyUnicode_CompareWithASCIIString(name, hook.module) == 0) return &hook;
+    if (is_text(name, hook.module)) return &hook;
   }
   return nullptr;
 }
@@ -51,17 +62,23 @@ PyObject* exec_module(PyObject* loader, PyObject* borrowed) {
       note_gap(hook->gap);
     }
   }
-  // A signal that came meanwhile is the program's to hear of.
-  if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception) == 0) return nullptr;
-  PyErr_Clear();
-  return none();
+  return forget_error() ? none() : nullptr;
+}
+
+/// For programs that find a spec only to ask its loader for a package's files.
+PyObject* real_attribute(PyObject* loader, PyObject* name) {
+  const Object real = Object::share(loader)["real"];
+  return real ? PyObject_GetAttr(real.get(), name) : nullptr;
 }
 
 /// The spec's loader becomes one that calls the real one, and then the hook.
 PyObject* with_our_loader(Object spec) {
   static std::array functions = {PyMethodDef{"create_module", create_module, METH_O, nullptr},
                                  PyMethodDef{"exec_module", exec_module, METH_O, nullptr},
+                                 PyMethodDef{"__getattr__", real_attribute, METH_O, nullptr},
                                  PyMethodDef{}};
+  // A folder of that name with no __init__.py has no loader yet.
+  if (spec["loader"].get() == Py_None) return spec.release();
   const Object loader = make_module("unclone_loader", functions.data());
   if (!loader.set("real", spec["loader"].get()) || !spec.set("loader", loader.get()))
     return nullptr;

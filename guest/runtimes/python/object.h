@@ -15,6 +15,10 @@ class Object {
   /// Takes over a new reference, or the null of a call that raised.
   explicit Object(PyObject* owned = nullptr) : object_(owned) {}
   Object(Object&& other) noexcept : object_(other.release()) {}
+  Object& operator=(Object&& other) noexcept {
+    Py_DecRef(std::exchange(object_, other.release()));
+    return *this;
+  }
   ~Object() { Py_DecRef(object_); }
 
   static Object share(PyObject* borrowed) {
@@ -35,6 +39,7 @@ class Object {
     if (object_ == nullptr || ((arguments == nullptr) || ...)) return Object();
     return Object(PyObject_CallFunctionObjArgs(object_, arguments..., nullptr));
   }
+  long number() const { return object_ ? PyLong_AsLong(object_) : -1; }
   bool set(const char* attribute, PyObject* value) const {
     return object_ != nullptr && value != nullptr &&
            PyObject_SetAttrString(object_, attribute, value) == 0;
@@ -46,6 +51,31 @@ class Object {
 
 inline PyObject* none() {
   return Object::share(Py_None).release();
+}
+
+inline bool is_text(PyObject* object) {
+  return object != nullptr && PyUnicode_Check(object);
+}
+
+inline bool is_text(PyObject* object, const char* text) {
+  return is_text(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
+}
+
+/// A hook's failures are not the program's. False for one that is, such as KeyboardInterrupt.
+inline bool forget_error() {
+  if (PyErr_Occurred() == nullptr) return true;
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) return false;
+  PyErr_Clear();
+  return true;
+}
+
+/// 12 for 3.12, and 0 for any before 3.10.
+inline int minor_version() {
+  static const int minor = [] {
+    const char* const text = Py_GetVersion();
+    return ::strncmp(text, "3.1", 3) == 0 && text[3] != '.' ? 10 + (text[3] - '0') : 0;
+  }();
+  return minor;
 }
 
 /// A module that is in no list of modules.

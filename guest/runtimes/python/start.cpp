@@ -4,6 +4,7 @@
 // of that module's init function gets the hook in with no file on Python's path and no variable,
 // so it holds in virtual environments and with -I, -S and -E, and leaves `sitecustomize` alone.
 #include "hook.h"
+#include "python/entropy.h"
 #include "python/epoch.h"
 #include "python/finder.h"
 #include "python/object.h"
@@ -15,17 +16,26 @@ extern "C" __attribute__((weak)) void _Py_DecRefShared(PyObject*);
 namespace unclone::runtimes {
 namespace {
 
-PyObject* (*init_posix)() = nullptr;  // NOLINT(*-non-const-global-variables)
+// NOLINTBEGIN(*-non-const-global-variables)
+PyObject* (*init_posix)() = nullptr;
+PyObject* (*init_io)() = nullptr;
+// NOLINTEND(*-non-const-global-variables)
 
 bool is_recognised_version() {
-  const char* const version = Py_GetVersion();
-  return ::strncmp(version, "3.1", 3) == 0 && version[3] >= '0' && version[3] <= '4' &&
-         version[4] == '.' && _Py_DecRefShared == nullptr;
+  return minor_version() >= 10 && minor_version() <= 15 && _Py_DecRefShared == nullptr;
+}
+
+PyObject* watched(PyObject* made, bool (*watch)(PyObject*)) {
+  if (made != nullptr && !watch(made)) note_gap("its draws from the system cannot be seen");
+  return made;
 }
 
 void hook_interpreter() {
   static bool hooked = false;
-  if (std::exchange(hooked, true)) return note_gap("it has started a second Python interpreter");
+  if (std::exchange(hooked, true)) {
+    stop_watching();
+    return note_gap("it has started a second Python interpreter");
+  }
   if (PyBaseObject_Type.tp_basicsize == sizeof(PyObject) && install_finder()) {
     start_epochs();
     account_for(reinterpret_cast<const void*>(Py_GetVersion));
@@ -38,11 +48,14 @@ void hook_interpreter() {
 __attribute__((constructor)) void hook_python() {
   if (!is_recognised_version()) return note_gap("this version of Python is not recognised");
   for (_inittab* module = PyImport_Inittab; module->name != nullptr; ++module) {
-    if (::strcmp(module->name, "posix") != 0) continue;
-    init_posix = std::exchange(module->initfunc, [] {
-      hook_interpreter();
-      return init_posix();
-    });
+    if (::strcmp(module->name, "posix") == 0) {
+      init_posix = std::exchange(module->initfunc, [] {
+        hook_interpreter();
+        return watched(init_posix(), watch_posix);
+      });
+    } else if (::strcmp(module->name, "_io") == 0) {
+      init_io = std::exchange(module->initfunc, [] { return watched(init_io(), watch_io); });
+    }
   }
 }
 

@@ -1,0 +1,295 @@
+#include "python/flow.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <span>
+
+namespace unclone::runtimes {
+namespace {
+
+using Kind = Place::Kind;
+
+enum class Trace : std::uint8_t {
+  kNone,
+  /// An object or a dict that has the result among its fields, as a request has its ID. What a call
+  /// makes of such an object is something else.
+  kInside,
+  kResult,
+};
+
+/// What is known of one entry of the stack.
+struct Value {
+  Trace trace = Trace::kNone;
+  bool is_constant = false;
+  bool is_range = false;
+  /// It was reached as `root. ... .owner.attribute`.
+  Variable root;
+  PyObject* owner = nullptr;
+  PyObject* attribute = nullptr;
+};
+
+/// What jumps bring to a position.
+struct Label {
+  int depth;
+  Trace top;
+  bool is_target;
+  bool begins_counting;
+};
+
+constexpr std::array kAddingMethods = {"add",        "append",    "appendleft", "extend",
+                                       "extendleft", "insert",    "put",        "put_nowait",
+                                       "update",     "frombytes", "setdefault"};
+constexpr std::array kSeedingMethods = {"seed", "manual_seed"};
+
+int rank_of(const Place& place) {
+  const bool outlasts_call = place.root.scope != Scope::kLocal;
+  if (place.kind == Kind::kCollection) return outlasts_call ? 4 : 1;
+  if (!outlasts_call) return place.kind == Kind::kMember ? 2 : 0;
+  return place.is_in_loop ? 3 : 5;
+}
+
+class Follower {
+ public:
+  Follower(Bytecode& code, std::span<Label> labels, bool is_generator)
+      : code_(&code), labels_(labels), is_generator_(is_generator) {}
+
+  Flow follow(int call) {
+    while (const std::optional<Instruction> instruction = code_->next()) {
+      arrive(labels_[instruction->begin]);
+      if (instruction->target) jump(*instruction, call);
+      run(*instruction);
+      if (instruction->begin <= call && call < instruction->end) peek(1).trace = Trace::kResult;
+    }
+    const std::span found = std::span(places_).first(place_count_);
+    if (found.empty()) return {std::nullopt, is_returned_};
+    return {*std::ranges::max_element(found, {}, rank_of), is_returned_};
+  }
+
+ private:
+  struct Traced {
+    Variable variable;
+    Trace trace = Trace::kNone;
+  };
+
+  /// Handlers begin at a depth that is not known, and literals may be of any length.
+  Value& peek(int down) {
+    return stack_[std::clamp(depth_ - down, 0, static_cast<int>(stack_.size()) - 1)];
+  }
+
+  void grow(int count, const Value& value = {}) {
+    depth_ += std::min(count, 0);
+    for (; count > 0; --count) {
+      ++depth_;
+      peek(1) = value;
+    }
+  }
+
+  Trace trace_of_top(int count) {
+    Trace trace = Trace::kNone;
+    for (int down = 1; down <= count; ++down) trace = std::max(trace, peek(down).trace);
+    return trace;
+  }
+
+  /// Puts one value in the place of the operands.
+  void replace(const Instruction& instruction, const Value& result) {
+    grow(instruction.growth);
+    peek(1) = result;
+  }
+
+  void arrive(const Label& label) {
+    if (!label.is_target) return;
+    grow(label.depth - depth_);
+    peek(1).trace = std::max(peek(1).trace, label.top);
+  }
+
+  void jump(const Instruction& instruction, int call) {
+    const int target = *instruction.target;
+    if (target < 0 || target >= code_->size()) return;
+    Label& label = labels_[target];
+    if (target > instruction.begin) {
+      label.is_target = true;
+      label.depth = depth_ + instruction.growth_at_target;
+      if (instruction.growth_at_target == 0) label.top = std::max(label.top, peek(1).trace);
+    } else if (target <= call && !is_among_handlers_) {
+      for (Place& place : std::span(places_).first(place_count_)) {
+        place.is_filled |=
+            !place.is_in_loop && label.begins_counting && place.kind == Kind::kCollection;
+        place.is_in_loop = true;
+      }
+    }
+  }
+
+  Trace trace_of(const Variable& variable) const {
+    const auto* const found = std::ranges::find(traced_, variable, &Traced::variable);
+    return found == traced_.end() ? Trace::kNone : found->trace;
+  }
+
+  void mark(const Variable& variable, Trace trace) {
+    auto* found = std::ranges::find(traced_, variable, &Traced::variable);
+    if (found == traced_.end()) found = std::ranges::find(traced_, Variable{}, &Traced::variable);
+    if (found != traced_.end()) *found = {variable, std::max(found->trace, trace)};
+  }
+
+  void add_place(Kind kind, const Variable& root, PyObject* name) {
+    const Place place{kind, root, name ? name : root.name};
+    const auto is_as_good = [&](const Place& known) { return rank_of(known) >= rank_of(place); };
+    // Only a variable can be deleted, and so make room for another.
+    const bool is_needless =
+        root.scope == Scope::kLocal &&
+        std::ranges::any_of(std::span(places_).first(place_count_), is_as_good);
+    if (root.name != nullptr && !is_needless && place_count_ < places_.size()) {
+      places_[place_count_++] = place;
+    }
+  }
+
+  void store(Variable variable, Trace trace) {
+    if (trace == Trace::kNone) return;
+    mark(variable, trace);
+    if (variable.scope == Scope::kParameter) variable.scope = Scope::kLocal;
+    add_place(Kind::kVariable, variable, nullptr);
+  }
+
+  void forget(const Variable& variable) {
+    const auto gone =
+        std::ranges::remove(std::span(places_).first(place_count_), variable, &Place::root);
+    place_count_ -= gone.size();
+  }
+
+  /// `path` is the last attribute on the way from `root` to the object that takes the result.
+  void store_into(Kind kind, const Variable& root, PyObject* path, PyObject* name, Trace trace) {
+    if (trace == Trace::kNone || root.name == nullptr) return;
+    if (path == nullptr && root.scope != Scope::kGlobal) {
+      mark(root, kind == Kind::kMember ? Trace::kInside : trace);
+    }
+    add_place(kind, root, name);
+  }
+
+  void call(const Instruction& instruction) {
+    const int count = 1 - instruction.growth;
+    // A null lies before or after the function.
+    const bool is_first = count == 1 || peek(count).root.name || peek(count).attribute;
+    const Value function = peek(is_first ? count : count - 1);
+    const Trace given = trace_of_top(count - (is_first ? 1 : 2));
+    const auto is_named = [&](const char* name) { return is_text(function.attribute, name); };
+    // What was written to a file is gone, unless the writer goes back to it.
+    if (std::ranges::any_of(kAddingMethods, is_named) ||
+        (is_named("write") && code_->mentions("seek"))) {
+      store_into(Kind::kCollection, function.root, function.owner, function.owner, given);
+    } else if (std::ranges::any_of(kSeedingMethods, is_named)) {
+      store_into(Kind::kMember, function.root, function.owner, function.owner, given);
+    } else if (is_named("readinto")) {
+      store_into(Kind::kMember, peek(1).root, peek(1).attribute, peek(1).attribute, function.trace);
+    }
+    Value result;
+    if (std::max(given, function.trace) == Trace::kResult) result.trace = Trace::kResult;
+    result.is_range = is_text(function.root.name, "range");
+    replace(instruction, result);
+  }
+
+  void combine(const Instruction& instruction) {
+    if (instruction.growth >= 0) return grow(instruction.growth, Value(peek(1)));
+    const int count = 1 - instruction.growth;
+    Value result = peek(count);
+    result.trace = trace_of_top(count);
+    result.is_constant &= peek(1).is_constant;
+    replace(instruction, result);
+  }
+
+  void run(const Instruction& instruction) {
+    const int growth = instruction.growth;
+    const Variable& variable = instruction.variable;
+    const Value top = peek(1);
+    switch (instruction.action) {
+      case Action::kPush:
+        return growth > 0 ? grow(growth) : combine(instruction);
+      case Action::kPushConstant:
+        return grow(growth, {Trace::kNone, true, false, {}});
+      case Action::kCopy:
+        return grow(growth, Value(peek(instruction.argument)));
+      case Action::kSwap:
+        return std::swap(peek(1), peek(instruction.argument));
+      case Action::kLoad:
+        return grow(growth, {trace_of(variable), false, false, variable});
+      case Action::kLoadAttribute: {
+        const Trace trace = top.trace == Trace::kResult ? top.trace : Trace::kNone;
+        peek(1) = {trace, false, false, top.root, top.attribute, variable.name};
+        break;
+      }
+      case Action::kStore:
+        store(variable, top.trace);
+        break;
+      case Action::kDelete:
+        forget(variable);
+        break;
+      case Action::kStoreAttribute:
+        store_into(Kind::kMember, top.root, top.attribute, variable.name, peek(2).trace);
+        break;
+      case Action::kStoreItem: {
+        const Value& whole = peek(-growth - 1);
+        store_into(top.is_constant ? Kind::kMember : Kind::kCollection, whole.root, whole.attribute,
+                   whole.attribute, std::max(top.trace, peek(-growth).trace));
+        break;
+      }
+      case Action::kCompare:
+        return replace(instruction, {});
+      case Action::kCall:
+        return call(instruction);
+      case Action::kMakeDict:
+        return replace(instruction,
+                       {std::min(trace_of_top(1 - growth), Trace::kInside), false, false, {}});
+      case Action::kCollect: {
+        Trace& whole = peek(instruction.argument - growth).trace;
+        whole = std::max(whole, trace_of_top(-growth));
+        break;
+      }
+      case Action::kIterate:
+        labels_[instruction.begin].begins_counting = top.is_range;
+        return grow(growth, {top.trace, false, false, {}});
+      case Action::kReturn:
+      case Action::kYield:
+        // A coroutine's yields are its waiting.
+        if (instruction.action == Action::kYield && !is_generator_) break;
+        is_returned_ |= std::exchange(peek(1).trace, Trace::kNone) != Trace::kNone;
+        break;
+      case Action::kBeginHandler:
+        // From 3.12 on, handlers follow all other code, and their jumps back to it make no loop.
+        is_among_handlers_ = minor_version() >= 12;
+        peek(1) = {};
+        break;
+      case Action::kDrop:
+        break;
+      case Action::kPrefix:
+      case Action::kCombine:
+        return combine(instruction);
+    }
+    grow(growth);
+  }
+
+  Bytecode* code_;
+  std::span<Label> labels_;
+  bool is_generator_;
+  bool is_among_handlers_ = false;
+  bool is_returned_ = false;
+  std::array<Value, 128> stack_;
+  int depth_ = 32;
+  std::array<Traced, 32> traced_;
+  std::array<Place, 8> places_;
+  std::size_t place_count_ = 0;
+};
+
+}  // namespace
+
+std::optional<Flow> follow_result(const Object& code, int call) {
+  Bytecode bytecode(code);
+  if (!bytecode) return std::nullopt;
+  const auto size = static_cast<std::size_t>(bytecode.size());
+  auto* const labels = static_cast<Label*>(::calloc(size, sizeof(Label)));
+  if (labels == nullptr) return PyErr_NoMemory(), std::nullopt;
+  const bool is_generator = (code["co_flags"].number() & CO_GENERATOR) != 0;
+  const Flow flow = Follower(bytecode, {labels, size}, is_generator).follow(call);
+  ::free(labels);
+  return flow;
+}
+
+}  // namespace unclone::runtimes
