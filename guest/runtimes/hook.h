@@ -24,8 +24,7 @@ inline void note_covered(const char* runtime) {
   unclone_note(UNCLONE_COVERED, runtime);
 }
 
-/// A text, a module or a range is noted once. False if it cannot be.
-inline bool note_once(uint32_t action, const void* address, size_t size) {
+inline bool is_noted(uint32_t action, const void* address) {
   for (unclone_table* table = unclone_tables; table != nullptr; table = table->next) {
     for (uint32_t at = 0; at < table->count; ++at) {
       const unclone_range& entry = unclone_entries(table)[at];
@@ -33,7 +32,12 @@ inline bool note_once(uint32_t action, const void* address, size_t size) {
         return true;
     }
   }
-  return unclone_register_witnessed(address, size, action, nullptr) != nullptr;
+  return false;
+}
+
+/// A text, a module or a range is noted once. False if it cannot be.
+inline bool note_once(uint32_t action, const void* address, size_t size) {
+  return is_noted(action, address) || unclone_register_witnessed(address, size, action, nullptr);
 }
 
 /// Tells the next captures why the process is not covered.

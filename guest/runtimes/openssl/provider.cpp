@@ -26,8 +26,9 @@ void* make_generator() {
 
 int generate(void* /*generator*/, unsigned char* buffer, size_t size) {
   thread_local TicketPattern pattern;
+  if (!draw_from_kernel(buffer, size)) return 0;
   pattern.notice(buffer, size);
-  return draw_from_kernel(buffer, size) ? 1 : 0;
+  return 1;
 }
 
 int describe(void* /*generator*/, OSSL_PARAM* wanted) {

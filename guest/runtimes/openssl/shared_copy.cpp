@@ -1,6 +1,6 @@
 #include "openssl/shared_copy.h"
 
-// RAND_METHOD is deprecated, but in every 3.x it takes precedence over the providers' generators.
+// RAND_METHOD is deprecated, but in 3 and 4 it takes precedence over the providers' generators.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
@@ -34,7 +34,7 @@ bool is_new_copy(const Module& libcrypto) {
     if (before == nullptr) return true;
     if (before == libcrypto.base()) return false;
   }
-  note_gap("it holds too many copies of OpenSSL");
+  note_cryptographic_gap("it holds too many copies of OpenSSL");
   return false;
 }
 
@@ -68,7 +68,7 @@ bool start_watching(const Module& libcrypto) {
   if (subscribe == nullptr ||
       subscribe(CRYPTO_EX_INDEX_SSL_CTX, 0, within, on_new_context, nullptr, on_free_context) < 0 ||
       subscribe(CRYPTO_EX_INDEX_SSL, 0, within, on_new_connection, nullptr, nullptr) < 0) {
-    note_gap("its TLS contexts cannot be watched");
+    note_cryptographic_gap("its TLS contexts cannot be watched");
   }
   return true;
 }
@@ -76,8 +76,11 @@ bool start_watching(const Module& libcrypto) {
 }  // namespace
 
 bool is_shared_copy(const Module& module) {
-  auto* const major = UNCLONE_FROM(module, OPENSSL_version_major);
-  return major != nullptr && major() == 3;
+  // LibreSSL says 2, and BoringSSL and AWS-LC have RAND_METHOD only for show.
+  auto* const version = UNCLONE_FROM(module, OpenSSL_version_num);
+  const unsigned long number = version ? version() : 0;
+  if (number >> 12 == 0x10101) return module.exported<void()>("RAND_DRBG_get0_master") != nullptr;
+  return number >> 28 == 3 || number >> 28 == 4;
 }
 
 void watch_shared_copy(const Module& libcrypto) {

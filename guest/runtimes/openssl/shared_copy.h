@@ -1,4 +1,4 @@
-// A copy of OpenSSL 3 whose functions can be called: a libcrypto.so, or the one inside Node.
+// OpenSSL 1.1.1, 3 or 4 whose functions can be called: a libcrypto.so, or the copy inside Node.
 //
 // Its generator is replaced by one that asks the kernel for every draw. That leaves no state to
 // clone, in any library context, and needs nothing from the configuration.

@@ -10,6 +10,7 @@
 #include "hook.h"
 #include "openssl/ticket_pattern.h"
 #include "preload/module.h"
+#include "witnessed_key.h"
 
 // What pthread_atfork calls. That itself is in a part of glibc that has to be linked in.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -22,8 +23,6 @@ namespace {
 
 /// The keys' name, the HMAC key, the AES key, and the key for stateless cookies.
 constexpr std::array<size_t, 4> kKeySizes = {16, 32, 32, 32};
-/// More than any SSL_CTX measures.
-constexpr size_t kLargestContext = 4096;
 
 struct Context {
   void* object;
@@ -72,20 +71,6 @@ void hold_mutex_across_forks() {
   }
 }
 
-class RestoreAlarm {
- public:
-  RestoreAlarm() : range_(register_range(&quiet_, 1, UNCLONE_WIPE)) {}
-  RestoreAlarm(const RestoreAlarm&) = delete;
-  ~RestoreAlarm() { unclone_withdraw(range_); }
-
-  /// True at first, and then if there has been a restore since the last call.
-  bool rearm() { return !__atomic_exchange_n(&quiet_, true, __ATOMIC_SEQ_CST); }
-
- private:
-  bool quiet_ = false;
-  unclone_range* range_;
-};
-
 int compare(const void* left, const void* right) {
   const void* const one = static_cast<const Context*>(left)->object;
   const void* const other = static_cast<const Context*>(right)->object;
@@ -103,22 +88,18 @@ bool is_expected(const Context& context, const char* key, size_t size) {
 }
 
 void register_keys(Context& context) {
-  // A context's second word points to its method, a constant of the libssl that made it.
-  const Module libssl = Module::at(static_cast<void**>(context.object)[1]);
-  auto* const flush = libssl.exported<void(void*, long)>("SSL_CTX_flush_sessions");
+  // A context points to its method, a constant of the libssl that made it: in its second word, and
+  // before OpenSSL 3 in its first.
+  decltype(context.flush) flush = nullptr;
+  for (const void* const word : std::span(static_cast<void**>(context.object), 2)) {
+    if (!flush) flush = Module::at(word).exported<void(void*, long)>("SSL_CTX_flush_sessions");
+  }
   if (flush == nullptr) note_gap("its cache of TLS sessions cannot be reached");
 
   for (size_t at = 0; at < kKeySizes.size(); ++at) {
-    context.ranges[at] = register_range(context.keys[at], kKeySizes[at], UNCLONE_REFILL,
-                                        context.witnesses[at].data());
-  }
-  // A restore leaves a key alone until it equals its witness. So they are drawn again, until that
-  // is done with no restore in between.
-  for (RestoreAlarm alarm; alarm.rearm();) {
-    for (size_t at = 0; at < kKeySizes.size(); ++at) {
-      draw_from_kernel(context.keys[at], kKeySizes[at]);
-      ::memcpy(context.witnesses[at].data(), context.keys[at], kKeySizes[at]);
-    }
+    char* const witness = context.witnesses[at].data();
+    context.ranges[at] = register_range(context.keys[at], kKeySizes[at], UNCLONE_REFILL, witness);
+    draw_with_witness(context.keys[at], witness, kKeySizes[at]);
   }
   const Lock lock;
   context.flush = flush;
@@ -137,7 +118,7 @@ void expect_ticket_keys(void* object) {
   const Lock lock;
   if (context == nullptr || ::tsearch(context, &contexts, compare) == nullptr) {
     ::free(context);
-    return note_gap("a TLS context could not be registered");
+    return note_cryptographic_gap("a TLS context could not be registered");
   }
   being_made = context;
 }
@@ -155,7 +136,7 @@ void notice_draw(void* buffer, size_t size) {
   if (context == nullptr) return;
   if (!is_expected(*context, static_cast<char*>(buffer), size)) {
     being_made = nullptr;
-    return note_gap("the layout of its TLS contexts is not recognised");
+    return note_cryptographic_gap("the layout of its TLS contexts is not recognised");
   }
   context->keys[context->keys_drawn++] = static_cast<char*>(buffer);
   if (context->keys_drawn < kKeySizes.size()) return;

@@ -4,6 +4,7 @@
 
 #include <sys/auxv.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "hook.h"
@@ -12,20 +13,40 @@
 #include "preload/draws.h"
 
 // Null unless the program is linked with OpenSSL.
-extern "C" __attribute__((weak)) unsigned OPENSSL_version_major();
+extern "C" __attribute__((weak)) unsigned long OpenSSL_version_num();
 
 namespace unclone::runtimes {
 
-/// A copy draws its seed before its first output.
+namespace {
+
+/// The text stays for as long as the process does.
+void note_own_generator(const Module& module) {
+  char* why = nullptr;
+  if (::asprintf(&why, "OpenSSL in %s has seeded a generator of its own", module.file_name()) > 0) {
+    note_cryptographic_gap(why);
+  }
+}
+
+}  // namespace
+
+/// A copy draws its seed before its first output. Red Hat's does that with getrandom. Any other
+/// uses getentropy, which tells its draws from those of the module that it is hidden in.
 void on_openssl_draw(const Draw& draw) {
-  if (!draw.is_first) return;
-  const Module caller = Module::at(draw.caller);
+  constexpr std::size_t kSmallestSeed = 32;
+  if (!draw.is_first || draw.size < kSmallestSeed) return;
+  const Module module = Module::at(draw.caller);
+  const bool is_library = module.has_name("libcrypto.") || module.has_name("libcrypto-");
+  if (!is_library && !draw.is_from_getentropy) return;
   // An allocator that seeds itself must not meet dlsym, which is_shared_copy calls.
-  if (::strncmp(caller.file_name(), "libcrypto", 9) != 0 &&
-      Module::at(reinterpret_cast<const void*>(OPENSSL_version_major)).base() != caller.base()) {
+  if (!is_library &&
+      Module::at(reinterpret_cast<const void*>(OpenSSL_version_num)).base() != module.base() &&
+      module.find_constant("OpenSSL NIST SP 800-90A DRBG") == nullptr) {
     return;
   }
-  if (is_shared_copy(caller) && replace_generator(caller)) account_for(draw.caller);
+  const bool is_replaced = is_shared_copy(module) && replace_generator(module);
+  if (!is_replaced) note_own_generator(module);
+  if (is_replaced && !is_library) return account_for(draw);
+  account_for(draw.caller);
 }
 
 }  // namespace unclone::runtimes

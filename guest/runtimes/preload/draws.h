@@ -15,6 +15,7 @@ struct Draw {
   std::size_t size;
   /// Those of getrandom.
   unsigned flags = 0;
+  bool is_from_getentropy = false;
   /// Set by `record`: this code has not drawn this size before. Only then may a listener be slow.
   bool is_first = false;
 };

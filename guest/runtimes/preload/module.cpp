@@ -4,10 +4,10 @@
 #include <link.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <initializer_list>
 
-#pragma weak dladdr
 #pragma weak dlerror
 #pragma weak dlopen
 #pragma weak dlsym
@@ -19,28 +19,39 @@ extern "C" __attribute__((weak)) void* _dl_sym(void* handle, const char* name, c
 namespace unclone::runtimes {
 namespace {
 
-/// Calls `visit` with each segment of the module at `base` that has just these permissions.
+std::span<char> memory_of(const dl_phdr_info& module, const Elf64_Phdr& segment) {
+  // NOLINTNEXTLINE(*-int-to-ptr)
+  return {reinterpret_cast<char*>(module.dlpi_addr + segment.p_vaddr), segment.p_memsz};
+}
+
+/// Calls `visit` with each loaded segment of the module that holds `address`. Unlike dladdr, this
+/// searches no symbols, and is in every C library.
 template <class Visit>
-void for_each_segment(const void* base, unsigned flags, Visit visit) {
+void for_each_segment(const void* address, Visit visit) {
   auto visit_module = [&](const dl_phdr_info& module) {
-    const std::span headers(module.dlpi_phdr, module.dlpi_phnum);
-    const auto start_of = [&](const Elf64_Phdr& header) {
-      return reinterpret_cast<char*>(module.dlpi_addr + header.p_vaddr);  // NOLINT(*-int-to-ptr)
+    const std::span segments(module.dlpi_phdr, module.dlpi_phnum);
+    const auto holds_it = [&](const Elf64_Phdr& segment) {
+      const auto offset = reinterpret_cast<uintptr_t>(address) - module.dlpi_addr - segment.p_vaddr;
+      return segment.p_type == PT_LOAD && offset < segment.p_memsz;
     };
-    const auto is_first = [&](const Elf64_Phdr& header) {
-      return header.p_type == PT_LOAD && start_of(header) == base;
-    };
-    if (std::ranges::none_of(headers, is_first)) return 0;
-    for (const Elf64_Phdr& header : headers) {
-      if (header.p_type == PT_LOAD && header.p_flags == flags)
-        visit(std::span(start_of(header), header.p_memsz));
+    if (std::ranges::none_of(segments, holds_it)) return 0;
+    for (const Elf64_Phdr& segment : segments) {
+      if (segment.p_type == PT_LOAD) visit(module, segment);
     }
     return 1;
   };
   const auto callback = [](dl_phdr_info* module, size_t /*size*/, void* function) {
     return (*static_cast<decltype(visit_module)*>(function))(*module);
   };
-  if (base != nullptr) ::dl_iterate_phdr(callback, &visit_module);
+  if (address != nullptr) ::dl_iterate_phdr(callback, &visit_module);
+}
+
+/// The same for the memory of those that have just these permissions.
+template <class Visit>
+void for_each_segment(const void* address, unsigned flags, Visit visit) {
+  for_each_segment(address, [&](const dl_phdr_info& module, const Elf64_Phdr& segment) {
+    if (segment.p_flags == flags) visit(memory_of(module, segment));
+  });
 }
 
 char* find_bytes(std::span<char> within, const void* bytes, size_t size) {
@@ -51,21 +62,27 @@ char* find_bytes(std::span<char> within, const void* bytes, size_t size) {
 
 Module Module::at(const void* address) {
   Module module;
-  Dl_info info{};
-  if (::dladdr != nullptr && ::dladdr(address, &info) != 0 && info.dli_fname != nullptr) {
-    module.base_ = info.dli_fbase;
-    module.path_ = info.dli_fname;
-  }
+  for_each_segment(address, [&](const dl_phdr_info& found, const Elf64_Phdr& segment) {
+    if (module.base_ != nullptr) return;
+    module.base_ = memory_of(found, segment).data();
+    module.path_ = found.dlpi_name;
+  });
   return module;
 }
 
 const char* Module::file_name() const {
+  // glibc has no path for the program itself.
+  if (base_ != nullptr && path_[0] == '\0') return program_invocation_short_name;
   const char* const slash = ::strrchr(path_, '/');
   return slash ? slash + 1 : path_;
 }
 
+bool Module::has_name(const char* start) const {
+  return ::strncmp(file_name(), start, ::strlen(start)) == 0;
+}
+
 void* Module::find_symbol(const char* name) const {
-  if (base_ == nullptr) return nullptr;
+  if (base_ == nullptr || ::dlsym == nullptr) return nullptr;
   void* symbol = ::dlsym(RTLD_DEFAULT, name);
   if (at(symbol).base_ != base_) {
     // The handle is kept, so that the library cannot be unloaded under the hooks.
@@ -100,17 +117,17 @@ char* Module::find_variable(const void* bytes, size_t size) const {
   return places == 1 ? found : nullptr;
 }
 
-std::span<const char> Module::code() const {
-  std::span<const char> code;
-  for_each_segment(base_, PF_R | PF_X, [&](std::span<char> segment) {
-    if (segment.size() > code.size()) code = segment;
+std::span<char> Module::segment_at(const void* address) {
+  std::span<char> found;
+  for_each_segment(address, [&](const dl_phdr_info& module, const Elf64_Phdr& segment) {
+    // They are in order.
+    if (memory_of(module, segment).data() <= address) found = memory_of(module, segment);
   });
-  return code;
+  return found;
 }
 
 void Module::keep_loaded() const {
-  if (base_ == nullptr) return;
-  // It fails for the program itself, which stays anyway.
+  if (base_ == nullptr || ::dlopen == nullptr) return;
   ::dlopen(path_, RTLD_LAZY | RTLD_NOLOAD);
   ::dlerror();  // NOLINT(concurrency-mt-unsafe)
 }

@@ -10,9 +10,13 @@ class Module {
  public:
   /// One that holds nothing, if the address is in no module.
   static Module at(const void* address);
+  /// The part of a module that has the address, such as its code or its variables.
+  static std::span<char> segment_at(const void* address);
 
   const void* base() const { return base_; }
   const char* file_name() const;
+  /// Whether its file's name begins so.
+  bool has_name(const char* start) const;
 
   /// A function that this very module exports, or null. A process may hold several copies of a
   /// library, and the objects of one must never reach the functions of another.
@@ -25,7 +29,6 @@ class Module {
   const char* find_constant(const char* text) const;
   /// Where these bytes stand among its variables, or null unless that is in just one place.
   char* find_variable(const void* bytes, std::size_t size) const;
-  std::span<const char> code() const;
 
   /// A registered range must never come to name what is loaded in this module's place.
   void keep_loaded() const;

@@ -201,7 +201,7 @@ UNCLONE_REPLACE(ssize_t, getrandom, void* buffer, size_t size, unsigned flags) {
 
 UNCLONE_REPLACE(int, getentropy, void* buffer, size_t size) {
   if (size > 256 || !draw_from_kernel(buffer, size)) return static_cast<int>(with_errno(-EIO));
-  if (size > 0) record({__builtin_return_address(0), buffer, size});
+  if (size > 0) record({__builtin_return_address(0), buffer, size, 0, true});
   return 0;
 }
 
