@@ -12,6 +12,11 @@ namespace unclone::runtimes {
 /// bytes.
 using Listener = void(const Draw&);
 Listener on_openssl_draw;
+Listener on_gcrypt_draw;
+Listener on_gnutls_draw;
+Listener on_nss_draw;
+Listener on_seed_draw;
+Listener on_sqlite_draw;
 Listener on_perl_draw;
 Listener on_php_draw;
 Listener on_redis_draw;
@@ -20,7 +25,8 @@ Listener on_ruby_draw;
 namespace {
 
 constexpr std::array kListeners = {
-    on_openssl_draw, on_perl_draw, on_php_draw, on_redis_draw, on_ruby_draw,
+    on_openssl_draw, on_gcrypt_draw, on_gnutls_draw, on_nss_draw,   on_seed_draw,
+    on_sqlite_draw,  on_perl_draw,   on_php_draw,    on_redis_draw, on_ruby_draw,
 };
 
 // Only the agent reads it.
