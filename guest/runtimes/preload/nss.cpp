@@ -32,7 +32,7 @@ struct Generator {
 struct Functions {
   std::uint16_t size;
   std::uint16_t version;
-  std::array<void*, 69> before;
+  std::array<void*, 65> before;
   int (*add_input)(const void*, std::size_t);
 };
 
