@@ -27,7 +27,7 @@ def hear(box, name, first=""):
     line = box.sh(
         f"""{first}
         for second in {{1..{170 * SLOWNESS}}}; do
-          read -r -t 1 -N 1 head <>/run/{name}.out || continue
+          read -r -t 1 -N 1 head <>/run/{name}.out || [[ $head ]] || continue
           read -r tail </run/{name}.out; echo "$head$tail"; exit
         done
         cat /run/{name}.err; false"""

@@ -60,8 +60,11 @@ def test_busy_programs_go_on_working_and_share_nothing_through_fork_after_fork(
     programs = chosen_programs()
     for name, (make, _) in programs.items():
         box.write(f"/srv/{name}", make(tmp_path_factory.mktemp(name)), mode="755")
+    # Each waits for the others to start, which would take long beside it.
     for name, (_, command) in programs.items():
-        start(box, name, f"nice {command}")
+        start(box, name, f"nice -n 19 sh -c 'echo -$$ >>/run/groups; exec \"$@\"' - {command}")
+        box.sh("kill -STOP -- $(</run/groups)")
+    box.sh("kill -CONT -- $(</run/groups)")
 
     twins = box.fork(2, identity="identical")
     for name in programs:
