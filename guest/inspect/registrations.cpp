@@ -39,6 +39,8 @@ class Collector {
   void add_range(const Range& range) {
     if (!is_own_memory(process_->map, range.address, range.size) ||
         (range.witness != 0 && !is_own_memory(process_->map, range.witness, range.size))) {
+      // A key that was freed without a word may have gone back to the kernel.
+      if (range.witness != 0 && !process_->read(range.address, 1)) return;
       return note_gap("it has registered memory that is not its own to write");
     }
     bytes_ += range.size;
