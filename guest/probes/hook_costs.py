@@ -1,10 +1,13 @@
 """What the hooks cost, for `unclone bench`. Runs in a guest, as root: hook_costs.py ROUNDS
 
 Prints lines of "FIGURE VALUE". Each figure is sampled in turns with its twin, whose name ends in
-"_unhooked" and whose process was started while /etc/ld.so.preload was empty.
+"_unhooked" and whose process was started while /etc/ld.so.preload was empty. Programs that the
+guest lacks are left out.
 """
 
 import contextlib
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,7 +19,7 @@ SAMPLES_PER_PROCESS = 10
 
 # Each answers a figure's name with a sample: nanoseconds for a draw, milliseconds for a handshake.
 PYTHON_WORKER = """
-import random, ssl, sys, timeit
+import os, random, ssl, sys, timeit
 import numpy
 
 server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -37,6 +40,7 @@ JOBS = {
     "tls_handshake": (handshake, 5, 1e3),
     "python_draw": (random.random, 100_000, 1e9),
     "python_gauss": (random.gauss, 10_000, 1e9),
+    "python_urandom": (lambda: os.urandom(16), 2_000, 1e9),
     "numpy_draw": (numpy.random.default_rng().random, 5_000, 1e9),
 }
 for name in sys.stdin:
@@ -44,26 +48,80 @@ for name in sys.stdin:
     print(timeit.timeit(job, number=count) / count * scale, flush=True)
 """
 NODE_WORKER = """
-const fs = require("fs"), count = 500000;
-function draws() {
-  let sum = 0;
-  for (let i = 0; i < count; i++) sum += Math.random();
-  return sum;
-}
-for (let i = 0; i < 4; i++) draws();
-while (fs.readSync(0, Buffer.alloc(64)) > 0) {
+const fs = require("fs"), crypto = require("crypto"), request = Buffer.alloc(64);
+const jobs = {
+  node_draw: [500000, (count) => { let s = 0; while (count--) s += Math.random(); return s; }],
+  node_random_bytes: [500, (count) => { while (count--) crypto.randomBytes(16); }],
+  node_uuid: [2048, (count) => { while (count--) crypto.randomUUID(); }],
+};
+for (const [count, job] of Object.values(jobs)) for (let i = 0; i < 4; i++) job(count);
+for (let size; (size = fs.readSync(0, request)) > 0; ) {
+  const [count, job] = jobs[request.toString("ascii", 0, size - 1)];
   const start = process.hrtime.bigint();
-  if (draws() > 0) fs.writeSync(1, `${Number(process.hrtime.bigint() - start) / count}\\n`);
+  job(count);
+  fs.writeSync(1, `${Number(process.hrtime.bigint() - start) / count}\\n`);
 }
 """
+BASH_WORKER = """
+while read -r; do
+  start=${EPOCHREALTIME/.}
+  for ((i = 0; i < 1000; i++)); do : $RANDOM; done
+  echo $((${EPOCHREALTIME/.} - start))
+done
+"""
+PERL_WORKER = """
+use Time::HiRes "time";
+$| = 1;
+while (<STDIN>) {
+  my ($start, $sum) = time;
+  $sum += rand for 1 .. 50_000;
+  print((time - $start) / 50_000 * 1e9, "\\n");
+}
+"""
+RUBY_WORKER = """
+$stdout.sync = true
+while gets
+  start = Time.now
+  50_000.times { rand }
+  puts (Time.now - start) / 50_000 * 1e9
+end
+"""
+PHP_WORKER = """
+while (fgets(STDIN)) {
+  $start = hrtime(true);
+  for ($i = 0; $i < 100000; $i++) mt_rand();
+  echo (hrtime(true) - $start) / 100000, "\\n";
+}
+"""
+# Each with what the guest must have for it, and its figures.
 WORKERS = [
     (
+        "python3",
         ["python3", "-c", PYTHON_WORKER],
-        ["tls_handshake", "python_draw", "python_gauss", "numpy_draw"],
+        ["tls_handshake", "python_draw", "python_gauss", "python_urandom", "numpy_draw"],
     ),
-    (["node", "-e", NODE_WORKER], ["node_draw"]),
+    ("node", ["node", "-e", NODE_WORKER], ["node_draw", "node_random_bytes", "node_uuid"]),
+    (
+        "/lib64/ld-linux-x86-64.so.2",
+        ["/run/libc_costs"],
+        ["libc_rand", "libc_drand48", "libc_getrandom", "libc_urandom", "libc_clock"],
+    ),
+    ("bash", ["bash", "-c", BASH_WORKER], ["bash_draw"]),
+    # Debian's smallest Perl has no such clock, and no manual either.
+    ("perldoc", ["perl", "-e", PERL_WORKER], ["perl_draw"]),
+    ("ruby", ["ruby", "-e", RUBY_WORKER], ["ruby_draw"]),
+    ("php", ["php", "-r", PHP_WORKER], ["php_draw"]),
 ]
-START_UPS = {"python_start": ["python3", "/run/empty.py"], "node_start": ["node", "/run/empty.js"]}
+# Each is given an empty file. The quick ones start several times for one sample.
+START_UPS = {
+    "true_start": ("true", 20),
+    "bash_start": ("bash", 10),
+    "perl_start": ("perl", 10),
+    "python_start": ("python3", 1),
+    "node_start": ("node", 1),
+    "ruby_start": ("ruby", 1),
+    "php_start": ("php", 1),
+}
 
 
 @contextlib.contextmanager
@@ -80,15 +138,24 @@ def in_turns(count: int) -> Iterator[str]:
         yield from ("", "_unhooked") if number % 2 else ("_unhooked", "")
 
 
+def start(program: str) -> None:
+    """With less work of its own than subprocess has, which would water the ratio down."""
+    if os.waitpid(os.posix_spawn(program, [program, "/run/empty"], os.environ), 0)[1] != 0:
+        sys.exit(f"{program} fails on an empty file")
+
+
 def time_start_ups(rounds: int) -> None:
-    for figure, command in START_UPS.items():
-        Path(command[1]).touch()
-        subprocess.run(command, check=True)
+    Path("/run/empty").touch()
+    for figure, (name, count) in START_UPS.items():
+        if not (program := shutil.which(name)):
+            continue
+        start(program)
         for suffix in in_turns(rounds):
             with hooks(suffix):
-                start = time.perf_counter()
-                subprocess.run(command, check=True)
-                print(figure + suffix, (time.perf_counter() - start) * 1e3, flush=True)
+                began = time.perf_counter()
+                for _ in range(count):
+                    start(program)
+                print(figure + suffix, (time.perf_counter() - began) / count * 1e3, flush=True)
 
 
 def ask(worker: "subprocess.Popen[str]", figure: str) -> float:
@@ -121,8 +188,9 @@ def main(rounds: int) -> None:
     time_start_ups(rounds)
     # Several pairs of processes, as each has a layout that is a little faster or slower.
     for done in range(0, rounds, SAMPLES_PER_PROCESS):
-        for command, figures in WORKERS:
-            time_workers(command, figures, min(SAMPLES_PER_PROCESS, rounds - done))
+        for needed, command, figures in WORKERS:
+            if shutil.which(needed):
+                time_workers(command, figures, min(SAMPLES_PER_PROCESS, rounds - done))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 
 #include "bench/hooks.h"
 #include "bench/parts.h"
+#include "bench/search.h"
 #include "templates/bakes.h"
 #include "templates/templates.h"
 #include "vmm/processor.h"
@@ -22,6 +23,7 @@ Result<void> measure_parts(daemon::Host& host, const catalog::Template& built,
   }
   if (wanted(Part::hooks))
     TRY(measure_hooks(host, TRY(host.repository.storage.load(baked)), options.rounds, report));
+  if (wanted(Part::search)) TRY(measure_search(host, options.rounds, report));
   if (wanted(Part::store)) TRY(measure_store(plan));
   if (wanted(Part::image)) TRY(measure_large_image(plan));
   if (wanted(Part::catalog)) TRY(measure_catalog(plan));

@@ -10,16 +10,26 @@
 namespace unclone::bench {
 
 /// `service` is the pool, forks and admission. It includes `restores`, which are its baseline.
-enum class Part : std::uint8_t { restores, service, hooks, store, image, catalog, api, crowd };
-constexpr std::array<std::string_view, 8> names_of(Part /*any*/) {
-  return {"restores", "service", "hooks", "store", "image", "catalog", "api", "crowd"};
+enum class Part : std::uint8_t {
+  restores,
+  service,
+  hooks,
+  search,
+  store,
+  image,
+  catalog,
+  api,
+  crowd
+};
+constexpr std::array<std::string_view, 9> names_of(Part /*any*/) {
+  return {"restores", "service", "hooks", "search", "store", "image", "catalog", "api", "crowd"};
 }
 
 struct Options {
   std::string template_name;
-  /// Samples of each quick figure. Forks get a third as many, and boots a tenth.
+  /// Samples of each quick figure. Forks get a third as many, and boots and large heaps a tenth.
   std::size_t rounds = 30;
-  std::set<Part> parts = {Part::restores, Part::service, Part::hooks, Part::store,
+  std::set<Part> parts = {Part::restores, Part::service, Part::hooks, Part::search, Part::store,
                           Part::image,    Part::catalog, Part::api,   Part::crowd};
 };
 

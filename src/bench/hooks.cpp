@@ -12,23 +12,28 @@
 namespace unclone::bench {
 namespace {
 
-struct Cost {
-  std::string_view figure;
+/// Figures with the same unit and target.
+struct Costs {
+  std::string_view figures;
   std::string_view unit;
   double target;
 };
 
 constexpr std::string_view kBaseline = "_unhooked";
 constexpr std::array kCosts = {
-    Cost{"python_start", "ms", 1.05},  Cost{"node_start", "ms", 1.05},
-    Cost{"tls_handshake", "ms", 1.05}, Cost{"python_draw", "ns", 1.1},
-    Cost{"python_gauss", "ns", 1.1},   Cost{"numpy_draw", "ns", 1.1},
-    Cost{"node_draw", "ns", 1.1},
+    Costs{"true_start bash_start perl_start python_start node_start ruby_start php_start "
+          "tls_handshake",
+          "ms", 1.05},
+    // A draw is to pay nothing. Two runs of one loop differ by about this much.
+    Costs{"libc_rand libc_drand48 libc_getrandom libc_urandom libc_clock python_draw python_gauss "
+          "python_urandom numpy_draw node_draw node_random_bytes node_uuid bash_draw perl_draw "
+          "ruby_draw php_draw",
+          "ns", 1.1},
 };
 
-/// Records the lines of "FIGURE VALUE" that have this figure.
-Result<void> record_samples(std::string_view lines, const std::string& figure,
-                            std::string_view unit, Report& report) {
+/// Records the lines of "FIGURE VALUE" that have this figure. Returns whether there are any.
+bool record_samples(std::string_view lines, const std::string& figure, std::string_view unit,
+                    Report& report) {
   bool found = false;
   for (const std::string_view line : split(lines, '\n')) {
     if (!line.starts_with(figure + ' ')) continue;
@@ -37,8 +42,7 @@ Result<void> record_samples(std::string_view lines, const std::string& figure,
     report.record(figure, unit, sample);
     found = true;
   }
-  if (found) return {};
-  return fail(Fault::guest, "the guest gave no sample of {}", figure);
+  return found;
 }
 
 }  // namespace
@@ -50,16 +54,22 @@ Result<void> measure_hooks(daemon::Host& host, const snapshots::Snapshot& snapsh
   host.vms.progress(Tell::step, "programs with and without the hooks, in turns");
   const vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, snapshot)).guest;
   TRY(vm::put_bytes(guest, "/run/hook_costs.py", embedded::hook_costs(), 0644));
+  TRY(vm::put_bytes(guest, "/run/libc_costs", embedded::libc_costs(), 0755));
   TRY(about("the hooks' cost",
             vm::run_script(guest, fmt::format("python3 /run/hook_costs.py {} >/run/costs", rounds),
-                           10min + rounds * 30s)));
-  const std::string lines = TRY(vm::get_bytes(guest, "/run/costs", kMiB));
-  for (const Cost& cost : kCosts) {
-    const std::string figure(cost.figure);
-    const std::string baseline = figure + std::string(kBaseline);
-    TRY(record_samples(lines, figure, cost.unit, report));
-    TRY(record_samples(lines, baseline, cost.unit, report));
-    report.compare(figure + "_vs_unhooked", figure, baseline, cost.target);
+                           10min + rounds * 60s)));
+  const std::string lines = TRY(vm::get_bytes(guest, "/run/costs", 4 * kMiB));
+  for (const Costs& costs : kCosts) {
+    for (const std::string_view name : split(costs.figures, ' ')) {
+      const std::string figure(name);
+      const std::string baseline = figure + std::string(kBaseline);
+      if (record_samples(lines, figure, costs.unit, report) &&
+          record_samples(lines, baseline, costs.unit, report)) {
+        report.compare(figure + "_vs_unhooked", figure, baseline, costs.target);
+      } else {
+        host.vms.progress(Tell::step, figure + " is skipped, as the template lacks its program");
+      }
+    }
   }
   return {};
 }

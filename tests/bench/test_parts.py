@@ -1,5 +1,6 @@
 """The slower parts of `unclone bench`, for one round each."""
 
+import itertools
 import json
 import os
 import signal
@@ -11,9 +12,23 @@ from harness import eventually
 def test_the_hooks_are_measured_against_the_same_programs_without_them(unclone):
     report = unclone.json("bench", "--rounds", 1, "--only", "hooks")
     median = {name: figure["p50"] for name, figure in report["figures"].items()}
-    for figure in ("python_start", "node_start", "tls_handshake", "python_draw", "node_draw"):
+    starts = [f"{name}_start" for name in ("true", "bash", "perl", "python", "node")]
+    draws = ["libc_rand", "libc_getrandom", "python_urandom", "python_draw", "node_random_bytes"]
+    assert "ruby_start" not in median
+    for figure in [*starts, *draws, "node_draw", "bash_draw", "perl_draw", "tls_handshake"]:
         expected = median[figure] / median[f"{figure}_unhooked"]
         assert report["ratios"][f"{figure}_vs_unhooked"] == pytest.approx(expected)
+
+
+def test_the_search_is_measured_against_the_rest_of_a_fork(unclone):
+    report = unclone.json("bench", "--rounds", 1, "--only", "search", timeout=600)
+    median = {name: figure["p50"] for name, figure in report["figures"].items()}
+    for language, turn in itertools.product(("go", "rust"), ("first", "again")):
+        fork = f"{language}_fork_{turn}"
+        share = median[f"{language}_search_{turn}"] / median[f"{fork}_unsearched"]
+        assert share > 0
+        assert report["ratios"][f"{fork}_vs_unsearched"] == pytest.approx(1 + share)
+    assert unclone.leftovers() == []
 
 
 def test_the_phases_of_a_create_through_the_service_add_up(unclone):

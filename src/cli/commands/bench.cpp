@@ -36,7 +36,7 @@ void declare_bench(const Subcommand& unclone) {
   command.number("--rounds", arguments.options.rounds, 1, 10'000, "Samples of each figure");
   command.text("--template", arguments.options.template_name, "The template to measure");
   command.text("--only", arguments.only,
-               "With commas: restores, service, hooks, store, image, catalog, api, crowd");
+               "With commas: restores, service, hooks, search, store, image, catalog, api, crowd");
   command.flag("--restores-only", arguments.restores_only, "The same as --only restores");
   command.flag("--json", arguments.json, "Print JSON");
 }
