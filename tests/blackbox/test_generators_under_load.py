@@ -24,14 +24,20 @@ def script(name):
     return lambda _: (PROGRAMS / name).read_bytes()
 
 
+def interpreter(name):
+    return script("busy_interpreters.sh"), f"bash /srv/{name} {name}"
+
+
 # What makes /srv/NAME, given an empty folder, and the command that runs it in `runtimes`.
 BUSY = {
+    "ruby": interpreter("ruby"),
     "go": (lambda folder: go_program(folder, "busy.go"), "/srv/go"),
     "python": (script("busy.py"), "python3 /srv/python"),
     "rust": (lambda _: rust_program("busy"), "/srv/rust"),
 }
 # These take long to build or to start, so only a long run has them.
 IN_LONG_RUNS = {
+    **{name: interpreter(name) for name in ("perl", "php", "bash", "postgresql")},
     "rust_release": (lambda _: rust_program("busy", "release", static=True), "/srv/rust_release"),
     "torch": (script("busy_torch.py"), "python3 /srv/torch"),
 }

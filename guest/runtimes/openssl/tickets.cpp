@@ -10,13 +10,8 @@
 #include "hook.h"
 #include "openssl/ticket_pattern.h"
 #include "preload/module.h"
+#include "preload/program.h"
 #include "witnessed_key.h"
-
-// What pthread_atfork calls. That itself is in a part of glibc that has to be linked in.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" __attribute__((weak)) int __register_atfork(void (*)(), void (*)(), void (*)(), void*);
-// musl has only this.
-#pragma weak pthread_atfork
 
 namespace unclone::runtimes {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "hook.h"
 #include "preload/program.h"
+#include "preload/seeds.h"
 
 // Null unless the program is the server.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -67,6 +68,8 @@ bool find_session_generator(std::span<char> variables) {
 __attribute__((constructor)) void start() {
   if (PostmasterMain == nullptr) return;
   const int error = errno;
+  // No query seeds the C library's generator. Each process does, for the sake of extensions.
+  take_all_seeds_for_the_systems();
   auto* const global = in_program<State>("pg_global_prng_state");
   const auto* const step = in_program<const char>("pg_prng_double");
   if (global != nullptr && step != nullptr && find_session_generator(segment_at(global))) {

@@ -3,6 +3,7 @@
 #include "hook.h"
 #include "preload/draws.h"
 #include "preload/program.h"
+#include "preload/seeds.h"
 
 // Null unless the program is such a server.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -36,6 +37,7 @@ std::uint64_t* find_twister(void (*seed)(std::uint64_t)) {
 __attribute__((constructor)) void start() {
   if (srandmemberCommand == nullptr) return;
   const int error = errno;
+  take_all_seeds_for_the_systems();
   // Versions before 6.2 have only the C library's generator.
   if (auto* const seed = in_program<void(std::uint64_t)>("init_genrand64")) {
     if (std::uint64_t* const words = find_twister(seed)) {
