@@ -2,6 +2,9 @@
 // resources into the pool. The answers that libgcrypt gets are mixed with a salt that each restore
 // refills. So the pool takes in the kernel's bytes before its next output, and the nonces and the
 // DRBG are reseeded as after a fork. No memory of libgcrypt's is written.
+//
+// A draw from the pool asks for the PID again at its end, and aborts if the answer has changed. So
+// a thread gets a new answer only at the calls that are known to begin a draw.
 #include "preload/gcrypt.h"
 
 #include <sys/resource.h>
@@ -9,7 +12,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <utility>
 
 #include "hook.h"
 #include "preload/draws.h"
@@ -27,47 +29,76 @@ struct Salt {
 struct Copy {
   const char* start;
   const char* end;
-  /// A draw from the pool asks for the PID at its start and again, from here, at its end. If the
-  /// two answers differ, libgcrypt aborts.
-  const void* second_question;
-};
+  int (*control)(int, ...);
+  /// Its calls of getpid.
+  const void* pool_begins;
+  const void* pool_ends;
+  const void* nonce_begins;
 
-/// A draw that seeds the pool goes through these, which shows where the second question is asked.
-enum class Stage : std::uint8_t { none, has_seeded, has_stirred };
+  bool holds(const void* code) const {
+    return !std::less<const void*>()(code, start) && std::less<const void*>()(code, end);
+  }
+
+  bool uses_pool() const {
+    constexpr int kGetCurrentType = 66;
+    constexpr int kStandard = 1;
+    int type = kStandard;
+    control(kGetCurrentType, &type);
+    return type == kStandard;
+  }
+};
 
 // NOLINTBEGIN(*-non-const-global-variables)
 Salt salt;
 /// A wheel may bring its own beside the system's.
 std::array<Copy, 4> copies;
-thread_local Stage stage = Stage::none;
-thread_local std::uint32_t last_pid_salt = 0;
+/// From different places, the latest first. A copy is heard of only in the middle of a draw.
+thread_local std::array<PidCall, 5> calls;
+thread_local std::uint32_t pid_salt = 0;
+thread_local const Copy* has_stirred = nullptr;
 // NOLINTEND(*-non-const-global-variables)
 
 Copy* copy_at(const void* caller) {
-  for (Copy& copy : copies) {
-    if (!std::less<const void*>()(caller, copy.start) && std::less<const void*>()(caller, copy.end))
-      return &copy;
-  }
-  return nullptr;
+  auto* const found =
+      std::ranges::find_if(copies, [&](const Copy& copy) { return copy.holds(caller); });
+  return found == copies.end() ? nullptr : found;
 }
 
-bool take_over(const void* caller) {
-  const Module module = Module::at(caller);
-  if (!module.has_name("libgcrypt")) return false;
+/// The first draw from the pool is ending. It began with the earliest call from the same frame,
+/// and only a nonce can have asked before that.
+void learn_calls(Copy& copy) {
+  copy.pool_ends = calls[0].caller;
+  const void* before = nullptr;
+  for (std::size_t at = calls.size() - 1; at > 0; --at) {
+    if (!copy.holds(calls[at].caller)) continue;
+    if (calls[at].frame == calls[0].frame) {
+      copy.pool_begins = calls[at].caller;
+      copy.nonce_begins = before;
+      return;
+    }
+    before = calls[at].caller;
+  }
+  note_cryptographic_gap("this version of libgcrypt is not recognised");
+}
+
+bool take_over(const Module& module, const void* caller) {
   // The names of its imports are among its constants.
   for (const char* const text : {"This is Libgcrypt 1.", "getpid", "getrusage"}) {
     if (module.find_constant(text) == nullptr) return false;
   }
+  auto* const control = module.exported<int(int, ...)>("gcry_control");
   // The seed that it is drawing may be from before a restore that found nothing registered.
-  if (!note_once(UNCLONE_REFILL, &salt, sizeof salt) || !draw_from_kernel(&salt, sizeof salt))
+  if (control == nullptr || !note_once(UNCLONE_REFILL, &salt, sizeof salt) ||
+      !draw_from_kernel(&salt, sizeof salt)) {
     return false;
+  }
   module.keep_loaded();
   const std::span code = Module::segment_at(caller);
   for (Copy& copy : copies) {
     if (!__sync_bool_compare_and_swap(&copy.start, nullptr, code.data())) continue;
+    copy.control = control;
     __atomic_store_n(&copy.end, code.data() + code.size(), __ATOMIC_RELEASE);
-    last_pid_salt = 0;
-    account_for(caller);
+    pid_salt = 0;  // As it was at the start of this draw.
     return true;
   }
   return false;
@@ -77,27 +108,40 @@ bool take_over(const void* caller) {
 
 UNCLONE_REPLACE(int, getrusage, int who, unsigned char* usage) {
   const long result = ask_kernel(SYS_getrusage, who, reinterpret_cast<long>(usage), 0);
-  if (copy_at(__builtin_return_address(0)) != nullptr) {
+  if (const Copy* const copy = copy_at(__builtin_return_address(0))) {
     std::ranges::transform(salt.usage, std::span(usage, sizeof(rusage)), usage, std::bit_xor());
-    if (stage == Stage::has_seeded) stage = Stage::has_stirred;
+    has_stirred = copy;
   }
   return static_cast<int>(with_errno(result));
 }
 
 }  // namespace gcrypt
 
-std::uint32_t pid_salt_for(const void* caller) {
+std::uint32_t pid_salt_for(PidCall call) {
   using namespace gcrypt;  // NOLINT(*-using-namespace)
-  Copy* const copy = copy_at(caller);
+  const void* const before = calls[0].caller;
+  if (call.caller != before) std::shift_right(calls.begin(), calls.end(), 1);
+  calls[0] = call;
+  Copy* const copy = copy_at(call.caller);
   if (copy == nullptr) return 0;
-  if (std::exchange(stage, Stage::none) == Stage::has_stirred) copy->second_question = caller;
-  if (caller != copy->second_question) last_pid_salt = salt.pid;
-  return last_pid_salt;
+  if (copy->pool_ends == nullptr && has_stirred == copy) learn_calls(*copy);
+  // The first nonce is seeded from the pool.
+  if (call.caller == copy->pool_begins && copy->nonce_begins == nullptr && copy->holds(before) &&
+      before != copy->pool_ends) {
+    copy->nonce_begins = before;
+  }
+  if (pid_salt != salt.pid && (call.caller == copy->pool_begins ||
+                               call.caller == copy->nonce_begins || !copy->uses_pool())) {
+    pid_salt = salt.pid;
+  }
+  return pid_salt;
 }
 
 void on_gcrypt_draw(const Draw& draw) {
-  using namespace gcrypt;  // NOLINT(*-using-namespace)
-  if (copy_at(draw.caller) || (draw.is_first && take_over(draw.caller))) stage = Stage::has_seeded;
+  if (!draw.is_first || gcrypt::copy_at(draw.caller) != nullptr) return;
+  const Module module = Module::at(draw.caller);
+  if (module.has_name("libgcrypt") && gcrypt::take_over(module, draw.caller))
+    account_for(draw.caller);
 }
 
 }  // namespace unclone::runtimes

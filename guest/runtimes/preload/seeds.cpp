@@ -196,9 +196,11 @@ UNCLONE_REPLACE(int, gettimeofday, timeval* now, void* zone) {
 }
 
 UNCLONE_REPLACE(pid_t, getpid) {
-  learnt.pid_caller = __builtin_return_address(0);
-  learnt.pid = ask_kernel(SYS_getpid, 0, 0, 0);
-  return static_cast<pid_t>(learnt.pid ^ pid_salt_for(learnt.pid_caller));
+  const PidCall call{__builtin_return_address(0), __builtin_frame_address(0)};
+  const auto pid = static_cast<std::uint32_t>(ask_kernel(SYS_getpid, 0, 0, 0));
+  learnt.pid_caller = call.caller;
+  learnt.pid = pid;
+  return static_cast<pid_t>(pid ^ pid_salt_for(call));
 }
 
 }  // namespace unclone::runtimes
