@@ -631,6 +631,7 @@ def test_each_option_of_an_audit_reaches_the_program(client):
         ({"modes": ["unclone", "nonsense"]}, "nonsense"),
         ({"probes": {"no name": "true"}}, "--probe"),
         ({"template": "missing"}, "missing"),
+        ({"all_runtimes": True, "probes": {"go_rand": "true"}}, "already a probe"),
         ({"driver": "true", "driver_timeout_seconds": 0}, "--driver-timeout must be above"),
     ):
         with pytest.raises(package.ProgramError, match=complaint):

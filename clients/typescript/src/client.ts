@@ -43,6 +43,8 @@ export interface BuildOptions extends Omit<Build, "file">, Abortable {
 
 export interface AuditOptions {
   template?: string;
+  /** As `--all`, with which the template is `runtimes` by default, and not `base`. */
+  allRuntimes?: boolean;
   clones?: number;
   modes?: string[];
   /** By name, commands whose output must differ in every clone. */
@@ -223,6 +225,7 @@ export class Unclone implements Disposable {
     const { template, clones, modes, probes, driver, driverTimeoutSeconds: seconds } = how;
     const options = ["--json", ...pairs(probes).map((probe) => `--probe=${probe}`)];
     if (template !== undefined) options.push(`--template=${template}`);
+    if (how.allRuntimes) options.push("--all");
     if (clones !== undefined) options.push(`--clones=${clones}`);
     if (modes?.length) options.push(`--mode=${modes.join(",")}`);
     if (driver !== undefined) options.push(`--driver=${driver}`);

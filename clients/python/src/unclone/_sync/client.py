@@ -222,7 +222,8 @@ class Unclone:
     def audit(  # noqa: PLR0913
         self,
         *,
-        template: str = "base",
+        template: str | None = None,
+        all_runtimes: bool = False,
         clones: int | None = None,
         modes: Sequence[str] = (),
         probes: Mapping[str, str] | None = None,
@@ -231,9 +232,11 @@ class Unclone:
     ) -> AuditReport:
         """Runs `unclone audit`. `probes` are commands whose output must differ in every clone.
 
+        `all_runtimes` is `--all`, with which the template is `runtimes` by default, and not `base`.
         With `driver`, it audits another platform through that program, and needs no daemon.
         """
-        options = [f"--template={template}"]
+        options = [] if template is None else [f"--template={template}"]
+        options += ["--all"] if all_runtimes else []
         options += [] if clones is None else [f"--clones={clones}"]
         options += [f"--mode={','.join(modes)}"] if modes else []
         options += [f"--probe={name}={command}" for name, command in (probes or {}).items()]
