@@ -23,6 +23,12 @@ struct Reading {
   std::uint64_t seconds;
   /// Microseconds from gettimeofday, and nanoseconds from clock_gettime.
   std::uint64_t fraction;
+
+  void set(const void* code, std::uint64_t whole, std::uint64_t part) {
+    // One wide load of what was just stored in two halves would stall the processor.
+    asm("" : "+r"(whole));
+    *this = {code, whole, part};
+  }
 };
 
 struct Drawn {
@@ -179,19 +185,14 @@ void take_all_seeds_for_the_systems() {
 
 UNCLONE_REPLACE(int, clock_gettime, clockid_t clock, timespec* now) {
   const int result = seeds::next_clock_gettime(clock, now);
-  if (result == 0) {
-    learnt.clock = {__builtin_return_address(0), static_cast<std::uint64_t>(now->tv_sec),
-                    static_cast<std::uint64_t>(now->tv_nsec)};
-  }
+  if (result == 0) learnt.clock.set(__builtin_return_address(0), now->tv_sec, now->tv_nsec);
   return result;
 }
 
 UNCLONE_REPLACE(int, gettimeofday, timeval* now, void* zone) {
   const int result = seeds::next_gettimeofday(now, zone);
-  if (result == 0 && now != nullptr) {
-    learnt.time_of_day = {__builtin_return_address(0), static_cast<std::uint64_t>(now->tv_sec),
-                          static_cast<std::uint64_t>(now->tv_usec)};
-  }
+  if (result == 0 && now != nullptr)
+    learnt.time_of_day.set(__builtin_return_address(0), now->tv_sec, now->tv_usec);
   return result;
 }
 
