@@ -57,15 +57,6 @@ struct Lock {
   ~Lock() { unlock_contexts(); }
 };
 
-/// A child must not inherit the mutex from a thread that it does not have.
-void hold_mutex_across_forks() {
-  if (__register_atfork != nullptr) {
-    __register_atfork(lock_contexts, unlock_contexts, unlock_contexts, nullptr);
-  } else if (::pthread_atfork != nullptr) {
-    ::pthread_atfork(lock_contexts, unlock_contexts, unlock_contexts);
-  }
-}
-
 int compare(const void* left, const void* right) {
   const void* const one = static_cast<const Context*>(left)->object;
   const void* const other = static_cast<const Context*>(right)->object;
@@ -108,7 +99,8 @@ void expect_ticket_keys(void* object) {
   static bool is_set_up = false;
   if (!__atomic_exchange_n(&is_set_up, true, __ATOMIC_RELAXED)) {
     register_range(&caches_are_own, 1, UNCLONE_WIPE);
-    hold_mutex_across_forks();
+    // A child must not inherit the mutex from a thread that it does not have.
+    around_forks(lock_contexts, unlock_contexts, unlock_contexts);
   }
   const Lock lock;
   if (context == nullptr || ::tsearch(context, &contexts, compare) == nullptr) {
