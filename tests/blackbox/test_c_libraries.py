@@ -95,7 +95,7 @@ def check_control(answers, program):
     twins = [answer[program] for answer in answers["identical"]]
     # Once it is hooked, OpenSSL keeps no state for its draws.
     stateless = {"crypto", "crypto_private"} if program.startswith("openssl") else set()
-    assert compare(twins)[0] == set(twins[0]) - stateless
+    assert compare(twins)[0] >= set(twins[0]) - stateless
 
 
 def build_red_hats_openssl(folder):

@@ -89,7 +89,7 @@ bool take_over(const Module& module, const void* caller) {
   auto* const control = module.exported<int(int, ...)>("gcry_control");
   // The seed that it is drawing may be from before a restore that found nothing registered.
   if (control == nullptr || !note_once(UNCLONE_REFILL, &salt, sizeof salt) ||
-      !draw_from_kernel(&salt, sizeof salt)) {
+      !draw_from_kernel(&salt.usage, sizeof salt.usage)) {
     return false;
   }
   module.keep_loaded();
