@@ -1,4 +1,4 @@
-"""Builds the programs in programs/go and programs/rust, with libraries from their registries."""
+"""Builds the tests' programs in C, Go and Rust, with libraries from their registries."""
 
 import os
 import re
@@ -18,6 +18,13 @@ def require(command, oldest):
     version = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     if int(re.search(r"1\.(\d+)", version)[1]) < oldest:
         pytest.skip(f"{command[0]} is older than 1.{oldest}")
+
+
+def c_program(folder, source, *options, name="program", compiler=("cc",)):
+    flags = ["-O2", "-s", "-Wall", "-Wextra", "-Werror"]
+    command = [*compiler, *flags, PROGRAMS / source, *options, "-o", folder / name]
+    subprocess.run(command, check=True)
+    return (folder / name).read_bytes()
 
 
 def go(folder, *arguments, release="local", cgo=False):

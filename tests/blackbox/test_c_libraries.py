@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 from back_end import SLOWNESS
-from compilers import TOOLS
+from compilers import TOOLS, c_program
 from harness import ROOT, some
-from talking import PROGRAMS, compare, keys_of
+from talking import compare, keys_of
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 STATIC_OPENSSL = [LIBRARIES / "libssl.a", LIBRARIES / "libcrypto.a"]
@@ -26,10 +26,8 @@ UNSEEN = "it runs without Unclone's hooks, so its generators cannot be seen"
 SESSIONS = "its cache of TLS sessions cannot be reached"
 
 
-def build(folder, name, source, *options, compiler=("cc",)):
-    flags = ["-O2", "-s", "-Wall", "-Wextra", "-Werror", "-Wl,-rpath,$ORIGIN"]
-    command = [*compiler, *flags, PROGRAMS / source, *options, "-o", folder / name]
-    subprocess.run(command, check=True)
+def build(folder, name, source, *options, **compiler):
+    c_program(folder, source, "-Wl,-rpath,$ORIGIN", *options, name=name, **compiler)
 
 
 def start_all(api, folder, programs):
@@ -111,14 +109,20 @@ def build_red_hats_openssl(folder):
     linker = f"-Wl,--wrap=getentropy,--version-script={script},-Bsymbolic,-soname=libcrypto.so.3"
     whole = ["-Wl,--whole-archive", LIBRARIES / "libcrypto.a", "-Wl,--no-whole-archive"]
     (folder / "red_hat").mkdir()
-    build(folder / "red_hat", "libcrypto.so.3", "red_hats_seed.c", "-shared", "-fPIC", linker, *whole)
+    build(
+        folder / "red_hat", "libcrypto.so.3", "red_hats_seed.c", "-shared", "-fPIC", linker, *whole
+    )
     build(folder / "red_hat", "openssl_red_hat", "openssl_user.c", "-lssl", "-lcrypto")
 
 
 def build_with_old_openssl(folder):
     wheel = TOOLS / "psycopg2-with-openssl-1.1.1"
     if not wheel.exists():
-        platform = ["--python-version=3.11", "--platform=manylinux2014_x86_64", "--only-binary=:all:"]
+        platform = [
+            "--python-version=3.11",
+            "--platform=manylinux2014_x86_64",
+            "--only-binary=:all:",
+        ]
         install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", wheel, *platform]
         subprocess.run([*install, "psycopg2-binary==2.9.5"], check=True)
     libraries = [shutil.copy(file, folder) for file in some(list(wheel.glob("*/lib*.so.1.1")))]

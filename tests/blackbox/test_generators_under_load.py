@@ -12,7 +12,7 @@ import os
 from collections import Counter
 
 import pytest
-from compilers import go_program, rust_program
+from compilers import c_program, go_program, rust_program
 from harness import some
 from talking import PROGRAMS, ask, start
 
@@ -31,6 +31,7 @@ def interpreter(name):
 # What makes /srv/NAME, given an empty folder, and the command that runs it in `runtimes`.
 BUSY = {
     "ruby": interpreter("ruby"),
+    "c_libraries": (lambda folder: c_program(folder, "busy_libraries.c"), "/srv/c_libraries"),
     "go": (lambda folder: go_program(folder, "busy.go"), "/srv/go"),
     "python": (script("busy.py"), "python3 /srv/python"),
     "rust": (lambda _: rust_program("busy"), "/srv/rust"),

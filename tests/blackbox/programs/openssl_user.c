@@ -17,8 +17,10 @@ int main(int argc, char** argv) {
         SSL_CTX_get_tlsext_ticket_keys(context, keys, sizeof keys) != 1) {
       return 1;
     }
-    printf("{\"crypto\": %lu, \"crypto_private\": %lu, \"crypto_ticket_mac\": %lu, \"crypto_ticket_cipher\": %lu}\n",
-           values[0], values[1], keys[2], keys[6]);
+    printf(
+        "{\"crypto\": %lu, \"crypto_private\": %lu, \"crypto_ticket_mac\": %lu, "
+        "\"crypto_ticket_cipher\": %lu}\n",
+        values[0], values[1], keys[2], keys[6]);
     fflush(stdout);
   } while (getchar() != EOF);
 }
