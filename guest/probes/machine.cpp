@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/mount.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +36,18 @@ Result<std::string> read_machine_id() {
   return fail(Fault::guest, "systemd's and D-Bus's machine IDs differ");
 }
 
+/// A container mounts a /proc of its own, which shows nothing that was mounted over the first. Only
+/// root can make such a mount.
+Result<std::string> read_boot_id() {
+  constexpr const char* kFile = "sys/kernel/random/boot_id";
+  std::string id = TRY(line_of(Path("/proc") / kFile));
+  const Fd context(::fsopen("proc", FSOPEN_CLOEXEC));
+  if (::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) return id;
+  const Fd fresh(::fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+  if (!fresh || id == TRY(line_of(fresh.proc_path() / kFile))) return id;
+  return fail(Fault::guest, "a fresh mount of /proc shows another boot ID");
+}
+
 Result<std::string> read_hostname() {
   utsname names{};
   if (::uname(&names) != 0) return fail_errno("read the host name");
@@ -64,7 +77,7 @@ constexpr std::array kReadings = {
     Reading{"getrandom", [] { return Text(to_hex(random_bytes(16))); }},
     Reading{"urandom", read_urandom},
     Reading{"kernel_uuid", [] { return line_of("/proc/sys/kernel/random/uuid"); }},
-    Reading{"boot_id", [] { return line_of("/proc/sys/kernel/random/boot_id"); }},
+    Reading{"boot_id", read_boot_id},
     Reading{"machine_id", read_machine_id},
     Reading{"hostname", read_hostname},
     Reading{"next_pid", read_next_pid},

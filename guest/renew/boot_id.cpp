@@ -1,24 +1,26 @@
-// The boot ID. The kernel's value cannot be set, so a file is mounted over it.
-#include <sys/mount.h>
+// The boot ID. No system call sets it, so the host overwrites the kernel's variable just before the
+// renewal (src/vm/boot_id.h). This step fails the renewal unless the kernel shows the new value.
+#include <fcntl.h>
 
-#include "renew/open_file.h"
+#include <array>
+
+#include "base/io/fd.h"
+#include "base/text/text.h"
 #include "renew/step.h"
 
 namespace unclone::renew {
 namespace {
 
 Result<Action> prepare_boot_id(const Census& /*census*/) {
-  constexpr const char* kKernelBootId = "/proc/sys/kernel/random/boot_id";
-  const Path path = Path(kRunFolder) / "boot_id";
-  const OpenFile copy = TRY(OpenFile::open(path, 0444));
-  std::error_code ignored;
-  if (!std::filesystem::equivalent(path, kKernelBootId, ignored)) {
-    ::umount2(kKernelBootId, MNT_DETACH);  // A mount of a copy that was since deleted.
-    if (::mount(path.c_str(), kKernelBootId, nullptr, MS_BIND, nullptr) != 0) {
-      return fail_errno("mount over {}", kKernelBootId);
-    }
-  }
-  return [copy](const Renewal& renewal) { return copy.replace(renewal.identity->boot_id + '\n'); };
+  // Opened before any workload has run, which may mount something else there.
+  static const Result<Fd> kFile = Fd::open("/proc/sys/kernel/random/boot_id", O_RDONLY);
+  if (!kFile) return Failure(kFile.error());
+  return [](const Renewal& renewal) -> Result<void> {
+    std::array<char, 64> line{};
+    const std::size_t length = TRY(kFile->read_at(0, line));
+    if (trim({line.data(), length}) == renewal.identity->boot_id) return {};
+    return fail(Fault::internal, "the kernel does not show the new boot ID");
+  };
 }
 
 }  // namespace

@@ -40,6 +40,9 @@ struct Blueprint {
   /// The part of its template's recipe that a boot needs, without keys. Snapshots of catalog 5 have
   /// none.
   std::optional<image::Recipe> start_up;
+  /// Where in its memory the kernel keeps the boot ID. Snapshots of catalog 5 have 0, and an agent
+  /// that mounts a file over the boot ID.
+  std::uint64_t boot_id_offset = 0;
 };
 
 /// A secret that was found in a snapshot.

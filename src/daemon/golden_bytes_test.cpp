@@ -175,7 +175,8 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(store::Record, kind, name, size, pieces, content);
   PIN(catalog::OnClone, restarts, ready, ready_timeout_ms, refuse_uncovered, ready_arguments,
       systemd);
-  PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up);
+  PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up,
+      boot_id_offset);
   PIN(catalog::SecretHit, name, place, is_variable);
   PIN(catalog::Manifest, id, blueprint, memory, generation, uncovered, secrets, vmm, processor,
       cold, flushed, disk_used, own_memory, is_shared_bake, guest_software);

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "sandbox/host_keys.h"
+#include "vm/boot_id.h"
 #include "vm/network.h"
 
 namespace unclone::sandbox {
@@ -43,6 +44,7 @@ Result<catalog::RenewalRecord> renew(vm::Guest& guest, const RenewalScope& scope
     guest.identity->owns_disk = scope.owns_disk;
     if (scope.known) guest.identity->boot_id = to_uuid(random_bytes(16));
     renewal.identity = guest.identity;
+    TRY(vm::blame_guest("renewal failed", vm::replace_boot_id(guest, guest.identity->boot_id)));
   }
   renewal.programs = {scope.statistical, scope.processes, half_ms};
   if (!scope.same_vm) renewal.reset_connections.emplace();

@@ -4,6 +4,7 @@
 
 #include "base/io/file.h"
 #include "image/initramfs.h"
+#include "vm/boot_id.h"
 #include "vm/files.h"
 #include "vmm/compatibility.h"
 
@@ -50,6 +51,9 @@ Result<Guest> Factory::boot(catalog::Blueprint blueprint, WorkFolder folder,
       about("the guest did not boot", guest.channel->wait_for_agent(settings.boot_timeout))));
   guest.blueprint.kernel =
       printable(trim(TRY(get_bytes(guest, "/proc/sys/kernel/osrelease", 128))));
+  guest.blueprint.boot_id_offset =
+      TRY(blame_guest("cannot find the guest kernel's boot ID, which clones must not share",
+                      find_boot_id(guest, backend)));
   return guest;
 }
 

@@ -118,6 +118,12 @@ Result<void> GuestMemory::write(const Pages& pages) const {
   return transfer(::process_vm_writev, vmm_, TRY(addresses_of(pages.extents())), packed);
 }
 
+Result<void> GuestMemory::write(std::uint64_t offset, std::string_view bytes) const {
+  const Extent place{offset, bytes.size()};
+  std::string copy(bytes);
+  return transfer(::process_vm_writev, vmm_, TRY(addresses_of({&place, 1})), copy);
+}
+
 Result<std::vector<Extent>> GuestMemory::in_each_region(const Lister& list) const {
   std::vector<Extent> all;
   std::uint64_t start = 0;

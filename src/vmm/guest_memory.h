@@ -21,10 +21,11 @@ class GuestMemory {
 
   Result<Pages> read(std::vector<Extent> extents) const;
   Result<void> write(const Pages& pages) const;
+  Result<void> write(std::uint64_t offset, std::string_view bytes) const;
 
  private:
   using Lister = std::function<Result<std::vector<Extent>>(Extent region)>;
-  /// NamedLocks what `list` gives for each region into offsets in the file.
+  /// Turns what `list` gives for each region into offsets in the file.
   Result<std::vector<Extent>> in_each_region(const Lister& list) const;
   Result<std::vector<Extent>> addresses_of(std::span<const Extent> extents) const;
 

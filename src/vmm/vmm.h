@@ -113,6 +113,8 @@ class Vm {
   virtual Result<std::vector<Extent>> changed_extents() = 0;
   virtual Result<Pages> read_pages(std::vector<Extent> extents) = 0;
   Result<Pages> changed_pages() { return read_pages(TRY(changed_extents())); }
+  /// At an offset in its memory file. The guest may be running.
+  virtual Result<void> write_memory(std::uint64_t offset, std::string_view bytes) = 0;
 
   /// Those that it has read or written since it started, and some of their neighbours.
   virtual Result<std::vector<Extent>> touched_pages() = 0;
@@ -134,6 +136,8 @@ struct Abilities {
   bool free_page_reporting = false;
   /// Restore::advance_clocks.
   bool advance_clocks = false;
+  /// It boots Boot::elf_kernel, at a random address if that has relocations.
+  bool relocates_elf_kernel = false;
 };
 
 class Vmm {

@@ -65,6 +65,9 @@ class World::Vm final : public vmm::Vm {
   Result<void> load(const vmm::Machine& /*machine*/, const vmm::Restore& /*restore*/) override {
     return fail(Fault::internal, "a fake VM is never a standby");
   }
+  Result<void> write_memory(std::uint64_t /*offset*/, std::string_view /*bytes*/) override {
+    return fail(Fault::internal, "a fake VM has no kernel");
+  }
   Result<void> reconnect() override { return {}; }
   Result<void> set_stopped(bool /*stopped*/) override { return {}; }
   bool waits_for_disk() override { return false; }

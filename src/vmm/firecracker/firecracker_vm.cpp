@@ -204,6 +204,10 @@ Result<Pages> FirecrackerVm::read_pages(std::vector<Extent> extents) {
   return GuestMemory(pid(), facts_.regions).read(std::move(extents));
 }
 
+Result<void> FirecrackerVm::write_memory(std::uint64_t offset, std::string_view bytes) {
+  return GuestMemory(pid(), facts_.regions).write(offset, bytes);
+}
+
 Result<std::vector<Extent>> FirecrackerVm::touched_pages() {
   return GuestMemory(pid(), facts_.regions).touched();
 }

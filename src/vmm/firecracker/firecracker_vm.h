@@ -47,6 +47,7 @@ class FirecrackerVm final : public CelledVm {
   Result<std::string> save_devices() override;
   Result<std::vector<Extent>> changed_extents() override;
   Result<Pages> read_pages(std::vector<Extent> extents) override;
+  Result<void> write_memory(std::uint64_t offset, std::string_view bytes) override;
   Result<std::vector<Extent>> touched_pages() override;
 
  private:

@@ -131,6 +131,10 @@ Result<Pages> QemuVm::read_pages(std::vector<Extent> extents) {
   return TRY(GuestMemory::find(pid())).read(std::move(extents));
 }
 
+Result<void> QemuVm::write_memory(std::uint64_t offset, std::string_view bytes) {
+  return TRY(GuestMemory::find(pid())).write(offset, bytes);
+}
+
 Result<std::vector<Extent>> QemuVm::touched_pages() {
   return TRY(GuestMemory::find(pid())).touched();
 }
