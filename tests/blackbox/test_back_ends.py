@@ -36,7 +36,7 @@ def bare(tmp_path):
 
 @pytest.fixture(scope="module")
 def kernels(baked_home, tmp_path_factory):
-    """Debian's kernel as an operator would have it, and a copy whose vmgenid matches no device."""
+    """Debian's kernel as an operator would have it, and copies that each lack something."""
     usual = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unclone"
     cache = Path(os.environ.get("UNCLONE_CACHE", usual))
     entry = max(cache.glob("kernel-*/vmlinuz"), key=lambda path: path.stat().st_mtime).parent
@@ -45,6 +45,7 @@ def kernels(baked_home, tmp_path_factory):
     elf = (entry / "vmlinux").read_bytes()
     deaf = elf.replace(b"VM_GEN_COUNTER", b"NO_SUCH_DEVICE").replace(b"VMGENCTR", b"NOTHERE0")
     (folder / "no-vmgenid").write_bytes(deaf)
+    (folder / "no-bss").write_bytes(elf.replace(b"Kernel bss", b"Kernel ???"))
     (folder / "modules").mkdir()
     for module in (entry / "modules").iterdir():
         shutil.copy(module, folder / "modules" / module.name.partition("-")[2])
@@ -155,13 +156,22 @@ def test_the_doctor_proves_vmgenid_in_a_guest_and_remembers(bare, kernels):
     first, again = (doctor(bare, kernels("bzImage")) for _ in range(2))
     assert first["vmgenid"]["status"] == again["vmgenid"]["status"] == "ok"
     assert ("try vmgenid" in first["said"], again["said"]) == (True, "")
-    without = doctor(bare, kernels("no-vmgenid") | {"UNCLONE_KVM_TRIAL_TIME": "2s"})["vmgenid"]
-    assert finds(without, "weak", "did not reseed after a restore; renewal does not depend")
+    elf = doctor(bare, kernels("no-vmgenid") | {"UNCLONE_KVM_TRIAL_TIME": "2s"})
+    assert finds(elf["vmgenid"], "weak", "did not reseed after a restore; renewal does not depend")
+    assert first["guest_kernel"]["status"] == "ok"
+    assert finds(elf["guest_kernel"], "weak", "its layout is the same in every bake")
 
 
 def test_a_file_that_is_no_kernel_is_named(bare):
     check = doctor(bare, {"UNCLONE_GUEST_KERNEL": __file__})["guest_kernel"]
     assert finds(check, "missing", "test_back_ends.py: it is neither an ELF file nor a bzImage")
+
+
+@pytest.mark.slow
+def test_a_kernel_whose_boot_id_cannot_be_found_is_refused(own_unclone, kernels):
+    message = own_unclone.fails(125, "run", "base", "--", "true", env=kernels("no-bss"))
+    assert "cannot find the guest kernel's boot ID" in message
+    assert "/proc/iomem" in message
 
 
 @pytest.mark.slow

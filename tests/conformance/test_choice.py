@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 from pathlib import Path
 
 import back_end
@@ -35,10 +36,15 @@ def test_the_operators_elf_kernel_boots_with_its_modules(unclone, tmp_path):
     entry = max(cache.glob("kernel-*/vmlinuz"), key=lambda path: path.stat().st_mtime).parent
     # The mark tells it from the cached kernel.
     marked = (entry / "vmlinux").read_bytes().replace(b"debian-kernel@", b"operators-own@")
-    (tmp_path / "vmlinux").write_bytes(marked)
+    # As a kernel's build leaves it, it ends with the section headers and has no relocations.
+    headers, size, count = struct.unpack_from("<Q10xHH", marked, 40)
+    (tmp_path / "vmlinux").write_bytes(marked[: headers + size * count])
     (tmp_path / "modules").mkdir()
     for module in (entry / "modules").iterdir():
         shutil.copy(module, tmp_path / "modules" / module.name.partition("-")[2])
 
     api = unclone.api(guest_kernel=f"{tmp_path}/vmlinux", guest_modules=f"{tmp_path}/modules")
-    assert b"operators-own@" in api.create(memory_mib=128).read("/proc/version")
+    box = api.create(memory_mib=128)
+    assert b"operators-own@" in box.read("/proc/version")
+    assert box.sh("grep -m1 ' _text$' /proc/kallsyms").startswith("ffffffff81000000")
+    assert "same in every bake" in unclone.doctor()["guest_kernel"]["detail"]

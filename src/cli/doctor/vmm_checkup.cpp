@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 
+#include "base/io/file.h"
 #include "base/text/text.h"
 #include "cli/terminal.h"
+#include "image/bzimage.h"
 #include "vm/chosen_vmm.h"
 #include "vm/trials.h"
+#include "vmm/kernel_relocation.h"
 
 namespace unclone::cli {
 namespace {
@@ -17,6 +20,15 @@ std::string headline(const Error& error) {
   const std::vector<std::string_view> lines = split(error.message, '\n');
   if (lines.size() < 2) return error.message;
   return fmt::format("{} ({})", lines.front(), trim(lines.back()));
+}
+
+Result<bool> has_random_layout(const config::Settings& settings, const vmm::Vmm& backend) {
+  const image::Kernel kernel =
+      TRY(image::get_kernel(image::Cache(settings.cache), settings.kernel, show_progress));
+  // Otherwise only a bzImage's decompressor moves a kernel.
+  if (!backend.abilities().relocates_elf_kernel && kernel.image == kernel.elf) return false;
+  return about("the guest kernel",
+               vmm::has_relocations(TRY(read_file(kernel.elf, image::kLargestKernel))));
 }
 
 /// The choice that a daemon would make, and what was learned on the way.
@@ -36,7 +48,7 @@ class Examination {
     std::vector<Check> all = {check_choice()};
     std::ranges::transform(vmm::presence_of_all(settings_.preference, choice_.has_value()),
                            std::back_inserter(all), check_presence);
-    all.insert(all.end(), {check_kvm(), guest_kernel_, check_vmgenid()});
+    all.insert(all.end(), {check_kvm(), with_layout(guest_kernel_), check_vmgenid()});
     return all;
   }
 
@@ -61,6 +73,17 @@ class Examination {
     if (!kernel) return {"guest_kernel", Health::missing, headline(kernel.error())};
     return {"guest_kernel", Health::ok,
             source.image.empty() ? "Debian's cloud kernel" : source.image.native()};
+  }
+
+  /// Whether its address is random depends on the VMM too.
+  Check with_layout(Check check) const {
+    if (!choice_ || !can_boot()) return check;
+    const Result<bool> is_random = has_random_layout(settings_, *choice_->vmm);
+    if (!is_random) return {check.id, Health::missing, headline(is_random.error())};
+    if (*is_random) return check;
+    return {check.id, Health::weak,
+            check.detail + "; it cannot be relocated, so its layout is the same in every bake",
+            "use a bzImage that was built with CONFIG_RANDOMIZE_BASE=y"};
   }
 
   Check check_choice() const {

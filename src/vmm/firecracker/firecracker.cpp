@@ -6,11 +6,13 @@
 
 #include "base/io/file.h"
 #include "base/process/tool.h"
+#include "base/random.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "jail/means.h"
 #include "vmm/compatibility.h"
 #include "vmm/firecracker/firecracker_vm.h"
+#include "vmm/kernel_relocation.h"
 #include "vmm/processor.h"
 
 namespace unclone::vmm::firecracker {
@@ -39,7 +41,8 @@ class Firecracker final : public Vmm {
   Abilities abilities() const override {
     return {.vmgenid = version() >= kWithVmgenid,
             .free_page_reporting = version() >= kWithFreePageReporting,
-            .advance_clocks = version() >= kWithClockChoice && kvm_tells_real_time()};
+            .advance_clocks = version() >= kWithClockChoice && kvm_tells_real_time(),
+            .relocates_elf_kernel = true};
   }
 
   std::string compatibility() const override { return compatibility_; }
@@ -51,7 +54,16 @@ class Firecracker final : public Vmm {
 
   Result<std::unique_ptr<Vm>> boot(const WorkFolder& folder, const Machine& machine,
                                    const Boot& boot) const override {
-    return FirecrackerVm::boot(installation_, folder, machine, boot);
+    std::string elf = TRY(read_file(boot.elf_kernel, kGiB));
+    if (!TRY(about("the guest kernel", has_relocations(elf))))
+      return FirecrackerVm::boot(installation_, folder, machine, boot);
+    Boot moved = boot;
+    moved.elf_kernel = folder / "relocated-kernel";
+    TRY(write_file(moved.elf_kernel, TRY(relocate_kernel(std::move(elf), random_number()))));
+    Result<std::unique_ptr<Vm>> vm = FirecrackerVm::boot(installation_, folder, machine, moved);
+    // It tells the layout. Removed, it would live on in the cell's mount.
+    TRY(write_file(moved.elf_kernel, ""));
+    return vm;
   }
 
   Result<std::unique_ptr<Vm>> restore(const WorkFolder& folder, const Machine& machine,
