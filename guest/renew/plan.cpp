@@ -8,9 +8,9 @@ namespace {
 // The generator comes first, as later steps may make the kernel draw from it. The generation comes
 // last: a program that sees it change may rely on all the others.
 constexpr std::array kSteps = {
-    &kKernelGenerator, &kWallClock,   &kMachineId,         &kBootId,
-    &kHostname,        &kSshHostKeys, &kNextPid,           &kConnections,
-    &kAddresses,       &kFastOpenKey, &kProgramGenerators, &kGeneration,
+    &kKernelGenerator,   &kWallClock, &kMachineId,   &kBootId,    &kHostname,
+    &kSshHostKeys,       &kNextPid,   &kConnections, &kAddresses, &kFastOpenKey,
+    &kProgramGenerators, &kVmClock,   &kGeneration,
 };
 
 }  // namespace

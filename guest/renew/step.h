@@ -40,6 +40,7 @@ extern const Step kConnections;
 extern const Step kAddresses;
 extern const Step kFastOpenKey;
 extern const Step kProgramGenerators;
+extern const Step kVmClock;
 extern const Step kGeneration;
 
 }  // namespace unclone::renew

@@ -70,6 +70,7 @@ Result<std::vector<KernelModule>> collect_modules(const Path& folder) {
   ModuleFiles files = TRY(find_module_files(folder));
   std::vector<KernelModule> modules;
   for (const std::string_view module : kGuestModules) TRY(add_module(module, files, modules));
+  TRY(add_module(kVmClockModule, files, modules));
   return modules;
 }
 

@@ -14,6 +14,8 @@ inline constexpr std::array<std::string_view, 10> kGuestModules = {
     "virtio_net",  "virtio_rng",     "vmw_vsock_virtio_transport",
     "erofs",       "overlay",        "tcp_diag",
     "udp_diag"};
+/// Guests load it too, from a kernel that is newer than Debian's and has it.
+inline constexpr std::string_view kVmClockModule = "ptp_vmclock";
 
 struct KernelModule {
   /// "NN-name.ko", where the number is its place in the order of loading.

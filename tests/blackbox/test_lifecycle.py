@@ -27,6 +27,7 @@ def test_the_command_line_goes_through_a_whole_life(unclone, api):
         "addresses",
         "fast_open_key",
         "program_generators",
+        "vmclock",
         "generation",
     ]
 
