@@ -40,10 +40,10 @@ target_include_directories(hook_python SYSTEM PRIVATE ${PYTHON_HEADERS})
 add_hook_file(python/numpy_hook.py)
 
 add_hook(node node/addon.cpp)
-add_hook_file(node/node.js)
-add_hook_file(node/node-crypto.js)
-add_hook_file(node/node-tls.js)
-add_hook_file(node/node-realms.js)
+file(GLOB scripts CONFIGURE_DEPENDS node/*.js)
+foreach(script ${scripts})
+  add_hook_file(${script})
+endforeach()
 
 include(jvm/jvm.cmake)
 

@@ -1,4 +1,5 @@
 // Workers and vm contexts, each of which has a Math.random of its own.
+/* global hook */
 "use strict";
 
 // A worker inherits node.js with its parent's options, unless it is given options or variables of
@@ -22,7 +23,7 @@ exports.hookWorkers = (script) => {
 };
 
 // `install` is compiled inside each context, so that its code finds no object of the outer realm.
-exports.hookContexts = (install, parts, attempt) => {
+exports.hookContexts = (install, parts) => {
   const vm = require("node:vm");
   const { createContext, isContext, Script } = vm;
   const { runInContext } = Script.prototype;
@@ -33,7 +34,7 @@ exports.hookContexts = (install, parts, attempt) => {
     entered.add(context);
     // A Math that the program gave the context, or has changed there, is its own choice.
     script ??= new Script(`/\\[native code]/.test(globalThis.Math?.random) ? (${install}) : null`);
-    attempt(() => runInContext.call(script, context)?.(...parts));
+    hook.attempt(() => runInContext.call(script, context)?.(...parts), hook.addon.reportGap);
     return context;
   };
   vm.createContext = (...options) => enter(createContext(...options));

@@ -1,12 +1,14 @@
 // Node keeps TLS ticket keys of its own, beside OpenSSL's, and no cache of sessions. A context's
 // keys are replaced when it is first used after a restore, unless the program has set them.
+/* global hook */
 "use strict";
 
 const NEVER = -1;
 
-exports.hookTls = (restores, attempt) => {
+exports.hookTls = () => {
+  const { attempt, restores } = hook;
   const tls = require("node:tls");
-  const { hkdfSync, randomBytes } = require("node:crypto");
+  const { hkdfSync } = require("node:crypto");
   const native = Object.getPrototypeOf(new tls.SecureContext().context);
   const { init, getTicketKeys, setTicketKeys } = native;
   const { _init: initSocket } = tls.TLSSocket.prototype;
@@ -21,7 +23,7 @@ exports.hookTls = (restores, attempt) => {
   // Each derives its own from them and the generation, so they agree with no sibling but each other.
   const clusterKeys = new WeakMap();
   const makeKeys = (context) => {
-    if (!clusterKeys.has(context)) return randomBytes(48);
+    if (!clusterKeys.has(context)) return hook.load("crypto").randomFillSync(Buffer.alloc(48));
     const generation = require("node:fs").readFileSync("/run/unclone/generation");
     return Buffer.from(hkdfSync("sha256", clusterKeys.get(context), generation, "tickets", 48));
   };

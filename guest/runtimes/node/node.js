@@ -2,7 +2,7 @@
 // hooks for a built-in module are loaded only once that module is.
 "use strict";
 
-const [OLDEST, NEWEST] = [18, 24];
+const [OLDEST, NEWEST] = [18, 26];
 const OPTION = `--require ${__filename}`;
 
 // V8 keeps the state of Math.random in a heap that moves, so this takes its place: xoshiro128**,
@@ -61,40 +61,72 @@ function whenLoaded(hooks, run) {
   for (const entry of hooks.keys()) if (list.includes(entry)) notice(entry);
 }
 
+// Node asks for a module's search path just before it runs that module.
+function whenRequired(notice) {
+  const Module = module.constructor;
+  const { _nodeModulePaths: original } = Module;
+  Module._nodeModulePaths = function _nodeModulePaths(folder) {
+    const paths = original.call(this, folder);
+    notice(folder);
+    return paths;
+  };
+}
+
 function install(addon) {
   const words = new Int32Array(addon.words);
   const state = new Int32Array(4);
   const flags = `${process.execArgv} ${process.env.NODE_OPTIONS}`;
   const isSeeded = flags.includes("--random-seed") || flags.includes("--random_seed");
+  const parts = {};
   let count = 0;
-  const restores = () => (words[0] === 0 ? ((words[0] = 1), ++count) : count);
 
-  // Not `require`: the program may have replaced its loader by then.
-  const load = (name) => {
-    const parts = {};
-    addon.compile(`${__dirname}/node-${name}.js`)(parts, require);
-    return parts;
+  // What the other scripts know as `hook`.
+  const hook = {
+    addon,
+    // How many CommonJS modules have begun to load.
+    modules: 0,
+    // A number that is 0 until the first restore, and grows with each.
+    restores: () => (words[0] === 0 ? ((words[0] = 1), ++count) : count),
+    import: (url) => import(url),
+    // Not `require`: the program may have replaced its loader by then.
+    load(name) {
+      if (!parts[name]) {
+        const part = {};
+        addon.compile(`${__dirname}/node-${name}.js`)(part, require, hook);
+        parts[name] = part;
+      }
+      return parts[name];
+    },
+    attempt(action, report = addon.reportKeyGap) {
+      try {
+        return action();
+      } catch {
+        report();
+      }
+    },
   };
-  const attempt = (hook) => {
-    try {
-      hook();
-    } catch {
-      addon.reportGap();
-    }
-  };
+  const { attempt, load } = hook;
+  const hookDns = () => attempt(() => load("dns").hookDns(), addon.reportGap);
   const hooks = new Map([
-    ["NativeModule crypto", () => load("crypto").hookCrypto(restores)],
+    ["NativeModule dns", hookDns],
+    ["NativeModule internal/dns/promises", hookDns],
+    ["NativeModule crypto", () => load("crypto").hookCrypto()],
     ["NativeModule internal/crypto/webcrypto", () => load("crypto").hookWebCrypto()],
-    ["NativeModule tls", () => load("tls").hookTls(restores, attempt)],
+    ["NativeModule tls", () => load("tls").hookTls()],
+    // Its endpoints keep secrets for tokens.
+    ["NativeModule quic", addon.reportKeyGap],
     ["NativeModule worker_threads", () => load("realms").hookWorkers(__filename)],
   ]);
   if (!isSeeded) {
     replaceMathRandom(words, state);
-    hooks.set("NativeModule vm", () =>
-      load("realms").hookContexts(replaceMathRandom, [words, state], attempt),
-    );
+    const hookContexts = () => load("realms").hookContexts(replaceMathRandom, [words, state]);
+    hooks.set("NativeModule vm", () => attempt(hookContexts, addon.reportGap));
   }
   whenLoaded(hooks, attempt);
+  whenRequired((folder) => {
+    hook.modules++;
+    if (folder.endsWith("/lib/bson")) attempt(() => load("bson").renewVersion1(folder));
+  });
 }
 
 // Without the addon nothing notes the process as covered, so a capture reports it.
@@ -107,5 +139,5 @@ try {
     install(addon.exports);
   }
 } catch {
-  addon.exports.reportGap?.();
+  addon.exports.reportKeyGap?.();
 }
