@@ -156,7 +156,16 @@ std::vector<Family> list_families() {
       // Debian has nanoid inside PostCSS, and bson inside MongoDB's driver.
       {.topic = "IDs in Node",
        .packages = "node-mongodb node-postcss node-uuid",
-       .setup = "ln -s mongodb/node_modules/bson usr/share/nodejs/bson"},
+       .setup = "ln -s mongodb/node_modules/bson usr/share/nodejs/bson",
+       .file = "node_ids.js",
+       .command = "node node_ids.js",
+       .present =
+           R"(node -e 'for (const name of ["bson", "nanoid", "uuid"]) require.resolve(name)')",
+       .probes = {{"node_nanoid", secret, "nanoid"},
+                  {"node_nanoid_custom", secret, "nanoid's customAlphabet"},
+                  {"node_uuid_package", secret, "v4 of the package uuid"},
+                  {"node_object_id", secret, "ObjectId, without its time"},
+                  {"node_newest_uuid", secret, "randomUUIDv7 if Node has it, else randomUUID"}}},
   };
 }
 

@@ -33,6 +33,7 @@ BUSY = {
     "ruby": interpreter("ruby"),
     "c_libraries": (lambda folder: c_program(folder, "busy_libraries.c"), "/srv/c_libraries"),
     "go": (lambda folder: go_program(folder, "busy.go"), "/srv/go"),
+    "node": (script("busy_node.js"), "node /srv/node"),
     "python": (script("busy.py"), "python3 /srv/python"),
     "rust": (lambda _: rust_program("busy"), "/srv/rust"),
 }
