@@ -66,7 +66,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"MAP_ADD", kCollect},
     {"FOR_ITER", kIterate},
     {"RETURN_VALUE", kReturn},
-    {"YIELD_VALUE", kYield},
+    {"YIELD_", kYield},
     {"PUSH_EXC_INFO", kBeginHandler},
     {"CLEANUP_THROW", kBeginHandler},
     {"END_ASYNC_FOR", kBeginHandler},

@@ -39,7 +39,7 @@ struct Label {
 
 constexpr std::array kAddingMethods = {"add",        "append",    "appendleft", "extend",
                                        "extendleft", "insert",    "put",        "put_nowait",
-                                       "update",     "frombytes", "setdefault"};
+                                       "update",     "frombytes", "set",        "setdefault"};
 constexpr std::array kSeedingMethods = {"seed", "manual_seed"};
 
 int rank_of(const Place& place) {
@@ -51,8 +51,9 @@ int rank_of(const Place& place) {
 
 class Follower {
  public:
-  Follower(Bytecode& code, std::span<Label> labels, bool is_generator)
-      : code_(&code), labels_(labels), is_generator_(is_generator) {}
+  /// `generator` is the function's name if it is a generator, and otherwise null.
+  Follower(Bytecode& code, std::span<Label> labels, PyObject* generator)
+      : code_(&code), labels_(labels), generator_(generator) {}
 
   Flow follow(int call) {
     while (const std::optional<Instruction> instruction = code_->next()) {
@@ -178,6 +179,11 @@ class Follower {
       store_into(Kind::kCollection, function.root, function.owner, function.owner, given);
     } else if (std::ranges::any_of(kSeedingMethods, is_named)) {
       store_into(Kind::kMember, function.root, function.owner, function.owner, given);
+    } else if (is_text(function.root.name, "setattr") || is_named("__setattr__")) {
+      store_into(Kind::kMember, peek(3).root, peek(3).attribute, peek(3).attribute, peek(1).trace);
+    } else if (function.attribute && !function.owner && is_text(function.root.name, "self")) {
+      // Its own method may well keep a buffer.
+      if (given == Trace::kResult) add_place(Kind::kCollection, function.root, nullptr);
     } else if (is_named("readinto")) {
       store_into(Kind::kMember, peek(1).root, peek(1).attribute, peek(1).attribute, function.trace);
     }
@@ -246,10 +252,13 @@ class Follower {
       case Action::kIterate:
         labels_[instruction.begin].begins_counting = top.is_range;
         return grow(growth, {top.trace, false, false, {}});
-      case Action::kReturn:
       case Action::kYield:
-        // A coroutine's yields are its waiting.
-        if (instruction.action == Action::kYield && !is_generator_) break;
+        // A coroutine's yields are its waiting. A generator's may hand out a buffer bit by bit.
+        if (generator_ == nullptr) break;
+        // What `yield from` goes through lies just below.
+        if (trace_of_top(3) == Trace::kResult) add_place(Kind::kVariable, {generator_}, nullptr);
+        [[fallthrough]];
+      case Action::kReturn:
         is_returned_ |= std::exchange(peek(1).trace, Trace::kNone) != Trace::kNone;
         break;
       case Action::kBeginHandler:
@@ -268,7 +277,7 @@ class Follower {
 
   Bytecode* code_;
   std::span<Label> labels_;
-  bool is_generator_;
+  PyObject* generator_;
   bool is_among_handlers_ = false;
   bool is_returned_ = false;
   std::array<Value, 128> stack_;
@@ -287,7 +296,8 @@ std::optional<Flow> follow_result(const Object& code, int call) {
   auto* const labels = static_cast<Label*>(::calloc(size, sizeof(Label)));
   if (labels == nullptr) return PyErr_NoMemory(), std::nullopt;
   const bool is_generator = (code["co_flags"].number() & CO_GENERATOR) != 0;
-  const Flow flow = Follower(bytecode, {labels, size}, is_generator).follow(call);
+  const Object generator = is_generator ? code["co_name"] : Object();
+  const Flow flow = Follower(bytecode, {labels, size}, generator.get()).follow(call);
   ::free(labels);
   return flow;
 }
