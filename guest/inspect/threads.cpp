@@ -69,6 +69,11 @@ pid_t own_id_of(pid_t thread) {
   return thread;
 }
 
+bool is_stopped(pid_t thread) {
+  const char state = state_of(thread);
+  return state == 'T' || state == 't';
+}
+
 std::chrono::nanoseconds time_run_by(pid_t thread) {
   const std::string line = about_thread(thread, "schedstat");
   return std::chrono::nanoseconds(

@@ -16,6 +16,9 @@ std::vector<pid_t> threads_of(pid_t pid);
 /// The ID by which the thread knows itself, which differs in a container.
 pid_t own_id_of(pid_t thread);
 
+/// By a signal or by a debugger.
+bool is_stopped(pid_t thread);
+
 /// How long it has been on a processor.
 std::chrono::nanoseconds time_run_by(pid_t thread);
 

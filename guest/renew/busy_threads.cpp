@@ -32,9 +32,13 @@ class Settling {
     std::set<pid_t> running;
     for (const Runner& runner : runners_)
       running.insert(runner.threads.begin(), runner.threads.end());
-    for (const pid_t pid : ever_busy_) {
-      for (const pid_t thread : inspect::threads_of(pid)) {
-        if (!running.contains(thread)) held_.try_emplace(thread, thread);
+    for (const UserProcess& process : census) {
+      for (const pid_t thread : inspect::threads_of(process.pid)) {
+        if (running.contains(thread) || held_.contains(thread)) continue;
+        // One that computes would take the processor from the runners.
+        const std::optional<inspect::Standstill> standstill = inspect::standstill_of(thread);
+        if (ever_busy_.contains(process.pid) || (standstill && standstill->call == -1))
+          held_.try_emplace(thread, thread);
       }
     }
     for (const pid_t thread : running) {
@@ -69,9 +73,11 @@ class Settling {
   }
 
   bool has_finished(Runner& runner) {
-    // Even a thread that sleeps wakes up to be frozen. One that a signal has stopped does not.
     const std::chrono::nanoseconds time_run = time_run_by_all(runner.threads);
     if (std::exchange(runner.time_run, time_run) == time_run) {
+      // It has ended, or has not had its turn yet, or never will.
+      if (time_run == 0ns) return true;
+      if (!std::ranges::all_of(runner.threads, inspect::is_stopped)) return false;
       stopped_.insert(runner.threads.begin(), runner.threads.end());
       return true;
     }
