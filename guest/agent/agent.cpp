@@ -152,13 +152,12 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
 }
 
 Result<renew::Census> Agent::freeze_at_rest(Milliseconds timeout) {
-  const Deadline deadline = timeout;
   // One that was frozen before this call may not have been renewed yet, and must not run.
-  const Milliseconds patience = workload_.frozen() ? 0ms : timeout / 2;
-  renew::Census census = TRY(workload_.freeze(deadline));
+  const Deadline patience = workload_.frozen() ? 0ms : timeout;
+  renew::Census census = TRY(workload_.freeze(timeout));
   TRY(renew::look_when_at_rest(
-      census, [&] { return workload_.run_for(1ms, deadline); },
-      [&] { return workload_.freeze(deadline); }, std::min(patience, deadline.left() / 2)));
+      census, [&] { return workload_.run_for(1ms, timeout); },
+      [&] { return workload_.freeze(timeout); }, patience));
   return census;
 }
 

@@ -64,11 +64,15 @@ bool add_if_proven(const FrozenProcess& process, std::uint64_t address, Generato
   return true;
 }
 
-/// An `m` starts with its scheduler's goroutine, which points back to it.
-bool is_m(const MemoryReader& read, std::uint64_t address) {
+/// An `m` starts with its scheduler's goroutine, which points back to it. A new one is listed
+/// before it has either.
+bool is_m(const MemoryReader& read, std::uint64_t address, bool may_be_new) {
   constexpr std::uint64_t kOwnerInGoroutine = 0x30;
   const std::optional<std::uint64_t> goroutine = read_value<std::uint64_t>(read, address);
-  return goroutine && read_value<std::uint64_t>(read, *goroutine + kOwnerInGoroutine) == address;
+  if (!goroutine) return false;
+  if (*goroutine == 0) return may_be_new;
+  const auto owner = read_value<std::uint64_t>(read, *goroutine + kOwnerInGoroutine);
+  return owner == address || (may_be_new && owner == 0U);
 }
 
 /// Nothing unless it is a list of `m` that ends with the first thread's, which is a variable.
@@ -78,10 +82,11 @@ std::vector<std::uint64_t> follow(const MemoryReader& read, const inspect::Modul
   std::vector<std::uint64_t> list;
   std::set<std::uint64_t> seen;
   for (; m != 0; m = read_value<std::uint64_t>(read, m + link).value_or(0)) {
-    if (list.size() == kMostThreads || !seen.insert(m).second || !is_m(read, m)) return {};
+    if (list.size() == kMostThreads || !seen.insert(m).second || !is_m(read, m, true)) return {};
     list.push_back(m);
   }
-  if (list.empty() || !module.holds(list.back(), PF_W)) return {};
+  if (list.empty() || !module.holds(list.back(), PF_W) || !is_m(read, list.back(), false))
+    return {};
   return list;
 }
 
@@ -91,12 +96,10 @@ std::vector<std::uint64_t> all_ms(const MemoryReader& read, const inspect::Modul
   std::vector<std::uint64_t> longest;
   for (const std::uint64_t variable : program.thread_lists) {
     const std::uint64_t head = read_value<std::uint64_t>(read, module.bias + variable).value_or(0);
-    if (!is_m(read, head)) continue;
     for (const std::uint32_t link : program.link_offsets) {
       std::vector<std::uint64_t> list = follow(read, module, head, link);
       if (list.size() > longest.size()) longest = std::move(list);
     }
-    break;
   }
   return longest;
 }
@@ -124,6 +127,7 @@ class ThreadIds {
   std::map<std::uint64_t, pid_t> by_own_id_;
 };
 
+/// False if they cannot be found.
 bool add_threads(const FrozenProcess& process, const inspect::Module& module,
                  const GoProgram& program, Generators& generators) {
   const std::vector<std::uint64_t> ms = all_ms(process.read, module, program);
@@ -138,18 +142,17 @@ bool add_threads(const FrozenProcess& process, const inspect::Module& module,
     return false;
   }
   ThreadIds ids(process);
-  bool has_all = true;
   for (const std::uint64_t m : ms) {
     const std::uint64_t address = m + *offset;
     if (add_if_proven(process, address, generators)) continue;
-    has_all = false;
+    generators.note_gap("a thread of it stands in the middle of a draw");
     generators.busy.push_back({ids.thread_of(m),
                                [read = process.read, address] {
                                  return proven_state(read, address) || !read(address, 1);
                                },
                                address});
   }
-  return has_all;
+  return true;
 }
 
 /// A new thread's generator is seeded, and only then listed, under the scheduler's lock.

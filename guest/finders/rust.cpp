@@ -270,6 +270,7 @@ void account_for_draws(std::string_view module, const RustProgram& program, std:
                        std::vector<Draw>& draws) {
   constexpr std::size_t kAFew = 3;
   constexpr std::uint32_t kHashKeysSize = 16;
+  constexpr std::uint32_t kAhashKeysSize = 64;
   std::size_t seeds = 0;
   for (const Draw& draw : draws) {
     if (draw.module == module && draw.size == kSeedSize && draw.flags == 0) seeds += draw.count;
@@ -278,6 +279,7 @@ void account_for_draws(std::string_view module, const RustProgram& program, std:
       seeds <= renewed || (renewed > 0 && seeds > renewed + kAFew && !program.seeds_from_system);
   std::erase_if(draws, [&](const Draw& draw) {
     if (draw.module != module) return false;
+    if (draw.size == kAhashKeysSize) return program.has_ahash && draw.count == 1;
     if (draw.flags == 0) return draw.size == kSeedSize && are_all_renewed;
     // Crates pass no flags. HashMap does for its keys, and this allocator for those of its lists.
     return draw.size == kHashKeysSize || (draw.size == kSeedSize && program.has_mimalloc);

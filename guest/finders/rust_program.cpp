@@ -125,12 +125,13 @@ std::optional<RustProgram> read_rust_program(const inspect::MemoryReader& file) 
     if (const auto version = rust::version_in(before.substr(before.rfind('/') + 1)))
       program.rands.push_back({*version, sections.address_of(".rodata") + at + kSource.size()});
   }
-  // Since 0.9 the system's error is printed in full only by a program that unwraps it itself.
+  program.has_ahash = rust::has_text(constants, "/src/random_state.rs");
+  // Since 0.9 the system's error is printed in full only by code that unwraps it, as ahash does.
   const auto is_old = [](const RustProgram::Rand& copy) { return copy.version < 9; };
-  program.seeds_from_system =
-      rust::has_text(constants, "from_entropy failed") ||
-      rust::has_text(constants, "from_os_rng failed") ||
-      (std::ranges::none_of(program.rands, is_old) && rust::has_text(constants, "internal_code"));
+  program.seeds_from_system = rust::has_text(constants, "from_entropy failed") ||
+                              rust::has_text(constants, "from_os_rng failed") ||
+                              (std::ranges::none_of(program.rands, is_old) && !program.has_ahash &&
+                               rust::has_text(constants, "internal_code"));
   program.has_mimalloc = rust::has_text(constants, "mimalloc: ");
   return program;
 }

@@ -20,6 +20,8 @@ struct RustProgram {
   std::vector<Rand> rands;
   /// It can seed a generator of its own from the system.
   bool seeds_from_system = false;
+  /// These draw keys for their own tables and lists.
+  bool has_ahash = false;
   bool has_mimalloc = false;
   /// Filled when first needed, as it takes a pass over all the code.
   std::optional<std::set<std::uint64_t>> variables_of_rand;

@@ -178,6 +178,13 @@ def test_rust_is_renewed_however_it_is_built(box, tmp_path):
         check_rust(found[name], saved(tmp_path, program))
 
 
+def test_a_thread_generator_in_an_unknown_layout_is_a_cryptographic_gap(box):
+    run(box, "old", rust_program("old"))
+    [child] = box.fork(identity="identical")
+    [process] = child.record["uncovered"]
+    assert "the thread generator of Rust's rand in old is older than 0.8" in process["reason"]
+
+
 def test_rust_is_renewed_inside_a_wheel_and_an_addon(box, tmp_path):
     wheel = TOOLS / "wheels" / "uuid_utils"
     addon = TOOLS / "node_modules" / "@napi-rs" / "uuid-linux-x64-gnu" / "uuid.linux-x64-gnu.node"
