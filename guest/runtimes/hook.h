@@ -37,7 +37,8 @@ inline bool is_noted(uint32_t action, const void* address) {
 
 /// A text, a module or a range is noted once. False if it cannot be.
 inline bool note_once(uint32_t action, const void* address, size_t size) {
-  return is_noted(action, address) || unclone_register_witnessed(address, size, action, nullptr);
+  return is_noted(action, address) ||
+         unclone_register_witnessed(address, size, action, nullptr) != nullptr;
 }
 
 /// Tells the next captures why the process is not covered.

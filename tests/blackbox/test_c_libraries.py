@@ -185,10 +185,13 @@ def test_only_what_cannot_be_seen_or_reached_is_named(answers):
 
 def test_what_is_not_renewed_is_left_alone_and_named(with_runtimes, tmp_path):
     build(tmp_path, "openssl_own", "openssl_user.c", *STATIC_OPENSSL)
+    # Debian 12 has no FIPS provider. It is known by its name alone.
+    build(tmp_path, "fips.so", "red_hats_seed.c", "-shared", "-fPIC", "-lcrypto")
     (tmp_path / "heap.py").write_text(
         """if True:
         import ctypes, time
         libc, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+        ctypes.CDLL("./fips.so")
         libc.initstate(int(time.time()), buffer, ctypes.c_size_t(256))
         while True:
             print(f'{{"unseeded": {libc.random()}}}', flush=True)
@@ -200,11 +203,10 @@ def test_what_is_not_renewed_is_left_alone_and_named(with_runtimes, tmp_path):
     assert ask_all(twins[0], programs) == ask_all(twins[1], programs)
     assert named_in(twins[0]) == {
         "openssl_own": "OpenSSL in openssl_own has seeded a generator of its own",
-        "python3.11": "it gave initstate a buffer on the stack or the heap, which may be gone",
+        "python3.11": "OpenSSL's FIPS provider has generators of its own; "
+        "it gave initstate a buffer on the stack or the heap, which may be gone",
     }
-    assert [p["program"] for p in twins[0].record["uncovered"] if p["cryptographic"]] == [
-        "openssl_own"
-    ]
+    assert "openssl_own" in box.refuses("409 policy_refused", "fork")
     box.api.remove_all()
 
 
@@ -223,9 +225,9 @@ def copy_from_conda_forge(folder, name, *packages):
 @pytest.mark.slow
 def test_other_versions_and_musl_are_renewed_too(with_runtimes, tmp_path):
     copy_from_conda_forge(tmp_path, "old", "libsqlite=3.39")
-    needed = "nspr libgpg-error nettle gmp libtasn1 libidn2 libunistring p11-kit libffi".split()
+    for_gnutls = ["nettle", "gmp", "libtasn1", "libidn2", "libunistring", "p11-kit", "libffi"]
     newest = ["openssl=4", "gnutls=3.8", "nss>=3.118", "libgcrypt-lib>=1.12", "libsqlite>=3.54"]
-    copy_from_conda_forge(tmp_path, "new", *newest, *needed)
+    copy_from_conda_forge(tmp_path, "new", *newest, "nspr", "libgpg-error", *for_gnutls)
     build(tmp_path / "new", "openssl_4", "openssl_user.c", *tmp_path.glob("new/lib[sc]*.so.4"))
     build(tmp_path / "old", "sqlite_old", "sqlite_user.c", "-lsqlite3")
     build(tmp_path / "new", "gcrypt_pool", "gcrypt_pool.c", "-rdynamic")

@@ -6,8 +6,7 @@
 #include "preload/module.h"
 #include "preload/seeds.h"
 
-namespace unclone::runtimes {
-namespace c_rand48 {
+namespace unclone::runtimes::c_rand48 {
 namespace {
 
 using Word = unsigned short;
@@ -101,5 +100,4 @@ UNCLONE_REPLACE(void, lcong48, Word* parameters) {
   to_seed(false).lcong48(parameters);
 }
 
-}  // namespace c_rand48
-}  // namespace unclone::runtimes
+}  // namespace unclone::runtimes::c_rand48

@@ -10,8 +10,7 @@
 #include "preload/module.h"
 #include "preload/seeds.h"
 
-namespace unclone::runtimes {
-namespace c_random {
+namespace unclone::runtimes::c_random {
 namespace {
 
 constexpr std::uint32_t kAction = UNCLONE_REFILL | UNCLONE_FRESH_ONLY;
@@ -33,6 +32,8 @@ struct State {
   char* buffer;
   /// Null if this entry is free.
   unclone_range* range;
+  /// It is a static variable. Nothing tells when a buffer on a stack or the heap is given up.
+  bool lasts;
   /// While the state is not in use, the program may put anything in its place.
   std::array<char, kMostWords * kWord> witness;
 
@@ -47,20 +48,27 @@ std::array<State, 4> states;
 /// Null while the state in use is the program's.
 State* current = nullptr;
 unclone_range* gap = nullptr;
+constinit Module to_keep_loaded;
 // NOLINTEND(*-non-const-global-variables)
 
+/// The loader's lock is never taken under this one, as a library's constructor may seed too.
 class Lock {
  public:
   Lock() {
+    if (__atomic_load_n(&library.setstate, __ATOMIC_ACQUIRE) == nullptr) {
+      find_next(library.srand, "srand");
+      find_next(library.srandom, "srandom");
+      find_next(library.initstate, "initstate");
+      find_next(library.setstate, "setstate");
+    }
     ::pthread_mutex_lock(&mutex);
-    if (library.setstate != nullptr) return;
-    find_next(library.srand, "srand");
-    find_next(library.srandom, "srandom");
-    find_next(library.initstate, "initstate");
-    find_next(library.setstate, "setstate");
   }
   Lock(const Lock&) = delete;
-  ~Lock() { ::pthread_mutex_unlock(&mutex); }
+  ~Lock() {
+    const Module module = std::exchange(to_keep_loaded, {});
+    ::pthread_mutex_unlock(&mutex);
+    module.keep_loaded();
+  }
 };
 
 std::size_t size_of_words(const char* buffer) {
@@ -71,16 +79,9 @@ std::size_t size_of_words(const char* buffer) {
   return kWord * std::clamp<std::size_t>(words, 1, kMostWords);
 }
 
-/// Nothing tells when a buffer on a stack or the heap is given up, or its library unloaded.
-bool lasts(const char* buffer) {
-  const Module module = Module::at(buffer);
-  module.keep_loaded();
-  return module.base() != nullptr;
-}
-
 State* find(const char* buffer) {
   auto* const found = std::ranges::find_if(
-      states, [&](const State& state) { return state.range && state.buffer == buffer; });
+      states, [&](const State& state) { return state.range != nullptr && state.buffer == buffer; });
   return found == states.end() ? nullptr : found;
 }
 
@@ -92,7 +93,7 @@ void enter(State& state) {
   static constexpr std::array kWhy =
       std::to_array("it gave initstate a buffer on the stack or the heap, which may be gone");
   current = &state;
-  if (lasts(state.buffer)) {
+  if (state.lasts) {
     __atomic_store_n(&state.range->witness, 0, __ATOMIC_SEQ_CST);
   } else {
     gap = unclone_register_witnessed(kWhy.data(), kWhy.size() - 1, UNCLONE_UNCOVERED, nullptr);
@@ -116,13 +117,17 @@ void set_aside(State* state) {
 
 /// The state in use has just got a seed of the system's.
 void follow(char* buffer) {
-  auto* const free = std::ranges::find(states, nullptr, &State::range);
-  if (free == states.end()) return note_gap("it keeps too many states for random");
+  auto* const entry = std::ranges::find(states, nullptr, &State::range);
+  if (entry == states.end()) return note_gap("it keeps too many states for random");
   const std::size_t size = size_of_words(buffer);
-  free->buffer = buffer;
-  ::memcpy(free->witness.data(), free->words(), size);
-  free->range = register_range(free->words(), size, kAction, &free->witness);
-  if (free->range != nullptr) enter(*free);
+  const Module module = Module::at(buffer);
+  if (module.base() != Module::at(reinterpret_cast<const void*>(library.srandom)).base())
+    to_keep_loaded = module;
+  entry->buffer = buffer;
+  entry->lasts = module.base() != nullptr;
+  ::memcpy(entry->witness.data(), entry->words(), size);
+  entry->range = register_range(entry->words(), size, kAction, &entry->witness);
+  if (entry->range != nullptr) enter(*entry);
 }
 
 /// The library tells where its state is only when it is given another.
@@ -189,5 +194,4 @@ UNCLONE_REPLACE(char*, setstate, char* buffer) {
   return before;
 }
 
-}  // namespace c_random
-}  // namespace unclone::runtimes
+}  // namespace unclone::runtimes::c_random

@@ -1,4 +1,4 @@
-// GnuTLS since 3.6. Each thread has generators of its own, which ask for the time at the start of
+// GnuTLS 3.6 to 3.8. Each thread has generators of its own, which ask for the time at the start of
 // every draw, through a function that may be replaced. This one has them reseeded, by
 // gnutls_rnd_refresh, at the thread's first draw after a restore. No memory of GnuTLS's is written.
 #include <array>
@@ -62,8 +62,8 @@ bool take_over(const Module& module) {
   auto* const set_clock = module.exported<void(Clock*)>("gnutls_global_set_time_function");
   auto* const refresh = module.exported<void()>("gnutls_rnd_refresh");
   // The generator for FIPS is another, which does not ask for the time.
-  if (!has_version || !is_in_fips_mode || !set_clock || !refresh || !has_version("3.6.0") ||
-      has_version("4.0.0") || is_in_fips_mode() != 0 ||
+  if (!has_version || !is_in_fips_mode || !set_clock || !refresh || !has_version("3.6.13") ||
+      has_version("3.9.0") || is_in_fips_mode() != 0 ||
       !note_once(UNCLONE_REFILL, &generation, sizeof generation)) {
     return false;
   }
@@ -90,8 +90,8 @@ Function* find_replaced(const char* name, const void* caller) {
 }  // namespace
 
 /// The program's clock goes behind ours.
-UNCLONE_REPLACE(void, gnutls_global_set_time_function, Clock* clock) {
-  programs_clock = clock;
+UNCLONE_REPLACE(void, gnutls_global_set_time_function, Clock* own_clock) {
+  programs_clock = own_clock;
   auto* const set_clock =
       find_replaced<void(Clock*)>("gnutls_global_set_time_function", __builtin_return_address(0));
   if (set_clock != nullptr) set_clock(tell_time);
