@@ -27,10 +27,11 @@ constexpr auto kHarmless = std::to_array<std::string_view>({
     "aiohttp.multipart",
     "httpx._multipart",
     "httpx2._multipart",
-    // Keys of tables in memory, and a connection's name in the log.
-    "websockets",
+    // Keys of tables in memory, and names in a log or inside a query.
     "openai.lib.bedrock",
     "opentelemetry.context",
+    "sqlalchemy.sql",
+    "websockets",
 });
 
 constexpr std::size_t kSlots = 4096;
