@@ -206,7 +206,7 @@ def test_what_is_not_renewed_is_left_alone_and_named(with_runtimes, tmp_path):
         "python3.11": "OpenSSL's FIPS provider has generators of its own; "
         "it gave initstate a buffer on the stack or the heap, which may be gone",
     }
-    assert "openssl_own" in box.refuses("409 policy_refused", "fork")
+    assert "openssl_own" in with_runtimes.fails(2, "fork", box.id)
     box.api.remove_all()
 
 

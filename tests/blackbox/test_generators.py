@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from harness import ROOT, some
-from talking import PROGRAMS, ask, compare, keys_of, put, start, uncovered
+from talking import PROGRAMS, ask, compare, keys_of, put, start
 
 WHEELS = ROOT / "build" / "tools" / "wheels"
 TEMPLATE = """
@@ -174,8 +174,10 @@ def test_a_generator_that_the_users_configuration_chose_stays_and_is_reported(ap
     box.write("/srv/own.cnf", b"openssl_conf = c\n[c]\nrandom = r\n[r]\nrandom = CTR-DRBG\n")
     put(box, "draws.py")
     start(box, "python", COMMANDS["python"], env={"OPENSSL_CONF": "/srv/own.cnf"})
-    assert "_rust.abi3.so has seeded a generator of its own" in uncovered(box)["python3.11"]
-    same, _ = compare([ask(child, "python") for child in box.fork(2)])
+    children = box.fork(2, identity="replay")
+    [process] = children[0].record["uncovered"]
+    assert process["reason"] == "OpenSSL in _rust.abi3.so has seeded a generator of its own"
+    same, _ = compare([ask(child, "python") for child in children])
     assert keys_of(same, "crypto") == {"crypto_wheel"}
 
 
