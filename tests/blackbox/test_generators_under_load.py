@@ -33,12 +33,12 @@ BUSY = {
     "ruby": interpreter("ruby"),
     "c_libraries": (lambda folder: c_program(folder, "busy_libraries.c"), "/srv/c_libraries"),
     "go": (lambda folder: go_program(folder, "busy.go"), "/srv/go"),
-    "node": (script("busy_node.js"), "node /srv/node"),
     "python": (script("busy.py"), "python3 /srv/python"),
     "rust": (lambda _: rust_program("busy"), "/srv/rust"),
 }
 # These take long to build or to start, so only a long run has them.
 IN_LONG_RUNS = {
+    "node": (script("busy_node.js"), "node /srv/node"),
     **{name: interpreter(name) for name in ("perl", "php", "bash", "postgresql")},
     "rust_release": (lambda _: rust_program("busy", "release", static=True), "/srv/rust_release"),
     "torch": (script("busy_torch.py"), "python3 /srv/torch"),

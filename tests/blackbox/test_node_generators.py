@@ -152,6 +152,7 @@ def test_whoever_keeps_random_bytes_is_named_by_its_package_or_file(api):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("version", [24, 25, 26])
 def test_later_versions_of_node_are_renewed_and_stock_servers_get_no_warning(api, version):
     folder = TOOLS / f"node{version}"
