@@ -155,9 +155,13 @@ Result<renew::Census> Agent::freeze_at_rest(Milliseconds timeout) {
   // One that was frozen before this call may not have been renewed yet, and must not run.
   const Deadline patience = workload_.frozen() ? 0ms : timeout;
   renew::Census census = TRY(workload_.freeze(timeout));
+  // On a slow machine, waking the threads takes all of a short turn.
+  int turns = 0;
+  const auto run_on = [&] {
+    return workload_.run_for(1ms * std::min(1 + (turns++ / 8), 4), timeout);
+  };
   TRY(renew::look_when_at_rest(
-      census, [&] { return workload_.run_for(1ms, timeout); },
-      [&] { return workload_.freeze(timeout); }, patience));
+      census, run_on, [&] { return workload_.freeze(timeout); }, patience));
   return census;
 }
 

@@ -25,7 +25,8 @@ using Kind = RustGenerator::Kind;
 constexpr int kOldestKnown = 8;
 constexpr int kNewestKnown = 10;
 constexpr std::uint32_t kSeedSize = 32;
-/// No refill, and no thread's way to its first draw, takes this long, even under emulation.
+/// No optimised refill, and no thread's way to its first draw, takes this long, even under
+/// emulation.
 constexpr auto kLongerThanAnyRefill = 20ms;
 
 /// Whether it could be on its way to a seed, or from one to a generator.
@@ -74,8 +75,9 @@ bool may_be_at_work(const MemoryReader& read, const Standstill& standstill,
 /// not do, as it also passes while the whole machine waits for its host.
 auto has_run_on(pid_t thread) {
   constexpr int kFewestTurns = 8;
-  return [thread, start = inspect::time_run_by(thread), turns = 0]() mutable {
-    return ++turns >= kFewestTurns && inspect::time_run_by(thread) - start > kLongerThanAnyRefill;
+  return [thread, start = inspect::time_run_by(thread), turns = 0](int times = 1) mutable {
+    return ++turns >= times * kFewestTurns &&
+           inspect::time_run_by(thread) - start > times * kLongerThanAnyRefill;
   };
 }
 
@@ -92,7 +94,11 @@ inspect::Busy wait_for_generator(const MemoryReader& read, pid_t thread,
     const std::optional<Standstill> standstill = inspect::standstill_of(thread);
     if (!now || !standstill || !may_be_at_work(read, *standstill, *now)) return true;
     if (std::exchange(last, summary(*now)) != last) has_run.emplace(has_run_on(thread));
-    return (*has_run)();
+    // With such signs, allow for code that is not optimised, which takes far longer.
+    const bool seems_at_work =
+        is_awake(*standstill) &&
+        (!now->is_proven || has_key_on_stack(read, standstill->stack, now->key));
+    return (*has_run)(seems_at_work ? 16 : 1);
   };
   return {thread, std::move(is_over), generator.address};
 }

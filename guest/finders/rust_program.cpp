@@ -82,11 +82,10 @@ std::set<std::uint64_t> find_places(const MemoryReader& read, const Module& modu
 
 /// A program counts back from the thread pointer. A library counts up from its block, in the
 /// instruction itself or in a pair of words that it hands to the loader.
-void add_variables_near(const MemoryReader& read, const Module& module, std::uint64_t instruction,
-                        std::set<std::uint64_t>& variables) {
-  constexpr std::uint64_t kReach = 640;
+void add_variables_in(const MemoryReader& read, const Module& module, std::uint64_t start,
+                      std::uint64_t end, std::set<std::uint64_t>& variables) {
   const auto size = static_cast<std::int64_t>(inspect::ThreadVariables::size_in(module));
-  const std::string code = read(instruction - kReach, 2 * kReach).value_or("");
+  const std::string code = read(start, end - start).value_or("");
   for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
     const bool is_displacement = (code[at] & 0xc0) == 0x80 && (code[at] & 7) != 4;
     const std::int64_t number = value_in<std::int32_t>(code, at + 1);
@@ -95,14 +94,38 @@ void add_variables_near(const MemoryReader& read, const Module& module, std::uin
     if (number >= 0 && number < size && is_displacement && !module.is_program)
       variables.insert(number);
   }
-  for (const auto [from, to] :
-       inspect::references_in(code, instruction - kReach, inspect::kAddressOpcode)) {
+  for (const auto [from, to] : inspect::references_in(code, start, inspect::kAddressOpcode)) {
     const auto pair = inspect::read_value<std::array<std::int64_t, 2>>(read, to);
     if (module.holds(to, PF_W) && pair && pair->front() > 0 && pair->front() < 4096 &&
         pair->back() < size) {
       variables.insert(pair->back());
     }
   }
+}
+
+/// The calls of the functions that have these instructions. A function starts at the nearest
+/// address before its instruction that anything calls.
+std::vector<std::uint64_t> find_calls(const MemoryReader& read, const Module& module,
+                                      const std::set<std::uint64_t>& instructions) {
+  constexpr std::uint64_t kLongestFunction = 2048;
+  constexpr std::size_t kMostCalls = 16;
+  std::map<std::uint64_t, std::vector<std::uint64_t>> calls_of;
+  read_segments(read, module, PF_X, [&](std::string_view code, std::uint64_t address) {
+    for (std::size_t at = code.find('\xe8'); at < code.size(); at = code.find('\xe8', at + 1)) {
+      const std::uint64_t called =
+          address + at + 5 + static_cast<std::uint64_t>(value_in<std::int32_t>(code, at + 1));
+      const auto inside = instructions.lower_bound(called);
+      if (inside == instructions.end() || *inside - called > kLongestFunction) continue;
+      if (calls_of[called].size() < kMostCalls) calls_of[called].push_back(address + at);
+    }
+  });
+  std::vector<std::uint64_t> calls;
+  for (const std::uint64_t instruction : instructions) {
+    const auto after = calls_of.upper_bound(instruction);
+    if (after != calls_of.begin())
+      std::ranges::copy(std::prev(after)->second, std::back_inserter(calls));
+  }
+  return calls;
 }
 
 }  // namespace
@@ -139,15 +162,22 @@ std::optional<RustProgram> read_rust_program(const inspect::MemoryReader& file) 
 std::set<std::uint64_t> find_variables_of_rand(const inspect::MemoryReader& read,
                                                const inspect::Module& module,
                                                const RustProgram& program) {
+  constexpr std::size_t kMostPanics = 64;
+  constexpr std::uint64_t kBesidePanic = 640;
+  constexpr std::uint64_t kBeforeCall = 32;
   const std::set<std::uint64_t> places = rust::find_places(read, module, program);
-  std::set<std::uint64_t> variables;
-  int uses_left = 256;
+  std::set<std::uint64_t> panics;
   rust::read_segments(read, module, PF_X, [&](std::string_view code, std::uint64_t address) {
     for (const auto [from, to] : inspect::references_in(code, address, inspect::kAddressOpcode)) {
-      if (places.contains(to) && uses_left-- > 0)
-        rust::add_variables_near(read, module, from, variables);
+      if (places.contains(to) && panics.size() < kMostPanics) panics.insert(from);
     }
   });
+  std::set<std::uint64_t> variables;
+  for (const std::uint64_t panic : panics)
+    rust::add_variables_in(read, module, panic - kBesidePanic, panic + kBesidePanic, variables);
+  // After optimisation of the whole program, the function is given the variable by its callers.
+  for (const std::uint64_t call : rust::find_calls(read, module, panics))
+    rust::add_variables_in(read, module, call - kBeforeCall, call, variables);
   return variables;
 }
 

@@ -9,7 +9,7 @@
 
 namespace unclone::renew {
 
-/// Thaws the workload, lets it run for about a millisecond, and freezes it again.
+/// Thaws the workload, lets it run for a moment, and freezes it again.
 using RunOn = std::function<Result<void>()>;
 /// Who is in the frozen workload now.
 using Recount = std::function<Result<Census>()>;
