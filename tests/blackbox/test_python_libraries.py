@@ -126,7 +126,7 @@ def test_stock_frameworks_get_no_warning_and_their_workers_are_renewed(
 ):
     parent = with_runtimes.api().create(template="runtimes")
     unpack_in(
-        parent, frameworks, tmp_path / "files.tar", "--exclude=tests", "--exclude=locale", "."
+        parent, frameworks, tmp_path / "files.tar", "--exclude=tests", "--exclude=*.[mp]o", "."
     )
     put(parent, "forked.py", "ids.py", "frameworks.py", "worker.py")
     for name in ("ids", "worker", "frameworks"):

@@ -22,7 +22,8 @@ def churn():
     del own
     seeded, data = torch.Generator().manual_seed(7), bytearray(2600)
     if not torch.rand(700, generator=seeded).equal(SEVENS) or any(data):
-        os.abort()
+        print("its data has changed", file=sys.stderr, flush=True)
+        os._exit(1)
     return value
 
 
