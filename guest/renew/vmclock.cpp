@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "renew/open_file.h"
@@ -54,7 +55,9 @@ Result<Action> prepare_vmclock(const Census& /*census*/) {
   const OpenFile file = TRY(OpenFile::open(kVmClockPath, 0444));
   TRY(file.fd().resize(kVmClockSize));
   return [file](const Renewal& renewal) {
-    const std::uint64_t counter = renewal.generation->counter;
+    // The host repeats a count if its daemon died before it had recorded the last one.
+    static std::uint64_t counter = 0;
+    counter = std::max(counter + 1, renewal.generation->counter);
     const VmClockPage page{.sequence = static_cast<std::uint32_t>(2 * counter),
                            .disruption_marker = counter,
                            .generation = counter};

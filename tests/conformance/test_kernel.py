@@ -1,8 +1,10 @@
 """What the guest's kernel holds: its boot ID, VMClock's counter and its own addresses."""
 
 import base64
+import contextlib
 import os
 import shutil
+import sqlite3
 import struct
 import uuid
 from pathlib import Path
@@ -85,6 +87,25 @@ def check_a_family(box):
 def test_each_clone_has_its_own_boot_id_even_in_a_container_and_vmclock_tells_of_each_restore(box):
     check_a_family(box)
     box.sh("! echo >/dev/vmclock0", user="user")
+
+
+def test_vmclock_changes_even_if_a_daemon_died_before_it_recorded_a_renewal(unclone, box):
+    def counter(sandbox):
+        return int(sandbox.sh("od -An -tu8 -j104 -N8 /dev/vmclock0"))
+
+    def in_catalog(statement, *values):
+        with contextlib.closing(sqlite3.connect(unclone.home / "catalog.db")) as catalog, catalog:
+            return catalog.execute(statement, values).fetchone()
+
+    [details] = in_catalog("SELECT details FROM sandboxes WHERE id = ?", box.id)
+    box.fork()[0].remove()
+    before = counter(box)
+    unclone.kill_daemon()
+    in_catalog("UPDATE sandboxes SET details = ? WHERE id = ?", details, box.id)
+    unclone("ls")
+    assert box.inspect()["renewal"]["generation"] == before - 1
+    [child] = box.fork()
+    assert counter(child) == counter(box) == before + 1
 
 
 def layout(box):
