@@ -4,14 +4,30 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "support/testing.h"
+#include "vm/boot_id.h"
 #include "wire/codec.h"
+#include "wire/files.h"
 #include "wire/processes.h"
 #include "wire/secrets.h"
 
 namespace unclone::fake {
+namespace {
+
+/// What a boot finds. It is the first of the kernel's variables.
+constexpr std::string_view kBootId = "00112233-4455-4677-8899-aabbccddeeff";
+constexpr std::uint64_t kBootIdOffset = 0x2000;
+
+std::string content_of_guest_file(std::string_view path) {
+  if (path == "/proc/iomem")
+    return fmt::format("{:x}-{:x} : Kernel bss\n", kBootIdOffset, kBootIdOffset + kPageSize - 1);
+  return std::string(path == "/proc/sys/kernel/random/boot_id" ? kBootId : "");
+}
+
+}  // namespace
 
 class World::Vm final : public vmm::Vm {
  public:
@@ -56,7 +72,10 @@ class World::Vm final : public vmm::Vm {
   }
   Result<Pages> read_pages(std::vector<Extent> extents) override {
     TRY(world_->step("read pages"));
-    return Pages::allocate(std::move(extents));
+    const bool has_boot_id = !extents.empty() && extents.front().offset == kBootIdOffset;
+    Pages pages = TRY(Pages::allocate(std::move(extents)));
+    if (has_boot_id) std::ranges::copy(TRY(vm::parse_uuid(kBootId)), pages.bytes().begin());
+    return pages;
   }
   Result<vmm::VerifiedImage> image() const override {
     return vmm::VerifiedImage::adopt(TRY(Fd::open(state_->image->proc_path(), O_RDONLY)));
@@ -65,8 +84,9 @@ class World::Vm final : public vmm::Vm {
   Result<void> load(const vmm::Machine& /*machine*/, const vmm::Restore& /*restore*/) override {
     return fail(Fault::internal, "a fake VM is never a standby");
   }
-  Result<void> write_memory(std::uint64_t /*offset*/, std::string_view /*bytes*/) override {
-    return fail(Fault::internal, "a fake VM has no kernel");
+  Result<void> write_memory(std::uint64_t offset, std::string_view /*bytes*/) override {
+    if (offset != kBootIdOffset) return fail(Fault::internal, "the boot ID is elsewhere");
+    return world_->step("write the boot ID");
   }
   Result<void> reconnect() override { return {}; }
   Result<void> set_stopped(bool /*stopped*/) override { return {}; }
@@ -109,6 +129,10 @@ class World::Vm final : public vmm::Vm {
     if (call.kind == wire::Kind::hello) {
       say(TRY(wire::decode<wire::Hello>(call.payload)).nonce);
       return wire::encode(wire::Welcome{wire::kProtocolVersion});
+    }
+    if (call.kind == wire::Kind::read_file) {
+      const auto request = TRY(wire::decode<wire::ReadFile>(call.payload));
+      return wire::encode(wire::FileData{content_of_guest_file(request.location.path)});
     }
     if (call.kind == wire::Kind::quiesce)
       TRY(change("freeze", [](VmState& vm) { vm.guest.frozen = true; }));
