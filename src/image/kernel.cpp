@@ -8,8 +8,8 @@
 #include "base/io/file.h"
 #include "image/apt.h"
 #include "image/base_root.h"
-#include "image/bzimage.h"
-#include "image/kernel_modules.h"
+#include "image/kernel/bzimage.h"
+#include "image/kernel/kernel_modules.h"
 #include "jail/tool.h"
 
 namespace unclone::image {

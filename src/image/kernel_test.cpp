@@ -5,8 +5,8 @@
 #include <elf.h>
 
 #include "base/io/file.h"
-#include "image/bzimage.h"
-#include "image/compression.h"
+#include "image/kernel/bzimage.h"
+#include "image/kernel/compression.h"
 #include "support/testing.h"
 
 namespace unclone::image {

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/io/file.h"
-#include "image/initramfs.h"
+#include "image/kernel/initramfs.h"
 #include "vm/boot_id.h"
 #include "vm/files.h"
 #include "vmm/compatibility.h"

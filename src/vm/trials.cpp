@@ -3,7 +3,7 @@
 #include "base/digest.h"
 #include "base/io/file.h"
 #include "base/io/wait.h"
-#include "image/initramfs.h"
+#include "image/kernel/initramfs.h"
 #include "vm/guest.h"
 #include "vmm/processor.h"
 

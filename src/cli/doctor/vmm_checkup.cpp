@@ -5,7 +5,7 @@
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "cli/terminal.h"
-#include "image/bzimage.h"
+#include "image/kernel/bzimage.h"
 #include "vm/chosen_vmm.h"
 #include "vm/trials.h"
 #include "vmm/kernel_relocation.h"

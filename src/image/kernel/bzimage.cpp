@@ -1,10 +1,10 @@
-#include "image/bzimage.h"
+#include "image/kernel/bzimage.h"
 
 #include <elf.h>
 
 #include <cstring>
 
-#include "image/compression.h"
+#include "image/kernel/compression.h"
 
 namespace unclone::image {
 namespace {

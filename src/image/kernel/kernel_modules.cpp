@@ -1,12 +1,12 @@
-#include "image/kernel_modules.h"
+#include "image/kernel/kernel_modules.h"
 
 #include <algorithm>
 #include <map>
 
 #include "base/io/file.h"
 #include "base/text/text.h"
-#include "image/bzimage.h"
-#include "image/compression.h"
+#include "image/kernel/bzimage.h"
+#include "image/kernel/compression.h"
 
 namespace unclone::image {
 namespace {

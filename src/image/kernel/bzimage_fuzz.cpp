@@ -1,5 +1,5 @@
 // The headers of a kernel that an operator names.
-#include "image/bzimage.h"
+#include "image/kernel/bzimage.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string_view input(data, size);

@@ -1,4 +1,4 @@
-#include "image/compression.h"
+#include "image/kernel/compression.h"
 
 #include <archive.h>
 

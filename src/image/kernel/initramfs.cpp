@@ -1,4 +1,4 @@
-#include "image/initramfs.h"
+#include "image/kernel/initramfs.h"
 
 #include <archive.h>
 #include <archive_entry.h>
