@@ -75,8 +75,8 @@ Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& te
     TRY(sandbox::carry_on(vms.settings, guest));
     subject.panel_.native().ask(guest, "window 0 0 0");  // Stops the drawer.
   }
-  vms.progress(Tell::step,
-               "warning: bare clones of this template do not draw the same numbers, so "
+  vms.progress(Tell::warning,
+               "bare clones of this template do not draw the same numbers, so "
                "the probes of the kernel's generator have no control");
   return subject;
 }

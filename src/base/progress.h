@@ -7,8 +7,9 @@
 namespace unclone {
 
 enum class Tell : unsigned char {
-  step,    ///< A new stage of the job: worth a line that stays.
-  detail,  ///< A sign of life, which the next one may replace.
+  step,     ///< A new stage of the job: worth a line that stays.
+  detail,   ///< A sign of life, which the next one may replace.
+  warning,  ///< For someone who does not watch the job, too.
 };
 
 using Progress = std::function<void(Tell kind, std::string_view text)>;

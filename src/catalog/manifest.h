@@ -21,6 +21,7 @@ struct OnClone {
   std::vector<std::string> ready_arguments;
   /// Its init is systemd, which each clone has execute itself again.
   bool systemd = false;
+  bool refuse_cryptographic = false;
 
   bool restarts_anything() const { return systemd || !restarts.empty(); }
 };

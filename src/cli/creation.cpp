@@ -28,6 +28,8 @@ void SandboxFlags::declare_start(const Subcommand& command) {
   network.declare(command);
   secrets.declare(command);
   command.flag("--allow-secrets", allow_secrets, "Go on even if the snapshot holds a secret");
+  command.flag("--allow-uncovered", allow_uncovered,
+               "Go on even if the copies would share a cryptographic generator");
 }
 
 void SandboxFlags::declare(const Subcommand& command) {
@@ -44,6 +46,7 @@ Result<Json> SandboxFlags::to_body() const {
   body["secrets"] = TRY(secrets.to_json());
   body["network"] = network.to_json();
   if (allow_secrets) body["allow_secrets"] = true;
+  if (allow_uncovered) body["allow_uncovered"] = true;
   if (!identity.empty()) body["identity"] = identity;
   if (!ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", ttl));
   if (!on_expiry.empty()) body["on_expiry"] = on_expiry;
@@ -78,7 +81,6 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   // A create cannot be interrupted, so it must not be the one to wait for a bake.
   call.query = {{"node", arguments.node}, {"only_if_baked", "true"}};
   Result<Json> created = start_sandboxes(client, call);
-  if (created) tell_if_cold(*created);
   // The memory that is missing may be that of a bake which it can wait for.
   const bool unbaked = !created && created.error().fault == Fault::not_baked;
   if (created || (!unbaked && created.error().fault != Fault::no_memory)) return created;
@@ -86,13 +88,6 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   TRY(client.follow(call, show_log_line));
   call.query.resize(1);
   return start_sandboxes(client, call);
-}
-
-void tell_if_cold(const Json& sandbox) {
-  if (sandbox.value("cold", false) && sandbox.at("reason").is_string()) {
-    complain(fmt::format("sandbox {}: {}", sandbox.value("id", ""),
-                         printable(sandbox.value("reason", ""))));
-  }
 }
 
 Result<Json> environment_object(const std::vector<std::string>& entries) {

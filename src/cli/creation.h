@@ -31,6 +31,7 @@ struct SandboxFlags {
   std::vector<std::string> labels;
   SecretArguments secrets;
   bool allow_secrets = false;
+  bool allow_uncovered = false;
   EgressArguments network;
 };
 
@@ -50,9 +51,6 @@ struct CreateArguments {
 /// Shows the progress of a bake that the daemon must make first. A stop signal ends the wait for
 /// that, but not the bake, and not the create itself.
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments);
-
-/// Says on standard error what a sandbox has lost by a boot or a cold park, if anything.
-void tell_if_cold(const Json& sandbox);
 
 /// From "NAME=value". A bare name takes its value from our own environment, which keeps a secret
 /// off the command line.

@@ -30,7 +30,7 @@ Result<Json> see_through(const Client& client, ApiCall call) {
 
 Result<Json> start_sandboxes(const Client& client, const ApiCall& call) {
   TRY(check_interrupted());
-  return see_through(client, call);
+  return see_through(client, call).map(show_warnings);
 }
 
 Result<int> hand_over(const Client& client, const Json& started, bool as_json) {

@@ -62,8 +62,8 @@ void show_progress(Tell kind, std::string_view text) {
   winsize size{};
   const bool terminal = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 10;
   std::string output;
-  if (kind == Tell::step) {
-    output = fmt::format("unclone: {}\n", safe);
+  if (kind != Tell::detail) {
+    output = fmt::format("unclone: {}{}\n", kind == Tell::warning ? "warning: " : "", safe);
   } else if (terminal) {
     output = fmt::format("  {:.{}}", safe, size.ws_col - 4);
   } else if (time_since(line.last_printed) >= 10s) {
@@ -78,9 +78,17 @@ void show_progress(Tell kind, std::string_view text) {
 }
 
 Result<void> show_log_line(const api::Json& line) {
-  show_progress(line.value("type", "") == "step" ? Tell::step : Tell::detail,
-                line.value("text", ""));
+  const std::string type = line.value("type", "");
+  const Tell kind = type == "step" ? Tell::step : Tell::detail;
+  show_progress(type == "warning" ? Tell::warning : kind, line.value("text", ""));
   return {};
+}
+
+api::Json show_warnings(api::Json answer) {
+  if (!answer.contains("warnings")) return answer;
+  for (const api::Json& text : answer["warnings"])
+    show_progress(Tell::warning, text.get<std::string>());
+  return answer;
 }
 
 }  // namespace unclone::cli

@@ -19,5 +19,7 @@ void complain(std::string_view message);
 void show_progress(Tell kind, std::string_view text);
 /// The same for a line of a build's or a bake's log from the daemon.
 Result<void> show_log_line(const api::Json& line);
+/// Returns the daemon's answer as it is.
+api::Json show_warnings(api::Json answer);
 
 }  // namespace unclone::cli

@@ -119,7 +119,7 @@ Result<void> serve(const config::Config& config, bool detached) {
   const Fd lock = TRY(become_the_daemon(config));
   const Log log = TRY(Log::open(detached ? config.host.home / "daemon.log" : Path()));
   const Progress progress = [&](Tell kind, std::string_view text) {
-    if (kind == Tell::step) log.write(Level::info, text);
+    if (kind != Tell::detail) log.write(kind == Tell::step ? Level::info : Level::warning, text);
     if (const Progress& watcher = this_threads_progress()) watcher(kind, text);
   };
   const std::unique_ptr<Host> host = TRY(Host::open(config.host, progress));

@@ -163,7 +163,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(image::Layouts, bakes, rotate_after_ms, rotate_after_clones, per_tenant);
   PIN(image::Recipe, name, from, size, disk, environment, packages, copies, unused, starts, ready,
       ready_timeout_ms, is_public, pool, refuse_uncovered, layouts, allowed_secrets, egress, user,
-      directory, init, ready_arguments, steps, without_init);
+      directory, init, ready_arguments, steps, without_init, refuse_cryptographic);
   PIN(store::Pack, name, size);
   PIN(store::Chunk, name, pack, stored);
   PIN(store::Inventory, key_id, packs, chunks);
@@ -174,7 +174,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(store::Part, name, size, extents, windows);
   PIN(store::Record, kind, name, size, pieces, content);
   PIN(catalog::OnClone, restarts, ready, ready_timeout_ms, refuse_uncovered, ready_arguments,
-      systemd);
+      systemd, refuse_cryptographic);
   PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up,
       boot_id_offset);
   PIN(catalog::SecretHit, name, place, is_variable);

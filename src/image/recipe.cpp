@@ -112,9 +112,9 @@ constexpr std::array<std::string_view, 2> names_of(OnClone /*any*/) {
   return {"keep", "restart"};
 }
 
-enum class IfUncovered : std::uint8_t { warn, refuse };
-constexpr std::array<std::string_view, 2> names_of(IfUncovered /*any*/) {
-  return {"warn", "refuse"};
+enum class IfUncovered : std::uint8_t { warn, refuse_cryptographic, refuse };
+constexpr std::array<std::string_view, 3> names_of(IfUncovered /*any*/) {
+  return {"warn", "refuse_cryptographic", "refuse"};
 }
 
 template <auto kChoice>
@@ -316,7 +316,10 @@ Result<Recipe> parse_recipe(std::string_view text, const Path& file, const Recip
   Recipe recipe;
   TRY(table.read("name", recipe.name, parse_own_name));
   TRY(read_sharing(table, rights, recipe));
-  TRY(table.read("uncovered", recipe.refuse_uncovered, is_choice<IfUncovered::refuse>));
+  IfUncovered if_uncovered = IfUncovered::refuse_cryptographic;
+  TRY(table.read("uncovered", if_uncovered, parse_choice<IfUncovered>));
+  recipe.refuse_cryptographic = if_uncovered != IfUncovered::warn;
+  recipe.refuse_uncovered = if_uncovered == IfUncovered::refuse;
   TRY(read_layouts(table, recipe.layouts));
   TRY(table.read_list("allow_secrets", recipe.allowed_secrets, [](std::string_view entry) {
     return scan::check_allow_entry(entry).map([&] { return std::string(entry); });

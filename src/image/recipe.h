@@ -91,6 +91,9 @@ struct Recipe {
   std::vector<Step> steps;
   /// It does not take the init of its image or its parent.
   bool without_init = false;
+  /// No bake or fresh clone may have a cryptographic generator that is not renewed. It is false in
+  /// the templates of catalog 5, whose rebakes must not begin to fail.
+  bool refuse_cryptographic = false;
 };
 
 Recipe base_recipe();

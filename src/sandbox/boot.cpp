@@ -15,7 +15,8 @@ namespace unclone::sandbox {
 namespace {
 
 catalog::OnClone on_clone_of(const image::Recipe& recipe) {
-  catalog::OnClone on_clone{.refuse_uncovered = recipe.refuse_uncovered};
+  catalog::OnClone on_clone{.refuse_uncovered = recipe.refuse_uncovered,
+                            .refuse_cryptographic = recipe.refuse_cryptographic};
   std::ranges::copy_if(recipe.starts, std::back_inserter(on_clone.restarts),
                        &image::Start::restart);
   if (on_clone.restarts.empty()) return on_clone;

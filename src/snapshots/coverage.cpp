@@ -1,5 +1,7 @@
 #include "snapshots/coverage.h"
 
+#include <functional>
+
 #include "base/text/text.h"
 
 namespace unclone::snapshots {
@@ -66,6 +68,25 @@ Result<void> check_covered(const catalog::Manifest& manifest) {
       Fault::refused,
       "the template has uncovered = \"refuse\", and clones would share the generators of:{}",
       describe(manifest.uncovered));
+}
+
+Result<void> check_keys_differ(const catalog::Manifest& manifest, std::string_view way_on) {
+  std::vector<wire::Uncovered> processes = manifest.uncovered;
+  std::erase_if(processes, std::not_fn(&wire::Uncovered::is_cryptographic));
+  if (processes.empty() || !manifest.blueprint.on_clone.refuse_cryptographic) return {};
+  return fail(Fault::refused,
+              "clones would make the same keys and tokens, as a cryptographic generator cannot be "
+              "renewed; to accept that, {}:{}",
+              way_on, describe(processes));
+}
+
+std::vector<std::string> warnings_of(std::span<const wire::Uncovered> processes) {
+  std::vector<std::string> warnings;
+  for (const wire::Uncovered& process : processes) {
+    warnings.push_back(fmt::format("{} (PID {}) is not covered: {}; {}", process.program,
+                                   process.pid, reason_for(process), advice_for(process)));
+  }
+  return warnings;
 }
 
 }  // namespace unclone::snapshots

@@ -19,4 +19,11 @@ std::string describe(std::span<const wire::Uncovered> processes);
 /// Refuses a snapshot that has any, if its template says so.
 Result<void> check_covered(const catalog::Manifest& manifest);
 
+/// Refuses fresh clones that would share a cryptographic generator, unless its template allows
+/// that. `way_on` says how to have them all the same.
+Result<void> check_keys_differ(const catalog::Manifest& manifest, std::string_view way_on);
+
+/// One for each process.
+std::vector<std::string> warnings_of(std::span<const wire::Uncovered> processes);
+
 }  // namespace unclone::snapshots

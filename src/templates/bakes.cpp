@@ -172,8 +172,8 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   snapshots::Repository& repository = *repository_;
   vm::Factory& vms = *vms_;
   vms.progress(Tell::step, fmt::format("baking {}: booting and warming up", built_.name()));
-  const catalog::TemplateContent content =
-      TRY(sandbox::with_keys(repository.storage.store(), built_));
+  catalog::TemplateContent content = TRY(sandbox::with_keys(repository.storage.store(), built_));
+  if (built_.is_shipped()) content.recipe.refuse_cryptographic = true;
   // An error may quote what the template's processes printed.
   SecretMask mask{BuildSecrets()};
   for (const snapshots::IssuedValue& key :
@@ -184,6 +184,7 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   };
   snapshots::Snapshot snapshot = TRY(capture_warm(vms, content).map_error(masked));
   TRY(snapshots::check_covered(snapshot.manifest));
+  TRY(snapshots::check_keys_differ(snapshot.manifest, "set uncovered = \"warn\" in the template"));
   TRY(sandbox::require_clean(repository.layers, snapshot, built_.content.recipe.allowed_secrets));
   TRY(sandbox::note_template_keys(snapshot, content.recipe.environment));
   TRY(about("its snapshot does not restore", try_out(vms, snapshot).map_error(masked)));

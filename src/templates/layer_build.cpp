@@ -61,9 +61,8 @@ struct LayerBuild {
     }
     for (const std::string& name : searched) {
       if (scan::is_searchable(options.secrets.at(name).reveal())) continue;
-      options.progress(
-          Tell::step,
-          fmt::format("warning: the secret '{}' is too short to search the layer for", name));
+      options.progress(Tell::warning,
+                       fmt::format("the secret '{}' is too short to search the layer for", name));
     }
     return {};
   }

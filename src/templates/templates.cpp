@@ -125,12 +125,8 @@ Result<std::vector<SnapshotRecord>> bake_all(snapshots::Repository& repository, 
       options.progress(Tell::step, fmt::format("baking {}: booting and warming up", built.name()));
     snapshots.push_back(TRY(bakes.bake(pins)));
   }
-  if (const auto& uncovered = snapshots.front().manifest.uncovered; !uncovered.empty()) {
-    options.progress(Tell::step,
-                     "warning: these processes are not covered, so clones may share their "
-                     "generators:" +
-                         snapshots::describe(uncovered));
-  }
+  for (const std::string& warning : snapshots::warnings_of(snapshots.front().manifest.uncovered))
+    options.progress(Tell::warning, warning);
   return snapshots;
 }
 

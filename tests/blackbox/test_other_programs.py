@@ -213,7 +213,7 @@ def test_a_template_can_refuse_processes_that_are_not_covered(unclone):
 
     lenient = unclone.recipe(with_daemon("keep").replace("refuse", "warn"))
     assert (
-        "warning: these processes are not covered"
+        "is not covered"
         in unclone.attempt("template", "build", lenient).stderr
     )
     assert len({unclone("run", "keep", "--", "bash", "-c", ASK_DAEMON) for _ in range(2)}) == 1

@@ -160,6 +160,7 @@ export class Templates {
     const call = { method: "POST", path: "/templates", content, signal } as const;
     for await (const line of this.#connection.lines<BuildLine>(call)) {
       if (line.template) return line.template;
+      if (line.type === "warning") process.emitWarning(line.text ?? "", "UncloneWarning");
       if (line.text !== undefined) onLog?.(line.text);
     }
     throw new ConnectionLostError("the log ended before the build did");

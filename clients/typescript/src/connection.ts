@@ -63,7 +63,9 @@ export class Connection {
   }
 
   async json<T>(call: Call): Promise<T> {
-    return parseObject(await this.read(call)) as T;
+    const answer = parseObject(await this.read(call)) as T & { warnings?: string[] };
+    for (const text of answer.warnings ?? []) process.emitWarning(text, "UncloneWarning");
+    return answer;
   }
 
   /** All pages of a list. */

@@ -982,6 +982,7 @@ export interface components {
             /** @description A renewal failed, and the operator chose to let it run. */
             degraded: boolean;
             uncovered: components["schemas"]["Uncovered"];
+            warnings?: components["schemas"]["Warnings"];
             renewal: {
                 /** Format: date-time */
                 time: string;
@@ -1017,12 +1018,16 @@ export interface components {
             free_memory_mib: number;
             memory_limit_mib: number;
         };
+        /** @description What a client should show its user. Only in the answer to the call that gave rise to it. */
+        Warnings: string[];
         /** @description The processes whose generators no renewal reaches, as of the last capture; the first 100. */
         Uncovered: {
             pid: number;
             program: string;
             reason: string;
             advice: string;
+            /** @description Keys or tokens come from the generator. */
+            cryptographic: boolean;
         }[];
         Snapshot: {
             id: string;
@@ -1043,6 +1048,7 @@ export interface components {
             /** @description Its disk holds what was still in the guest's page cache. */
             flushed: boolean;
             uncovered: components["schemas"]["Uncovered"];
+            warnings?: components["schemas"]["Warnings"];
             policy: {
                 max_live: number | null;
                 max_restores: number | null;
@@ -1251,8 +1257,8 @@ export interface components {
         };
         BuildLine: {
             /** @enum {unknown} */
-            type: "step" | "output" | "template" | "error";
-            /** @description A stage of the build, or a line of its output. */
+            type: "step" | "output" | "warning" | "template" | "error";
+            /** @description A stage of the build, a line of its output, or a warning. */
             text?: string;
             template?: components["schemas"]["Template"];
             error?: components["schemas"]["Problem"];
@@ -1349,6 +1355,8 @@ export interface operations {
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
+                    /** @description Go on even if fresh copies would share a cryptographic generator. */
+                    allow_uncovered?: boolean;
                     network?: components["schemas"]["Network"];
                 };
             };
@@ -1541,6 +1549,8 @@ export interface operations {
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
+                    /** @description Go on even if fresh copies would share a cryptographic generator. */
+                    allow_uncovered?: boolean;
                     /** @description For each child, the secrets that are its own. The count follows from it. */
                     children?: {
                         secrets?: components["schemas"]["Secrets"];
@@ -1558,6 +1568,7 @@ export interface operations {
                 content: {
                     "application/json": {
                         items: components["schemas"]["Sandbox"][];
+                        warnings?: components["schemas"]["Warnings"];
                     };
                 };
             };

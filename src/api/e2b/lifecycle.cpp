@@ -22,13 +22,17 @@ Result<std::optional<Milliseconds>> read_timeout(const Fields& body) {
   return std::chrono::seconds(*seconds);
 }
 
-Result<catalog::IdentityMode> identity_in(std::span<const catalog::Label> metadata,
-                                          catalog::IdentityMode mode) {
+constexpr std::string_view kUncoveredKey = "unclone.uncovered";
+
+/// Metadata is the SDKs' one way to pass on options of ours.
+Result<void> read_own_keys(std::span<const catalog::Label> metadata,
+                           service::SandboxOptions& options) {
   for (const catalog::Label& label : metadata) {
     if (label.name == kIdentityKey)
-      mode = TRY(about(kIdentityKey, parse_choice<catalog::IdentityMode>(label.value)));
+      options.identity = TRY(about(kIdentityKey, parse_choice<catalog::IdentityMode>(label.value)));
+    if (label.name == kUncoveredKey) options.allow_uncovered = label.value == "allow";
   }
-  return mode;
+  return {};
 }
 
 /// What creates and forks both take. `inherited` is the metadata of a fork's parent.
@@ -36,12 +40,15 @@ Result<service::SandboxOptions> read_sandbox_options(
     const Fields& body, std::span<const catalog::Label> inherited = {}) {
   service::SandboxOptions options;
   options.labels = TRY(v1::read_labels(body, "metadata"));
+  constexpr std::array kOwnKeys = {kIdentityKey, kUncoveredKey};
   for (const catalog::Label& label : options.labels) {
     if (label.name.starts_with("unclone."))
-      TRY(v1::check_known("metadata key", label.name, {&kIdentityKey, 1}));
+      TRY(v1::check_known("metadata key", label.name, kOwnKeys));
+    if (label.name == kUncoveredKey && label.value != "allow")
+      return fail(Fault::invalid, "the one value of {} is allow", kUncoveredKey);
   }
-  options.identity = TRY(identity_in(inherited, options.identity));
-  options.identity = TRY(identity_in(options.labels, options.identity));
+  TRY(read_own_keys(inherited, options));
+  TRY(read_own_keys(options.labels, options));
   options.ttl = TRY(read_timeout(body)).value_or(kDefaultTimeout);
   options.resume_ttl = std::max(*options.ttl, kDefaultTimeout);
   return options;

@@ -26,7 +26,8 @@ Json uncovered_json(std::span<const wire::Uncovered> processes) {
     list.push_back({{"pid", process.pid},
                     {"program", process.program},
                     {"reason", snapshots::reason_for(process)},
-                    {"advice", snapshots::advice_for(process)}});
+                    {"advice", snapshots::advice_for(process)},
+                    {"cryptographic", process.is_cryptographic}});
   }
   return list;
 }
@@ -149,6 +150,37 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
                {"restores", shared ? Json() : Json(snapshot.restores)},
                {"descendants", holders}});
   return json;
+}
+
+std::vector<std::string> warnings_of(const SandboxRecord& sandbox) {
+  const catalog::SandboxDetails& details = sandbox.details;
+  if (details.cold && !details.reason.empty())
+    return {fmt::format("sandbox {}: {}", sandbox.id, details.reason)};
+  if (sandbox.state != catalog::State::running) return {};
+  // The others were told at the capture, and would be told again in each clone of a template.
+  std::vector<wire::Uncovered> processes = details.renewal.uncovered;
+  std::erase_if(processes, [](const wire::Uncovered& one) { return !one.is_cryptographic; });
+  return snapshots::warnings_of(processes);
+}
+
+std::vector<std::string> warnings_of(const SnapshotRecord& checkpoint) {
+  const catalog::Manifest& manifest = checkpoint.manifest;
+  std::vector<std::string> warnings = snapshots::warnings_of(manifest.uncovered);
+  if (manifest.cold && !manifest.flushed)
+    warnings.emplace_back(
+        "the guest could not flush its last writes, so the checkpoint may lack them");
+  for (const catalog::SecretHit& hit : manifest.secrets) {
+    if (hit.is_variable) continue;
+    warnings.push_back(
+        fmt::format("the secret '{}' is {}; a create from it needs --allow-secrets (allow_secrets)",
+                    hit.name, hit.place));
+  }
+  return warnings;
+}
+
+Json with_warnings(Json answer, const std::vector<std::string>& warnings) {
+  if (!warnings.empty()) answer["warnings"] = warnings;
+  return answer;
 }
 
 Result<std::vector<SnapshotRecord>> visible_snapshots(const Call& call) {

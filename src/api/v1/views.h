@@ -12,6 +12,11 @@ Json sandbox_json(const Call& call, const catalog::SandboxRecord& sandbox);
 Result<Json> full_sandbox_json(const Call& call, const catalog::SandboxRecord& sandbox);
 Result<Json> snapshot_json(const Call& call, const catalog::SnapshotRecord& snapshot);
 
+/// What the caller should show its user after a start or a park, and after a checkpoint.
+std::vector<std::string> warnings_of(const catalog::SandboxRecord& sandbox);
+std::vector<std::string> warnings_of(const catalog::SnapshotRecord& checkpoint);
+Json with_warnings(Json answer, const std::vector<std::string>& warnings);
+
 /// The caller's own snapshots, and the bakes of public templates.
 Result<std::vector<catalog::SnapshotRecord>> visible_snapshots(const Call& call);
 Result<catalog::SnapshotRecord> visible_snapshot(const Call& call, std::string_view id);

@@ -15,16 +15,8 @@ constexpr const char* kBootHelp = "Boot on the stored disk, without the memory";
 
 Result<Json> act_on(const std::string& id, const char* action, Json body = {},
                     const std::string& node = {}) {
-  return ask_daemon({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)});
-}
-
-/// `copy` is a sandbox or a snapshot.
-void warn_of_uncovered(const Json& copy) {
-  for (const Json& process : copy.value("uncovered", Json::array())) {
-    complain(fmt::format("warning: {} (PID {}) is not covered: {}; {}",
-                         process.value("program", ""), process.value("pid", 0),
-                         process.value("reason", ""), process.value("advice", "")));
-  }
+  return ask_daemon({"POST", {"sandboxes", id, action}, {{"node", node}}, std::move(body)})
+      .map(show_warnings);
 }
 
 Result<int> run_create(const CreateArguments& arguments) {
@@ -51,7 +43,6 @@ Result<int> run_fork(const ForkArguments& arguments) {
   const Client client = TRY(Client::connect());
   const Json children = TRY(
       start_sandboxes(client, {"POST", {"sandboxes", arguments.id, "fork"}, {}, body}))["items"];
-  if (!children.empty()) warn_of_uncovered(children.front());
   return hand_over(client, children, arguments.json);
 }
 
@@ -72,16 +63,7 @@ Result<int> run_checkpoint(const CheckpointArguments& arguments) {
                {"cold", arguments.cold}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
   if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
-  const Json snapshot = TRY(act_on(arguments.id, "checkpoint", body));
-  if (arguments.cold && !snapshot.value("flushed", false))
-    complain("warning: the guest could not flush its last writes, so the checkpoint may lack them");
-  warn_of_uncovered(snapshot);
-  for (const Json& hit : snapshot.value("secrets", Json::array())) {
-    if (hit.value("is_variable", false)) continue;
-    complain(fmt::format("warning: the secret '{}' is {}; a create from it needs --allow-secrets",
-                         hit.value("name", ""), hit.value("place", "")));
-  }
-  return print_item(snapshot, arguments.json);
+  return print_item(TRY(act_on(arguments.id, "checkpoint", body)), arguments.json);
 }
 
 struct TargetAndValue : Target {
@@ -101,15 +83,13 @@ struct ParkArguments : Target {
 };
 
 Result<int> run_park(const ParkArguments& arguments) {
-  tell_if_cold(TRY(act_on(arguments.id, "park", {{"cold", arguments.cold}})));
-  return kSuccess;
+  return finish(act_on(arguments.id, "park", {{"cold", arguments.cold}}));
 }
 
 Result<int> resume_or_roll_back(const SwitchArguments& arguments, const char* action, Json body) {
   body["secrets"] = TRY(arguments.secrets.to_json());
   body["cold"] = arguments.cold;
-  tell_if_cold(TRY(act_on(arguments.id, action, body, arguments.node)));
-  return kSuccess;
+  return finish(act_on(arguments.id, action, body, arguments.node));
 }
 
 Result<int> run_resume(const SwitchArguments& arguments) {

@@ -142,6 +142,10 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
     const Result<void> allowed = check_secrets(snapshot, request.options);
     return allowed ? allowed : events.tell_policy(planned, origin.id(), allowed);
   };
+  if (const Result<void> apart = check_generators(origin.manifest, request.options);
+      !apart && !request.cold) {
+    TRY(events.tell_policy(planned, origin.id(), apart));
+  }
   // Only its values can tell whether it holds no more than the sandbox is given.
   if (request.options.secrets.empty()) TRY(check({.manifest = origin.manifest}));
   TRY(plan_secrets(store, planned, request.options));

@@ -45,7 +45,9 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
   // The parent is paused in here, and runs again afterwards.
   Captured captured = TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::fork));
   const Vault vault = TRY(Vault::open(store, locked.record));
-  const Result<void> allowed = check_secrets(captured.snapshot, options, &vault, own_secrets);
+  const Result<void> allowed = check_generators(captured.snapshot.manifest, options).and_then([&] {
+    return check_secrets(captured.snapshot, options, &vault, own_secrets);
+  });
   if (!allowed) TRY(events.tell_policy(locked.record, locked.record.snapshot, allowed));
   TRY(share_large_patch(captured.snapshot, count));
 

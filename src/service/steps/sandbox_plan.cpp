@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "snapshots/coverage.h"
 #include "snapshots/secret_hits.h"
 
 namespace unclone::service {
@@ -61,6 +62,13 @@ Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptio
     }
   }
   return {};
+}
+
+Result<void> check_generators(const catalog::Manifest& origin, const SandboxOptions& options) {
+  if (options.identity != catalog::IdentityMode::fresh || options.allow_uncovered) return {};
+  return snapshots::check_keys_differ(
+      origin,
+      "give --allow-uncovered (allow_uncovered; for E2B, the metadata unclone.uncovered=allow)");
 }
 
 Result<void> plan_secrets(const store::Store& store, SandboxRecord& planned,

@@ -20,6 +20,8 @@ struct SandboxOptions {
   std::vector<SecretRequest> secrets;
   /// Goes on even if the snapshot holds a secret.
   bool allow_secrets = false;
+  /// Goes on even if the copies share a cryptographic generator.
+  bool allow_uncovered = false;
   /// Empty for those of the template, or of the sandbox that the snapshot was taken from.
   std::optional<net::Egress> egress;
   // As in catalog::SandboxDetails.
@@ -39,6 +41,9 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
 Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptions& options,
                            const Vault* parent = nullptr,
                            std::span<const std::vector<SecretRequest>> own_secrets = {});
+
+/// Refuses fresh copies that would share a cryptographic generator, unless the options allow that.
+Result<void> check_generators(const catalog::Manifest& origin, const SandboxOptions& options);
 
 /// Gives a planned sandbox the secrets and the environment that are asked for it.
 Result<void> plan_secrets(const store::Store& store, SandboxRecord& planned,

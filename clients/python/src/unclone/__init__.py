@@ -30,6 +30,7 @@ from unclone.errors import (
     UnauthenticatedError,
     UnavailableError,
     UncloneError,
+    UncloneWarning,
     UnreachableError,
 )
 from unclone.options import Secret
@@ -83,5 +84,6 @@ __all__ = [
     "UnavailableError",
     "Unclone",
     "UncloneError",
+    "UncloneWarning",
     "UnreachableError",
 ]

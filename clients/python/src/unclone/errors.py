@@ -6,6 +6,10 @@ if TYPE_CHECKING:
     from unclone.records import Result
 
 
+class UncloneWarning(UserWarning):
+    """A call has succeeded, but with something to know, such as a process that is not covered."""
+
+
 class UncloneError(Exception):
     """`status` is the HTTP status, if there was one, and `retry_after` is in seconds."""
 

@@ -62,6 +62,7 @@ class CloneOptions(TypedDict, total=False):
     ttl_seconds: float | None
     on_expiry: OnExpiry
     allow_secrets: bool
+    allow_uncovered: bool
     network: Network
 
 

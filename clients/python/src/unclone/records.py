@@ -58,6 +58,7 @@ class Uncovered:
     program: str
     reason: str
     advice: str
+    cryptographic: bool = False
 
 
 @dataclass(frozen=True)

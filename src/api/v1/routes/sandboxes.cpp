@@ -5,6 +5,7 @@
 #include "api/v1/secrets.h"
 #include "api/v1/streams/build_exchange.h"
 #include "api/v1/views.h"
+#include "snapshots/coverage.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -12,6 +13,13 @@ namespace {
 Result<Response> sandbox_response(const Call& call, const Result<catalog::SandboxRecord>& sandbox,
                                   unsigned status = 200) {
   return json_response(TRY(full_sandbox_json(call, TRY(sandbox))), status);
+}
+
+/// The answer to a call that starts or stops its VM.
+Result<Response> switch_response(const Call& call, const Result<catalog::SandboxRecord>& sandbox,
+                                 unsigned status = 200) {
+  Json json = TRY(full_sandbox_json(call, TRY(sandbox)));
+  return json_response(with_warnings(std::move(json), warnings_of(*sandbox)), status);
 }
 
 Result<bool> read_cold(const Fields& body) {
@@ -30,6 +38,7 @@ Result<service::SandboxOptions> read_sandbox_options(const Fields& body) {
   options.environment = TRY(body.environment("env"));
   options.secrets = TRY(read_secrets(body));
   options.allow_secrets = TRY(body.flag("allow_secrets")).value_or(false);
+  options.allow_uncovered = TRY(body.flag("allow_uncovered")).value_or(false);
   if (const auto rules = TRY(body.object("network", kEgressFields))) {
     options.egress = TRY(about("network", read_egress(*rules)));
   }
@@ -55,9 +64,9 @@ Result<Response> follow_bake(const Call& call, service::CreateRequest request) {
 }
 
 Result<Response> create_sandbox(const Call& call) {
-  const Fields body = TRY(
-      call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds", "on_expiry",
-                 "cpus", "memory_mib", "secrets", "allow_secrets", "network", "cold"}));
+  const Fields body = TRY(call.body({"template", "snapshot", "identity", "env", "labels",
+                                     "ttl_seconds", "on_expiry", "cpus", "memory_mib", "secrets",
+                                     "allow_secrets", "allow_uncovered", "network", "cold"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
@@ -76,7 +85,7 @@ Result<Response> create_sandbox(const Call& call) {
   if (TRY(call.flag("progress")) && bake_only && call.caller.rank == Rank::owner)
     return follow_bake(call, std::move(request));
   if (bake_only) return call.create.prepare(request).map([] { return Response(); });
-  return sandbox_response(call, call.create(request), 201);
+  return switch_response(call, call.create(request), 201);
 }
 
 Result<catalog::SandboxFilter> read_filter(const Call& call) {
@@ -142,7 +151,7 @@ Result<Response> fork_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const Fields body =
       TRY(call.body({"count", "identity", "env", "labels", "ttl_seconds", "on_expiry", "secrets",
-                     "allow_secrets", "children", "network"}));
+                     "allow_secrets", "allow_uncovered", "children", "network"}));
   const auto own_secrets = TRY(read_childrens_secrets(body));
   const std::int64_t count = TRY(body.number("count", 1, service::kLargestFork))
                                  .value_or(std::max<std::int64_t>(std::ssize(own_secrets), 1));
@@ -150,25 +159,26 @@ Result<Response> fork_sandbox(const Call& call) {
     return fail(Fault::invalid, "count is {}, but children has {} entries", count,
                 own_secrets.size());
   }
-  Json children = Json::array();
-  for (const catalog::SandboxRecord& child :
-       TRY(call.fork(id, count, TRY(read_sandbox_options(body)), own_secrets))) {
-    children.push_back(TRY(full_sandbox_json(call, child)));
-  }
-  return json_response({{"items", children}}, 201);
+  const std::vector<catalog::SandboxRecord> children =
+      TRY(call.fork(id, count, TRY(read_sandbox_options(body)), own_secrets));
+  Json json;
+  for (const catalog::SandboxRecord& child : children)
+    json["items"].push_back(TRY(full_sandbox_json(call, child)));
+  const auto& uncovered = children.front().details.renewal.uncovered;
+  return json_response(with_warnings(std::move(json), snapshots::warnings_of(uncovered)), 201);
 }
 
 Result<Response> park_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const bool cold = TRY(read_cold(TRY(call.body({"cold"}))));
-  return sandbox_response(call, call.park(id, {}, cold));
+  return switch_response(call, call.park(id, {}, cold));
 }
 
 Result<Response> resume_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(wanted_node(call, call.request));
   const Fields body = TRY(call.body({"secrets", "cold"}));
-  return sandbox_response(call, call.resume(id, TRY(read_switch_options(body))));
+  return switch_response(call, call.resume(id, TRY(read_switch_options(body))));
 }
 
 Result<Response> checkpoint_sandbox(const Call& call) {
@@ -185,7 +195,7 @@ Result<Response> checkpoint_sandbox(const Call& call) {
   const bool cold = TRY(read_cold(body));
   const catalog::SnapshotRecord mark =
       TRY(call.checkpoint(id, {.policy = policy, .ttl = ttl, .cold = cold}));
-  return json_response(TRY(snapshot_json(call, mark)), 201);
+  return json_response(with_warnings(TRY(snapshot_json(call, mark)), warnings_of(mark)), 201);
 }
 
 Result<Response> roll_back_sandbox(const Call& call) {
@@ -196,8 +206,8 @@ Result<Response> roll_back_sandbox(const Call& call) {
   const Fields body = TRY(call.body({"snapshot", "secrets", "cold"}));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
-  return sandbox_response(call, call.rollback(id, TRY(visible_snapshot(call, *snapshot)).id(),
-                                              TRY(read_switch_options(body))));
+  return switch_response(call, call.rollback(id, TRY(visible_snapshot(call, *snapshot)).id(),
+                                             TRY(read_switch_options(body))));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "api/v1/streams/build_exchange.h"
 
+#include <array>
+
 #include "api/v1/call.h"
 
 namespace unclone::api::v1 {
@@ -81,7 +83,8 @@ void BuildExchange::tell(const std::string& line) {
 
 Progress BuildExchange::progress() {
   return [this](Tell kind, std::string_view text) {
-    tell(to_text({{"type", kind == Tell::step ? "step" : "output"}, {"text", text}}));
+    constexpr std::array kTypes = {"step", "output", "warning"};
+    tell(to_text({{"type", kTypes.at(static_cast<std::size_t>(kind))}, {"text", text}}));
   };
 }
 

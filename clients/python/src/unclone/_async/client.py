@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+import warnings
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Self, Unpack
@@ -12,7 +13,7 @@ from unclone._async.sandbox import AsyncSandbox, snapshot_id
 from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._waiting import async_shielded
-from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
+from unclone.errors import ConnectionLostError, UncloneError, UncloneWarning, UnreachableError
 from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
@@ -146,6 +147,8 @@ class AsyncTemplates:
             async for line in lines:
                 if line["type"] == "template":
                     return decode(Template, line["template"])
+                if line["type"] == "warning":
+                    warnings.warn(line["text"], UncloneWarning, stacklevel=2)
                 if on_log and "text" in line:
                     on_log(line["text"])
         raise ConnectionLostError("the log ended before the build did")

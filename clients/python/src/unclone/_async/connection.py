@@ -1,6 +1,7 @@
 """Making calls: to the daemon over HTTP, and to the program `unclone`."""
 
 import socket
+import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from unclone.errors import (
     ProgramError,
     TooLargeError,
     UncloneError,
+    UncloneWarning,
     UnreachableError,
 )
 from unclone.records import decode
@@ -80,7 +82,10 @@ class AsyncConnection:
         return await self._persist(call, attempt)
 
     async def json(self, call: Call) -> Json:
-        return parse_object(await self.read(call))
+        answer = parse_object(await self.read(call))
+        for text in decode(list[str], answer.get("warnings", [])):
+            warnings.warn(text, UncloneWarning, stacklevel=1)
+        return answer
 
     async def items(self, call: Call) -> list[Json]:
         """All pages of a list."""

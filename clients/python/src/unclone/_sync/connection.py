@@ -2,6 +2,7 @@
 """Making calls: to the daemon over HTTP, and to the program `unclone`."""
 
 import socket
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from unclone.errors import (
     ProgramError,
     TooLargeError,
     UncloneError,
+    UncloneWarning,
     UnreachableError,
 )
 from unclone.records import decode
@@ -81,7 +83,10 @@ class Connection:
         return self._persist(call, attempt)
 
     def json(self, call: Call) -> Json:
-        return parse_object(self.read(call))
+        answer = parse_object(self.read(call))
+        for text in decode(list[str], answer.get("warnings", [])):
+            warnings.warn(text, UncloneWarning, stacklevel=1)
+        return answer
 
     def items(self, call: Call) -> list[Json]:
         """All pages of a list."""
