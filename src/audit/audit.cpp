@@ -33,7 +33,7 @@ Result<std::vector<Readings>> examine_clones(vm::Factory& vms, const Subject& or
 /// says that seven minutes have passed, which would flatter a control that sets the clock.
 Result<std::vector<std::vector<Readings>>> examine_modes(vm::Factory& vms,
                                                          const snapshots::Snapshot& origin,
-                                                         const Options& options) {
+                                                         const Options& options, Report& report) {
   std::map<sandbox::Workload, Subject> subjects;
   std::vector<std::vector<Readings>> readings(options.modes.size());
   for (std::size_t at = options.modes.size(); at-- > 0;) {
@@ -45,6 +45,9 @@ Result<std::vector<std::vector<Readings>>> examine_modes(vm::Factory& vms,
                        TRY(Subject::prepare(vms, origin, mode.captured, options.families,
                                             options.users_probes)));
     }
+    // This says why a family is shared, as in a version of its runtime that is not known.
+    if (!options.families.empty() && !mode.is_control())
+      subjects.at(mode.captured).add_uncovered(report.uncovered);
     vms.progress(Tell::step,
                  fmt::format("restoring {} clones in mode {}", options.clones, mode.name));
     readings[at] = TRY(examine_clones(vms, subjects.at(mode.captured), mode, options.clones));
@@ -80,10 +83,10 @@ Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Op
   TRY(pins.add_snapshot(baked.manifest));
   const snapshots::Snapshot origin = TRY(repository.storage.load(baked));
   const std::string backend = TRY(vms.vmm.get())->describe();
-  const auto readings = TRY(examine_modes(vms, origin, options));
-
   Report report{options.template_name, backend, options.clones, options.modes};
   report.uncovered = origin.manifest.uncovered;
+  const auto readings = TRY(examine_modes(vms, origin, options, report));
+
   const std::vector<Probe> own_probes = probes_with(options.families);
   for (const auto probes : {std::span(own_probes), std::span(options.users_probes)}) {
     for (const Probe& probe : probes) {

@@ -134,6 +134,11 @@ Readings Panel::ask_programs(const Guest& guest) {
   return readings;
 }
 
+bool is_in_every_audit(const wire::Uncovered& process) {
+  return process.program == "sshd" || process.program == "probes" ||
+         process.detail.find(fmt::format("{}/probes.", kFolder)) != std::string::npos;
+}
+
 Result<std::string> run_users_probe(const Guest& guest, const Probe& probe) {
   wire::StartProcess command = vm::shell_command(probe.about);
   command.timeout_ms = vm::kCallTimeout.count();

@@ -26,6 +26,9 @@ class Panel {
   std::vector<ProbeProgram> families_;
 };
 
+/// Whether it is one of the panel's own, which are named as they keep keys on purpose.
+bool is_in_every_audit(const wire::Uncovered& process);
+
 /// The reading is a digest of the command's output, which may be a secret.
 Result<std::string> run_users_probe(const vm::Guest& guest, const Probe& probe);
 

@@ -25,7 +25,7 @@ struct Report {
   std::vector<Row> rows;
   /// The probes whose runtime the template lacks.
   std::vector<std::string> absent;
-  /// The template's own processes that no renewal reaches.
+  /// The template's own processes that no renewal reaches. With families, also theirs.
   std::vector<wire::Uncovered> uncovered;
 
   /// Instead of `vmm`, if this is the audit of another platform. Only such a one has the rest.

@@ -81,6 +81,13 @@ Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& te
   return subject;
 }
 
+void Subject::add_uncovered(std::vector<wire::Uncovered>& known) const {
+  for (const wire::Uncovered& process : snapshot_.manifest.uncovered) {
+    const bool is_known = std::ranges::count(known, process.pid, &wire::Uncovered::pid) != 0;
+    if (!is_known && !is_in_every_audit(process)) known.push_back(process);
+  }
+}
+
 Result<void> Subject::capture(vm::Factory& vms, Guest& guest, Workload workload) {
   snapshot_ = TRY(sandbox::capture(vms, guest, {workload}));
   first_draw_ = TRY(draws_begun(snapshot_.patch, tag_));

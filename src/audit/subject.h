@@ -20,6 +20,9 @@ class Subject {
   /// Restores one clone, and captures that in turn. It runs on, and gives `parent` its readings.
   Result<Subject> fork(vm::Factory& vms, const Mode& mode, Readings& parent) const;
 
+  /// Adds the families' processes that the capture named.
+  void add_uncovered(std::vector<wire::Uncovered>& known) const;
+
  private:
   Result<void> capture(vm::Factory& vms, vm::Guest& guest, sandbox::Workload workload);
   Result<bool> shows_shared_generator(vm::Factory& vms) const;

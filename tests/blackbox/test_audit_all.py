@@ -11,8 +11,10 @@ CLONES = 2
 TABLE = (ROOT / "src/image/families.cpp").read_text()
 ENTRIES = re.findall(r'\{"(\w+)",\s+(secret|identity|statistical),', TABLE)
 NATURES = dict(ENTRIES)
-# In `post-resume` the kernel is reseeded and the clock is set, so only a program's own state repeats.
+# In `post-resume` the kernel is reseeded and the clock is set, so only programs' state repeats.
 CONTROLS = ["bare", "post-resume"]
+# These ask the kernel at each draw.
+FROM_THE_KERNEL = ["ruby_secure_random", "php_uniqid", "bash_srandom"]
 KEEPS = {
     "unclone": [],
     "fork": [],
@@ -34,6 +36,8 @@ def verdicts(done, probe):
 
 
 def expected(probe, mode):
+    if mode == "post-resume" and probe in FROM_THE_KERNEL:
+        return "unique"
     if mode in CONTROLS:
         return "shared"
     return "kept" if NATURES[probe] in KEEPS[mode] else "unique"
@@ -49,7 +53,8 @@ def test_each_probe_has_a_name_of_its_own_and_each_family_its_files():
 
 def test_a_template_is_audited_for_the_runtimes_that_it_has(unclone):
     modes = ["post-resume", "unclone"]
-    done = audit(unclone, modes, "--template", "base")
+    page = unclone.home.parent / "audit.html"
+    done = audit(unclone, modes, "--template", "base", "--html", page)
     report = AuditReport.parse(done.stdout)
     probed = NATURES.keys() & report.modes["unclone"].probes.keys()
     assert NATURES.keys() - probed == NATURES.keys() & set(report.skipped)
@@ -58,6 +63,7 @@ def test_a_template_is_audited_for_the_runtimes_that_it_has(unclone):
     for probe in probed:
         assert verdicts(done, probe) == {mode: expected(probe, mode) for mode in modes}, probe
     assert done.returncode == 0, done.stderr
+    assert re.findall("<li>.* is not covered.*", page.read_text()) == []
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +84,9 @@ def test_the_controls_share_it_and_each_mode_keeps_its_promise(whole_audit, prob
 
 @pytest.mark.slow
 def test_the_whole_audit_is_clean(whole_audit, with_runtimes):
-    done, _ = whole_audit
+    done, page = whole_audit
     assert done.returncode == 0, done.stderr
+    assert re.findall("<li>.* is not covered.*", page) == []
     assert json.loads(done.stdout)["template"] == "runtimes"
     assert with_runtimes.leftovers() == []
 
