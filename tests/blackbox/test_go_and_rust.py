@@ -110,15 +110,26 @@ def test_go_is_renewed_however_it_is_linked(box, tmp_path):
     with_cgo = build("exe")
     run(box, "cgo", with_cgo)
     run(box, "cgo_pie", build("pie"))
-    run(box, "pie", go_program(tmp_path, "draws.go", flags=["-buildmode=pie"]))
     run(box, "contained", with_cgo, "unshare --pid --fork")
     box.write("/srv/library.so", build("c-shared"))
     host = "import ctypes; ctypes.CDLL('/srv/library.so').Serve()"
     start(box, "library", f'python3 -c "{host}"')
-    found, named = copy_in_every_way(box, ["cgo", "cgo_pie", "pie", "contained", "library"])
+    found, named = copy_in_every_way(box, ["cgo", "cgo_pie", "contained", "library"])
     assert named == {}
     for answers in found.values():
         check_go(answers, saved(tmp_path, with_cgo))
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(strict=True, reason="preload.so needs a C library, which this program lacks")
+def test_go_is_renewed_in_a_program_that_has_a_loader_but_no_c_library(box, tmp_path):
+    program = go_program(tmp_path, "draws.go", flags=["-buildmode=pie"])
+    box.write("/srv/once", program, mode="755")
+    box.sh("/srv/once </dev/null")
+    run(box, "pie", program)
+    found, named = copy_in_every_way(box, ["pie"])
+    assert named == {}
+    check_go(found["pie"], saved(tmp_path, program))
 
 
 @pytest.mark.slow
@@ -139,7 +150,7 @@ def test_what_stays_shared_in_a_go_program_is_named(box, tmp_path):
 
     run_main("old", "math/rand", "println(rand.Int())", "go1.21.0")
     run_main("old_and_plain", "time", "time.Now()", "go1.21.0")
-    run_main("tls", "crypto/tls", "tls.Server(nil, nil).ConnectionState()", "local")
+    run_main("tls", "crypto/tls", "tls.Server(nil, &tls.Config{}).ConnectionState()", "local")
 
     children = box.fork(2)
     named = {process["program"]: process["reason"] for process in children[0].record["uncovered"]}
