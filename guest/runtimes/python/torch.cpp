@@ -99,8 +99,7 @@ void destroy(Generator* self) {
 }
 
 void set_current_seed(Generator* self, std::uint64_t seed) {
-  // manual_seed(initial_seed()) makes the system's seed the program's.
-  if (detach(self) && seed == seed_of(self)) std::ranges::replace(seeds_given_out, seed, 0);
+  detach(self);
   own.set_current_seed(self, seed);
 }
 
@@ -113,7 +112,10 @@ std::uint64_t seed_from_system(Generator* self) {
 }
 
 void* get_state(void* tensor, const Generator* self) {
-  if (const std::uint64_t seed = seed_of(self); is_unseeded(self) && !was_given_out(seed)) {
+  if (const std::uint64_t seed = seed_of(self); !is_unseeded(self)) {
+    // The program may have made a seed of the system's its own, as by manual_seed(initial_seed()).
+    std::ranges::replace(seeds_given_out, seed, 0);
+  } else if (!was_given_out(seed)) {
     const std::size_t turn = __atomic_fetch_add(&seeds_given_out_count, 1, __ATOMIC_RELAXED);
     seeds_given_out[turn % seeds_given_out.size()] = seed;
   }

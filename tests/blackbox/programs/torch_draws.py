@@ -51,6 +51,14 @@ def choose_the_systems_seed():
     borrow()
 
 
+def choose_an_earlier_seed():
+    seed = torch.seed()
+    borrow()
+    seven()
+    torch.manual_seed(seed)
+    borrow()
+
+
 def gauss():
     return torch.randn(1, dtype=torch.float64)
 
@@ -90,5 +98,6 @@ serve(
         "seeded_own": own_after(lambda own: (own.seed(), own.manual_seed(7))),
         "seeded_own_by_default": own_after(id),
         "chosen_initial_seed": after(choose_the_systems_seed),
+        "chosen_earlier_seed": after(choose_an_earlier_seed),
     }
 )
