@@ -46,6 +46,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"STORE_GLOBAL", kStore, kName},
     {"STORE_ATTR", kStoreAttribute, kName},
     {"STORE_S", kStoreItem},
+    {"BINARY_SUBSCR", kLoadItem},
+    {"BINARY_SLICE", kLoadItem},
+    {"BINARY_OP", kCombine},
     {"DELETE_FAST", kDelete, kLocal},
     {"DELETE_NAME", kDelete, kName},
     {"DELETE_GLOBAL", kDelete, kName},
@@ -80,6 +83,9 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"RAISE", kDrop},
     {"PRINT_EXPR", kDrop},
 });
+
+/// Among the operators of BINARY_OP, from 3.14 on.
+constexpr int kSubscript = 26;
 
 enum class Jump : std::uint8_t { kNone, kAbsolute, kForward, kBackward };
 
@@ -207,6 +213,7 @@ std::optional<Instruction> Bytecode::next() {
                    (jump == Jump::kBackward ? -found.argument : found.argument);
   }
   if (meaning.name == "ROT_TWO") found.argument = 2;
+  if (meaning.name == "BINARY_OP" && found.argument == kSubscript) found.action = kLoadItem;
   if (meaning.operand == kLocal) found.variable = local(found.argument);
   if (meaning.operand == kCell) found.variable = local(~found.argument);
   if (meaning.operand == kName || meaning.operand == kNameAndFlag) {

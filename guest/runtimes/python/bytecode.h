@@ -34,6 +34,8 @@ enum class Action : std::uint8_t {
   kLoadAttribute,
   kStoreAttribute,
   kStoreItem,
+  /// By an index, a slice or a key.
+  kLoadItem,
   kCompare,
   kCall,
   kMakeDict,
@@ -69,6 +71,7 @@ class Bytecode {
   bool mentions(const char* name) const;
 
   std::optional<Instruction> next();
+  void rewind() { at_ = 0; }
 
  private:
   Variable local(int number) const;

@@ -4,7 +4,12 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "python/raw_frame.h"
+
 #pragma weak PyFrame_GetLasti  // From 3.11 on.
+// From 3.12 on.
+// NOLINTNEXTLINE(readability-redundant-declaration)
+extern "C" __attribute__((weak)) PyObject* PyFrame_GetVar(PyFrameObject*, PyObject*);
 
 namespace unclone::runtimes {
 namespace {
@@ -145,6 +150,32 @@ Object package_of(const Object& frame) {
   PyObject* const standard = PySys_GetObject("stdlib_module_names");
   if (package && standard && PySequence_Contains(standard, package.get()) == 1) return Object();
   return package;
+}
+
+/// Asking for `f_locals` would copy all variables to a dict, where they would outlive a `del`.
+Object variable_of(const Object& frame, PyObject* name) {
+  auto* const record = reinterpret_cast<PyFrameObject*>(frame.get());
+  if (minor_version() >= 12) return Object(PyFrame_GetVar(record, name));
+  const Object code(reinterpret_cast<PyObject*>(PyFrame_GetCode(record)));
+  const std::array kinds = {code["co_varnames"], code["co_cellvars"], code["co_freevars"]};
+  PyObject* const* slot = RawFrame::variables_of(frame);
+  PyObject* value = nullptr;
+  bool is_cell = false;
+  for (const Object& names : kinds) {
+    if (!names) return Object();
+    for (Py_ssize_t at = 0; at < PyTuple_Size(names.get()); ++at) {
+      PyObject* const own = PyTuple_GetItem(names.get(), at);
+      is_cell |= own == name && &names != kinds.data();
+      // In 3.11, a parameter that is also a cell has one slot for both.
+      if (minor_version() == 11 && &names == &kinds[1] &&
+          PySequence_Contains(kinds[0].get(), own) == 1) {
+        continue;
+      }
+      if (own == name) value = *slot;
+      ++slot;
+    }
+  }
+  return is_cell ? Object::share(value)["cell_contents"] : Object::share(value);
 }
 
 const CallSite* known_call_site(std::uintptr_t instruction) {

@@ -65,6 +65,9 @@ inline PyObject* global_of(const Object& frame, PyObject* name) {
   return globals && name ? PyDict_GetItem(globals.get(), name) : nullptr;
 }
 
+/// A variable that is not global. Null, perhaps with an exception set, if it has no value.
+Object variable_of(const Object& frame, PyObject* name);
+
 /// The last part of a path. Null for null.
 Object file_name_in(const Object& path);
 

@@ -10,39 +10,42 @@ bool is_stopped = false;  // NOLINT(*-non-const-global-variables)
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-void before_draw(PyObject* size) {
+/// These are false if the program is to get an exception.
+bool before_draw(PyObject* size) {
   // The function itself will complain of a wrong size.
   const Py_ssize_t bytes = PyLong_Check(size) ? PyLong_AsSsize_t(size) : 0;
   if (bytes > 0) find_holder(bytes);
+  return forget_error();
 }
 
-void before_open(PyObject* given) {
-  if (PyLong_Check(given)) return;
+bool before_open(PyObject* given) {
+  if (PyLong_Check(given)) return true;
   // `__fspath__` is the program's code, and is left for the function itself to call.
   const bool is_plain = is_text(given) || PyBytes_Check(given);
-  if (!is_plain && ::strcmp(given->ob_type->tp_name, "PosixPath") != 0) return;
+  if (!is_plain && ::strcmp(given->ob_type->tp_name, "PosixPath") != 0) return true;
   const Object path(PyOS_FSPath(given));
-  if (!path) return;
+  // That is Python code, in which a signal's handler may have raised.
+  if (!path) return false;
   for (const char* const device : {"/dev/urandom", "/dev/random"}) {
     if (PyBytes_Check(path.get()) ? ::strcmp(PyBytes_AsString(path.get()), device) == 0
                                   : is_text(path.get(), device)) {
       find_holder(kWholeDevice);
     }
   }
+  return forget_error();
 }
 
 /// kWhich only tells the instances apart.
 template <char kWhich>
 PyObject* draw(PyObject* module, PyObject* size) {
-  if (!is_stopped) before_draw(size);
-  return forget_error() ? real<draw<kWhich>>(module, size) : nullptr;
+  return is_stopped || before_draw(size) ? real<draw<kWhich>>(module, size) : nullptr;
 }
 
-template <char kWhich, void (*kBefore)(PyObject*)>
+template <char kWhich, bool (*kBefore)(PyObject*)>
 PyObject* with_first(PyObject* module, PyObject* const* arguments, Py_ssize_t count,
                      PyObject* keywords) {
-  if (!is_stopped && (count > 0 || (keywords && PyTuple_Size(keywords) > 0))) kBefore(arguments[0]);
-  if (!forget_error()) return nullptr;
+  const bool has_first = count > 0 || (keywords && PyTuple_Size(keywords) > 0);
+  if (!is_stopped && has_first && !kBefore(arguments[0])) return nullptr;
   return real<with_first<kWhich, kBefore>>(module, arguments, count, keywords);
 }
 

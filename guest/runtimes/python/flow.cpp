@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <span>
+#include <string_view>
 
 namespace unclone::runtimes {
 namespace {
@@ -27,6 +29,8 @@ struct Value {
   Variable root;
   PyObject* owner = nullptr;
   PyObject* attribute = nullptr;
+
+  PyObject* name() const { return attribute ? attribute : root.name; }
 };
 
 /// What jumps bring to a position.
@@ -40,6 +44,11 @@ struct Label {
 constexpr std::array kAddingMethods = {"add",        "append",    "appendleft", "extend",
                                        "extendleft", "insert",    "put",        "put_nowait",
                                        "update",     "frombytes", "set",        "setdefault"};
+/// These may draw while they run, by going through a generator.
+constexpr std::array kGatheringMethods = {"extend", "extendleft", "update"};
+constexpr std::array kTakingMethods = {"pop", "popleft", "get_nowait", "read"};
+/// These keep nothing, and return only a count.
+constexpr std::array kSendingMethods = {"send", "sendall", "sendto", "write"};
 constexpr std::array kSeedingMethods = {"seed", "manual_seed"};
 
 int rank_of(const Place& place) {
@@ -52,26 +61,44 @@ int rank_of(const Place& place) {
 class Follower {
  public:
   /// `generator` is the function's name if it is a generator, and otherwise null.
-  Follower(Bytecode& code, std::span<Label> labels, PyObject* generator)
-      : code_(&code), labels_(labels), generator_(generator) {}
+  Follower(Bytecode& code, std::span<Label> labels, PyObject* generator, int call)
+      : code_(&code), labels_(labels), generator_(generator), call_(call) {}
 
-  Flow follow(int call) {
-    while (const std::optional<Instruction> instruction = code_->next()) {
-      arrive(labels_[instruction->begin]);
-      if (instruction->target) jump(*instruction, call);
-      run(*instruction);
-      if (instruction->begin <= call && call < instruction->end) peek(1).trace = Trace::kResult;
-    }
+  Flow follow() {
+    // A handler goes on in code that stands before it.
+    if (read_through()) read_through();
     const std::span found = std::span(places_).first(place_count_);
     if (found.empty()) return {std::nullopt, is_returned_};
     return {*std::ranges::max_element(found, {}, rank_of), is_returned_};
   }
 
  private:
+  static constexpr int kFirstDepth = 32;
+
   struct Traced {
     Variable variable;
     Trace trace = Trace::kNone;
   };
+
+  /// Whether the call is among the handlers that follow all other code.
+  bool read_through() {
+    bool is_in_handler = false;
+    code_->rewind();
+    depth_ = kFirstDepth;
+    while (const std::optional<Instruction> instruction = code_->next()) {
+      arrive(labels_[instruction->begin]);
+      if (instruction->target) jump(*instruction);
+      run(*instruction);
+      if (!is_the_call(*instruction)) continue;
+      peek(1).trace = Trace::kResult;
+      is_in_handler = is_among_handlers_;
+    }
+    return is_in_handler;
+  }
+
+  bool is_the_call(const Instruction& instruction) const {
+    return instruction.begin <= call_ && call_ < instruction.end;
+  }
 
   /// Handlers begin at a depth that is not known, and literals may be of any length.
   Value& peek(int down) {
@@ -104,7 +131,8 @@ class Follower {
     peek(1).trace = std::max(peek(1).trace, label.top);
   }
 
-  void jump(const Instruction& instruction, int call) {
+  void jump(const Instruction& instruction) {
+    PyObject* const measured = std::exchange(measured_, nullptr);
     const int target = *instruction.target;
     if (target < 0 || target >= code_->size()) return;
     Label& label = labels_[target];
@@ -112,10 +140,14 @@ class Follower {
       label.is_target = true;
       label.depth = depth_ + instruction.growth_at_target;
       if (instruction.growth_at_target == 0) label.top = std::max(label.top, peek(1).trace);
-    } else if (target <= call && !is_among_handlers_) {
+      if (instruction.begin < call_ && call_ < target) {
+        branch_end_ = target;
+        if (measured != nullptr) too_short_ = measured;
+      }
+    } else if (target <= call_ && !is_among_handlers_) {
       for (Place& place : std::span(places_).first(place_count_)) {
-        place.is_filled |=
-            !place.is_in_loop && label.begins_counting && place.kind == Kind::kCollection;
+        place.is_filled |= !place.is_in_loop && place.kind == Kind::kCollection &&
+                           (label.begins_counting || place.name == too_short_) && !has_records_;
         place.is_in_loop = true;
       }
     }
@@ -130,6 +162,14 @@ class Follower {
     auto* found = std::ranges::find(traced_, variable, &Traced::variable);
     if (found == traced_.end()) found = std::ranges::find(traced_, Variable{}, &Traced::variable);
     if (found != traced_.end()) *found = {variable, std::max(found->trace, trace)};
+  }
+
+  /// A generator keeps its variables between draws without any branch.
+  void take_from(PyObject* name, const Instruction& instruction) {
+    if (instruction.begin < branch_end_ && generator_ == nullptr) return;
+    for (Place& place : std::span(places_).first(place_count_)) {
+      place.is_drained |= place.name == name && !has_records_ && !has_keys_;
+    }
   }
 
   void add_place(Kind kind, const Variable& root, PyObject* name) {
@@ -160,6 +200,7 @@ class Follower {
   /// `path` is the last attribute on the way from `root` to the object that takes the result.
   void store_into(Kind kind, const Variable& root, PyObject* path, PyObject* name, Trace trace) {
     if (trace == Trace::kNone || root.name == nullptr) return;
+    has_records_ |= kind == Kind::kCollection && trace == Trace::kInside;
     if (path == nullptr && root.scope != Scope::kGlobal) {
       mark(root, kind == Kind::kMember ? Trace::kInside : trace);
     }
@@ -171,8 +212,16 @@ class Follower {
     // A null lies before or after the function.
     const bool is_first = count == 1 || peek(count).root.name || peek(count).attribute;
     const Value function = peek(is_first ? count : count - 1);
-    const Trace given = trace_of_top(count - (is_first ? 1 : 2));
     const auto is_named = [&](const char* name) { return is_text(function.attribute, name); };
+    const Trace given = is_the_call(instruction) && std::ranges::any_of(kGatheringMethods, is_named)
+                            ? Trace::kResult
+                            : trace_of_top(count - (is_first ? 1 : 2));
+    const bool is_sent = std::ranges::any_of(kSendingMethods, is_named);
+    const bool is_measured = is_text(function.root.name, "len");
+    if (is_measured) measured_ = peek(1).name();
+    if (std::ranges::any_of(kTakingMethods, is_named)) {
+      take_from(function.owner ? function.owner : function.root.name, instruction);
+    }
     // What was written to a file is gone, unless the writer goes back to it.
     if (std::ranges::any_of(kAddingMethods, is_named) ||
         (is_named("write") && code_->mentions("seek"))) {
@@ -183,12 +232,14 @@ class Follower {
       store_into(Kind::kMember, peek(3).root, peek(3).attribute, peek(3).attribute, peek(1).trace);
     } else if (function.attribute && !function.owner && is_text(function.root.name, "self")) {
       // Its own method may well keep a buffer.
-      if (given == Trace::kResult) add_place(Kind::kCollection, function.root, nullptr);
+      if (given == Trace::kResult && !is_sent) add_place(Kind::kCollection, function.root, nullptr);
     } else if (is_named("readinto")) {
       store_into(Kind::kMember, peek(1).root, peek(1).attribute, peek(1).attribute, function.trace);
     }
     Value result;
-    if (std::max(given, function.trace) == Trace::kResult) result.trace = Trace::kResult;
+    if (std::max(given, function.trace) == Trace::kResult && !is_sent && !is_measured) {
+      result.trace = Trace::kResult;
+    }
     result.is_range = is_text(function.root.name, "range");
     replace(instruction, result);
   }
@@ -233,10 +284,15 @@ class Follower {
         break;
       case Action::kStoreItem: {
         const Value& whole = peek(-growth - 1);
+        const Trace trace = std::max(top.trace, peek(-growth).trace);
+        has_keys_ |= trace != Trace::kNone;
         store_into(top.is_constant ? Kind::kMember : Kind::kCollection, whole.root, whole.attribute,
-                   whole.attribute, std::max(top.trace, peek(-growth).trace));
+                   whole.attribute, trace);
         break;
       }
+      case Action::kLoadItem:
+        take_from(peek(1 - growth).name(), instruction);
+        return combine(instruction);
       case Action::kCompare:
         return replace(instruction, {});
       case Action::kCall:
@@ -264,6 +320,7 @@ class Follower {
       case Action::kBeginHandler:
         // From 3.12 on, handlers follow all other code, and their jumps back to it make no loop.
         is_among_handlers_ = minor_version() >= 12;
+        if (is_among_handlers_) depth_ = kFirstDepth;
         peek(1) = {};
         break;
       case Action::kDrop:
@@ -278,10 +335,19 @@ class Follower {
   Bytecode* code_;
   std::span<Label> labels_;
   PyObject* generator_;
+  int call_;
+  /// Where the innermost branch that has the call ends.
+  int branch_end_ = INT_MAX;
+  /// What `len` was last asked of, and what it was asked of to decide on that branch.
+  PyObject* measured_ = nullptr;
+  PyObject* too_short_ = nullptr;
+  /// The result went into a collection as a record's field, or into a table. Neither is a pool.
+  bool has_records_ = false;
+  bool has_keys_ = false;
   bool is_among_handlers_ = false;
   bool is_returned_ = false;
   std::array<Value, 128> stack_;
-  int depth_ = 32;
+  int depth_ = kFirstDepth;
   std::array<Traced, 32> traced_;
   std::array<Place, 8> places_;
   std::size_t place_count_ = 0;
@@ -296,9 +362,15 @@ std::optional<Flow> follow_result(const Object& code, int call) {
   auto* const labels = static_cast<Label*>(::calloc(size, sizeof(Label)));
   if (labels == nullptr) return PyErr_NoMemory(), std::nullopt;
   const bool is_generator = (code["co_flags"].number() & CO_GENERATOR) != 0;
-  const Object generator = is_generator ? code["co_name"] : Object();
-  const Flow flow = Follower(bytecode, {labels, size}, generator.get()).follow(call);
+  const Object name = code["co_name"];
+  Flow flow =
+      Follower(bytecode, {labels, size}, is_generator ? name.get() : nullptr, call).follow();
   ::free(labels);
+  if (const char* const text = name ? PyUnicode_AsUTF8AndSize(name.get(), nullptr) : nullptr;
+      text && flow.place) {
+    const std::string_view words(text + ::strspn(text, "_"));
+    flow.place->is_drained |= words == "fill" || words.starts_with("refill");
+  }
   return flow;
 }
 

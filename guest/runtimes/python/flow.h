@@ -1,6 +1,6 @@
 // Where a function puts the result of one of its calls, or anything that it makes from the result.
 //
-// This reads the function once from top to bottom, so it sees no values and takes every branch.
+// This reads the function from top to bottom, so it sees no values and takes every branch.
 // Its answer only ever decides a warning.
 #pragma once
 
@@ -23,8 +23,10 @@ struct Place {
   PyObject* name = nullptr;
   /// One loop has both the call and the store.
   bool is_in_loop = false;
-  /// That loop only counts, and adds to a collection: it fills a pool.
+  /// That loop only counts, or goes on until the collection is long enough: it fills a pool.
   bool is_filled = false;
+  /// The function also takes from it in runs that do not draw, or is named for refilling it.
+  bool is_drained = false;
 };
 
 struct Flow {

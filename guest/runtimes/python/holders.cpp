@@ -12,6 +12,8 @@ namespace {
 
 /// More than any token needs.
 constexpr std::size_t kSmallestBuffer = 128;
+/// More than a usual token, which is enough where the code also takes from the place bit by bit.
+constexpr std::size_t kSmallestPool = 33;
 /// A small value that more objects than this have got is the ID of a request or a record.
 constexpr unsigned kMostOwners = 3;
 constexpr int kMostCallers = 16;
@@ -32,10 +34,15 @@ void add_package(PyObject* package, PyObject*& set, PyObject* other) {
       .release();
 }
 
+std::size_t smallest_buffer_in(const Place& place) {
+  return place.is_drained ? kSmallestPool : kSmallestBuffer;
+}
+
 /// Whether a draw that arrives at this call could change no note.
-bool is_settled(const CallSite& site, bool is_large) {
+bool is_settled(const CallSite& site, std::size_t size) {
   const std::optional<Place>& place = site.flow.place;
   if (!place || site.keeping.is_final) return true;
+  const bool is_large = size >= smallest_buffer_in(*place);
   if (!is_large && place->is_in_loop && !place->is_filled) return true;
   if (site.keeping.runs <= kMostOwners) return false;
   const bool is_local = place->kind == Place::Kind::kVariable && place->root.scope == Scope::kLocal;
@@ -47,11 +54,11 @@ bool goes_to_caller(const CallSite& site) {
 }
 
 /// The same for all callers. Nearly every draw ends here.
-bool are_callers_settled(bool is_large) {
+bool are_callers_settled(std::size_t size) {
   bool has_drawer = false;
   for (RawFrame frame = RawFrame::running(); frame; frame = frame.caller()) {
     const CallSite* const site = known_call_site(frame.instruction());
-    if (site == nullptr || !is_settled(*site, is_large)) return false;
+    if (site == nullptr || !is_settled(*site, size)) return false;
     if (site->package && !std::exchange(has_drawer, true) && !site->has_drawn) return false;
     if (!goes_to_caller(*site)) return true;
   }
@@ -68,15 +75,14 @@ class Store {
         frame_(&frame),
         drawer_(drawer) {}
 
-  /// `is_buffer` is for one of any size.
-  void judge(std::size_t size, bool is_buffer) {
-    const bool is_large = is_buffer || size >= kSmallestBuffer;
-    if (is_settled(*site_, is_large)) return;
+  void judge(std::size_t size) {
+    if (is_settled(*site_, size)) return;
     const Object belongings = belongings_of(*frame_);
     count_run(belongings);
-    keeping_->bytes += is_large ? kSmallestBuffer : size;
-    const bool is_pool = keeping_->bytes >= kSmallestBuffer;
-    if (keeping_->judged_bytes >= (is_pool ? kSmallestBuffer : 1)) return;
+    keeping_->bytes += std::min(size, kSmallestBuffer);
+    const std::size_t smallest = smallest_buffer_in(*place_);
+    const bool is_pool = keeping_->bytes >= smallest;
+    if (keeping_->judged_bytes >= (is_pool ? smallest : 1)) return;
     keeping_->judged_bytes = keeping_->bytes;
 
     keeping_->has_kept_buffer |= is_pool;
@@ -147,8 +153,7 @@ class Store {
 
   /// Null if the variable has no value yet.
   Object owner() const {
-    const Object variables = (*frame_)["f_locals"];
-    Object found(variables ? PyObject_GetItem(variables.get(), place_->root.name) : nullptr);
+    Object found = variable_of(*frame_, place_->root.name);
     if (!found) PyErr_Clear();
     return found;
   }
@@ -181,10 +186,7 @@ class Store {
   PyObject* drawer_;
 };
 
-}  // namespace
-
-void find_holder(std::size_t size) {
-  if (are_callers_settled(size == kWholeDevice || size >= kSmallestBuffer)) return;
+void ask_callers(std::size_t size) {
   PyObject* drawer = nullptr;
   Object frame = running_frame();
   for (int callers = 0; frame && callers < kMostCallers; ++callers) {
@@ -197,14 +199,26 @@ void find_holder(std::size_t size) {
     }
     if (const std::optional<Place>& place = site->flow.place) {
       // How much will be read from a device is not known. Its opener is given the worst case.
+      const bool is_buffer = size == kWholeDevice && !place->is_in_loop &&
+                             (is_drawer || place->kind != Place::Kind::kCollection);
       Store(*site, frame, drawer)
-          .judge(std::max<std::size_t>(size, 1),
-                 size == kWholeDevice && !place->is_in_loop &&
-                     (is_drawer || place->kind != Place::Kind::kCollection));
+          .judge(is_buffer ? kSmallestBuffer : std::max<std::size_t>(size, 1));
     }
     if (!goes_to_caller(*site) || PyErr_Occurred()) return;
     frame = caller_of(frame);
   }
+}
+
+}  // namespace
+
+void find_holder(std::size_t size) {
+  if (are_callers_settled(size == kWholeDevice ? kSmallestBuffer : size)) return;
+  // Asking can run the program's hooks for imports and audits, and those may draw.
+  static const PyThreadState* asking = nullptr;
+  const PyThreadState* const own = PyThreadState_Get();
+  if (std::exchange(asking, own) == own) return;
+  ask_callers(size);
+  if (asking == own) asking = nullptr;
 }
 
 void suspect_holder() {

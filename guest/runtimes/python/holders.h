@@ -6,7 +6,7 @@
 //
 // A buffer is noted wherever it is stored. A small value is noted only if it looks like one value
 // for the whole process. The ID of a request does not: it is stored again and again, or among
-// others.
+// others. A small pool differs from that in how the code takes from it.
 #pragma once
 
 #include <cstddef>

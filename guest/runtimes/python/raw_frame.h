@@ -21,6 +21,13 @@ class RawFrame {
     return RawFrame(field(field(thread, 56), minor_version() == 11 ? 8 : 0));
   }
 
+  /// Only for 3.10 and 3.11, which have no function that reads one variable.
+  static PyObject* const* variables_of(const Object& frame) {
+    const char* const object = reinterpret_cast<char*>(frame.get());
+    return reinterpret_cast<PyObject* const*>(minor_version() == 10 ? object + 352
+                                                                    : field(object, 24) + 72);
+  }
+
   explicit operator bool() const { return frame_ != nullptr; }
   /// An address in a code object, unless the frame only marks a call from C.
   std::uintptr_t instruction() const { return reinterpret_cast<std::uintptr_t>(field(frame_, 56)); }
