@@ -135,7 +135,7 @@ Readings Panel::ask_programs(const Guest& guest) {
 }
 
 bool is_in_every_audit(const wire::Uncovered& process) {
-  return process.program == "sshd" || process.program == "probes" ||
+  return process.program == "probes" ||
          process.detail.find(fmt::format("{}/probes.", kFolder)) != std::string::npos;
 }
 

@@ -334,6 +334,7 @@ def test_bad_input_names_its_cause(shared, http):
         "up to 256 bytes": {"metadata": {"a": "b" * 257}},
         "fresh": {"metadata": {"unclone.identity": "new"}},
         "did you mean 'unclone.identity'": {"metadata": {"unclone.identiy": "fresh"}},
+        "is allow": {"metadata": {"unclone.uncovered": "yes"}},
         "envVars": {"envVars": {"A=": "b"}},
         "memoryMB": {"memoryMB": 1},
     }
