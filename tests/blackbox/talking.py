@@ -52,6 +52,6 @@ def keys_of(answer, *prefixes):
 
 def uncovered(box):
     """What a capture says now, as the reason for each program."""
-    [child] = box.fork()
+    [child] = box.fork(allow_uncovered=True)
     child.remove()
     return {process["program"]: process["reason"] for process in child.record["uncovered"]}

@@ -9,6 +9,7 @@ from harness import ROOT, eventually
 from talking import PROGRAMS, ask, start, uncovered
 
 CC = ["cc", "-Wall", "-Wextra", "-Werror", "-O2", f"-I{ROOT}/guest/runtimes/include"]
+HOLDER = """perl -e 'open U, "/dev/urandom"; read U, $key, 8; $| = 1; print "0\\n"; sleep'"""
 BUILDS = {
     "nonces": [*CC, "-static", ROOT / "examples/nonces.c"],
     "ranges": [*CC, "-static", PROGRAMS / "ranges.c"],
@@ -125,25 +126,18 @@ def test_a_clone_whose_hook_fails_is_never_handed_out(own_unclone, script, cause
 def test_each_process_that_is_not_covered_is_named_with_its_reason(unclone, box, built):
     for name in ("dice", "plain_rust", "nonces", "tokens"):
         built(box, name)
-    start(box, "perl", "perl -e '$| = 1; print \"0\\n\"; sleep'")
-    start(box, "bash", "bash -c 'echo 0; read -r line; echo'")
-    box.start(["sh", "-c", "sleep 1000"])
-    box.start(["dd", "if=/run/bash.out"])
+    start(box, "perl", HOLDER)
     box.sh("mv /etc/ld.so.preload /etc/kept")
     start(box, "python", "python3 -c 'print(0, flush=True); input()'")
     box.sh("mv /etc/kept /etc/ld.so.preload")
 
     done = unclone.attempt("fork", box.id)
     for shown in (done.stdout.decode().strip(), box.id):
-        assert {p["program"]: p["reason"] for p in unclone.json("inspect", shown)["uncovered"]} == {
-            "dice": "there is no hook for Go's generators",
-            "plain_rust": "there is no hook for Rust's generators",
-            "perl": "there is no hook for Perl's generators",
-            "bash": "a shell's $RANDOM and $$ are the same in every clone",
-            "dd": "nothing is known of its generators",
-            "python3.11": "it runs Python without Unclone's hook",
-        }
-    assert done.stderr.count("is not covered") == 6
+        named = {p["program"]: p["reason"] for p in unclone.json("inspect", shown)["uncovered"]}
+        assert named.keys() == {"perl", "python3.11"}
+        assert "may still hold" in named["perl"]
+        assert "without Unclone's hooks" in named["python3.11"]
+    assert done.stderr.count("is not covered") == 2
     assert 'on_clone = "restart"' in done.stderr
 
 
@@ -172,7 +166,7 @@ def test_a_runtime_that_a_hook_does_not_recognise_runs_unchanged_and_is_reported
     assert start(box, "node", "node --experimental-policy=/srv/policy.json /srv/app.js") == "42"
     assert uncovered(box) == {
         "python3.11": "this version of numpy is not recognised",
-        "node": "its options forbid Node to load the hook",
+        "node": "Node's generators are not renewed in it; its options forbid Node to load the hook",
     }
 
 
@@ -187,7 +181,8 @@ def test_a_program_built_with_address_sanitizer_runs(box, tmp_path):
     assert len(box.sh("LD_LIBRARY_PATH=/srv /srv/a")) == 24
 
 
-DAEMON = r"""perl -MIO::Socket::INET -e '$own = rand; exit if fork;
+DAEMON = r"""perl -MIO::Socket::INET -e 'open U, "/dev/urandom"; read U, $own, 8;
+  $own = unpack "H*", $own; exit if fork;
   $s = IO::Socket::INET->new(LocalAddr => "127.0.0.1:7000", Listen => 5, ReuseAddr => 1) or die;
   while ($c = $s->accept) { print $c "$own$ENV{MARK}\n"; close $c }'"""
 ASK_DAEMON = "cat </dev/tcp/127.0.0.1/7000"
@@ -209,7 +204,7 @@ def with_daemon(on_clone, more=""):
 def test_a_template_can_refuse_processes_that_are_not_covered(unclone):
     refusal = unclone.fails(2, "template", "build", unclone.recipe(with_daemon("keep")))
     assert 'uncovered = "refuse"' in refusal
-    assert "there is no hook for Perl's generators" in refusal
+    assert "perl (PID" in refusal
 
     lenient = unclone.recipe(with_daemon("keep").replace("refuse", "warn"))
     assert (
@@ -245,9 +240,9 @@ def test_each_clone_gets_a_new_process_that_is_ready_before_the_claim(unclone, a
     unclone("template", "rm", "restart")
 
     # The choice outlives the template. It stops copies, and not a park.
-    start(box, "bash", "bash -c 'echo 0; read -r line; echo'")
+    start(box, "holder", HOLDER)
     for action in ("fork", "checkpoint"):
-        assert "bash (PID" in box.refuses("409 policy_refused", action)
+        assert "perl (PID" in box.refuses("409 policy_refused", action)
     box.do("park")
 
 

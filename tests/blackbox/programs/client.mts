@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { createReadStream, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { Readable } from "node:stream";
@@ -144,6 +145,17 @@ test("checkpoints, policies, parks and secrets", async () => {
   await assert.rejects(sandbox.filesystem.stat("/tmp/later"), unclone.NotFoundError);
   assert.deepEqual((await client.snapshots.get(mark)).descendants, [sandbox.id]);
   await client.snapshots.remove(mark);
+});
+
+test("the daemon's warnings are shown", async () => {
+  const [child] = await sandbox.fork();
+  await child.exec(`perl -e 'open U, "/dev/urandom"; read U, $key, 8; fork or sleep' >&- 2>&-`);
+  const heard = once(process, "warning");
+  const [grandchild] = await child.fork();
+  const [warning] = (await heard) as Error[];
+  assert.equal(warning.name, "UncloneWarning");
+  assert.match(warning.message, /^perl \(PID \d+\) is not covered/);
+  await Promise.all([child.remove(), grandchild.remove()]);
 });
 
 test("null is no limit, and NaN is a mistake", async () => {
