@@ -13,7 +13,8 @@ namespace {
 using notes::DrawTable;
 
 /// They keep only the keys of hash tables or of an allocator, or use what they draw at once. The
-/// JDK's draw for Java's generators, which are judged as a whole. sshd starts afresh for each connection.
+/// JDK's draw for Java's generators, which are judged as a whole. sshd starts afresh for each
+/// connection.
 constexpr auto kKeepNoGenerator = std::to_array<std::string_view>(
     {"ld-musl-", "libc-2.", "libc.so", "libcrypt.so", "libexpat", "libjansson", "libjava.so",
      "libjson-c", "libjvm.so", "libmimalloc", "libnio.so", "libsodium", "libsystemd", "libudev.so",

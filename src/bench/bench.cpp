@@ -2,9 +2,7 @@
 
 #include <thread>
 
-#include "bench/hooks.h"
 #include "bench/parts.h"
-#include "bench/search.h"
 #include "templates/bakes.h"
 #include "templates/templates.h"
 #include "vmm/processor.h"
@@ -21,9 +19,8 @@ Result<void> measure_parts(daemon::Host& host, const catalog::Template& built,
     const snapshots::Snapshot bare = TRY(measure_restores(plan));
     if (wanted(Part::service)) TRY(measure_service(plan, bare));
   }
-  if (wanted(Part::hooks))
-    TRY(measure_hooks(host, TRY(host.repository.storage.load(baked)), options.rounds, report));
-  if (wanted(Part::search)) TRY(measure_search(host, options.rounds, report));
+  if (wanted(Part::hooks)) TRY(measure_hooks(plan, TRY(plan.repository.storage.load(baked))));
+  if (wanted(Part::search)) TRY(measure_search(plan));
   if (wanted(Part::store)) TRY(measure_store(plan));
   if (wanted(Part::image)) TRY(measure_large_image(plan));
   if (wanted(Part::catalog)) TRY(measure_catalog(plan));

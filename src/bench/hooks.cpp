@@ -1,9 +1,8 @@
-#include "bench/hooks.h"
-
 #include <array>
 #include <charconv>
 
 #include "base/text/text.h"
+#include "bench/parts.h"
 #include "image/embedded.h"
 #include "sandbox/launch.h"
 #include "vm/command.h"
@@ -47,12 +46,12 @@ bool record_samples(std::string_view lines, const std::string& figure, std::stri
 
 }  // namespace
 
-Result<void> measure_hooks(daemon::Host& host, const snapshots::Snapshot& snapshot,
-                           std::size_t rounds, Report& report) {
+Result<void> measure_hooks(const Plan& plan, const snapshots::Snapshot& snapshot) {
+  Report& report = plan.report;
   constexpr std::size_t kMostRounds = 1000;
-  rounds = std::min(rounds, kMostRounds);
-  host.vms.progress(Tell::step, "programs with and without the hooks, in turns");
-  const vm::Guest guest = TRY(sandbox::launch_and_run(host.vms, snapshot)).guest;
+  const std::size_t rounds = std::min(plan.rounds, kMostRounds);
+  plan.vms.progress(Tell::step, "programs with and without the hooks, in turns");
+  const vm::Guest guest = TRY(sandbox::launch_and_run(plan.vms, snapshot)).guest;
   TRY(vm::put_bytes(guest, "/run/hook_costs.py", embedded::hook_costs(), 0644));
   TRY(vm::put_bytes(guest, "/run/libc_costs", embedded::libc_costs(), 0755));
   TRY(about("the hooks' cost",
@@ -67,7 +66,7 @@ Result<void> measure_hooks(daemon::Host& host, const snapshots::Snapshot& snapsh
           record_samples(lines, baseline, costs.unit, report)) {
         report.compare(figure + "_vs_unhooked", figure, baseline, costs.target);
       } else {
-        host.vms.progress(Tell::step, figure + " is skipped, as the template lacks its program");
+        plan.vms.progress(Tell::step, figure + " is skipped, as the template lacks its program");
       }
     }
   }

@@ -27,6 +27,11 @@ inline Result<vm::Guest> restore_bare(vm::Factory& vms, const snapshots::Snapsho
 Result<snapshots::Snapshot> measure_restores(const Plan& plan);
 /// The daemon's operations, run on a home of their own: creates, the pool, forks and admission.
 Result<void> measure_service(const Plan& plan, const snapshots::Snapshot& bare);
+/// What the hooks in guests' programs cost, against the same programs without them.
+Result<void> measure_hooks(const Plan& plan, const snapshots::Snapshot& snapshot);
+/// What the search for generators adds to the fork of a sandbox with a large heap. It is always in
+/// the template `runtimes`, which has the programs.
+Result<void> measure_search(const Plan& plan);
 /// Storing, loading and scanning a snapshot, against the usual tools on the same bytes.
 Result<void> measure_store(const Plan& plan);
 /// Whether a clone's cost grows with the size of its image. Needs 4 GiB of disk for a moment.

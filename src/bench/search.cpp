@@ -3,8 +3,6 @@
 // The two sides' terms differ, both times against the search. Its time is all that the agent takes
 // to make ready for a capture, which includes the freeze and the look at every other process. And
 // the first search is set against a fork that has the advantage of what that search has read.
-#include "bench/search.h"
-
 #include "bench/first_output.h"
 #include "bench/rig.h"
 #include "image/runtimes_template.h"
@@ -39,8 +37,9 @@ Result<Clock::duration> time_search(const config::Settings& settings, vm::Guest&
               snapshots::describe(snapshots::tidy_report(std::move(quiesced.uncovered))));
 }
 
-Result<void> sample_search(Rig& rig, const std::string& language, Report& report) {
-  const config::Settings& settings = rig.host().vms.settings;
+Result<void> sample_search(const Plan& plan, Rig& rig, const std::string& language) {
+  const config::Settings& settings = plan.vms.settings;
+  Report& report = plan.report;
   const SandboxId parent = TRY(rig.create(kHeap + (kHeap / 2)));
   TRY(fill_heap(rig.guest(parent), language));
   const Clock::duration first = TRY(time_search(settings, rig.guest(parent)));
@@ -62,18 +61,18 @@ Result<void> sample_search(Rig& rig, const std::string& language, Report& report
 
 }  // namespace
 
-Result<void> measure_search(daemon::Host& host, std::size_t rounds, Report& report) {
+Result<void> measure_search(const Plan& plan) {
   const catalog::Template built = TRY(templates::get_template(
-      host.repository, host.vms, catalog::kOwner, std::string(image::kRuntimesTemplate)));
-  const WorkFolder folder = TRY(host.repository.settings.make_work_folder());
-  const std::unique_ptr<Rig> rig = TRY(Rig::open(host, built, folder));
+      plan.repository, plan.vms, catalog::kOwner, std::string(image::kRuntimesTemplate)));
+  const std::unique_ptr<Rig> rig =
+      TRY(Rig::open({plan.repository, plan.vms, built, plan.rounds, plan.report}));
   for (const std::string language : {"go", "rust"}) {
-    host.vms.progress(Tell::step, "forks of a sandbox with 1 GiB of heap in probe-" + language);
-    for (std::size_t round = 0; round < rounds; round += 10)
-      TRY(sample_search(*rig, language, report));
+    plan.vms.progress(Tell::step, "forks of a sandbox with 1 GiB of heap in probe-" + language);
+    for (std::size_t round = 0; round < plan.rounds; round += 10)
+      TRY(sample_search(plan, *rig, language));
     for (const std::string_view turn : {"first", "again"}) {
       const std::string figure = fmt::format("{}_fork_{}", language, turn);
-      report.compare(figure + "_vs_unsearched", figure, figure + "_unsearched", 1.1);
+      plan.report.compare(figure + "_vs_unsearched", figure, figure + "_unsearched", 1.1);
     }
   }
   return {};
