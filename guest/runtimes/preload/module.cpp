@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 
+#pragma weak _dl_find_object
 #pragma weak dlerror
 #pragma weak dlopen
 #pragma weak dlsym
@@ -22,6 +24,23 @@ namespace {
 std::span<char> memory_of(const dl_phdr_info& module, const Elf64_Phdr& segment) {
   // NOLINTNEXTLINE(*-int-to-ptr)
   return {reinterpret_cast<char*>(module.dlpi_addr + segment.p_vaddr), segment.p_memsz};
+}
+
+/// What dl_iterate_phdr would say of it, if its headers are in the usual place.
+std::optional<dl_phdr_info> read_headers(const dl_find_object& object) {
+  constexpr size_t kPage = 4096;
+  const auto* const start = static_cast<const char*>(object.dlfo_map_start);
+  const auto* const file = static_cast<const Elf64_Ehdr*>(object.dlfo_map_start);
+  if (::memcmp(start, ELFMAG, SELFMAG) != 0 ||
+      file->e_phoff + (file->e_phnum * sizeof(Elf64_Phdr)) > kPage) {
+    return std::nullopt;
+  }
+  dl_phdr_info module{};
+  module.dlpi_addr = object.dlfo_link_map->l_addr;
+  module.dlpi_name = object.dlfo_link_map->l_name;
+  module.dlpi_phdr = reinterpret_cast<const Elf64_Phdr*>(start + file->e_phoff);
+  module.dlpi_phnum = file->e_phnum;
+  return module;
 }
 
 /// Calls `visit` with each loaded segment of the module that holds `address`. Unlike dladdr, this
@@ -43,7 +62,15 @@ void for_each_segment(const void* address, Visit visit) {
   const auto callback = [](dl_phdr_info* module, size_t /*size*/, void* function) {
     return (*static_cast<decltype(visit_module)*>(function))(*module);
   };
-  if (address != nullptr) ::dl_iterate_phdr(callback, &visit_module);
+  if (address == nullptr) return;
+  // glibc's dl_iterate_phdr takes a lock, which a child may have inherited from another thread.
+  if (::_dl_find_object != nullptr) {
+    dl_find_object object{};
+    if (::_dl_find_object(const_cast<void*>(address), &object) != 0)
+      return;  // NOLINT(*-const-cast)
+    if (const auto module = read_headers(object); module && visit_module(*module) != 0) return;
+  }
+  ::dl_iterate_phdr(callback, &visit_module);
 }
 
 /// The same for the memory of those that have just these permissions.

@@ -91,8 +91,11 @@ bool is_from_the_time(std::uint32_t seed) {
   constexpr std::time_t kLongestDelay = 4;
   // Workers add their number to the time.
   constexpr std::uint32_t kMostWorkers = 255;
-  const std::time_t now = ::time(nullptr);
-  for (std::time_t then = now - kLongestDelay; then <= now; ++then) {
+  // Not `time`, which a program may have made a clock of its own, or a variable.
+  timespec now{};
+  next_clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  // The other clocks are up to a tick ahead of that one.
+  for (std::time_t then = now.tv_sec - kLongestDelay; then <= now.tv_sec + 1; ++then) {
     if (is_made_of(seed, then, seed < kSmall ? 0 : kMostWorkers)) return true;
   }
   return false;
