@@ -4,6 +4,8 @@
 
 #include <sys/uio.h>
 
+#include <array>
+
 #include "hook.h"
 #include "witnessed_key.h"
 
@@ -14,41 +16,58 @@ inline constexpr size_t kLargestContext = 4096;
 
 class TicketPattern {
  public:
-  /// After the buffer has been filled.
+  /// After the buffer has been filled. Anything less than the whole pattern is the program's own.
   void notice(void* buffer, size_t size) {
-    char* const key = size == kKeySize ? static_cast<char*>(buffer) : nullptr;
-    if (key != nullptr && has_keys_ && key > name_ && key < name_ + kLargestContext)
-      renew_while_unchanged(key, kKeySize);
-    const bool is_pair = key != nullptr && last_key_ != nullptr && key == last_key_ + kKeySize;
-    has_keys_ = is_pair && pointer_behind_name() == last_key_;
-    if (has_keys_) {
-      renew_while_unchanged(last_key_, 2 * kKeySize);
-      note_gap("its cache of TLS sessions cannot be reached");
-    } else if (is_pair) {
-      note_cryptographic_gap("it has a TLS context whose ticket keys cannot be reached");
-    }
-    last_key_ = key;
-    if (size == kNameSize) name_ = static_cast<char*>(buffer);
+    const Drawn name = earlier_[0];
+    const Drawn first = earlier_[1];
+    const Drawn second = earlier_[2];
+    const Drawn cookie{static_cast<char*>(buffer), size};
+    earlier_ = {first, second, cookie};
+    if (name.size != kNameSize || !are_pair(first, second) || cookie.size != kKeySize) return;
+    const auto distance =
+        reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(name.at);
+    // A context holds the name and the key for cookies, and keeps the two keys apart from itself.
+    const bool is_laid_out =
+        distance < kLargestContext && (first.at < name.at || first.at > cookie.at);
+    const bool is_pointed_to = pointer_behind(name) == first.at;
+    if (is_laid_out != is_pointed_to) note_unreachable();
+    if (!is_laid_out || !is_pointed_to) return;
+    renew_while_unchanged(first.at, 2 * kKeySize);
+    renew_while_unchanged(cookie.at, kKeySize);
+    note_gap("its cache of TLS sessions cannot be reached");
   }
+
+  static void note_unreachable() {
+    note_cryptographic_gap("it has a TLS context whose ticket keys cannot be reached");
+  }
+
+  /// Whether the last two draws were like those of the two keys.
+  bool ends_in_pair() const { return are_pair(earlier_[1], earlier_[2]); }
 
  private:
   static constexpr size_t kNameSize = 16;
   static constexpr size_t kKeySize = 32;
 
+  struct Drawn {
+    char* at;
+    size_t size;
+  };
+
+  static bool are_pair(const Drawn& first, const Drawn& second) {
+    return first.size == kKeySize && second.size == kKeySize && second.at == first.at + kKeySize;
+  }
+
   /// In a context it points to the two keys. If this is none, the memory may be gone.
-  const char* pointer_behind_name() const {
+  static const char* pointer_behind(const Drawn& name) {
     const char* pointer = nullptr;
-    if (name_ == nullptr) return nullptr;
     const iovec ours{static_cast<void*>(&pointer), sizeof pointer};
-    const iovec theirs{name_ + kNameSize, sizeof pointer};
+    const iovec theirs{name.at + kNameSize, sizeof pointer};
     ask_kernel(SYS_process_vm_readv, ask_kernel(SYS_gettid, 0, 0, 0), reinterpret_cast<long>(&ours),
                1, reinterpret_cast<long>(&theirs), 1, 0);
     return pointer;
   }
 
-  char* name_ = nullptr;
-  char* last_key_ = nullptr;
-  bool has_keys_ = false;
+  std::array<Drawn, 3> earlier_{};
 };
 
 }  // namespace unclone::runtimes

@@ -118,6 +118,7 @@ void notice_draw(void* buffer, size_t size) {
   if (suspect_draws > 0) {
     --suspect_draws;
     pattern.notice(buffer, size);
+    if (pattern.ends_in_pair()) TicketPattern::note_unreachable();
   }
   Context* const context = being_made;
   if (context == nullptr) return;

@@ -9,6 +9,12 @@ int main(int argc, char** argv) {
   if (argc > 1 && argv[1]) OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
   unsigned long values[2], keys[10];
   if (RAND_bytes((unsigned char*)values, sizeof values) != 1) return 1;
+  /* Keys of its own that are drawn much as a context's are. */
+  unsigned char own[4][32];
+  if (RAND_bytes(own[0], 16) != 1) return 1;
+  for (int at = 1; at < 4; ++at) {
+    if (RAND_bytes(own[at], 32) != 1) return 1;
+  }
   SSL_CTX_free(SSL_CTX_new(TLS_method()));
   SSL_CTX* context = SSL_CTX_new(TLS_method());
   do {
