@@ -2,9 +2,11 @@
 // and before 3.40. Its generator is a static variable, whose first bytes say that it is seeded.
 // A restore clears those, as sqlite3_randomness(0, NULL) does, and SQLite seeds itself again.
 #include <bitset>
+#include <cctype>
 
 #include "finders/finders.h"
 #include "inspect/chacha.h"
+#include "inspect/constants.h"
 #include "inspect/draws.h"
 
 namespace unclone::finders {
@@ -16,7 +18,6 @@ using inspect::Module;
 using inspect::value_in;
 
 constexpr std::uint64_t kMostVariableBytes = std::uint64_t{2} << 20;
-constexpr std::uint64_t kMostConstantBytes = std::uint64_t{128} << 20;
 constexpr std::size_t kMostModules = 8;
 constexpr std::size_t kMostCandidates = 16;
 
@@ -42,29 +43,59 @@ void find_chacha(std::string_view bytes, std::uint64_t address, std::vector<Cand
   }
 }
 
+constexpr std::size_t kValues = 256;
+
+/// How many of the values at the start of `bytes` have come before, up to 2.
+int repeats_in(std::string_view bytes) {
+  std::bitset<kValues> seen;
+  int repeats = 0;
+  for (std::size_t at = 0; at < kValues && repeats < 2; ++at) {
+    const auto value = static_cast<std::uint8_t>(bytes[at]);
+    repeats += seen[value] ? 1 : 0;
+    seen[value] = true;
+  }
+  return repeats;
+}
+
 /// Before: the mark, two positions and a permutation. A table of the program's would be aligned.
-void find_rc4(std::string_view bytes, std::uint64_t address, std::vector<Candidate>& found) {
+void find_rc4(std::string_view bytes, std::uint64_t address, bool has_drawn,
+              std::vector<Candidate>& found) {
   constexpr std::size_t kHead = 3;
-  constexpr std::size_t kValues = 256;
   constexpr std::size_t kAlignment = 16;
   for (std::size_t at = -address % kAlignment;
        at + kHead + kValues <= bytes.size() && found.size() < kMostCandidates; at += kAlignment) {
     if (bytes[at] != 0 && bytes[at] != 1) continue;
-    std::bitset<kValues> seen;
-    int repeats = 0;
-    for (std::size_t next = 0; next < kValues && repeats < 2; ++next) {
-      const auto value = static_cast<std::uint8_t>(bytes[at + kHead + next]);
-      repeats += seen[value] ? 1 : 0;
-      seen[value] = true;
-    }
+    const int repeats = repeats_in(bytes.substr(at + kHead));
+    // A table that repeats itself, such as a Galois field's powers, fits as well from its start.
+    if (repeats == 2 || repeats_in(bytes.substr(at)) <= repeats) continue;
     // One value is there twice while a draw swaps two.
-    if (repeats < 2) found.push_back({{address + at, 1}, true});
+    found.push_back({{address + at, 1}, repeats == 0 || has_drawn});
   }
+}
+
+/// Whether the text has the date, time and checksum of a source from before 3.40.
+bool names_old_source(std::string_view text) {
+  constexpr std::string_view kForm = "0000-00-00 00:00:00 0000000000000000000000000000000000000000";
+  const auto fits = [](char wanted, char found) {
+    return wanted == '0' ? std::isxdigit(static_cast<unsigned char>(found)) != 0 : wanted == found;
+  };
+  for (std::size_t at = text.find("20"); at != std::string_view::npos;
+       at = text.find("20", at + 1)) {
+    const std::string_view source = text.substr(at, kForm.size());
+    if (std::ranges::equal(kForm, source, fits) && source < "2022-11-16") return true;
+  }
+  return false;
+}
+
+bool has_old_sqlite(const FrozenProcess& process, const Module& module) {
+  return inspect::remembered(
+      module, [&] { return inspect::any_constants(process, module, names_old_source); });
 }
 
 std::vector<Candidate> find_candidates(const FrozenProcess& process, const Module& module,
                                        bool has_hooks) {
   std::vector<Candidate> found;
+  std::vector<Candidate> old;
   std::uint64_t budget = kMostVariableBytes;
   for (const Elf64_Phdr& segment : module.segments) {
     if (segment.p_type != PT_LOAD || segment.p_memsz <= segment.p_filesz) continue;
@@ -75,27 +106,15 @@ std::vector<Candidate> find_candidates(const FrozenProcess& process, const Modul
     if (!is_own_memory(process.map, address, size)) continue;
     const std::string bytes = process.read(address, size).value_or("");
     if (!has_hooks) find_chacha(bytes, address, found);
-    if (found.empty()) find_rc4(bytes, address, found);
+    find_rc4(bytes, address, has_hooks, old);
   }
+  if (!old.empty() && has_old_sqlite(process, module)) return old;
   return found;
 }
 
 bool has_sqlite(const FrozenProcess& process, const Module& module) {
-  constexpr std::string_view kFileHeader = "SQLite format 3";
-  constexpr std::uint64_t kStep = std::uint64_t{1} << 20;
-  std::uint64_t budget = kMostConstantBytes;
-  for (const std::uint32_t flags : {PF_R, PF_R | PF_X}) {
-    for (const Elf64_Phdr& segment : module.segments) {
-      if (segment.p_type != PT_LOAD || segment.p_flags != flags) continue;
-      for (std::uint64_t at = 0; at < segment.p_filesz && budget > 0;
-           at += kStep, budget -= kStep) {
-        const std::uint64_t size = std::min(kStep + kFileHeader.size(), segment.p_filesz - at);
-        const auto bytes = process.read(module.bias + segment.p_vaddr + at, size);
-        if (bytes && bytes->find(kFileHeader) != std::string::npos) return true;
-      }
-    }
-  }
-  return false;
+  return inspect::remembered(
+      module, [&] { return inspect::has_constant(process, module, "SQLite format 3"); });
 }
 
 /// An old version opens /dev/urandom, and reads 256 bytes.
@@ -110,8 +129,7 @@ bool is_old_seed(const inspect::Draw& draw, const Module& module) {
 void look_in(const FrozenProcess& process, const Module& module, bool has_hooks,
              Generators& generators) {
   std::vector<Candidate> found = find_candidates(process, module, has_hooks);
-  if (found.empty() || !inspect::remembered(module, [&] { return has_sqlite(process, module); }))
-    return;
+  if (found.empty() || !has_sqlite(process, module)) return;
   std::erase_if(found, [](const Candidate& candidate) { return !candidate.is_proven; });
   if (found.size() != 1) {
     if (found.empty()) generators.busy.emplace_back();

@@ -210,6 +210,52 @@ def test_what_is_not_renewed_is_left_alone_and_named(with_runtimes, tmp_path):
     box.api.remove_all()
 
 
+def test_the_hooks_neither_crash_a_program_nor_hang_its_child(with_runtimes, tmp_path):
+    program = c_program(tmp_path, "undisturbed.c", "-rdynamic", "-fno-builtin")
+    box = with_runtimes.api().create(template="runtimes")
+    box.write("/srv/program", program)
+    assert box.sh("chmod +x /srv/program; /srv/program").strip() == "undisturbed"
+    box.api.remove_all()
+
+
+NSS_SERVER = """if True:
+    import socket, ssl, subprocess, time
+    subprocess.run("./certutil -N -d . --empty-password", shell=True, check=True)
+    new = "./certutil -S -d . -n own -s CN=own -x -t u,u,u -k ec -q nistp256 -z nss.py >&2"
+    subprocess.run(new, shell=True, check=True)
+    server = ["./selfserv", "-d.", "-eown", "-p8443", "-u", "-Vtls1.2:tls1.2"]
+    subprocess.Popen(server, stdout=2)
+    while (plain := socket.socket()).connect_ex(("127.0.0.1", 8443)):
+        time.sleep(0.2)
+    with ssl._create_unverified_context().wrap_socket(plain) as connection:
+        assert connection.session.has_ticket
+    print("{}", flush=True)
+    input()"""
+
+
+def test_keys_out_of_reach_stop_a_fork_and_lookalikes_are_not_written(with_runtimes, built):
+    if not shutil.which("selfserv"):
+        pytest.skip("libnss3-tools is not installed")
+    folder = built.with_name("out_of_reach")
+    folder.mkdir()
+    for file in (shutil.which("selfserv"), shutil.which("certutil"), built / "sqlite_static"):
+        shutil.copy(file, folder)
+    # The linker warns of what a static program cannot look up.
+    build(folder, "openssl_static", "openssl_user.c", "-static", *STATIC_OPENSSL)
+    (folder / "nss.py").write_text(NSS_SERVER)
+    idle = {"idle": "./sqlite_static idle"}
+    programs = idle | {"openssl": "./openssl_static", "nss": "python3 nss.py"}
+    box = start_all(with_runtimes.api(), folder, programs)
+    [twin] = box.fork(identity="replay")
+    assert ask_all(twin, idle)["idle"]["chosen_lookalikes"] == "0 1 1"
+    named = named_in(twin)
+    assert named["sqlite_static"] == UNSEEN
+    assert named["openssl_static"] == f"it has OpenSSL inside; {UNSEEN}"
+    assert "NSS's keys for TLS tickets cannot be reached" in named["selfserv"]
+    assert "openssl_static" in with_runtimes.fails(2, "fork", box.id)
+    box.api.remove_all()
+
+
 def copy_from_conda_forge(folder, name, *packages):
     if not shutil.which("micromamba"):
         pytest.skip("Debian lacks these versions, and micromamba is not installed")
