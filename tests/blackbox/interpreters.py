@@ -46,6 +46,7 @@ UNSEEDED = {
         "use List::Util 'shuffle'; " + PERL.replace("rand()", "shuffle('a'..'z')")
     ),
     "php_seeded_anew": php(f"mt_srand(7); mt_srand(); {PHP}"),
+    "bash_named_sh": bash(f"exec -a sh {bash(BASH)}"),
     "bash_subshell": bash(f"RANDOM=7; ({BASH}); true"),
 }
 
@@ -61,3 +62,16 @@ SEEDED = {
     "bash_assigned": bash(f": $RANDOM; RANDOM=7; (: $RANDOM); {BASH}"),
     "bash_subshell_assigned": bash(f"(RANDOM=7; {BASH}); true"),
 }
+
+# It spends its time setting a seed, and prints how many of the sequences began wrongly.
+RUBY_SEEDING = ruby(
+    """$stdout.sync = true
+    right, wrong = Random.new(3**80).rand, 0
+    loop do
+      puts wrong
+      until IO.select([$stdin], nil, nil, 0)
+        100.times { wrong += 1 if Random.new(3**80).rand != right }
+      end
+      $stdin.gets or break
+    end"""
+)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from back_end import SLOWNESS
 from harness import ROOT, some
-from interpreters import PERL, PHP, RUBY, SEEDED, UNSEEDED, perl, php, ruby
+from interpreters import PERL, PHP, RUBY, RUBY_SEEDING, SEEDED, UNSEEDED, perl, php, ruby
 from talking import compare, put
 
 FAMILIES = ROOT / "guest" / "probes" / "families"
@@ -153,6 +153,18 @@ def test_what_a_script_may_hold_is_named(with_runtimes):
     named = {process["program"][:3]: process["reason"] for process in child.record["uncovered"]}
     assert "Random\\Engine" in named["php"]
     assert all("may still hold" in named[name] for name in ("rub", "per"))
+
+
+@pytest.mark.slow
+def test_a_seed_that_ruby_is_setting_at_the_capture_stays(with_runtimes):
+    api = with_runtimes.api()
+    box = api.create(template="runtimes")
+    start(box, {"ruby": RUBY_SEEDING})
+    for _ in range(8):
+        parent, [box] = box, box.fork()
+        parent.remove()
+    assert ask(box, ["ruby"]) == {"ruby": "0"}
+    api.remove_all()
 
 
 def from_conda_forge(spec):

@@ -181,7 +181,7 @@ Twister* adopt_default(Key* key) {
 }
 
 /// A generator that is watched for a seed which it does not get fails its guard, and so is left
-/// alone. That is the case of `Random.new(7)`, for which Ruby draws a seed too.
+/// alone.
 /// False if the seed is for a generator of another kind, such as a gem's.
 bool on_seed(const Seed& seed) {
   const Value method = api.current_method();
@@ -189,7 +189,9 @@ bool on_seed(const Seed& seed) {
   const bool is_being_made = method == api.intern("initialize");
   if (is_being_made && api.is_kind_of(api.current_receiver(), rb_cRandom) != 0) {
     Twister* const twister = adopt_object(api.current_receiver());
-    if (twister != nullptr) watch(twister, seed);
+    // Ruby first seeds every new object, and then again: with the argument, or by a second draw.
+    // It stores a seed after the state, so a guard on the first would hold while 7 is being set.
+    if (twister != nullptr && twister->next != nullptr) watch(twister, seed);
     return twister != nullptr;
   }
   Twister* const twister = adopt_default(*default_key);
