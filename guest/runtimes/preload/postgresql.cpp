@@ -24,13 +24,16 @@ struct Call {
   bool is_null;
 };
 
+constexpr std::size_t kSetSeedBytes = 256;
 constexpr char kSetByProgram = 1;
 constexpr char kSetBySystem = 3;
 
 // NOLINTBEGIN(*-non-const-global-variables)
+void (*set_seed)(Call*) = nullptr;
 State* state = nullptr;
 char* flag = nullptr;
 notes::Guard session_guard;
+notes::Guard seeding_guard;
 notes::Guard global_guard;
 // NOLINTEND(*-non-const-global-variables)
 
@@ -40,12 +43,12 @@ void seed_from_system() {
 
 /// setseed() shows the state and the flag by what it does to them.
 bool find_session_generator(std::span<char> variables) {
-  auto* const set_seed = in_program<void(Call*)>("setseed");
+  set_seed = in_program<void(Call*)>("setseed");
   auto* const draw = in_program<void(Call*)>("drandom");
   auto* const expand = in_program<void(State*, double)>("pg_prng_fseed");
   if (!set_seed || !draw || !expand) return false;
   // movb $1, flag(%rip)
-  flag = variable_in({reinterpret_cast<const char*>(set_seed), 256}, "\xc6\x05", "\x01");
+  flag = variable_in({reinterpret_cast<const char*>(set_seed), kSetSeedBytes}, "\xc6\x05", "\x01");
   if (!lies_in(variables, flag) || *flag != 0) return false;
 
   Call call{.argument = 0.5};
@@ -80,6 +83,10 @@ __attribute__((constructor)) void start() {
     session_guard.mask = 0xff;
     session_guard.values = {kSetBySystem, kSetBySystem};
     register_guarded(state, sizeof *state, session_guard);
+    // setseed() sets the flag after the state, so a thread must be out of that too.
+    seeding_guard = session_guard;
+    seeding_guard.set_draw(reinterpret_cast<const void*>(set_seed), kSetSeedBytes);
+    register_guarded(state, sizeof *state, seeding_guard);
     register_guarded(global, sizeof *global, global_guard);
     around_forks(nullptr, nullptr, seed_from_system);
   } else {
