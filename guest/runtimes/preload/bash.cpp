@@ -58,19 +58,42 @@ void seed(std::uint32_t value) {
   own_assign(&unlisted, text.data(), 0, nullptr);
 }
 
+/// A word with this value which `code` may address relative to itself, or null.
+std::uint32_t* find_operand(std::span<char> code, std::span<char> variables, std::uint32_t value) {
+  for (std::int32_t offset = 0; code.size() >= sizeof offset; code = code.subspan(1)) {
+    ::memcpy(&offset, code.data(), sizeof offset);
+    auto* const word = reinterpret_cast<std::uint32_t*>(code.data() + sizeof offset + offset);
+    if (lies_in(variables, word) && reinterpret_cast<std::uintptr_t>(word) % sizeof value == 0 &&
+        *word == value) {
+      return word;
+    }
+  }
+  return nullptr;
+}
+
 /// The seeds are random, so bash is left as well seeded as it was.
-std::uint32_t* find_state(std::span<char> variables) {
+std::uint32_t* find_state(std::span<char> draw, std::span<char> variables) {
   // Another variable can equal a seed by chance.
   for (int tries = 0; tries < 2; ++tries) {
     std::array<std::uint32_t, 2> seeds{};
     if (!draw_from_kernel(seeds.data(), sizeof seeds)) break;
     for (std::uint32_t& value : seeds) value = (value % 1'000'000'000) + 1'000'000'000;
     seed(seeds[0]);
-    std::uint32_t* const word = find_word(variables, seeds[0]);
+    // Reading all the variables would add 4% to bash's start, but a compiler may have put the
+    // state's address elsewhere.
+    std::uint32_t* word = find_operand(draw, variables, seeds[0]);
+    if (word == nullptr) word = find_word(variables, seeds[0]);
     seed(seeds[1]);
     if (word != nullptr && *word == seeds[1]) return word;
   }
   return nullptr;
+}
+
+std::span<char> code_of_draw() {
+  if (auto* const step = in_program<char>("brand")) return {step, 128};
+  // Before 5.1 that function is part of this one.
+  if (auto* const step = in_program<char>("get_random_number")) return {step, 256};
+  return {};
 }
 
 void watch_variable() {
@@ -79,11 +102,10 @@ void watch_variable() {
   if (variable == nullptr || variable->assign == nullptr) return;
   if (own_assign == nullptr) {
     own_assign = variable->assign;
-    state = find_state(segment_at(find_in_program("global_variables")));
+    const std::span<char> draw = code_of_draw();
+    state = find_state(draw, segment_at(find_in_program("global_variables")));
     if (state == nullptr) return;
-    // Before 5.1 the one function is part of the other.
-    const void* const step = find_in_program("brand");
-    guard.set_draw(step ? step : find_in_program("get_random_number"), step ? 128 : 256);
+    guard.set_draw(draw.data(), draw.size());
     account_for(reinterpret_cast<const void*>(own_assign));
     note_covered("bash");
   }
