@@ -28,6 +28,11 @@ endmacro()
 file(GLOB preloaded CONFIGURE_DEPENDS preload/*.cpp)
 add_hook(preload ${preloaded} openssl/triggers.cpp openssl/shared_copy.cpp openssl/tickets.cpp
          openssl/hidden_copy.cpp node/options.cpp jvm/launch.cpp)
+# Binding all its imports would be half of what it adds to a start, and few programs need any. A
+# read-only part would take a page and a mapping, while the replaced functions stay writable.
+set(layout ${CMAKE_CURRENT_SOURCE_DIR}/preload/layout.ld)
+target_link_options(hook_preload PRIVATE LINKER:-z,lazy,-z,norelro,-T,${layout})
+set_target_properties(hook_preload PROPERTIES LINK_DEPENDS ${layout})
 add_hook(musl musl/children.cpp musl/environment.cpp)
 add_hook(openssl openssl/provider.cpp)
 # musl keeps no static room for the thread-local variables of a library that is loaded late.

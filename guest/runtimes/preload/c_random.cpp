@@ -44,7 +44,7 @@ struct State {
 // NOLINTBEGIN(*-non-const-global-variables)
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 Library library;
-std::array<State, 4> states;
+__attribute__((section(".large.states"))) std::array<State, 4> states;
 /// Null while the state in use is the program's.
 State* current = nullptr;
 unclone_range* gap = nullptr;

@@ -30,7 +30,8 @@ constexpr std::array kListeners = {
 };
 
 // Only the agent reads it.
-__attribute__((used)) notes::DrawTable draw_table;  // NOLINT(*-non-const-global-variables)
+// NOLINTNEXTLINE(*-non-const-global-variables)
+__attribute__((used, section(".large.draws"))) notes::DrawTable draw_table;
 
 /// The draw that the listeners have, until one accounts for it. It is counted only afterwards, so
 /// that a capture in between names nobody.
