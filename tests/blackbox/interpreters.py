@@ -46,6 +46,7 @@ UNSEEDED = {
         "use List::Util 'shuffle'; " + PERL.replace("rand()", "shuffle('a'..'z')")
     ),
     "php_seeded_anew": php(f"mt_srand(7); mt_srand(); {PHP}"),
+    "php_seed_refused": php(f"mt_rand(); try {{ mt_srand([]); }} catch (Error) {{}} {PHP}"),
     "bash_named_sh": bash(f"exec -a sh {bash(BASH)}"),
     "bash_subshell": bash(f"RANDOM=7; ({BASH}); true"),
 }

@@ -82,10 +82,19 @@ void leave_to_the_system() {
 }
 
 void run_srand(void* call, void* result) {
+  if (twister == nullptr) return own_srand(call, result);
+  const bool was_the_systems = twister_range != nullptr;
   unclone_withdraw(std::exchange(twister_range, nullptr));
   has_drawn = false;
+  // A call that throws seeds nothing. These zeros show that, even if the last request left the
+  // very state that this seed gives.
+  Twister& state = *twister;
+  const std::array before{state[0], state[1]};
+  if (was_the_systems) state[0] = state[1] = 0;
   own_srand(call, result);
-  if (has_drawn) leave_to_the_system();
+  const bool was_refused = was_the_systems && state[0] == 0 && state[1] == 0;
+  if (was_refused) ::memcpy(state.data(), before.data(), sizeof before);
+  if (has_drawn || was_refused) leave_to_the_system();
 }
 
 /// A function's handler stands before its extension, at a place that differs between versions.
