@@ -13,7 +13,8 @@ CALLER = """
 import ctypes, json, sys
 ways = {name: getattr(ctypes.CDLL(f"/srv/{name}.so"), name) for name in sys.argv[1:]}
 while True:
-    print(json.dumps({name: str([way() for _ in range(4)]) for name, way in ways.items()}), flush=True)
+    ids = {name: str([way() for _ in range(4)]) for name, way in ways.items()}
+    print(json.dumps(ids), flush=True)
     input()
 """
 KEYS = "python3 -uc 'import ssl\nwhile True: print(ssl.RAND_bytes(16).hex()); input()'"
@@ -52,7 +53,9 @@ def test_programs_that_keep_no_randomness_get_no_warning(box):
     for command in waiting:
         start(box, command.split()[0], f"sh -c 'echo 0; exec {command} <>/run/never'")
     # Each has got as far as its input.
-    box.sh("while ps -eo stat=,comm= | grep '^[RD]' | grep -qvE ' (ps|grep|bash)$'; do sleep 1; done")
+    box.sh(
+        "while ps -eo stat=,comm= | grep '^[RD]' | grep -qvE ' (ps|grep|bash)$'; do sleep 1; done"
+    )
     assert box.sh("pgrep -c 'curl|node|openssl|sshd'") == "4"
     assert uncovered(box) == {}
 

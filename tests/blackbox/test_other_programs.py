@@ -207,10 +207,7 @@ def test_a_template_can_refuse_processes_that_are_not_covered(unclone):
     assert "perl (PID" in refusal
 
     lenient = unclone.recipe(with_daemon("keep").replace("refuse", "warn"))
-    assert (
-        "is not covered"
-        in unclone.attempt("template", "build", lenient).stderr
-    )
+    assert "is not covered" in unclone.attempt("template", "build", lenient).stderr
     assert len({unclone("run", "keep", "--", "bash", "-c", ASK_DAEMON) for _ in range(2)}) == 1
 
 

@@ -40,7 +40,8 @@ double sample(std::string_view figure, int device) {
 
 int main() {
   // Seeded so, these are generators that a fresh clone renews.
-  ::srand(static_cast<unsigned>(::time(nullptr)));  // NOLINT(cert-msc*, bugprone-random-generator-seed)
+  // NOLINTNEXTLINE(cert-msc*, bugprone-random-generator-seed)
+  ::srand(static_cast<unsigned>(::time(nullptr)));
   ::srand48(::time(nullptr));
   const int device = ::open("/dev/urandom", O_RDONLY | O_CLOEXEC);
   std::array<char, 64> figure{};
