@@ -104,6 +104,15 @@ std::vector<std::uint64_t> all_ms(const MemoryReader& read, const inspect::Modul
   return longest;
 }
 
+/// If the file cannot be read, the note with Go's ID of the build tells, which is in the first
+/// page.
+bool is_go(const FrozenProcess& process, const inspect::Module& module) {
+  constexpr std::string_view kNote("\4\0\0\0Go\0\0", 8);
+  const MemoryReader file = process.open_file(module.first);
+  if (file(0, 1)) return inspect::ProgramFile(file).has(".go.buildinfo");
+  return process.read(module.first.start, 4096).value_or("").find(kNote) != std::string::npos;
+}
+
 /// Finds the thread of an `m` by its field `procid`, which has moved by a word between releases.
 class ThreadIds {
  public:
@@ -180,8 +189,7 @@ void find_go(const FrozenProcess& process, Generators& generators) {
     if (std::ranges::none_of(module.segments, has_room)) continue;
     const std::optional<GoProgram>& program =
         inspect::remembered(module, [&]() -> std::optional<GoProgram> {
-          if (!inspect::ProgramFile(process.open_file(module.first)).has(".go.buildinfo"))
-            return std::nullopt;
+          if (!go::is_go(process, module)) return std::nullopt;
           return read_go_program(process.read, module);
         });
     if (!program) continue;

@@ -8,6 +8,7 @@
 
 #include "base/io/fd.h"
 #include "base/io/file.h"
+#include "inspect/served_files.h"
 
 namespace unclone::inspect {
 namespace {
@@ -20,7 +21,10 @@ std::optional<std::string> read_memory(pid_t pid, std::uint64_t address, std::ui
   return std::nullopt;
 }
 
-MemoryReader open_mapped_file(pid_t pid, const Mapping& mapping) {
+MemoryReader open_mapped_file(pid_t pid, const std::vector<Mapping>& served,
+                              const Mapping& mapping) {
+  if (std::ranges::binary_search(served, mapping.start, {}, &Mapping::start))
+    return [](std::uint64_t, std::uint64_t) { return std::optional<std::string>(); };
   const auto file = std::make_shared<Result<Fd>>(Fd::open(
       fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end), O_RDONLY));
   return [file](std::uint64_t offset, std::uint64_t size) -> std::optional<std::string> {
@@ -41,12 +45,14 @@ std::string_view file_name_of(std::string_view path) {
 Result<FrozenProcess> FrozenProcess::open(pid_t pid, pid_t live_thread, Path program) {
   constexpr std::size_t kLargestMap = std::size_t{96} << 20;
   const std::string smaps = TRY(read_file(fmt::format("/proc/{}/smaps", live_thread), kLargestMap));
-  FrozenProcess process{pid,
-                        live_thread,
-                        std::move(program),
-                        parse_memory_map(smaps),
-                        std::bind_front(read_memory, live_thread),
-                        std::bind_front(open_mapped_file, live_thread)};
+  const std::vector<Mapping> served = find_served_mappings(smaps);
+  FrozenProcess process{
+      pid,
+      live_thread,
+      std::move(program),
+      parse_memory_map(smaps),
+      without_waiting_for(served, live_thread, std::bind_front(read_memory, live_thread)),
+      std::bind_front(open_mapped_file, live_thread, served)};
   process.modules = find_modules(process.map, process.read, process.program.native());
   return process;
 }

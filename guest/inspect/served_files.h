@@ -1,0 +1,19 @@
+// Mapped files whose pages come from a server, as on FUSE and NFS. The server may be frozen with
+// the rest of the workload, and the agent would then wait for ever for a file or a page.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "base/process/memory_map.h"
+#include "inspect/memory_reader.h"
+
+namespace unclone::inspect {
+
+std::vector<Mapping> find_served_mappings(std::string_view smaps);
+
+/// Like `read`, but of these mappings it reads only pages that the process already has.
+MemoryReader without_waiting_for(std::vector<Mapping> served, pid_t pid, MemoryReader read);
+
+}  // namespace unclone::inspect
