@@ -1,5 +1,6 @@
 #include "agent/processes/process_table.h"
 
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -40,6 +41,12 @@ wire::ProcessList ProcessTable::list(bool with_notes) const {
 void ProcessTable::reap() {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    // A thread that was to be held for a capture has trapped only now. It has not ended.
+    if (WIFSTOPPED(status)) {
+      const long signal = status >> 16 == 0 ? WSTOPSIG(status) : 0;
+      ::ptrace(PTRACE_DETACH, pid, nullptr, signal);
+      continue;
+    }
     for (auto& [id, process] : processes_) {
       if (process.info().pid == pid && !process.info().exit) process.note_exit(status);
     }
