@@ -28,6 +28,12 @@ char state_of(pid_t thread) {
   return name_end == std::string::npos ? 'X' : line[name_end + 2];
 }
 
+bool is_random_device(pid_t thread, std::uint64_t descriptor) {
+  std::error_code none;
+  const Path link = fmt::format("/proc/{0}/task/{0}/fd/{1}", thread, descriptor);
+  return std::filesystem::read_symlink(link, none).native().ends_with("/dev/urandom");
+}
+
 std::optional<user_regs_struct> registers_of(pid_t thread) {
   user_regs_struct registers{};
   if (::ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0) return std::nullopt;
@@ -92,8 +98,10 @@ std::optional<Standstill> standstill_of(pid_t thread) {
   const auto address = [](std::string_view word) {
     return parse_number<std::uint64_t>(word.substr(word.find('x') + 1), 16).value_or(0);
   };
-  return Standstill{parse_number<long>(words.front()).value_or(-1),
-                    address(words[words.size() - 2]), address(words.back())};
+  long call = parse_number<long>(words.front()).value_or(-1);
+  // Rust's crates cannot look up getrandom in a static program, and take their seeds this way.
+  if (call == SYS_read && is_random_device(thread, address(words[1]))) call = SYS_getrandom;
+  return Standstill{call, address(words[words.size() - 2]), address(words.back())};
 }
 
 std::optional<std::uint64_t> thread_pointer_of(pid_t thread, const MemoryReader& read) {

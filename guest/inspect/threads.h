@@ -23,7 +23,8 @@ bool is_stopped(pid_t thread);
 std::chrono::nanoseconds time_run_by(pid_t thread);
 
 struct Standstill {
-  /// The number of the system call that it is in or has just left, or -1.
+  /// The number of the system call that it is in or has just left, or -1. A read of
+  /// /dev/urandom counts as getrandom.
   long call = -1;
   std::uint64_t stack = 0;
   std::uint64_t instruction = 0;
