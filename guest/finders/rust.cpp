@@ -176,6 +176,7 @@ class Search {
     Thread thread{id, inspect::standstill_of(id).value_or(Standstill{})};
     const std::optional<std::uint64_t> pointer = inspect::thread_pointer_of(id, process_->read);
     if (!pointer) {
+      if (!may_have_been_seeded()) return;
       generators_->busy.push_back({id});
       return note_gap("cannot be found in one of its threads");
     }
@@ -303,6 +304,11 @@ void find_rust(const FrozenProcess& process, Generators& generators) {
     if (!program) continue;
     const std::size_t renewed = rust::Search(process, module, *program, generators).run();
     rust::account_for_draws(module.first.name, *program, renewed, generators.draws);
+    // No hook gets into a static program, and this one has nothing for a hook to see.
+    if (program->has_only_known_crates && !program->seeds_from_system &&
+        process.modules.size() == 1 && module.segment(PT_INTERP) == nullptr) {
+      generators.is_visible = true;
+    }
   }
 }
 

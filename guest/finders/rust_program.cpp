@@ -1,6 +1,7 @@
 #include "finders/rust_program.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text/text.h"
 #include "inspect/program_file.h"
@@ -45,6 +46,41 @@ std::optional<int> version_in(std::string_view folder) {
   const std::vector<std::string_view> numbers = split(folder.substr(name + 5), '.');
   if (numbers.size() < 3) return 0;
   return numbers[0] == "0" ? parse_number<int>(numbers[1]).value_or(0) : 100;
+}
+
+/// Each panic has the path of its source, and so the folder of its crate. Before 0.9, rand does not
+/// show whether a program seeds a generator of its own.
+bool has_only_known_crates(std::string_view constants) {
+  // Those of the standard library, of what it needs for backtraces, and above a registry's crates.
+  constexpr auto kFolders = std::to_array<std::string_view>(
+      {"/alloc", "/backtrace", "/core", "/panic_abort", "/panic_unwind", "/registry", "/std",
+       "/std_detect", "/core_arch", "/core_simd", "/rustlib", "/unwind"});
+  constexpr auto kCrates = std::to_array<std::string_view>(
+      {"addr2line-0.", "adler2-2.", "chacha20-0.", "getrandom-0.3.", "getrandom-0.4.", "gimli-0.",
+       "hashbrown-0.", "libc-0.", "memchr-2.", "miniz_oxide-0.", "object-0.", "ppv-lite86-0.",
+       "rand-0.9.", "rand-0.10.", "rand_chacha-0.9.", "rand_core-0.9.", "rand_core-0.10.",
+       "rustc-demangle-0.", "zerocopy-0."});
+  bool has_paths = false;
+  for (std::size_t at = find_text(constants, "/src/"); at != std::string_view::npos;
+       at = find_text(constants, "/src/", at + 1)) {
+    const std::string_view before = constants.substr(0, at);
+    const std::string_view folder = before.substr(before.rfind('/') + 1);
+    if (std::ranges::none_of(kFolders, [&](auto known) { return before.ends_with(known); }) &&
+        std::ranges::none_of(kCrates, [&](auto known) { return folder.starts_with(known); })) {
+      return false;
+    }
+    has_paths = true;
+  }
+  return has_paths;
+}
+
+/// rand's way to the system has that path once, along with /dev/random as a string of C's.
+bool opens_urandom_itself(std::string_view constants, const RustProgram& program) {
+  constexpr std::string_view kDevice = "/dev/urandom";
+  const std::size_t first = find_text(constants, kDevice);
+  if (first == std::string_view::npos) return false;
+  return program.rands.empty() || !has_text(constants, {"/dev/random", sizeof "/dev/random"}) ||
+         find_text(constants, kDevice, first + 1) != std::string_view::npos;
 }
 
 /// Gives `take` the module's segments of that kind, in pieces that overlap, with their addresses.
@@ -156,6 +192,10 @@ std::optional<RustProgram> read_rust_program(const inspect::MemoryReader& file) 
                               (std::ranges::none_of(program.rands, is_old) && !program.has_ahash &&
                                rust::has_text(constants, "internal_code"));
   program.has_mimalloc = rust::has_text(constants, "mimalloc: ");
+  // Only Rust's own `main` brings that message. Another language's may have any generator.
+  program.has_only_known_crates = rust::has_text(constants, "has overflowed its stack") &&
+                                  rust::has_only_known_crates(constants) &&
+                                  !rust::opens_urandom_itself(constants, program);
   return program;
 }
 

@@ -20,6 +20,8 @@ struct RustProgram {
   std::vector<Rand> rands;
   /// It can seed a generator of its own from the system.
   bool seeds_from_system = false;
+  /// It shows no crate but rand's and the standard library's, and no other use of /dev/urandom.
+  bool has_only_known_crates = false;
   /// These draw keys for their own tables and lists.
   bool has_ahash = false;
   bool has_mimalloc = false;

@@ -189,6 +189,16 @@ def test_rust_is_renewed_however_it_is_built(box, tmp_path):
         check_rust(found[name], saved(tmp_path, program))
 
 
+@pytest.mark.slow
+def test_a_static_rust_program_is_covered_unless_it_may_have_another_generator(box):
+    for name in ("plain", "own_seed"):
+        run(box, name, rust_program(name, "release", static=True))
+    found, named = copy_in_every_way(box, ["plain"])
+    assert named == {"own_seed": UNSEEN}
+    assert compare(found["plain"]["identical"])[0] == {"thread", "count"}
+    assert compare(found["plain"]["fresh"] + found["plain"]["replay"]) == ({"count"}, {"thread"})
+
+
 def test_a_thread_generator_in_an_unknown_layout_is_a_cryptographic_gap(box):
     run(box, "old", rust_program("old"))
     [child] = box.fork(identity="identical")
