@@ -71,7 +71,7 @@ def send(box, folder, target, *names):
 def with_libraries(api):
     box = api.create()
     send(box, npm_install("node_ids", FOR_IDS), "/srv", "node_modules")
-    put(box, "node/ids.mjs", "node/required.cjs", "node/quiet.cjs")
+    put(box, "node/ids.mjs", "node/required.cjs", "node/quiet.cjs", "node/untouched.cjs")
     return box
 
 
@@ -106,7 +106,7 @@ def answers(unclone):
     box.write("/srv/bundle.cjs", bundle_of_ids())
     start(box, "packages", "node /srv/ids.mjs")
     start(box, "bundle", "node /srv/bundle.cjs")
-    start(box, "quiet", "node /srv/quiet.cjs http sessions ws")
+    start(box, "quiet", "node /srv/quiet.cjs untouched http sessions ws")
     found = answers_of(box, ["packages", "bundle"])
     api.remove_all()
     return found
@@ -168,7 +168,7 @@ def test_later_versions_of_node_are_renewed_and_stock_servers_get_no_warning(api
     put(box, "draws.mjs")
     start(box, "ids", "/opt/bin/node /srv/ids.mjs")
     start(box, "own", "/opt/bin/node /srv/draws.mjs")
-    servers = "express fastify mongoose openai undici websocket ws"
+    servers = "untouched express fastify mongoose openai undici websocket ws"
     start(box, "quiet", f"/opt/bin/node /srv/quiet.cjs {servers}")
 
     found = answers_of(box, ["ids", "own"])

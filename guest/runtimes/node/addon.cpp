@@ -1,6 +1,9 @@
 // node.so: lets node.js register memory outside V8's heap, which a restore can reach because it
 // never moves.
+#include <sys/stat.h>
+
 #include <array>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
@@ -161,6 +164,28 @@ Value* compile(Environment* environment, CallInfo* call) {
   return function;
 }
 
+/// read(path) gives a regular file's text, or an empty one.
+Value* read_source(Environment* environment, CallInfo* call) {
+  std::array<char, PATH_MAX> path{};
+  const auto [name] = arguments_of<1>(environment, call);
+  napi_get_value_string_utf8(environment, name, path.data(), path.size(), nullptr);
+  struct stat status{};
+  const bool is_regular = ::stat(path.data(), &status) == 0 && S_ISREG(status.st_mode);
+  const int file = is_regular ? ::open(path.data(), O_RDONLY | O_CLOEXEC) : -1;
+  const auto room = static_cast<size_t>(status.st_size);
+  auto* const text = file < 0 ? nullptr : static_cast<char*>(::malloc(room + 1));
+  const long size = text == nullptr ? 0 : ::pread(file, text, room, 0);
+  Value* result = nullptr;
+  if (size > 0) {
+    napi_create_string_utf8(environment, text, static_cast<size_t>(size), &result);
+  } else {
+    napi_create_string_utf8(environment, "", 0, &result);
+  }
+  ::free(text);
+  if (file >= 0) ::close(file);
+  return result;
+}
+
 Value* report_gap(Environment* /*environment*/, CallInfo* /*call*/) {
   note_gap("a part of this version of Node is not recognised");
   return nullptr;
@@ -181,6 +206,7 @@ UNCLONE_EXPORT Value* napi_register_module_v1(Environment* environment, Value* e
   if (words == nullptr) return report_key_gap(environment, nullptr);
   napi_set_named_property(environment, exports, "words", words);
   add_function(environment, exports, "compile", compile);
+  add_function(environment, exports, "read", read_source);
   add_function(environment, exports, "reportGap", report_gap);
   add_function(environment, exports, "reportKeyGap", report_key_gap);
   add_function(environment, exports, "register", register_bytes);

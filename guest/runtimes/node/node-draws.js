@@ -10,6 +10,7 @@ const FREE_TRACES = 32;
 const TIME_FOR_EACH_TRACE = 100;
 const FRAMES = 16;
 const LARGEST_TOKEN = 64;
+const GROUPS = ["$1", "$2", "$3", "$4", "$5", "$6", "$7", "$8", "$9"];
 // Tests replace the other clocks.
 const { uptime } = process;
 
@@ -43,23 +44,54 @@ class Allowance {
   }
 }
 
+// No assignment: the program may have put a setter there.
+function withErrorSetting(name, value, action) {
+  const before = Object.getOwnPropertyDescriptor(Error, name);
+  Object.defineProperty(Error, name, { value, configurable: before?.configurable ?? true });
+  try {
+    return action();
+  } finally {
+    if (before) Object.defineProperty(Error, name, before);
+    else delete Error[name];
+  }
+}
+
 // The frames of the code that called `entry`, innermost first.
 function trace(entry) {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  const holder = {};
-  try {
-    Error.prepareStackTrace = (_error, frames) => frames;
-    Error.stackTraceLimit = FRAMES;
+  const capture = () => {
+    const holder = {};
     Error.captureStackTrace(holder, entry);
-    return holder.stack.filter((frame) => {
-      const file = frame.getFileName();
-      // These only pass a call on, as Array's map and util's promisify do.
-      if (file === "node:crypto" || file === "node:internal/util") return false;
-      return frame.getLineNumber() !== null;
-    });
+    return holder.stack;
+  };
+  const limited = () => withErrorSetting("stackTraceLimit", FRAMES, capture);
+  const all = withErrorSetting("prepareStackTrace", (_error, frames) => frames, limited);
+  return all.filter((frame) => {
+    const file = frame.getFileName();
+    // These only pass a call on, as Array's map and util's promisify do.
+    if (file === "node:crypto" || file === "node:internal/util") return false;
+    return frame.getLineNumber() !== null;
+  });
+}
+
+// Every match sets RegExp.$1 and its like, which the program may be about to read. Only a match
+// can set them back: one of the same stretch of the same text, with groups that find the same.
+function keepingLastMatch(action) {
+  const { input, lastMatch, leftContext } = RegExp;
+  const groups = GROUPS.map((name) => RegExp[name]);
+  try {
+    action();
   } finally {
-    Error.prepareStackTrace = prepareStackTrace;
-    Error.stackTraceLimit = stackTraceLimit;
+    if (RegExp.input !== input || RegExp.lastMatch !== lastMatch) {
+      const start = leftContext.length;
+      const finders = groups.slice(0, groups.findLastIndex(Boolean) + 1).map((group) => {
+        const [at, same] = [input.indexOf(group, start), `([^]{${group.length}})`];
+        if (at >= 0) return `(?=[^]{${at - start}}${same})`;
+        return `(?<=(?=${same})[^]{${start - input.lastIndexOf(group)}})`;
+      });
+      const again = new RegExp(`${finders.join("")}[^]{${lastMatch.length}}`, "y");
+      again.lastIndex = start;
+      again.test(input);
+    }
   }
 }
 
@@ -81,11 +113,12 @@ function reportUnseen() {
 // A library's renewal may add `mustSeeNext`, to have every draw of this size traced, and
 // `whenDrawn`, to get bytes that are yet to come.
 function examine(entry, draw) {
-  hook.attempt(() => {
+  const look = () => {
     draw.sites = hook.load("sites").sitesOf(trace(entry));
     if (draw.sites.length === 0) return;
     if (!draw.mayBeKnown || !hook.load("libraries").renew(draw)) hook.load("holders").judge(draw);
-  }, reportUnseen);
+  };
+  hook.attempt(() => keepingLastMatch(look), reportUnseen);
 }
 
 function watcher(isFill) {

@@ -12,6 +12,11 @@ const CLOSES = new Set(")]}");
 const DECLARES = new Set(["const", "let", "var"]);
 const BRANCHES = new Set(["if", "?", "&&", "||", "??", "??=", "||="]);
 const BEFORE_BLOCK = new Set([")", "=>", ";", "{", "}", "else", "try", "catch", "finally", "do"]);
+// Up to a function that a server will call for as long as it runs.
+const BEFORE_HANDLER = new RegExp(
+  String.raw`(?:\. (?:get|post|put|all) \( ["']/|\. on \( ["'](?:request|connection)["']|` +
+    String.raw`(?:\. use|createServer|setInterval) \()[^;{}]*$`,
+);
 const isAssignment = (token) => /^(\?\?|\|\||&&|[-+*|^&])?=$/.test(token);
 
 class Flow {
@@ -25,12 +30,15 @@ class Flow {
   // It is drawn into a buffer that outlives the call, or into one that the caller gave.
   fillsOwn = false;
   fillsCallers = false;
+  // The call is made when something has run out, of which the function then takes a part.
+  isRefill = false;
 
   #tokens;
   #isTopLevel;
   #parameters = new Set();
   #locals = new Set();
-  #isInner = [];
+  // For each token of an inner function, where that begins.
+  #innerStart = [];
   #followed = new Set();
 
   constructor(tokens, isTopLevel, isFill) {
@@ -42,6 +50,8 @@ class Flow {
     if (isFill && !isUsed) this.#followArgument(call);
     this.#followCallback(call);
     if (!isTopLevel && this.#runsOnce(call)) this.isStored = true;
+    const isPassedOn = this.isReturned && !this.isStored;
+    this.isRefill ||= !isTopLevel && !isPassedOn && this.#refills(call);
   }
 
   // Also cuts the tokens off where the function ends.
@@ -61,7 +71,7 @@ class Flow {
       if (depth < list || (depth === list && token === ";")) list = Infinity;
       if (depth < inner || (depth === inner && (token === ";" || token === ","))) inner = Infinity;
       if (DECLARES.has(token)) list = Math.min(list, depth);
-      this.#isInner[at] = inner !== Infinity;
+      this.#innerStart[at] = inner === Infinity ? 0 : this.#innerStart[at - 1] || at;
       const last = tokens[at - 1];
       isPattern = isPattern ? depth > list : DECLARES.has(last) && OPENS.has(token);
       const isNew = isPattern
@@ -88,6 +98,36 @@ class Flow {
     });
   }
 
+  // if (at === pool.length) { ... }  return pool[at++];
+  // if (!ready.length) ...;  return ready.pop();
+  #refills(call) {
+    const tokens = this.#tokens;
+    const guard = tokens.findLastIndex((each, at) => at < call && /^(if|while)$/.test(each));
+    if (guard < 0) return false;
+    const body = this.#endOf(guard + 1, ")");
+    const end = this.#endOf(body, tokens[body] === "{" ? "}" : ";");
+    if (call < body || call >= end) return false;
+    const rest = ` ${tokens.slice(end).join(" ")}`;
+    const names = tokens.slice(guard + 1, body).join(" ").match(/[\w$#]+(?: \. [\w$#]+)*/g) ?? [];
+    return names.some((whole) => {
+      const name = whole.replace(/ \. length$/, "");
+      if (this.#locals.has(name.split(" ")[0]) || this.#parameters.has(name)) return false;
+      const takings = ["+=", "-=", "+ +", "- -", `= ${name}`, ". pop", ". shift", ". splice"];
+      const forms = [...takings.map((taking) => `${name} ${taking}`), `+ + ${name}`, `- - ${name}`];
+      return forms.some((form) => rest.includes(` ${form} `));
+    });
+  }
+
+  // Just after the first `last` that is outside all brackets which open from `from` on.
+  #endOf(from, last) {
+    const tokens = this.#tokens;
+    for (let at = from, depth = 0; at < tokens.length; at++) {
+      depth += OPENS.has(tokens[at]) - CLOSES.has(tokens[at]);
+      if (depth < 0 || (depth === 0 && tokens[at] === last)) return at + 1;
+    }
+    return tokens.length;
+  }
+
   // Goes outwards from an expression to the start of its statement. True if it is taken.
   #follow(from, hops) {
     const tokens = this.#tokens;
@@ -101,6 +141,8 @@ class Flow {
       else if (OPENS.has(token)) [isAfterComma, isArgument] = [false, true];
       else if (token === ",") isAfterComma = true;
       else if (token === "return" || token === "yield" || (token === "=>" && !isAfterComma)) {
+        // A generator that yields one draw in parts.
+        this.isRefill ||= token === "yield" && tokens.lastIndexOf("for", at) > tokens.indexOf(MARK);
         return (this.isReturned = true);
       } else if (!isAfterComma && isAssignment(token)) {
         isTaken = true;
@@ -140,7 +182,12 @@ class Flow {
     for (let at = from; (at = tokens.indexOf(name, at + 1)) > 0; ) {
       if (tokens[at - 1] === "." || tokens[at + 1] === "=") continue;
       isUsed = true;
-      this.isCaptured ||= this.#isInner[at] && !this.#isInner[from];
+      const start = this.#innerStart[at];
+      if (start && !this.#innerStart[from]) {
+        this.isCaptured = true;
+        const before = tokens.slice(Math.max(start - 32, 0), start).join(" ");
+        this.isStored ||= BEFORE_HANDLER.test(before);
+      }
       this.#follow(at, hops);
     }
     return isUsed;
@@ -155,7 +202,10 @@ class Flow {
     this.fillsOwn = true;
     // A buffer that each call fills and then reads holds nothing for later.
     const isAlways = !this.#tokens.slice(0, call).some((token) => BRANCHES.has(token));
-    if (this.#isTopLevel || !isAlways || !isUsed) this.isStored = true;
+    const rest = this.#tokens.slice(call + 2).join(" ");
+    const [path] = /^\S+(?: \. \S+)?/.exec(rest);
+    const isRead = isUsed && (name !== "this" || rest.includes(` ${path} `));
+    if (this.#isTopLevel || !isAlways || !isRead) this.isStored = true;
   }
 
   // randomBytes(size, (error, bytes) => ...)

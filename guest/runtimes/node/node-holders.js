@@ -72,7 +72,8 @@ function followOutwards({ sites, isFill }) {
   for (let [at, isCaptured] = [0, false]; ; at++) {
     const flow = sites[at].fact(isFill ? flowOfFill : flowOfResult);
     isCaptured ||= flow?.isCaptured;
-    const goesOn = flow && !flow.isStored && (flow.isReturned || flow.fillsCallers);
+    const stays = !flow || flow.isStored || flow.isRefill;
+    const goesOn = !stays && (flow.isReturned || flow.fillsCallers);
     if (!goesOn || (sites[at + 1]?.isNodes ?? true)) return { at, flow, isCaptured };
     isFill = flow.fillsCallers;
   }
@@ -91,12 +92,16 @@ exports.judge = (draw) => {
   const isFilledAgain = isFill && isLarge && filled.has(bytes);
   if (isFill && isLarge) filled.add(bytes);
   const isMoreThanOneUse = flow?.fillsOwn ? size > LARGEST_KEY : isLarge;
-  const isPool = isFilledAgain || (isMoreThanOneUse && (flow?.isStored || flow?.isHandedBack));
+  const isKept = flow?.isStored || flow?.isHandedBack;
+  // A refill is often a function of its own.
+  const caller = isKept && sites[at + 1]?.owner === site.owner ? sites[at + 1] : undefined;
+  const isRefill = flow?.isRefill || caller?.fact(flowOfResult)?.isRefill;
+  const isPool = isFilledAgain || isRefill || (isMoreThanOneUse && isKept);
 
   // A package that draws as it loads does so for itself. A program may just be at work.
   const isLoading = sites.some((each) => each.isTopLevel && each.owner === site.owner);
   const isForItself = isLoading && (site.package || isCaptured);
-  if (flow && !flow.isStored && !isLarge && !isForItself) return;
+  if (flow && !flow.isStored && !isLarge && !isRefill && !isForItself) return;
 
   const source = sites.slice(0, at).findLast((each) => each.package && each.owner !== site.owner);
   const text = source

@@ -46,6 +46,7 @@ const BSON_BY_NAME = pattern`PROCESS_UNIQUE(?:\?\?)?= (?:\(0,)?[\w$.]*randomByte
 const BSON_MINIFIED = pattern`(ID)=(?:\(0,)?[\w$.]+\)? @\(5\)[;,)}]+
   (?:return)?(ID)\[4\]=\1\[0\],\2\[5\]=\1\[1\],\2\[6\]=\1\[2\],\2\[7\]=\1\[3\],\2\[8\]=\1\[4\]`;
 const BSON_SOURCE = pattern`return[\w$.]+ @\(ID\.allocate\(ID\)\);?\}`;
+const isBson = (site) => (BSON_BY_NAME(site) || BSON_MINIFIED(site)) && site.mentions("_bsontype");
 
 const define = (object, name, property) =>
   Object.defineProperty(object, name, { configurable: true, ...property });
@@ -144,10 +145,11 @@ function recognise({ bytes, size, isFill, sites: [site, caller, outer] }) {
   if (!bytes) return site.fact(BASE64ID) ? [replaceOnSlice] : null;
   if (size === 5) {
     const owner = isFill && site.fact(BSON_SOURCE) ? caller : site;
-    if (owner?.fact(BSON_BY_NAME) || owner?.fact(BSON_MINIFIED)) return [renewBson, owner];
+    if (owner?.fact(isBson)) return [renewBson, owner];
   }
   if (!isFill) return null;
-  if (size === 256 && site.fact(UUID_POOL)) return [refillOnSlice];
+  // A Buffer's slices are views, which a refill would change.
+  if (size === 256 && !Buffer.isBuffer(bytes) && site.fact(UUID_POOL)) return [refillOnSlice];
   const isNodesUndici = site.url === "node:internal/deps/undici/undici";
   if (size >= 8192 && (isNodesUndici || site.fact(WS_MASKS) || site.fact(UNDICI_MASKS))) {
     return [refillAtRestores];

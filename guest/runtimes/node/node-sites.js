@@ -1,7 +1,6 @@
 // A place in the program that a stack trace has shown, and the code around it.
+/* global hook */
 "use strict";
-
-const { readFileSync, statSync } = require("node:fs");
 
 const REACH_BACK = 30000;
 const REACH_ON = 3000;
@@ -59,7 +58,9 @@ function read(file) {
   const known = last.deref();
   if (known?.file === file) return known.text;
   try {
-    const text = statSync(file).isFile() ? readFileSync(file, "utf8") : "";
+    // The program may have mocked `fs`. But only that sees into the archives of Yarn's Plug'n'Play.
+    const isZipped = process.versions.pnp && file.includes(".zip/");
+    const text = isZipped ? require("node:fs").readFileSync(file, "utf8") : hook.addon.read(file);
     last = new WeakRef({ file, text });
     return text;
   } catch {
@@ -105,6 +106,10 @@ class Site {
     const before = text.slice(Math.max(offsetOf(text, ...this.#start), at - REACH_BACK), call);
     const tokens = tokenize(before + MARK + text.slice(call, call + REACH_ON));
     return tokens.includes(MARK) ? tokens : null;
+  }
+
+  mentions(word) {
+    return read(this.file).includes(word);
   }
 
   // What `find` says of this site, which it is asked only once.

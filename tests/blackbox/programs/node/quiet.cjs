@@ -43,6 +43,7 @@ const uses = {
     }
     for (let i = 0; i < 4; i++) await new Promise((done) => setImmediate(done, new Session()));
   },
+  untouched: () => require("./untouched.cjs")(),
   ws: () => talk(require("ws")),
   websocket: () => talk(globalThis.WebSocket),
   undici: () => talk(require("undici").WebSocket),
