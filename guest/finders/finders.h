@@ -13,6 +13,16 @@ namespace unclone::finders {
 using inspect::FrozenProcess;
 using inspect::Generators;
 
+using Finder = void(const FrozenProcess&, Generators&);
+
+// Each has a file of its name.
+Finder find_go;
+Finder find_nss_tickets;
+Finder find_openssl_fips;
+Finder find_openssl_inside;
+Finder find_rust;
+Finder find_sqlite;
+
 /// Runs every finder. `generators` has what the process has registered itself.
 void find_generators(const FrozenProcess& process, Generators& generators);
 

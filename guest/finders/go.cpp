@@ -142,7 +142,7 @@ bool add_threads(const FrozenProcess& process, const inspect::Module& module,
   const std::vector<std::uint64_t> ms = all_ms(process.read, module, program);
   const auto offset = std::ranges::find_if(program.state_offsets, [&](std::uint32_t candidate) {
     // The thread that watches the others hardly ever draws, so one is nearly always at rest.
-    return std::any_of(ms.rbegin(), ms.rend(), [&](std::uint64_t m) {
+    return std::ranges::any_of(ms.rbegin(), ms.rend(), [&](std::uint64_t m) {
       return proven_state(process.read, m + candidate).has_value();
     });
   });

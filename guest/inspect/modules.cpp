@@ -57,7 +57,7 @@ std::vector<Module> find_modules(std::span<const Mapping> map, const MemoryReade
   return modules;
 }
 
-std::vector<Reference> references_in(std::string_view code, std::uint64_t address, char opcode) {
+std::vector<Reference> references_in(std::string_view code, std::uint64_t start, char opcode) {
   // The opcode, a byte that says "relative", and the distance from the instruction's end.
   constexpr std::size_t kSize = 6;
   std::vector<Reference> references;
@@ -65,7 +65,7 @@ std::vector<Reference> references_in(std::string_view code, std::uint64_t addres
        at != std::string_view::npos && at + kSize <= code.size(); at = code.find(opcode, at + 1)) {
     if ((code[at + 1] & 0xc7) != 0x05) continue;
     const auto distance = static_cast<std::uint64_t>(value_in<std::int32_t>(code, at + 2));
-    references.push_back({address + at, address + at + kSize + distance});
+    references.push_back({start + at, start + at + kSize + distance});
   }
   return references;
 }

@@ -52,7 +52,7 @@ inline constexpr char kLoadOpcode = '\x8b';
 inline constexpr char kAddressOpcode = '\x8d';
 
 /// Whatever reads as an instruction with that opcode and an operand relative to itself, in `code`
-/// that lies at `address`. Some are other bytes that only look like one.
-std::vector<Reference> references_in(std::string_view code, std::uint64_t address, char opcode);
+/// that lies at `start`. Some are other bytes that only look like one.
+std::vector<Reference> references_in(std::string_view code, std::uint64_t start, char opcode);
 
 }  // namespace unclone::inspect

@@ -51,8 +51,10 @@ TEST(Registrations, AGuardedRangeCountsOnlyWhileItsFlagHasOneOfTheValues) {
   static int state;
   static std::array<std::uint32_t, 2> words = {0, 0x1203};
   static const std::uint32_t* pointer = words.data();
-  const notes::Guard guard{
-      .flag = address_of(&pointer), .pointed_offset = 4, .mask = 0xff, .values = {3, 5}};
+  const notes::Guard guard{.flag = address_of(static_cast<const void*>(&pointer)),
+                           .pointed_offset = 4,
+                           .mask = 0xff,
+                           .values = {3, 5}};
   unclone_range* const entry =
       unclone_register_witnessed(&state, sizeof state, notes::kGuarded, &guard);
   EXPECT_EQ(times_registered(&state), 1);

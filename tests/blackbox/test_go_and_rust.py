@@ -121,7 +121,6 @@ def test_go_is_renewed_however_it_is_linked(box, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="preload.so needs a C library, which this program lacks")
 def test_go_is_renewed_in_a_program_that_has_a_loader_but_no_c_library(box, tmp_path):
     program = go_program(tmp_path, "draws.go", flags=["-buildmode=pie"])
     box.write("/srv/once", program, mode="755")

@@ -42,7 +42,7 @@ int main() {
   // Seeded so, these are generators that a fresh clone renews.
   // NOLINTNEXTLINE(cert-msc*, bugprone-random-generator-seed)
   ::srand(static_cast<unsigned>(::time(nullptr)));
-  ::srand48(::time(nullptr));
+  ::srand48(::time(nullptr));  // NOLINT(concurrency-mt-unsafe)
   const int device = ::open("/dev/urandom", O_RDONLY | O_CLOEXEC);
   std::array<char, 64> figure{};
   while (std::fgets(figure.data(), figure.size(), stdin)) {

@@ -20,6 +20,20 @@ struct Draw {
   bool is_first = false;
 };
 
+/// A hook that learns of its library by that library's draws. It runs before the library sees the
+/// bytes.
+using Listener = void(const Draw&);
+Listener on_openssl_draw;
+Listener on_gcrypt_draw;
+Listener on_gnutls_draw;
+Listener on_nss_draw;
+Listener on_seed_draw;
+Listener on_sqlite_draw;
+Listener on_perl_draw;
+Listener on_php_draw;
+Listener on_redis_draw;
+Listener on_ruby_draw;
+
 /// Also tells the listeners. It keeps errno.
 void record(Draw draw);
 

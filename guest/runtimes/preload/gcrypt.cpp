@@ -36,7 +36,7 @@ struct Copy {
   const void* nonce_begins;
 
   bool holds(const void* code) const {
-    return !std::less<const void*>()(code, start) && std::less<const void*>()(code, end);
+    return !std::less<>()(code, start) && std::less<>()(code, end);
   }
 
   bool uses_pool() const {
@@ -120,6 +120,7 @@ UNCLONE_REPLACE(int, getrusage, int who, unsigned char* usage) {
 std::uint32_t pid_salt_for(PidCall call) {
   using namespace gcrypt;  // NOLINT(*-using-namespace)
   const void* const before = calls[0].caller;
+  // NOLINTNEXTLINE(modernize-use-ranges): that one is new in C++23
   if (call.caller != before) std::shift_right(calls.begin(), calls.end(), 1);
   calls[0] = call;
   Copy* const copy = copy_at(call.caller);

@@ -1,6 +1,7 @@
 // GnuTLS 3.6 to 3.8. Each thread has generators of its own, which ask for the time at the start of
 // every draw, through a function that may be replaced. This one has them reseeded, by
 // gnutls_rnd_refresh, at the thread's first draw after a restore. No memory of GnuTLS's is written.
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -50,10 +51,7 @@ std::time_t tell_time(std::time_t* now) {
 }
 
 bool is_taken_over(const Module& module) {
-  for (const Copy& copy : copies) {
-    if (copy.base == module.base()) return true;
-  }
-  return false;
+  return std::ranges::count(copies, module.base(), &Copy::base) > 0;
 }
 
 bool take_over(const Module& module) {

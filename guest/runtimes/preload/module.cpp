@@ -66,8 +66,8 @@ void for_each_segment(const void* address, Visit visit) {
   // glibc's dl_iterate_phdr takes a lock, which a child may have inherited from another thread.
   if (::_dl_find_object != nullptr) {
     dl_find_object object{};
-    if (::_dl_find_object(const_cast<void*>(address), &object) != 0)
-      return;  // NOLINT(*-const-cast)
+    // NOLINTNEXTLINE(*-const-cast)
+    if (::_dl_find_object(const_cast<void*>(address), &object) != 0) return;
     if (const auto module = read_headers(object); module && visit_module(*module) != 0) return;
   }
   ::dl_iterate_phdr(callback, &visit_module);
@@ -160,6 +160,8 @@ void Module::keep_loaded() const {
 }
 
 void* next_definition(const char* name) {
+  // A position-independent Go program has a loader, but no C library.
+  if (::dlsym == nullptr && _dl_sym == nullptr) return nullptr;
   if (::dlsym == nullptr)
     return _dl_sym(RTLD_NEXT, name, reinterpret_cast<const void*>(next_definition));
   void* const found = ::dlsym(RTLD_NEXT, name);

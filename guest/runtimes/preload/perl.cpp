@@ -129,7 +129,7 @@ void on_seed() {
 /// PERL_RAND_SEED is new in 5.38.
 bool obeys_seed_in_environment() {
   const char* const seed = ::getenv("PERL_RAND_SEED");  // NOLINT(concurrency-mt-unsafe)
-  if (seed == nullptr || seed[::strcspn(seed, "123456789")] == '\0') return false;
+  if (seed == nullptr || ::strcspn(seed, "123456789") == ::strlen(seed)) return false;
   const auto* const version = in_program<const std::uint8_t>("PL_version");
   return version != nullptr && *version >= 38;
 }

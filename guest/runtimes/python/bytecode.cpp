@@ -207,11 +207,10 @@ std::optional<Instruction> Bytecode::next() {
   const auto& [meaning, jump] = opcodes[number];
   found.end = at_;
   found.action = meaning.action;
-  if (jump != Jump::kNone) {
-    found.growth_at_target = stack_growth(number, found.argument, true);
-    found.target = (jump == Jump::kAbsolute ? 0 : at_) +
-                   (jump == Jump::kBackward ? -found.argument : found.argument);
-  }
+  if (jump != Jump::kNone) found.growth_at_target = stack_growth(number, found.argument, true);
+  if (jump == Jump::kAbsolute) found.target = found.argument;
+  if (jump == Jump::kForward) found.target = at_ + found.argument;
+  if (jump == Jump::kBackward) found.target = at_ - found.argument;
   if (meaning.name == "ROT_TWO") found.argument = 2;
   if (meaning.name == "BINARY_OP" && found.argument == kSubscript) found.action = kLoadItem;
   if (meaning.operand == kLocal) found.variable = local(found.argument);

@@ -192,7 +192,9 @@ CallSite* call_site_of(const Object& frame) {
   if (!site) return nullptr;
   // Other threads may have run meanwhile.
   CallSite*& slot = slot_for(site->instruction);
-  if (slot == nullptr && (slot = static_cast<CallSite*>(::malloc(sizeof *site))) != nullptr) {
+  const bool is_new = slot == nullptr;
+  if (is_new) slot = static_cast<CallSite*>(::malloc(sizeof *site));
+  if (is_new && slot != nullptr) {
     *slot = *site;
     slot->code = code.release();
     ++site_count;

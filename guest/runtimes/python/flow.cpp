@@ -210,7 +210,8 @@ class Follower {
   void call(const Instruction& instruction) {
     const int count = 1 - instruction.growth;
     // A null lies before or after the function.
-    const bool is_first = count == 1 || peek(count).root.name || peek(count).attribute;
+    const bool is_first =
+        count == 1 || peek(count).root.name != nullptr || peek(count).attribute != nullptr;
     const Value function = peek(is_first ? count : count - 1);
     const auto is_named = [&](const char* name) { return is_text(function.attribute, name); };
     const Trace given = is_the_call(instruction) && std::ranges::any_of(kGatheringMethods, is_named)

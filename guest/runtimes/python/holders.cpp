@@ -59,7 +59,8 @@ bool are_callers_settled(std::size_t size) {
   for (RawFrame frame = RawFrame::running(); frame; frame = frame.caller()) {
     const CallSite* const site = known_call_site(frame.instruction());
     if (site == nullptr || !is_settled(*site, size)) return false;
-    if (site->package && !std::exchange(has_drawer, true) && !site->has_drawn) return false;
+    if (site->package != nullptr && !std::exchange(has_drawer, true) && !site->has_drawn)
+      return false;
     if (!goes_to_caller(*site)) return true;
   }
   return false;

@@ -71,6 +71,7 @@ inline bool forget_error() {
 
 /// 12 for 3.12, and 0 for any before 3.10.
 inline int minor_version() {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): its callers hold the GIL
   static const int minor = [] {
     const char* const text = Py_GetVersion();
     return ::strncmp(text, "3.1", 3) == 0 && text[3] != '.' ? 10 + (text[3] - '0') : 0;

@@ -244,7 +244,7 @@ class Replacements {
 bool do_replacements_work(const Object& module, void** table) {
   Object sample = module["Generator"]();
   const Generator* const generator = generator_in(sample, table);
-  if (!generator || !sample["seed"]() || !is_unseeded(generator)) return false;
+  if (generator == nullptr || !sample["seed"]() || !is_unseeded(generator)) return false;
   const bool can_seed = sample["manual_seed"](Object(PyLong_FromLong(1)).get()) &&
                         !is_unseeded(generator) && sample["seed"]();
   sample = Object();

@@ -102,7 +102,7 @@ Result<Response> build_template(const Call& call) {
   const auto exchange = std::make_shared<BuildExchange>();
   Response response = line_stream(exchange->source());
   response.sink = exchange->sink();
-  const auto job = [context = Context(call), caller = call.caller, tenant,
+  const auto job = [context = static_cast<const Context&>(call), caller = call.caller, tenant,
                     exchange](const Fd& permit) {
     Result<catalog::Template> built;
     try {
