@@ -113,3 +113,4 @@ def test_the_python_client_shows_what_the_command_line_shows(unclone, box):
             with pytest.warns(UncloneWarning) as heard:
                 call()
             assert [f"unclone: warning: {one.message}" for one in heard] == shown.splitlines()
+            assert heard[0].filename == __file__

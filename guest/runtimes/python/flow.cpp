@@ -146,8 +146,10 @@ class Follower {
       }
     } else if (target <= call_ && !is_among_handlers_) {
       for (Place& place : std::span(places_).first(place_count_)) {
-        place.is_filled |= !place.is_in_loop && place.kind == Kind::kCollection &&
-                           (label.begins_counting || place.name == too_short_) && !has_records_;
+        place.is_filled |=
+            !place.is_in_loop && place.kind == Kind::kCollection &&
+            (label.begins_counting || place.name == too_short_ || place.is_drained) &&
+            !has_records_;
         place.is_in_loop = true;
       }
     }

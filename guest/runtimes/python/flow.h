@@ -23,7 +23,8 @@ struct Place {
   PyObject* name = nullptr;
   /// One loop has both the call and the store.
   bool is_in_loop = false;
-  /// That loop only counts, or goes on until the collection is long enough: it fills a pool.
+  /// That loop only counts, goes on until the collection is long enough, or also takes from it: it
+  /// fills a pool.
   bool is_filled = false;
   /// The function also takes from it in runs that do not draw, or is named for refilling it.
   bool is_drained = false;

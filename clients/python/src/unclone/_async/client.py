@@ -3,7 +3,6 @@
 import json
 import os
 import uuid
-import warnings
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Self, Unpack
@@ -13,7 +12,8 @@ from unclone._async.sandbox import AsyncSandbox, snapshot_id
 from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._waiting import async_shielded
-from unclone.errors import ConnectionLostError, UncloneError, UncloneWarning, UnreachableError
+from unclone._warnings import warn
+from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
 from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
@@ -148,7 +148,7 @@ class AsyncTemplates:
                 if line["type"] == "template":
                     return decode(Template, line["template"])
                 if line["type"] == "warning":
-                    warnings.warn(line["text"], UncloneWarning, stacklevel=2)
+                    warn(line["text"])
                 if on_log and "text" in line:
                     on_log(line["text"])
         raise ConnectionLostError("the log ended before the build did")

@@ -1,7 +1,6 @@
 """Making calls: to the daemon over HTTP, and to the program `unclone`."""
 
 import socket
-import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
@@ -12,13 +11,13 @@ import httpx
 from unclone._call import Call, Json, encoding, error_of_response, error_of_transport, parse_object
 from unclone._endpoint import Endpoint
 from unclone._waiting import Finished, async_run, async_sleep
+from unclone._warnings import warn
 from unclone.errors import (
     ConnectionLostError,
     InvalidRequestError,
     ProgramError,
     TooLargeError,
     UncloneError,
-    UncloneWarning,
     UnreachableError,
 )
 from unclone.records import decode
@@ -84,7 +83,7 @@ class AsyncConnection:
     async def json(self, call: Call) -> Json:
         answer = parse_object(await self.read(call))
         for text in decode(list[str], answer.get("warnings", [])):
-            warnings.warn(text, UncloneWarning, stacklevel=1)
+            warn(text)
         return answer
 
     async def items(self, call: Call) -> list[Json]:

@@ -4,7 +4,6 @@
 import json
 import os
 import uuid
-import warnings
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Self, Unpack
@@ -14,7 +13,8 @@ from unclone._endpoint import Endpoint
 from unclone._sync.connection import Connection
 from unclone._sync.sandbox import Sandbox, snapshot_id
 from unclone._waiting import shielded
-from unclone.errors import ConnectionLostError, UncloneError, UncloneWarning, UnreachableError
+from unclone._warnings import warn
+from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
 from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
@@ -149,7 +149,7 @@ class Templates:
                 if line["type"] == "template":
                     return decode(Template, line["template"])
                 if line["type"] == "warning":
-                    warnings.warn(line["text"], UncloneWarning, stacklevel=2)
+                    warn(line["text"])
                 if on_log and "text" in line:
                     on_log(line["text"])
         raise ConnectionLostError("the log ended before the build did")

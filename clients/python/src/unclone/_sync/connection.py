@@ -2,7 +2,6 @@
 """Making calls: to the daemon over HTTP, and to the program `unclone`."""
 
 import socket
-import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -13,13 +12,13 @@ import httpx
 from unclone._call import Call, Json, encoding, error_of_response, error_of_transport, parse_object
 from unclone._endpoint import Endpoint
 from unclone._waiting import Finished, run, sleep
+from unclone._warnings import warn
 from unclone.errors import (
     ConnectionLostError,
     InvalidRequestError,
     ProgramError,
     TooLargeError,
     UncloneError,
-    UncloneWarning,
     UnreachableError,
 )
 from unclone.records import decode
@@ -85,7 +84,7 @@ class Connection:
     def json(self, call: Call) -> Json:
         answer = parse_object(self.read(call))
         for text in decode(list[str], answer.get("warnings", [])):
-            warnings.warn(text, UncloneWarning, stacklevel=1)
+            warn(text)
         return answer
 
     def items(self, call: Call) -> list[Json]:
