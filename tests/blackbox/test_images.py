@@ -110,6 +110,7 @@ def musl(unclone, tmp_path_factory):
             entries.append(oci.file(f"libraries/{name}.so.3", relr.unpacked(library.read_bytes())))
             entries.append(oci.symlink(f"libraries/{library.name}", f"{name}.so.3"))
     recipe = """
+        uncovered = "warn"
         [[start]]
         command = ["/only", "clean", "/only", "serve", "hooked"]
         [[start]]
@@ -164,7 +165,7 @@ def test_openssl_on_musl_is_renewed_and_a_process_that_was_missed_is_reported(ap
     assert answer_of(children[0], "missed") == answer_of(children[1], "missed")
     processes = api("GET", f"{box.path}/processes")["items"]
     [missed] = [process["pid"] for process in processes if "missed" in process["command"]]
-    [report] = children[0].inspect()["uncovered"]
+    [report] = [one for one in children[0].inspect()["uncovered"] if one["cryptographic"]]
     assert report["pid"] == missed
     assert "without Unclone's hook" in report["reason"]
 
@@ -250,7 +251,8 @@ def test_systemd_runs_its_units_and_is_frozen_and_renewed_like_the_rest(api, sys
     assert set(seen) == {"systemd", "systemd-journal", "sleep"}
     assert set(seen.values()) <= {"do_freezer_trap", "get_signal"}
     assert box.read("/proc/1/wchan").decode() not in seen.values()
-    assert 1 in [process["pid"] for process in child.inspect()["uncovered"]]
+    # Its sleep is static.
+    assert [process["program"] for process in child.inspect()["uncovered"]] == ["busybox"]
 
     assert cached_ids(twin) == cached_ids(box)
     machine, _, boot = (child.read(path).decode().strip().replace("-", "") for path in IDENTITY)
