@@ -32,6 +32,13 @@ std::optional<UserProcess> find_process(pid_t pid, const std::string& name) {
   return std::nullopt;
 }
 
+/// A command that the agent has forked, and that has not yet become its program.
+bool is_about_to_start(const UserProcess& process) {
+  std::error_code gone;
+  return std::filesystem::equivalent(fmt::format("/proc/{}/exe", process.live_thread),
+                                     "/proc/self/exe", gone);
+}
+
 }  // namespace
 
 Result<Census> take_census() {
@@ -55,7 +62,7 @@ void look_inside(UserProcess& process) {
   }
   inspect::Generators generators = inspect::read_registrations(*frozen);
   finders::find_generators(*frozen, generators);
-  process.uncovered = classify(*frozen, generators);
+  if (!is_about_to_start(process)) process.uncovered = classify(*frozen, generators);
   process.ranges = std::move(generators.ranges);
   process.busy = std::move(generators.busy);
 }

@@ -47,7 +47,7 @@ def test_the_libraries_that_are_named_are_those_that_repeat(box, tmp_path):
 
 
 def test_programs_that_keep_no_randomness_get_no_warning(box):
-    box.sh("mkfifo /run/never; /usr/sbin/sshd")
+    box.sh("/usr/sbin/sshd; mkfifo /run/never")
     waiting = "dd", "sort", "gzip", "sed p", "tar t", "git hash-object --stdin", "bash", "sh"
     waiting += "openssl sha256", "node", "python3", "perl", "curl -sT - file:///dev/null"
     for command in waiting:
