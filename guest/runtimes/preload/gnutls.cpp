@@ -10,6 +10,9 @@
 #include "preload/module.h"
 #include "witnessed_key.h"
 
+// Its address is taken at once, also in a program that has a loader but no C library.
+#pragma weak time
+
 namespace unclone::runtimes {
 namespace gnutls {
 namespace {

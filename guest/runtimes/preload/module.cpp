@@ -13,6 +13,8 @@
 #pragma weak dlerror
 #pragma weak dlopen
 #pragma weak dlsym
+// A program may have a loader but no C library, and variables are bound at once.
+#pragma weak program_invocation_short_name
 
 // What dlsym calls, in the versions of glibc that keep dlsym itself in a library of its own.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
