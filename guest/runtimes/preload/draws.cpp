@@ -9,10 +9,19 @@
 namespace unclone::runtimes {
 namespace {
 
-constexpr std::array kListeners = {
-    on_openssl_draw, on_gcrypt_draw, on_gnutls_draw, on_nss_draw,   on_seed_draw,
-    on_sqlite_draw,  on_perl_draw,   on_php_draw,    on_redis_draw, on_ruby_draw,
-};
+/// Called by name, so that the few instructions by which each passes over a draw are inlined.
+void tell_listeners(const Draw& draw) {
+  on_openssl_draw(draw);
+  on_gcrypt_draw(draw);
+  on_gnutls_draw(draw);
+  on_nss_draw(draw);
+  on_seed_draw(draw);
+  on_sqlite_draw(draw);
+  on_perl_draw(draw);
+  on_php_draw(draw);
+  on_redis_draw(draw);
+  on_ruby_draw(draw);
+}
 
 // Only the agent reads it.
 // NOLINTNEXTLINE(*-non-const-global-variables)
@@ -58,7 +67,7 @@ void record(Draw draw) {
   }
   const int error = errno;
   const Draw* const outer = std::exchange(uncounted, &draw);
-  for (Listener* const listener : kListeners) listener(draw);
+  tell_listeners(draw);
   if (std::exchange(uncounted, outer) != nullptr && site != nullptr)
     site->count += site->count < UINT32_MAX ? 1 : 0;
   errno = error;
