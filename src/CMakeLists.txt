@@ -4,10 +4,12 @@ add_folder(base base USES tl::expected fmt::fmt Threads::Threads Boost::headers
 add_folder(wire wire USES base)
 add_folder(http http USES base nlohmann_json::nlohmann_json LINKS OpenSSL::SSL)
 add_folder(stream stream USES base LINKS PkgConfig::fuse PkgConfig::zstd)
+add_folder(delta delta USES base)
 add_folder(scan scan USES base LINKS PkgConfig::hyperscan OpenSSL::Crypto)
 add_folder(jail jail USES base PkgConfig::seccomp)
 add_folder(net net USES wire jail LINKS PkgConfig::netlink PkgConfig::nftables ${SLIRP} resolv)
-add_folder(vmm vmm USES stream net nlohmann_json::nlohmann_json)
+add_folder(disk disk USES delta stream jail wire)
+add_folder(vmm vmm USES disk net nlohmann_json::nlohmann_json)
 add_folder(oci oci USES wire jail LINKS LibArchive::LibArchive PkgConfig::ext2fs OpenSSL::Crypto
            nlohmann_json::nlohmann_json)
 add_folder(image image USES vmm scan net oci LINKS LibArchive::LibArchive)

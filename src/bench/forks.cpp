@@ -33,7 +33,7 @@ Result<void> time_capture(Rig& rig, const SandboxId& parent, const std::string& 
   report.record("fork_frozen" + suffix, Clock::now() - start);
   report.record("fork_pause" + suffix, snapshot.pause);
   report.record("fork_pages" + suffix, "MiB",
-                static_cast<double>(snapshot.patch.bytes().size()) / kMiB);
+                static_cast<double>(length_of(snapshot.patch.held())) / kMiB);
   return {};
 }
 

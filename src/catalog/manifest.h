@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/id.h"
+#include "delta/delta_id.h"
 #include "image/recipe.h"
 #include "vmm/vmm.h"
 #include "wire/lifecycle.h"
@@ -55,6 +56,13 @@ struct SecretHit {
   bool is_variable = false;
 };
 
+/// A delta that is an object of its own in the store, which other snapshots may list too.
+struct ListedDelta {
+  DeltaId id;
+  /// Of its data, hidden or not.
+  std::uint64_t bytes = 0;
+};
+
 struct Manifest {
   SnapshotId id;
   Blueprint blueprint;
@@ -78,6 +86,17 @@ struct Manifest {
   bool is_shared_bake = false;
   /// For a bake: the edition of its kernel and agent. Empty in catalog 5, whose agent is outdated.
   std::string guest_software;
+  /// Its patch and its disk, lowest first. Where a list is empty, that is in its own object.
+  std::vector<ListedDelta> memory_deltas;
+  std::vector<ListedDelta> disk_deltas;
+
+  /// All that it needs in the store, but for layers.
+  std::vector<std::string> objects() const {
+    std::vector<std::string> names = {id.text, memory.text};
+    for (const auto* const list : {&memory_deltas, &disk_deltas})
+      for (const ListedDelta& delta : *list) names.push_back(delta.id.text);
+    return names;
+  }
 
   /// What it counts as in a quota.
   std::uint64_t size() const { return disk_used + own_memory; }

@@ -178,8 +178,10 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up,
       boot_id_offset);
   PIN(catalog::SecretHit, name, place, is_variable);
+  PIN(catalog::ListedDelta, id, bytes);
   PIN(catalog::Manifest, id, blueprint, memory, generation, uncovered, secrets, vmm, processor,
-      cold, flushed, disk_used, own_memory, is_shared_bake, guest_software);
+      cold, flushed, disk_used, own_memory, is_shared_bake, guest_software, memory_deltas,
+      disk_deltas);
   PIN(catalog::Policy, max_live, max_restores, copyable);
   PIN(catalog::SnapshotRecord, tenant, occasion, template_name, build, bake, parent, source,
       created, stored, policy, restores, manifest, expires, problem);

@@ -17,7 +17,7 @@
 #include "snapshots/parts.h"
 #include "store/export/reader.h"
 #include "support/sample_state.h"
-#include "support/testing.h"
+#include "support/stacks.h"
 #include "wire/codec.h"
 
 namespace unclone::daemon {
@@ -80,9 +80,9 @@ void expect_same_record(const Record& found, const Record& stored) {
 
 void expect_same_parts(const snapshots::Snapshot& found, const snapshots::Snapshot& stored) {
   EXPECT_EQ(found.devices, stored.devices);
-  EXPECT_EQ(found.patch.extents(), stored.patch.extents());
-  EXPECT_EQ(found.patch.bytes(), stored.patch.bytes());
-  EXPECT_EQ(must(digest_sparse_file(found.disk)), must(digest_sparse_file(stored.disk)));
+  EXPECT_EQ(found.patch.held(), stored.patch.held());
+  EXPECT_TRUE(content_of(found.patch) == content_of(stored.patch));
+  EXPECT_TRUE(content_of(found.disk) == content_of(stored.disk));
   expect_same_record(found.held_secrets, stored.held_secrets);
   expect_same_record(found.environment, stored.environment);
 }

@@ -47,9 +47,9 @@ Result<vm::Guest> boot_template(vm::Factory& vms, const catalog::TemplateContent
   TRY(about("network", vms.network.check(egress)));
   WorkFolder folder = TRY(vms.settings.make_work_folder());
   if (disk.empty()) {
-    TRY(image::make_blank_disk(folder / vmm::kDiskFile, recipe.disk, journal));
+    TRY(image::make_blank_disk(folder / disk::kDiskFile, recipe.disk, journal));
   } else {
-    const Fd copy = TRY(Fd::open(folder / vmm::kDiskFile, O_WRONLY | O_CREAT | O_EXCL));
+    const Fd copy = TRY(Fd::open(folder / disk::kDiskFile, O_WRONLY | O_CREAT | O_EXCL));
     TRY(copy_sparse(TRY(Fd::open(disk, O_RDONLY)), copy));
     TRY(copy.resize(recipe.disk));
   }
@@ -94,13 +94,12 @@ Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& co
   return guest;
 }
 
-Result<snapshots::Snapshot> boot_on_disk_of(const snapshots::Repository& repository,
-                                            vm::Factory& vms,
+Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, vm::Factory& vms,
                                             const catalog::SnapshotRecord& record) {
   WorkFolder folder = TRY(vms.settings.make_work_folder());
-  const Path disk = folder / vmm::kDiskFile;
-  snapshots::Snapshot stored =
-      TRY(repository.storage.load_disk(record, TRY(Fd::open(disk, O_RDWR | O_CREAT | O_EXCL))));
+  const Path disk = folder / disk::kDiskFile;
+  snapshots::Snapshot stored = TRY(repository.storage.load_disk(record));
+  TRY(std::exchange(stored.disk, {}).copy_to(TRY(Fd::open(disk, O_RDWR | O_CREAT | O_EXCL))));
   stored.boot_notice = "booted from its disk: its memory was not kept";
   if (!record.manifest.flushed) stored.boot_notice += ", nor were writes that it had not flushed";
   if (!stored.manifest.blueprint.start_up) TRY(recall_start_up(repository, record, stored));

@@ -18,8 +18,7 @@ Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& co
 
 /// Boots this host's kernel on a stored snapshot's disk, and captures it before any process has
 /// started. The result stands in for that snapshot in a restore, which starts the processes.
-Result<snapshots::Snapshot> boot_on_disk_of(const snapshots::Repository& repository,
-                                            vm::Factory& vms,
+Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, vm::Factory& vms,
                                             const catalog::SnapshotRecord& record);
 
 }  // namespace unclone::sandbox

@@ -1,8 +1,8 @@
 #include "sandbox/capture.h"
 
-#include <fcntl.h>
-
 #include "base/io/wait.h"
+#include "delta/merge.h"
+#include "sandbox/memory_capture.h"
 #include "sandbox/renewal.h"
 #include "snapshots/coverage.h"
 #include "vm/command.h"
@@ -12,37 +12,27 @@
 namespace unclone::sandbox {
 namespace {
 
-Result<Fd> take_disk(const vm::Guest& guest, const CaptureOptions& options) {
-  Fd disk = TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY));
-  if (options.in_place) return disk;
-  Fd copy = TRY(guest.folder.make_nameless_file());
-  TRY(copy_sparse(disk, copy));
-  return copy;
-}
-
+/// Without `memory`, the pages stay in the VM.
 Result<snapshots::Snapshot> pause_and_read(const vm::Guest& guest, const CaptureOptions& options,
-                                           bool flushed) {
-  catalog::Manifest manifest{.id = SnapshotId::random(),
-                             .blueprint = guest.blueprint,
-                             .generation = guest.generation,
-                             .flushed = flushed};
+                                           std::optional<MemoryCapture>& memory) {
+  snapshots::Snapshot snapshot{.manifest = {.id = SnapshotId::random(),
+                                            .blueprint = guest.blueprint,
+                                            .generation = guest.generation}};
   if (options.cold) {
     TRY(guest.vm->pause());
-    return snapshots::snapshot_of_disk(std::move(manifest), TRY(take_disk(guest, options)));
+    return snapshots::snapshot_of_disk(std::move(snapshot.manifest),
+                                       TRY(guest.disk->seal(options.in_place)));
   }
-  if (guest.memory) manifest.memory = guest.memory->id;
-  manifest.uncovered = guest.uncovered;
-  snapshots::Snapshot snapshot{std::move(manifest), guest.memory};
+  snapshot.manifest.uncovered = guest.uncovered;
   snapshot.devices = TRY(guest.vm->save_devices());  // This pauses the VM.
-  if (options.in_place) {
-    snapshot.paused_vm = guest.vm.get();
-    snapshot.unread = TRY(guest.vm->changed_extents());
-  } else {
-    snapshot.patch = TRY(guest.vm->changed_pages());
+  snapshot.disk = TRY(guest.disk->seal(options.in_place));
+  if (memory) {
+    TRY(memory->take_rest());
+    return snapshot;
   }
-  snapshot.disk = TRY(take_disk(guest, options));
-  snapshot.manifest.disk_used = space_taken(snapshot.disk);
-  for (const Extent& extent : snapshot.own_extents()) snapshot.manifest.own_memory += extent.length;
+  snapshot.memory = guest.memory;
+  snapshot.paused_vm = guest.vm.get();
+  snapshot.unread = TRY(guest.vm->changed_extents());
   return snapshot;
 }
 
@@ -57,9 +47,6 @@ Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest
                     : 0ms;
   if (options.cold && guest.channel->agent_version() < wire::kFirstToFlush)
     best_effort(vm::run_script(guest, "sync", for_flush));
-  // QEMU flushes the disk's file when it pauses, and should find little left to do.
-  if (guest.memory && !options.in_place)
-    TRY(TRY(Fd::open(guest.folder / vmm::kDiskFile, O_RDONLY)).sync());
   if (request.thorough) guest.channel->overwrite_buffers();
   // The hooks, the freeze, and the agent's look at each process.
   return guest.call(request, (3 * timeout) + for_flush);
@@ -67,16 +54,22 @@ Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest
 
 Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
                                              const CaptureOptions& options) {
+  // QEMU flushes the disk's file when it pauses, and should find little left to do.
+  if (guest.memory && !options.in_place) TRY(guest.disk->sync());
+  std::optional<MemoryCapture> memory;
+  if (!options.cold && !options.in_place) memory = TRY(MemoryCapture::begin(guest, options.copies));
   wire::Quiesced quiesced = TRY(quiesce(vms.settings, guest, options));
   guest.uncovered = snapshots::tidy_report(std::move(quiesced.uncovered));
   // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just
   // answered.
   if (options.workload == Workload::running) TRY(back_off(100ms));
   const Clock::time_point start = Clock::now();
-  Result<snapshots::Snapshot> snapshot = pause_and_read(guest, options, quiesced.flushed);
+  Result<snapshots::Snapshot> snapshot = pause_and_read(guest, options, memory);
   if (!options.in_place) TRY(guest.vm->resume());
   if (!snapshot) return snapshot;
   snapshot->pause = Clock::now() - start;
+  if (memory) TRY(std::move(*memory).finish(*snapshot));
+  snapshot->manifest.flushed = quiesced.flushed;
   // A VM that was adopted may run on another VMM than this host now starts.
   const vmm::Vmm& backend = *TRY(vms.vmm.get());
   std::string& needs = snapshot->manifest.blueprint.compatibility;
@@ -85,6 +78,7 @@ Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
   snapshot->manifest.vmm = is_foreign ? std::string(vmm::kind_of(needs)) : backend.describe();
   snapshot->manifest.processor = vmm::host_processor();
   if (!snapshot->memory) TRY(snapshots::flatten(*snapshot));
+  snapshot->describe_content();
   return snapshot;
 }
 
@@ -107,6 +101,22 @@ Result<catalog::RenewalRecord> carry_on(const config::Settings& settings, vm::Gu
   Result<catalog::RenewalRecord> renewal = steps();
   if (!renewal) abandon_capture(guest);
   return guest.explain(std::move(renewal));
+}
+
+Result<void> compact(const config::Settings& settings, vm::Guest& guest,
+                     snapshots::Snapshot& snapshot) {
+  if (!snapshot.patch.deltas.empty()) {
+    snapshot.patch = TRY(delta::compact(snapshot.patch, delta::Delta::in_memory));
+    guest.patch = snapshot.patch;
+    snapshot.describe_content();
+  }
+  delta::Stack disk = TRY(delta::compact(
+      snapshot.disk, std::bind_front(delta::Delta::on_disk, settings.work_folder())));
+  if (disk.deltas == snapshot.disk.deltas) return {};
+  TRY(guest.disk->replace(disk));
+  snapshot.disk = std::move(disk);
+  snapshot.describe_content();
+  return {};
 }
 
 void abandon_capture(const vm::Guest& guest) {

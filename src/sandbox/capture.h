@@ -21,6 +21,8 @@ struct CaptureOptions {
   bool cold = false;
   /// Copies nothing. The VM stays paused, and must do so for as long as the snapshot is used.
   bool in_place = false;
+  /// The clones that will start from it at once.
+  std::size_t copies = 0;
 };
 
 /// Leaves the workload frozen. The caller drops the guest, or calls one of the two below.
@@ -31,6 +33,10 @@ Result<snapshots::Snapshot> capture(vm::Factory& vms, vm::Guest& guest,
 /// A guest that runs on after a capture is a descendant like any other, so it is renewed too.
 /// If that fails it runs on all the same, and the caller must drop the snapshot.
 Result<catalog::RenewalRecord> carry_on(const config::Settings& settings, vm::Guest& guest);
+
+/// Merges the deltas of a guest and of its latest snapshot, where that is due. The guest runs.
+Result<void> compact(const config::Settings& settings, vm::Guest& guest,
+                     snapshots::Snapshot& snapshot);
 
 /// Lets the workload run after a capture whose snapshot is dropped. With no second descendant there
 /// is nothing to renew. Does not wait: the agent may be the reason for the failure.

@@ -42,8 +42,8 @@ bool stays_frozen(const snapshots::Snapshot& snapshot, const LaunchRequest& requ
 
 /// The disk that it starts with must survive a power cut as well as what it flushes later.
 Result<void> sync_disk(const config::Settings& settings, const vm::Guest& guest) {
-  for (const Path& path :
-       {guest.folder / vmm::kDiskFile, guest.folder.path(), settings.vms_folder(), settings.home}) {
+  TRY(guest.disk->sync());
+  for (const Path& path : {settings.vms_folder(), settings.home}) {
     TRY(TRY(Fd::open(path, O_RDONLY)).sync());
   }
   return {};

@@ -48,9 +48,8 @@ Result<void> search_for_secrets(vm::ChosenVmm& chosen, const vm::Guest& guest,
   std::vector<std::string_view> values;
   values.reserve(issued.size());
   for (const snapshots::IssuedValue& value : issued) values.push_back(value.value.reveal());
-  const auto in_memory = scan::find_issued(
-      TRY(snapshots::view_of(snapshot.memory->image)).with(snapshot.patch), values);
-  const auto on_disk = scan::find_issued(TRY(scan::Image::map(snapshot.disk)), values);
+  const auto in_memory = scan::find_issued(TRY(snapshots::view_of_memory(snapshot)), values);
+  const auto on_disk = scan::find_issued(TRY(snapshots::view_of(snapshot.disk)), values);
   for (const auto* const search : {&in_memory, &on_disk}) {
     if (*search) continue;
     if (search->error().fault != Fault::refused) return Failure(search->error());
@@ -80,9 +79,8 @@ Result<std::vector<ScannedPart>> scan_snapshot(snapshots::LayerStore& layers,
                                                const snapshots::Snapshot& snapshot,
                                                const scan::Scanner& scanner) {
   std::vector<std::pair<std::string, scan::Image>> images;
-  images.emplace_back("memory",
-                      TRY(snapshots::view_of(snapshot.memory->image)).with(snapshot.patch));
-  images.emplace_back("disk", TRY(scan::Image::map(snapshot.disk)));
+  images.emplace_back("memory", TRY(snapshots::view_of_memory(snapshot)));
+  images.emplace_back("disk", TRY(snapshots::view_of(snapshot.disk)));
   for (int number = 1; const std::string& digest : snapshot.manifest.blueprint.layers) {
     const Fd layer = TRY(Fd::open(TRY(layers.get(digest)), O_RDONLY));
     images.emplace_back(fmt::format("layer {}", number++), TRY(scan::Image::map(layer)));

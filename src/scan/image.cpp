@@ -6,6 +6,26 @@
 #include <algorithm>
 
 namespace unclone::scan {
+namespace {
+
+std::vector<Region> within(std::span<const Region> regions, std::span<const Extent> runs) {
+  std::vector<Region> parts;
+  while (!regions.empty() && !runs.empty()) {
+    const Region& region = regions.front();
+    const std::uint64_t first = std::max(region.offset, runs.front().offset);
+    const std::uint64_t end = std::min(region.end(), runs.front().end());
+    if (first < end)
+      parts.push_back({first, region.bytes.substr(first - region.offset, end - first)});
+    if (region.end() == end) {
+      regions = regions.subspan(1);
+    } else {
+      runs = runs.subspan(1);
+    }
+  }
+  return parts;
+}
+
+}  // namespace
 
 Image::Image(std::vector<Region> regions) : regions_(std::move(regions)) {
   std::erase_if(regions_, [](const Region& region) { return region.bytes.empty(); });
@@ -22,7 +42,7 @@ Result<Image> Image::map(const Fd& file) {
   if (size == 0) return image;
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
   if (start == MAP_FAILED) return fail_errno("map {}", file.name());
-  image.mapping_ = {start, [size](void* mapped) { ::munmap(mapped, size); }};
+  image.mappings_.emplace_back(start, [size](void* mapped) { ::munmap(mapped, size); });
   ::madvise(start, size, MADV_DONTDUMP);
 
   const std::string_view whole(static_cast<const char*>(start), size);
@@ -33,30 +53,13 @@ Result<Image> Image::map(const Fd& file) {
   return image;
 }
 
-Image Image::with(const Pages& pages) const {
-  std::vector<Region> merged;
-  auto lower = regions_.begin();
-  const auto keep_lower = [&](std::uint64_t from, std::uint64_t to) {
-    for (; lower != regions_.end() && lower->offset < to; ++lower) {
-      const std::uint64_t first = std::max(from, lower->offset);
-      const std::uint64_t last = std::min(to, lower->end());
-      if (first < last) {
-        merged.push_back({first, lower->bytes.substr(first - lower->offset, last - first)});
-      }
-      if (lower->end() > to) break;
-    }
-  };
-  std::uint64_t done = 0;
-  std::string_view rest = pages.bytes();
-  for (const Extent& extent : pages.extents()) {
-    keep_lower(done, extent.offset);
-    merged.push_back({extent.offset, rest.substr(0, extent.length)});
-    rest.remove_prefix(extent.length);
-    done = extent.end();
-  }
-  keep_lower(done, UINT64_MAX);
-  Image image(std::move(merged));
-  image.mapping_ = mapping_;
+Image Image::with(const Image& upper, const Extents& runs) const {
+  Image image;
+  std::ranges::merge(within(regions_, without(Extents{{0, UINT64_MAX}}, runs)),
+                     within(upper.regions_, runs), std::back_inserter(image.regions_), {},
+                     &Region::offset, &Region::offset);
+  image.mappings_ = mappings_;
+  std::ranges::copy(upper.mappings_, std::back_inserter(image.mappings_));
   return image;
 }
 

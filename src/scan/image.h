@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/io/fd.h"
-#include "base/io/pages.h"
+#include "base/io/extents.h"
 
 namespace unclone::scan {
 
@@ -31,8 +30,8 @@ class Image {
   /// The descriptor may be closed, but a file that shrinks during a search raises SIGBUS.
   static Result<Image> map(const Fd& file);
 
-  /// This image with `pages` laid over it. They must outlive the result; this image need not.
-  Image with(const Pages& pages) const;
+  /// This image with `upper` in its place within `runs`, holes included.
+  Image with(const Image& upper, const Extents& runs) const;
 
   const std::vector<Region>& regions() const { return regions_; }
   /// The bytes in all regions.
@@ -44,7 +43,7 @@ class Image {
 
  private:
   std::vector<Region> regions_;
-  std::shared_ptr<void> mapping_;
+  std::vector<std::shared_ptr<void>> mappings_;
 };
 
 }  // namespace unclone::scan

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/io/pages.h"
 #include "base/text/units.h"
 #include "scan/issued/issued.h"
 #include "scan/scanner.h"
@@ -54,7 +55,12 @@ TEST(ScanImage, PagesHideWhatTheyAreLaidOver) {
       bytes.copy(&pages.bytes()[index * kPageSize], kPageSize);
       expected.replace(extents[index].offset, kPageSize, bytes);
     }
-    const Image image = must(Image::map(file)).with(pages);
+    std::vector<Region> upper;
+    must(pages.for_each([&](std::uint64_t offset, std::string_view bytes) {
+      upper.push_back({offset, bytes});
+      return Result<void>();
+    }));
+    const Image image = must(Image::map(file)).with(Image(upper), pages.extents());
     std::string scratch(expected.size(), '?');
     RC_ASSERT(image.view({0, expected.size()}, scratch) == expected);
   });

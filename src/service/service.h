@@ -56,9 +56,10 @@ struct Service {
 
   // steps/
   const Recorder recorder{database, events, instances, leftovers, pending_writes, sweep_due};
-  const Adoption adoption{database,    store,   repository.storage, repository.coordinator,
-                          vms.network, events,  instances,          leftovers,
-                          disk_space,  recorder};
+  const Adoption adoption{
+      config.host, database, store,     repository.storage, repository.coordinator,
+      vms.network, events,   instances, leftovers,          disk_space,
+      recorder};
   const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
   Launcher launcher{store, repository.coordinator, vms, events, gate, admission};
   const SnapshotUpkeep upkeep{config,

@@ -115,6 +115,8 @@ Result<SnapshotRecord> record_for_import(const SnapshotRecord& foreign, const st
     return fail(Fault::damaged, "the file's sizes are larger than any sandbox's");
   manifest.id = SnapshotId::random();
   manifest.memory = MemoryId::random();
+  manifest.memory_deltas.clear();
+  manifest.disk_deltas.clear();
   manifest.uncovered = tidy_report(std::move(manifest.uncovered));
   for (catalog::SecretHit& hit : manifest.secrets)
     hit = {printable(hit.name), printable(hit.place), hit.is_variable};
@@ -144,7 +146,7 @@ Result<Secret> export_snapshot(Repository& repository, const SnapshotRecord& rec
   const Snapshot snapshot = TRY(repository.storage.load(record));
   store::ExportWriter writer = TRY(store::ExportWriter::create(file));
   TRY(writer.add("snapshot", wire::encode(record),
-                 std::bind_front(write_own_parts, std::cref(snapshot))));
+                 std::bind_front(write_own_parts, std::cref(snapshot), catalog::Manifest())));
   TRY(writer.add("memory", wire::encode(snapshot.memory->hot),
                  std::bind_front(write_memory_parts, std::cref(*snapshot.memory))));
   for (const std::string& digest : record.manifest.blueprint.layers) {

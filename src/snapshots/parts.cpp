@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "base/io/work_folder.h"
 #include "wire/codec.h"
 
 namespace unclone::snapshots {
@@ -44,7 +43,27 @@ Result<void> decode_held(Snapshot& snapshot, std::string& secrets, std::string& 
   return {};
 }
 
+Result<std::string> read_small_part(const store::ObjectReader& reader, const store::Part& part) {
+  std::string whole(part.size, '\0');
+  TRY(reader.read(part, [&](std::uint64_t offset, std::string_view bytes) {
+    bytes.copy(&whole[offset], bytes.size());
+    return Result<void>();
+  }));
+  return whole;
+}
+
+Result<delta::Stack> whole_disk(delta::Delta disk) {
+  const Extents whole = {{0, disk.size}};
+  return delta::Stack{{TRY(std::move(disk).finish(whole))}};
+}
+
 }  // namespace
+
+Result<store::ObjectReader> get_needed(const store::Store& store, const std::string& name) {
+  Result<store::ObjectReader> reader = store.get(name);
+  if (!reader && reader.error().fault == Fault::not_found) reader.error().fault = Fault::damaged;
+  return reader;
+}
 
 Result<MemoryParts> MemoryParts::of(const store::ObjectReader& reader) {
   const store::Part* const hot = TRY(reader.part("hot"));
@@ -65,11 +84,14 @@ Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& 
   return {};
 }
 
-Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writer) {
+Result<void> write_own_parts(const Snapshot& snapshot, const catalog::Manifest& manifest,
+                             store::ObjectWriter& writer) {
   const PieceSink add = std::bind_front(&store::ObjectWriter::add, &writer);
-  TRY(write_small_part(writer, "layout", wire::encode(snapshot.own_extents())));
-  TRY(writer.begin_part("patch", snapshot.memory->image.size()));
-  TRY(snapshot.for_each_own_page(add));
+  if (manifest.memory_deltas.empty()) {
+    TRY(write_small_part(writer, "layout", wire::encode(snapshot.own_extents())));
+    TRY(writer.begin_part("patch", snapshot.memory->image.size()));
+    TRY(snapshot.for_each_own_page(add));
+  }
   TRY(write_small_part(writer, "devices", snapshot.devices));
   std::string secrets = wire::encode(snapshot.held_secrets);
   TRY(write_small_part(writer, "secrets", Secret::take(secrets).reveal()));
@@ -77,25 +99,42 @@ Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writ
     std::string environment = wire::encode(snapshot.environment);
     TRY(write_small_part(writer, "environment", Secret::take(environment).reveal()));
   }
-  TRY(writer.begin_part("disk", TRY(snapshot.disk.size())));
-  return for_each_nonzero(snapshot.disk, add);
+  if (!manifest.disk_deltas.empty()) return {};
+  TRY(writer.begin_part("disk", snapshot.disk.size()));
+  return snapshot.disk.for_each_nonzero(add);
 }
 
-Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const PieceSink& disk) {
+Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const Path& work) {
+  Snapshot snapshot;
   std::map<std::string, std::string> small = {{"secrets", ""}, {"environment", ""}};
   for (const store::Part& part : reader.parts()) {
-    const auto found = small.find(part.name);
-    if (found == small.end()) continue;
-    found->second.resize(part.size);
-    TRY(reader.read(part, [&](std::uint64_t offset, std::string_view bytes) {
-      bytes.copy(&found->second[offset], bytes.size());
-      return Result<void>();
-    }));
+    if (small.contains(part.name)) small[part.name] = TRY(read_small_part(reader, part));
+    if (part.name != "disk") continue;
+    delta::Delta disk = TRY(delta::Delta::on_disk(work, part.size));
+    TRY(reader.read(part, std::bind_front(&Fd::write_at, &disk.file)));
+    snapshot.disk = TRY(whole_disk(std::move(disk)));
   }
-  Snapshot snapshot;
   TRY(decode_held(snapshot, small["secrets"], small["environment"]));
-  TRY(reader.read(*TRY(reader.part("disk")), disk));
   return snapshot;
+}
+
+Result<void> write_delta_parts(const delta::Delta& delta, store::ObjectWriter& writer) {
+  TRY(write_small_part(writer, "layout", wire::encode(delta.held)));
+  TRY(writer.begin_part("data", delta.size));
+  // It does not own the delta.
+  const delta::Stack alone{{{std::shared_ptr<void>(), &delta}}};
+  return alone.for_each_nonzero(std::bind_front(&store::ObjectWriter::add, &writer));
+}
+
+Result<std::shared_ptr<const delta::Delta>> read_delta_parts(const store::ObjectReader& reader,
+                                                             const DeltaId& id,
+                                                             const delta::MakeDelta& make) {
+  const std::string layout = TRY(read_small_part(reader, *TRY(reader.part("layout"))));
+  const store::Part* const data = TRY(reader.part("data"));
+  delta::Delta delta = TRY(make(data->size));
+  delta.id = id;
+  TRY(reader.read(*data, std::bind_front(&Fd::write_at, &delta.file)));
+  return std::move(delta).finish(TRY(wire::decode<Extents>(layout, kMostChangedRuns)));
 }
 
 Result<void> PartsReader::begin_part(std::string name, std::uint64_t size) {
@@ -104,22 +143,35 @@ Result<void> PartsReader::begin_part(std::string name, std::uint64_t size) {
   if (part_ == "patch") return begin_patch();
   if (part_ != "disk") return {};
   if (size > 1024 * kGiB) return fail(Fault::damaged, "its disk is larger than any sandbox's");
-  snapshot_.disk = TRY(TRY(WorkFolder::create(work_)).make_nameless_file());
-  return snapshot_.disk.resize(size);
+  disk_ = TRY(delta::Delta::on_disk(work_, size));
+  return {};
 }
 
 Result<void> PartsReader::begin_patch() {
-  std::vector<Extent> extents = TRY(wire::decode<std::vector<Extent>>(layout_, kMostChangedRuns));
+  changed_ = TRY(wire::decode<Extents>(layout_, kMostChangedRuns));
   std::uint64_t end = 0;
-  for (const Extent& extent : extents) {
+  for (const Extent& extent : changed_) {
     if (extent.offset < end || extent.offset > size_ || extent.length == 0 ||
         extent.length > size_ - extent.offset) {
       return fail(Fault::damaged, "its changed pages are out of order, or outside its memory");
     }
     end = extent.end();
   }
-  snapshot_.patch = TRY(Pages::allocate(std::move(extents)));
-  unfilled_ = snapshot_.patch.bytes();
+  unfilled_.assign(changed_.rbegin(), changed_.rend());
+  if (!changed_.empty()) patch_ = TRY(delta::Delta::in_memory(size_));
+  return {};
+}
+
+Result<void> PartsReader::add_to_patch(std::string_view bytes) {
+  while (!bytes.empty()) {
+    if (unfilled_.empty()) return fail(Fault::damaged, "it has more pages than it lists");
+    Extent& next = unfilled_.back();
+    const std::string_view piece = bytes.substr(0, next.length);
+    TRY(for_each_nonzero(next.offset, piece, std::bind_front(&Fd::write_at, &patch_.value().file)));
+    bytes.remove_prefix(piece.size());
+    next = {next.offset + piece.size(), next.length - piece.size()};
+    if (next.length == 0) unfilled_.pop_back();
+  }
   return {};
 }
 
@@ -138,18 +190,17 @@ Result<void> PartsReader::add(std::uint64_t offset, std::string_view bytes) {
   if (part_ == "devices") return add_small(snapshot_.devices, offset, bytes);
   if (part_ == "secrets") return add_small(secrets_, offset, bytes);
   if (part_ == "environment") return add_small(environment_, offset, bytes);
-  if (part_ == "disk") return snapshot_.disk.write_at(offset, bytes);
-  if (part_ != "patch") return {};
-  if (bytes.size() > unfilled_.size())
-    return fail(Fault::damaged, "it has more pages than it lists");
-  unfilled_ = unfilled_.subspan(bytes.copy(unfilled_.data(), bytes.size()));
-  return {};
+  if (part_ == "disk") return disk_.value().file.write_at(offset, bytes);
+  return part_ == "patch" ? add_to_patch(bytes) : Result<void>();
 }
 
 Result<Snapshot> PartsReader::finish(catalog::Manifest manifest) && {
-  if (!unfilled_.empty() || !snapshot_.disk || (snapshot_.devices.empty() && !manifest.cold)) {
+  if (!unfilled_.empty() || (!disk_ && manifest.disk_deltas.empty()) ||
+      (snapshot_.devices.empty() && !manifest.cold)) {
     return fail(Fault::damaged, "a part of it is missing");
   }
+  if (patch_) snapshot_.patch.deltas = {TRY(std::move(*patch_).finish(std::move(changed_)))};
+  if (disk_) snapshot_.disk = TRY(whole_disk(*std::move(disk_)));
   TRY(decode_held(snapshot_, secrets_, environment_));
   snapshot_.manifest = std::move(manifest);
   return std::move(snapshot_);

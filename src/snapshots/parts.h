@@ -1,10 +1,14 @@
 // How a snapshot and its memory image lie in the parts of stored objects.
 #pragma once
 
+#include "delta/merge.h"
 #include "snapshots/snapshot.h"
-#include "store/object_reader.h"
+#include "store/store.h"
 
 namespace unclone::snapshots {
+
+/// The catalog names the object, so its absence is damage.
+Result<store::ObjectReader> get_needed(const store::Store& store, const std::string& name);
 
 /// What a restore is known to touch is a part of its own, so that it is fetched in one go.
 struct MemoryParts {
@@ -16,17 +20,23 @@ struct MemoryParts {
 
 Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& writer);
 
-/// All of a snapshot but its manifest and its memory image.
-Result<void> write_own_parts(const Snapshot& snapshot, store::ObjectWriter& writer);
+/// All of a snapshot but its manifest, its memory image, and the deltas that `manifest` lists.
+Result<void> write_own_parts(const Snapshot& snapshot, const catalog::Manifest& manifest,
+                             store::ObjectWriter& writer);
 
-/// Those that a boot needs, and no byte of the others, which may be damaged. The disk goes to
-/// `disk`.
-Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const PieceSink& disk);
+/// Those that a boot needs, and no byte of the others, which may be damaged. If they have a disk,
+/// its file is under `work`.
+Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const Path& work);
+
+Result<void> write_delta_parts(const delta::Delta& delta, store::ObjectWriter& writer);
+Result<std::shared_ptr<const delta::Delta>> read_delta_parts(const store::ObjectReader& reader,
+                                                             const DeltaId& id,
+                                                             const delta::MakeDelta& make);
 
 /// Takes those parts back. They may come from an imported file, so it distrusts their sizes.
 class PartsReader final : public store::ObjectWriter {
  public:
-  /// The disk gets a nameless file in a folder under `work`.
+  /// The disk gets a file in a folder under `work`.
   explicit PartsReader(Path work) : work_(std::move(work)) {}
 
   Result<void> begin_part(std::string name, std::uint64_t size) override;
@@ -36,6 +46,7 @@ class PartsReader final : public store::ObjectWriter {
  private:
   Result<void> add_small(std::string& bytes, std::uint64_t offset, std::string_view piece) const;
   Result<void> begin_patch();
+  Result<void> add_to_patch(std::string_view bytes);
 
   Path work_;
   std::string part_;
@@ -43,8 +54,11 @@ class PartsReader final : public store::ObjectWriter {
   std::string layout_;
   std::string secrets_;
   std::string environment_;
-  /// The patch's bytes that have not come yet.
-  std::span<char> unfilled_;
+  Extents changed_;
+  /// Where the patch's bytes go that have not come yet, last first.
+  Extents unfilled_;
+  std::optional<delta::Delta> patch_;
+  std::optional<delta::Delta> disk_;
   Snapshot snapshot_;
 };
 

@@ -1,7 +1,7 @@
 #include "snapshots/parts.h"
 
 #include "base/text/units.h"
-#include "support/testing.h"
+#include "support/stacks.h"
 #include "wire/codec.h"
 
 namespace unclone::snapshots {
@@ -35,11 +35,11 @@ struct ForeignParts {
 TEST(PartsReader, TakesPartsThatAgree) {
   const ForeignParts parts{.secrets = 65'536};
   const Snapshot snapshot = must(parts.read());
-  EXPECT_EQ(snapshot.patch.extents(), parts.layout);
-  EXPECT_EQ(snapshot.patch.bytes(), parts.patch);
+  EXPECT_EQ(snapshot.patch.held(), parts.layout);
+  EXPECT_EQ(content_of(snapshot.patch).substr(kPageSize, kPageSize), parts.patch);
   EXPECT_EQ(snapshot.devices, "state");
   EXPECT_EQ(snapshot.held_secrets.size(), parts.secrets);
-  EXPECT_EQ(must(snapshot.disk.size()), kMiB);
+  EXPECT_EQ(snapshot.disk.size(), kMiB);
 }
 
 TEST(PartsReader, RefusesSizesPastItsLimits) {

@@ -52,7 +52,7 @@ Result<void> Pins::add_layers(std::span<const std::string> digests) {
 }
 
 Result<void> Pins::add_snapshot(const catalog::Manifest& manifest) {
-  TRY(add(std::vector{manifest.id.text, manifest.memory.text}));
+  TRY(add(manifest.objects()));
   return add_layers(manifest.blueprint.layers);
 }
 

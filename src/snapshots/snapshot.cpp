@@ -1,30 +1,35 @@
 #include "snapshots/snapshot.h"
 
 namespace unclone::snapshots {
+namespace {
 
-Result<void> Snapshot::for_each_own_page(const PieceSink& sink) const {
-  if (paused_vm == nullptr) return patch.for_each(sink);
-  constexpr std::uint64_t kBatch = 16 * kMiB;
-  std::vector<Extent> batch;
-  std::uint64_t room = kBatch;
-  for (Extent rest : unread) {
-    while (rest.length > 0) {
-      const std::uint64_t length = std::min(rest.length, room);
-      batch.push_back({rest.offset, length});
-      rest = {rest.offset + length, rest.length - length};
-      room -= length;
-      if (room > 0) continue;
-      TRY(TRY(paused_vm->read_pages(std::exchange(batch, {}))).for_each(sink));
-      room = kBatch;
-    }
-  }
-  return TRY(paused_vm->read_pages(std::move(batch))).for_each(sink);
+std::vector<catalog::ListedDelta> list_of(const delta::Stack& stack) {
+  std::vector<catalog::ListedDelta> list;
+  list.reserve(stack.deltas.size());
+  for (const auto& delta : stack.deltas) list.push_back({delta->id, length_of(delta->data)});
+  return list;
 }
 
-Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, Fd disk) {
+}  // namespace
+
+Result<void> Snapshot::for_each_own_page(const PieceSink& sink) const {
+  if (paused_vm == nullptr) return patch.for_each(patch.held(), sink);
+  for (Extents& batch : in_batches(unread, 16 * kMiB))
+    TRY(TRY(paused_vm->read_pages(std::move(batch))).for_each(sink));
+  return {};
+}
+
+void Snapshot::describe_content() {
+  if (memory) manifest.memory = memory->id;
+  manifest.memory_deltas = list_of(patch);
+  manifest.disk_deltas = list_of(disk);
+  manifest.disk_used = disk.data_size();
+  manifest.own_memory = length_of(own_extents());
+}
+
+Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, delta::Stack disk) {
   Snapshot snapshot{.manifest = std::move(manifest), .disk = std::move(disk)};
   snapshot.manifest.cold = true;
-  snapshot.manifest.disk_used = space_taken(snapshot.disk);
   TRY(flatten(snapshot));
   return snapshot;
 }
@@ -36,24 +41,34 @@ Result<void> flatten(Snapshot& snapshot) {
         return for_each_nonzero(offset, bytes, sink);
       });
     }
-    const scan::Image whole = TRY(view_of(snapshot.memory->image)).with(snapshot.patch);
+    const scan::Image whole = TRY(view_of_memory(snapshot));
     for (const scan::Region& region : whole.regions())
       TRY(for_each_nonzero(region.offset, region.bytes, sink));
     return {};
   };
   vmm::VerifiedImage image =
       TRY(vmm::VerifiedImage::assemble(snapshot.manifest.blueprint.size.memory, content));
-  snapshot.manifest.memory = MemoryId::random();
   snapshot.memory =
-      std::make_shared<MemoryImage>(MemoryImage{snapshot.manifest.memory, std::move(image)});
-  snapshot.patch = Pages();
+      std::make_shared<MemoryImage>(MemoryImage{MemoryId::random(), std::move(image)});
+  snapshot.patch = {};
   snapshot.paused_vm = nullptr;
+  snapshot.describe_content();
   return {};
 }
 
 Result<scan::Image> view_of(const vmm::VerifiedImage& image) {
   TRY(image.wait_for_all());
   return scan::Image::map(image.file());
+}
+
+Result<scan::Image> view_of(const delta::Stack& stack, scan::Image beneath) {
+  for (const auto& delta : stack.deltas)
+    beneath = beneath.with(TRY(scan::Image::map(delta->file)), delta->held);
+  return beneath;
+}
+
+Result<scan::Image> view_of_memory(const Snapshot& snapshot) {
+  return view_of(snapshot.patch, TRY(view_of(snapshot.memory->image)));
 }
 
 }  // namespace unclone::snapshots

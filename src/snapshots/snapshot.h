@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "base/io/pages.h"
 #include "catalog/manifest.h"
+#include "delta/stack.h"
 #include "scan/image.h"
 #include "vmm/vmm.h"
 
@@ -32,22 +32,26 @@ struct MemoryImage {
   std::vector<Extent> hot;
   /// Whose chunks it may share when it is stored. Empty for a new one, which is its saver's.
   std::string owner;
+  /// Each guest that runs on it holds a copy, so they can be counted.
+  std::shared_ptr<const bool> guests = std::make_shared<const bool>();
+
+  /// Only a bake is tried out.
+  bool is_of_template() const { return !hot.empty(); }
 };
 
-/// The memory is an image that many snapshots share, and the pages in which this one differs from
-/// it. Those are always all the differences, so the cost of a restore has no chain to grow with.
+/// The memory is an image that many snapshots share, and a patch of the pages that differ from it.
+/// The patch and the disk share all but their latest deltas with the snapshots before.
 struct Snapshot {
-  const std::vector<Extent>& own_extents() const {
-    return paused_vm != nullptr ? unread : patch.extents();
-  }
+  Extents own_extents() const { return paused_vm != nullptr ? unread : patch.held(); }
   Result<void> for_each_own_page(const PieceSink& sink) const;
+  /// Brings the manifest up to date with the image, the patch and the disk.
+  void describe_content();
 
   catalog::Manifest manifest;
   std::shared_ptr<const MemoryImage> memory;
-  Pages patch;
+  delta::Stack patch;
   std::string devices;
-  /// A file without a name, unless it is a paused VM's.
-  Fd disk;
+  delta::Stack disk;
   /// The values behind `manifest.secrets`. Its descendants are searched for them in turn.
   std::vector<IssuedValue> held_secrets;
   /// How long the VM stood still for it. Not stored.
@@ -57,14 +61,14 @@ struct Snapshot {
   /// In the place of a patch: pages that are still in a paused VM. It can then only be stored or
   /// flattened.
   vmm::Vm* paused_vm = nullptr;
-  std::vector<Extent> unread;
+  Extents unread;
   /// If it is of a boot on another snapshot's disk: what its descendant's owner is told. None of
   /// its processes has started yet. Not stored.
   std::string boot_notice;
 };
 
 /// A cold snapshot. `manifest` has all but what the disk decides.
-Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, Fd disk);
+Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, delta::Stack disk);
 
 /// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and
 /// from then on its clones share those pages too.
@@ -73,5 +77,7 @@ Result<void> flatten(Snapshot& snapshot);
 /// All of the image, mapped. One that is streamed is waited for first, as a page that failed to
 /// arrive in a mapping would kill this process.
 Result<scan::Image> view_of(const vmm::VerifiedImage& image);
+Result<scan::Image> view_of(const delta::Stack& stack, scan::Image beneath = {});
+Result<scan::Image> view_of_memory(const Snapshot& snapshot);
 
 }  // namespace unclone::snapshots

@@ -5,18 +5,8 @@
 #include "wire/codec.h"
 
 namespace unclone::snapshots {
-namespace {
 
 using catalog::SnapshotRecord;
-
-/// The catalog names the object, so its absence is damage.
-Result<store::ObjectReader> get_needed(const store::Store& store, const std::string& name) {
-  Result<store::ObjectReader> reader = store.get(name);
-  if (!reader && reader.error().fault == Fault::not_found) reader.error().fault = Fault::damaged;
-  return reader;
-}
-
-}  // namespace
 
 Result<std::uint64_t> SnapshotStorage::put_memory(const MemoryImage& memory,
                                                   const std::string& tenant) {
@@ -35,8 +25,15 @@ Result<std::uint64_t> SnapshotStorage::save(const Snapshot& snapshot,
     const std::scoped_lock lock(slot->loading);
     if (!TRY(store_.seems_whole(memory.id.text))) written = TRY(put_memory(memory, record.tenant));
   }
-  return written + TRY(store_.put(record.id().text, record.tenant, wire::encode(record),
-                                  std::bind_front(write_own_parts, std::cref(snapshot))));
+  const catalog::Manifest& manifest = record.manifest;
+  for (const auto& [listed, stack] : {std::pair(&manifest.memory_deltas, &snapshot.patch),
+                                      std::pair(&manifest.disk_deltas, &snapshot.disk)}) {
+    if (listed->empty()) continue;
+    for (const auto& delta : stack->deltas) written += TRY(deltas.save(delta, record.tenant));
+  }
+  return written + TRY(store_.put(
+                       record.id().text, record.tenant, wire::encode(record),
+                       std::bind_front(write_own_parts, std::cref(snapshot), std::cref(manifest))));
 }
 
 /// The catalog is not authenticated, so it must agree with the manifest on who may do what.
@@ -61,28 +58,30 @@ Result<Snapshot> SnapshotStorage::read(const SnapshotRecord& record) {
   PartsReader parts(settings_.work_folder());
   TRY(reader.copy_to(parts));
   Snapshot snapshot = TRY(std::move(parts).finish(record.manifest));
+  if (!record.manifest.memory_deltas.empty())
+    snapshot.patch = TRY(deltas.load(record.manifest.memory_deltas, delta::Delta::in_memory));
+  TRY(load_disk_deltas(snapshot));
   // A park is given up once it is resumed, so its sandbox must not still depend on the store then.
   snapshot.memory =
       TRY(load_memory(record.manifest.memory, record.occasion == catalog::Occasion::park));
   return snapshot;
 }
 
-Result<Snapshot> SnapshotStorage::load_disk(const SnapshotRecord& record, Fd disk) const {
+Result<void> SnapshotStorage::load_disk_deltas(Snapshot& snapshot) {
+  if (snapshot.manifest.disk_deltas.empty()) return {};
+  snapshot.disk = TRY(deltas.load(snapshot.manifest.disk_deltas,
+                                  std::bind_front(delta::Delta::on_disk, settings_.work_folder())));
+  return {};
+}
+
+Result<Snapshot> SnapshotStorage::load_disk(const SnapshotRecord& record) {
   const auto steps = [&]() -> Result<Snapshot> {
-    const store::ObjectReader reader = TRY(open(record));
-    TRY(disk.resize(TRY(reader.part("disk"))->size));
-    Snapshot snapshot = TRY(read_disk_parts(reader, std::bind_front(&Fd::write_at, &disk)));
+    Snapshot snapshot = TRY(read_disk_parts(TRY(open(record)), settings_.work_folder()));
     snapshot.manifest = record.manifest;
-    snapshot.disk = std::move(disk);
+    TRY(load_disk_deltas(snapshot));
     return snapshot;
   };
   return about(fmt::format("snapshot {}", record.id()), steps());
-}
-
-bool SnapshotStorage::has_sound_disk(const SnapshotRecord& record) const {
-  const Result<store::ObjectReader> reader = open(record);
-  return reader &&
-         read_disk_parts(*reader, [](std::uint64_t, std::string_view) { return Result<void>(); });
 }
 
 Result<std::shared_ptr<const MemoryImage>> SnapshotStorage::load_memory(const MemoryId& id,
@@ -118,6 +117,13 @@ Result<std::shared_ptr<const MemoryImage>> SnapshotStorage::load_memory(const Me
 
 Result<void> SnapshotStorage::verify(const SnapshotRecord& record, Sound& sound) {
   TRY(TRY(open(record)).verify_beyond(sound.chunks));
+  for (const auto* const list : {&record.manifest.memory_deltas, &record.manifest.disk_deltas}) {
+    for (const catalog::ListedDelta& delta : *list) {
+      if (sound.names.contains(delta.id.text)) continue;
+      TRY(TRY(get_needed(store_, delta.id.text)).verify_beyond(sound.chunks));
+      sound.names.insert(delta.id.text);
+    }
+  }
   if (!sound.names.contains(record.manifest.memory.text)) TRY(verify_memory(record, sound.chunks));
   sound.names.insert(record.manifest.memory.text);
   return {};

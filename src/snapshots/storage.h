@@ -7,6 +7,7 @@
 
 #include "catalog/snapshots.h"
 #include "config/settings.h"
+#include "snapshots/delta_storage.h"
 #include "snapshots/snapshot.h"
 #include "store/store.h"
 
@@ -22,20 +23,19 @@ struct Sound {
 class SnapshotStorage {
  public:
   SnapshotStorage(store::Store store, config::Settings settings)
-      : store_(std::move(store)), settings_(std::move(settings)) {}
+      : deltas(store), store_(std::move(store)), settings_(std::move(settings)) {}
 
   const store::Store& store() const { return store_; }
 
-  /// Stores the snapshot under its record, and its memory image if that is not yet stored.
+  /// Stores the snapshot under its record, and its image and deltas if they are not yet stored.
   /// Returns the bytes written.
   Result<std::uint64_t> save(const Snapshot& snapshot, const catalog::SnapshotRecord& record);
 
   /// Every byte is checked before it can be read. A memory image that is already in use is shared,
   /// and not read again. One that is streamed may still be arriving when this returns.
   Result<Snapshot> load(const catalog::SnapshotRecord& record);
-  /// The same without its memory and devices. Its disk goes into that empty file.
-  Result<Snapshot> load_disk(const catalog::SnapshotRecord& record, Fd disk) const;
-  bool has_sound_disk(const catalog::SnapshotRecord& record) const;
+  /// The same without its memory and devices.
+  Result<Snapshot> load_disk(const catalog::SnapshotRecord& record);
 
   /// Reads and checks a stored snapshot and its memory image.
   Result<void> verify(const catalog::SnapshotRecord& record, Sound& sound);
@@ -51,6 +51,8 @@ class SnapshotStorage {
   /// needed.
   Result<void> keep_only(std::set<std::string> names);
 
+  DeltaStorage deltas;
+
  private:
   struct Slot {
     /// Held while the image is read or written, which must not delay those who only count it.
@@ -60,6 +62,7 @@ class SnapshotStorage {
   };
 
   Result<store::ObjectReader> open(const catalog::SnapshotRecord& record) const;
+  Result<void> load_disk_deltas(Snapshot& snapshot);
   Result<Snapshot> read(const catalog::SnapshotRecord& record);
   Result<std::shared_ptr<const MemoryImage>> load_memory(const MemoryId& id, bool whole);
   Result<std::uint64_t> put_memory(const MemoryImage& memory, const std::string& tenant);

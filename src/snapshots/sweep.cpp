@@ -25,7 +25,8 @@ Result<Needed> find_needed(Repository& repository) {
   for (const catalog::SnapshotRecord& snapshot :
        TRY(catalog::all_snapshots(*repository.database))) {
     const catalog::Manifest& manifest = snapshot.manifest;
-    if (snapshot.stored) needed.objects.insert({manifest.id.text, manifest.memory.text});
+    if (snapshot.stored)
+      std::ranges::copy(manifest.objects(), std::inserter(needed.objects, needed.objects.end()));
     // Even a retired snapshot may have a descendant that runs on these.
     needed.layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
   }

@@ -80,7 +80,7 @@ struct LayerBuild {
     if (!step.secrets.empty()) TRY(guest.call(wire::PlaceSecrets{}));
     TRY(guest.vm->pause());
     std::string saved = TRY(cache.add(step.key, [&](const Path& file) -> Result<void> {
-      TRY(image::make_layer(guest.folder / vmm::kDiskFile, file, vms.settings.confinement));
+      TRY(image::make_layer(guest.folder / disk::kDiskFile, file, vms.settings.confinement));
       return inspect(TRY(scan::Image::map(TRY(Fd::open(file, O_RDONLY)))));
     }));
     if (!top_layer.empty()) cache.let_go(top_layer);

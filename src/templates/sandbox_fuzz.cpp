@@ -145,8 +145,15 @@ void check_parts(const std::string& encoded) {
   const Result<snapshots::Snapshot> snapshot = read_parts(*sent, work);
   best_effort(remove_tree(work));
   if (!snapshot) return;
-  require(snapshot->patch.bytes() == sent->patch);
-  for (std::uint64_t end = 0; const Extent& run : snapshot->patch.extents()) {
+  std::string patch;
+  require(snapshot
+              ->for_each_own_page([&](std::uint64_t /*offset*/, std::string_view bytes) {
+                patch += bytes;
+                return Result<void>();
+              })
+              .has_value());
+  require(patch == sent->patch);
+  for (std::uint64_t end = 0; const Extent& run : snapshot->patch.held()) {
     require(end <= run.offset && run.offset < run.end() && run.end() <= sent->memory);
     end = run.end();
   }

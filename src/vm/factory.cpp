@@ -1,7 +1,5 @@
 #include "vm/factory.h"
 
-#include <fcntl.h>
-
 #include "base/io/file.h"
 #include "image/kernel/initramfs.h"
 #include "vm/boot_id.h"
@@ -47,6 +45,7 @@ Result<Guest> Factory::boot(catalog::Blueprint blueprint, WorkFolder folder,
   std::unique_ptr<vmm::Vm> vm = TRY(backend.boot(folder, machine, files));
   Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), std::move(blueprint)));
   guest.link = std::move(link);
+  guest.disk = TRY(disk::Disk::open(guest.folder, settings.work_folder()));
   TRY(guest.explain(
       about("the guest did not boot", guest.channel->wait_for_agent(settings.boot_timeout))));
   guest.blueprint.kernel =
@@ -74,7 +73,7 @@ Result<Guest> Factory::restore(const snapshots::Snapshot& snapshot, const Restor
 }
 
 Result<VmSlot> Factory::new_slot(const VmSlotPlan& plan) {
-  return VmSlot::make(network, plan, TRY(plan.make_folder(settings)));
+  return VmSlot::make(settings, network, plan, TRY(plan.make_folder(settings)));
 }
 
 Result<VmSlot> Factory::start_standby(const VmSlotPlan& plan) {
@@ -82,7 +81,7 @@ Result<VmSlot> Factory::start_standby(const VmSlotPlan& plan) {
   if (!memory) return fail(Fault::not_found, "the image is no longer loaded");
   WorkFolder folder = TRY(plan.make_folder(settings));
   TRY(write_file(folder / kStandbyMark, ""));
-  VmSlot slot = TRY(VmSlot::make(network, plan, std::move(folder)));
+  VmSlot slot = TRY(VmSlot::make(settings, network, plan, std::move(folder)));
   slot.vm = TRY(TRY(vmm.get())->start_ahead(slot.folder, slot.machine, memory->image));
   return slot;
 }
@@ -90,7 +89,7 @@ Result<VmSlot> Factory::start_standby(const VmSlotPlan& plan) {
 Result<Guest> Factory::load(VmSlot slot, const snapshots::Snapshot& snapshot,
                             const RestoreOptions& options, Laps laps) {
   laps.mark("berth");
-  TRY(copy_sparse(snapshot.disk, TRY(Fd::open(slot.folder / vmm::kDiskFile, O_WRONLY))));
+  TRY(slot.disk->fill(snapshot.disk));
   laps.mark("disk");
   const vmm::VerifiedImage& image = snapshot.memory->image;
   const vmm::Restore state{image, snapshot.patch, snapshot.devices, options.signal_vmgenid,
@@ -107,7 +106,10 @@ Result<Guest> Factory::load(VmSlot slot, const snapshots::Snapshot& snapshot,
   const catalog::Manifest& manifest = snapshot.manifest;
   Guest guest = TRY(Guest::connect(std::move(slot.folder), std::move(slot.vm), manifest.blueprint));
   guest.link = std::move(slot.link);
-  guest.memory = snapshot.memory;
+  guest.disk = std::move(slot.disk);
+  guest.run_on(snapshot.memory);
+  guest.patch = snapshot.patch;
+  guest.written.emplace();
   guest.generation = manifest.generation;
   guest.uncovered = manifest.uncovered;
   guest.boot_notice = snapshot.boot_notice;

@@ -63,7 +63,13 @@ class Guest {
   /// Adds how it stopped, if it has. It quotes nothing that the guest printed, so it may be stored.
   Error with_cause_of_death(Error death) const;
 
+  void run_on(std::shared_ptr<const snapshots::MemoryImage> image) {
+    counted_ = image->guests;
+    memory = std::move(image);
+  }
+
   WorkFolder folder;
+  std::unique_ptr<disk::Disk> disk;
   /// Null if it has no network.
   std::unique_ptr<net::Link> link;
   /// The rules in force. Until there are some, no packet leaves.
@@ -74,6 +80,10 @@ class Guest {
   catalog::Blueprint blueprint;
   /// What its memory is mapped from. Null for a guest that was booted.
   std::shared_ptr<const snapshots::MemoryImage> memory;
+  /// Over that image, its memory as of its launch or its last capture.
+  delta::Stack patch;
+  /// The pages that it has written since, as far as its VM has been asked. Empty if not known.
+  std::optional<Extents> written;
   std::uint64_t generation = 0;
   /// The last that a renewal gave it, if this process did that.
   std::optional<wire::Identity> identity;
@@ -90,6 +100,8 @@ class Guest {
 
  private:
   explicit Guest(WorkFolder own_folder) : folder(std::move(own_folder)) {}
+
+  std::shared_ptr<const bool> counted_;
 };
 
 }  // namespace unclone::vm

@@ -1,14 +1,12 @@
 #include "vm/slot.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 namespace unclone::vm {
 
 Result<VmSlotPlan> VmSlotPlan::of(const snapshots::Snapshot& snapshot, vmm::Machine machine,
                                   std::optional<net::Egress> egress) {
-  VmSlotPlan plan{std::move(machine), std::move(egress), TRY(snapshot.disk.size()),
-                  snapshot.memory};
+  VmSlotPlan plan{std::move(machine), std::move(egress), snapshot.disk.size(), snapshot.memory};
   for (const Path& layer : plan.machine.layers) {
     struct stat status{};
     if (::stat(layer.c_str(), &status) != 0) return fail_errno("look at {}", layer);
@@ -34,10 +32,11 @@ Result<WorkFolder> VmSlotPlan::make_folder(const config::Settings& settings) con
                                 : settings.make_work_folder();
 }
 
-Result<VmSlot> VmSlot::make(Network& network, const VmSlotPlan& plan, WorkFolder folder) {
-  VmSlot slot{std::move(folder), nullptr, plan.machine};
+Result<VmSlot> VmSlot::make(const config::Settings& settings, Network& network,
+                            const VmSlotPlan& plan, WorkFolder folder) {
+  VmSlot slot{std::move(folder), nullptr, nullptr, plan.machine};
   if (plan.egress) slot.link = TRY(network.plug_in(slot.machine, *plan.egress));
-  TRY(TRY(Fd::open(slot.folder / vmm::kDiskFile, O_WRONLY | O_CREAT)).resize(plan.disk_size));
+  slot.disk = TRY(disk::Disk::create(slot.folder, plan.disk_size, settings.work_folder()));
   return slot;
 }
 

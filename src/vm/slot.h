@@ -33,9 +33,11 @@ struct VmSlotPlan {
 
 struct VmSlot {
   /// Its link is closed and its disk is empty.
-  static Result<VmSlot> make(Network& network, const VmSlotPlan& plan, WorkFolder folder);
+  static Result<VmSlot> make(const config::Settings& settings, Network& network,
+                             const VmSlotPlan& plan, WorkFolder folder);
 
   WorkFolder folder;
+  std::unique_ptr<disk::Disk> disk;
   std::unique_ptr<net::Link> link;
   vmm::Machine machine;
   /// Null unless its VMM was started ahead.

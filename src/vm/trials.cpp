@@ -48,7 +48,8 @@ Result<snapshots::Snapshot> capture_talkative_kernel(const Trial& trial) {
   snapshots::Snapshot snapshot;
   snapshot.manifest.blueprint = guest.blueprint;
   snapshot.devices = TRY(guest.vm->save_devices());
-  snapshot.patch = TRY(guest.vm->changed_pages());
+  snapshot.paused_vm = guest.vm.get();
+  snapshot.unread = TRY(guest.vm->changed_extents());
   TRY(snapshots::flatten(snapshot));
   return snapshot;
 }

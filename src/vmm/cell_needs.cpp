@@ -32,8 +32,8 @@ Result<jail::Needs> needs_of(const WorkFolder& folder, const Machine& machine,
                     .readable = machine.layers,
                     .limits = limits_of(machine.size)};
   if (!machine.layers.empty()) {
-    const Fd disk = TRY(Fd::open(folder / kDiskFile, O_RDONLY));
-    needs.writable = {needs.folder / kDiskFile};
+    const Fd disk = TRY(Fd::open(folder / disk::kDiskFile, O_RDONLY));
+    needs.writable = {needs.folder / disk::kDiskFile};
     needs.limits.file_size = std::max(needs.limits.file_size, TRY(disk.size()));
   }
   if (accelerator == Accelerator::kvm) needs.devices = {"/dev/kvm"};

@@ -60,19 +60,6 @@ bool is_of_no_file(const Mapping& mapping) {
   return mapping.is_anonymous;
 }
 
-/// Both are in order.
-std::vector<Extent> overlap(std::span<const Extent> one, std::span<const Extent> other) {
-  std::vector<Extent> common;
-  while (!one.empty() && !other.empty()) {
-    const std::uint64_t start = std::max(one.front().offset, other.front().offset);
-    const std::uint64_t end = std::min(one.front().end(), other.front().end());
-    if (start < end) common.push_back({start, end - start});
-    std::span<const Extent>& ended = one.front().end() == end ? one : other;
-    ended = ended.subspan(1);
-  }
-  return common;
-}
-
 }  // namespace
 
 Result<GuestMemory> GuestMemory::find(pid_t vmm) {
@@ -94,11 +81,7 @@ Result<std::vector<Extent>> GuestMemory::changed(std::span<const Extent> image_d
     for (Extent& part : parts) part.offset -= region.offset;
     return parts;
   }));
-  std::ranges::copy(overlap(zeroed, image_data), std::back_inserter(written));
-  std::ranges::sort(written, {}, &Extent::offset);
-  std::vector<Extent> merged;
-  for (const Extent& run : written) append_run(merged, run);
-  return merged;
+  return unite(written, overlap(zeroed, image_data));
 }
 
 Result<std::vector<Extent>> GuestMemory::touched() const {
@@ -116,6 +99,23 @@ Result<void> GuestMemory::write(const Pages& pages) const {
   // NOLINTNEXTLINE(*-const-cast): an iovec is not const even when it is only read
   const std::span packed(const_cast<char*>(pages.bytes().data()), pages.bytes().size());
   return transfer(::process_vm_writev, vmm_, TRY(addresses_of(pages.extents())), packed);
+}
+
+Result<void> GuestMemory::write(const delta::Stack& patch) const {
+  std::string packed;
+  Extents places;
+  const auto flush = [&]() -> Result<void> {
+    TRY(transfer(::process_vm_writev, vmm_, TRY(addresses_of(places)), packed));
+    packed.clear();
+    places.clear();
+    return {};
+  };
+  TRY(patch.for_each(patch.held(), [&](std::uint64_t offset, std::string_view bytes) {
+    append_run(places, {offset, bytes.size()});
+    packed += bytes;
+    return packed.size() < kMiB ? Result<void>() : flush();
+  }));
+  return flush();
 }
 
 Result<void> GuestMemory::write(std::uint64_t offset, std::string_view bytes) const {

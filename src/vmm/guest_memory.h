@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/io/pages.h"
+#include "delta/stack.h"
 
 namespace unclone::vmm {
 
@@ -21,6 +22,7 @@ class GuestMemory {
 
   Result<Pages> read(std::vector<Extent> extents) const;
   Result<void> write(const Pages& pages) const;
+  Result<void> write(const delta::Stack& patch) const;
   Result<void> write(std::uint64_t offset, std::string_view bytes) const;
 
  private:

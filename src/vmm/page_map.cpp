@@ -41,14 +41,6 @@ constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
 
 }  // namespace
 
-void append_run(std::vector<Extent>& runs, Extent run) {
-  if (!runs.empty() && runs.back().end() >= run.offset) {
-    runs.back().length = std::max(runs.back().end(), run.end()) - runs.back().offset;
-  } else {
-    runs.push_back(run);
-  }
-}
-
 Result<PageMap> PageMap::open(pid_t pid) {
   return PageMap(TRY(Fd::open(fmt::format("/proc/{}/pagemap", pid), O_RDONLY)));
 }

@@ -5,12 +5,9 @@
 
 #include <vector>
 
-#include "base/io/sparse.h"
+#include "base/io/extents.h"
 
 namespace unclone::vmm {
-
-/// Joins it to the last run if they touch. It must not start before that one.
-void append_run(std::vector<Extent>& runs, Extent run);
 
 class PageMap {
  public:

@@ -21,6 +21,10 @@ Result<VerifiedImage> VerifiedImage::assemble(std::uint64_t size, const Source& 
     }
     return file.write_at(offset, bytes);
   }));
+  return seal(std::move(file));
+}
+
+Result<VerifiedImage> VerifiedImage::seal(Fd file) {
   if (::fcntl(file.get(), F_ADD_SEALS, kAllSeals) != 0) return fail_errno("seal a memory image");
   return adopt(std::move(file));
 }

@@ -20,6 +20,8 @@ class VerifiedImage {
   using Source = std::function<Result<void>(const PieceSink&)>;
 
   static Result<VerifiedImage> assemble(std::uint64_t size, const Source& source);
+  /// A memory file of that name, which this process has filled.
+  static Result<VerifiedImage> seal(Fd file);
   static Result<VerifiedImage> blank(std::uint64_t size);
   /// An image that another process assembled, whose seals show that it has not changed since, or
   /// one that another process streams, and verifies page by page.

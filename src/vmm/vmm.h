@@ -13,15 +13,13 @@
 #include "base/deadline.h"
 #include "base/io/pages.h"
 #include "base/io/work_folder.h"
+#include "disk/disk.h"
 #include "jail/settings.h"
 #include "net/link.h"
 #include "vmm/line.h"
 #include "vmm/verified_image.h"
 
 namespace unclone::vmm {
-
-/// The guest's writable disk, in the VM's folder. It is the first disk that the guest sees.
-inline constexpr const char* kDiskFile = "disk";
 
 /// The address that a guest's network device boots with. A renewal gives it another.
 inline constexpr const char* kFirstMac = "02:75:6e:63:6c:02";
@@ -66,7 +64,7 @@ struct Boot {
 struct Restore {
   const VerifiedImage& image;
   /// Laid over the image before anything looks at the guest's memory.
-  const Pages& patch;
+  const delta::Stack& patch;
   /// From Vm::save_devices. It includes the address at which the agent listens.
   std::string_view devices;
   /// Whether vmgenid changes, which tells the guest's kernel that it was restored.
@@ -111,6 +109,16 @@ class Vm {
   virtual Result<std::string> save_devices() = 0;
   /// The pages of a paused VM that may differ from the image it was started on.
   virtual Result<std::vector<Extent>> changed_extents() = 0;
+  /// The pages that may have changed in any way since the last call, or since `load` or `remap`.
+  /// Nothing if that cannot be known, and then the call after it may know again. The guest may be
+  /// running: a change that this call misses, the next one has.
+  virtual Result<std::optional<Extents>> take_written() { return std::nullopt; }
+  /// Maps the memory of a paused VM from another image, which has exactly the same content, so that
+  /// the VM has no pages of its own. After a failure it has the old image still.
+  virtual Result<void> remap(const VerifiedImage& /*image*/) {
+    return fail(Fault::conflict, "this VM cannot change its image");
+  }
+  /// The guest may be running.
   virtual Result<Pages> read_pages(std::vector<Extent> extents) = 0;
   Result<Pages> changed_pages() { return read_pages(TRY(changed_extents())); }
   /// At an offset in its memory file. The guest may be running.

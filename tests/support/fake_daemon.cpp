@@ -94,7 +94,7 @@ SnapshotId Daemon::store_seed(catalog::SnapshotRecord record, std::uint64_t memo
       .manifest = {.id = SnapshotId::random(),
                    .blueprint = {.size = {1, memory}, .compatibility = "fake"}},
       .devices = wire::encode(GuestState{"the seed"}),
-      .disk = must(make_memory_file("disk", kPageSize))};
+      .disk = must(delta::stack_of_file(must(make_memory_file("disk", kPageSize))))};
   must(snapshots::flatten(snapshot));
   record.tenant = catalog::kOwner;
   record.manifest = snapshot.manifest;

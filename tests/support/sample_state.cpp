@@ -162,15 +162,17 @@ snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t 
   // More than one chunk, between holes.
   vmm::VerifiedImage image = must(vmm::VerifiedImage::assemble(
       kSize.memory, [](const PieceSink& sink) { return sink(kMiB, pages_of("memory", 20)); }));
-  Pages patch = must(Pages::allocate({{kMiB + 4096, 4096}, {3 * kMiB, 8192}}));
-  std::ranges::copy(pages_of(record.id().text, 3), patch.bytes().begin());
+  const std::string pages = pages_of(record.id().text, 3);
+  delta::Delta patch = must(delta::Delta::in_memory(kSize.memory));
+  must(patch.file.write_at(kMiB + 4096, pages.substr(0, 4096)));
+  must(patch.file.write_at(3 * kMiB, pages.substr(4096)));
   snapshots::Snapshot sample{
       .manifest = record.manifest,
       .memory = std::make_shared<snapshots::MemoryImage>(
           snapshots::MemoryImage{{kMemory}, std::move(image), {{kMiB + 8192, 8192}}}),
-      .patch = std::move(patch),
+      .patch = {{must(std::move(patch).finish({{kMiB + 4096, 4096}, {3 * kMiB, 8192}}))}},
       .devices = "the devices of " + record.id().text,
-      .disk = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)),
+      .disk = must(delta::stack_of_file(file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)))),
       .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
   if (version < 6) return sample;
   sample.held_secrets.push_back({"API_KEY", Secret("a key"), snapshots::GivenAs::variable});

@@ -48,7 +48,7 @@ Json sample_json(const SandboxRecord& sandbox, const service::LoadSample& sample
           {"cpuCount", sandbox.details.size.cpus}, {"cpuUsedPct", sample.cpu_percent},
           {"memUsed", sample.memory.used},         {"memTotal", sample.memory.total},
           {"memCache", sample.memory.cache},       {"diskUsed", sample.disk.used},
-          {"diskTotal", sample.disk.total}};
+          {"diskTotal", sample.disk.size}};
 }
 
 Result<Response> list_samples(const Call& call) {

@@ -1,5 +1,6 @@
 #include "base/io/sparse.h"
 
+#include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -76,6 +77,14 @@ Result<void> copy_sparse(const Fd& from, const Fd& to) {
   return for_each_nonzero(from, [&](std::uint64_t offset, std::string_view bytes) {
     return to.write_at(offset, bytes);
   });
+}
+
+Result<void> punch_hole(const Fd& file, Extent hole) {
+  if (::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  static_cast<off_t>(hole.offset), static_cast<off_t>(hole.length)) != 0) {
+    return fail_errno("free a part of {}", file.name());
+  }
+  return {};
 }
 
 std::uint64_t space_taken(const Path& file) {

@@ -34,6 +34,9 @@ Result<std::vector<Extent>> data_extents(const Fd& file);
 /// Makes the empty file `to` a copy of `from`: a reflink where possible, else with the same holes.
 Result<void> copy_sparse(const Fd& from, const Fd& to);
 
+/// The file keeps its size.
+Result<void> punch_hole(const Fd& file, Extent hole);
+
 /// What a file takes up on its disk or in memory. 0 if it is gone.
 std::uint64_t space_taken(const Path& file);
 inline std::uint64_t space_taken(const Fd& file) {

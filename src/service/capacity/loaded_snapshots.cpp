@@ -53,7 +53,7 @@ void LoadedSnapshots::drop_unused(bool all) {
 std::uint64_t LoadedSnapshots::patch_bytes() {
   const std::scoped_lock lock(mutex_);
   std::uint64_t total = 0;
-  for (const auto& [id, entry] : entries_) total += entry.snapshot->patch.bytes().size();
+  for (const auto& [id, entry] : entries_) total += entry.snapshot->patch.space();
   return total;
 }
 

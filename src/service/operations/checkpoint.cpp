@@ -20,8 +20,8 @@ Result<SnapshotRecord> Checkpoint::operator()(const SandboxId& id,
       inherit_ban(id, request.policy).and_then([&] { return quotas.check_checkpoints(tenant, 1); });
   TRY(events.tell_policy(locked.record, locked.record.snapshot, allowed));
   const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
-  Captured captured =
-      TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::checkpoint, request.cold));
+  Captured captured = TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::checkpoint,
+                                                        {.flush = true, .cold = request.cold}));
   SnapshotRecord& mark = captured.record;
   mark.policy = request.policy;
   if (request.ttl) mark.expires = mark.created + request.ttl->count();

@@ -18,14 +18,6 @@ Result<void> Fork::check_may_fork(const SandboxRecord& parent, std::size_t count
   return admission.make_room(parent, memory + ((here - 1) * config.growth_margin));
 }
 
-/// Each child gets its own copy of the patch. Past some size, one more image is the smaller cost.
-Result<void> Fork::share_large_patch(snapshots::Snapshot& snapshot, std::size_t count) const {
-  if (snapshot.patch.bytes().size() * (count - 1) <= snapshot.memory->image.resident()) return {};
-  TRY(snapshots::flatten(snapshot));
-  storage.share(snapshot.memory);
-  return {};
-}
-
 /// It is removed as soon as the children run. Its expiry is for a node that dies before that.
 Result<void> Fork::store_for_others(Captured& captured) const {
   captured.record.stored = true;
@@ -43,13 +35,13 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
   TRY(check_may_fork(locked.record, count, count - remote.count));
   snapshots::Lock no_sweeps = remote.count == 0 ? nullptr : TRY(sweep_lock.hold_off());
   // The parent is paused in here, and runs again afterwards.
-  Captured captured = TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::fork));
+  Captured captured = TRY(capturer.capture_and_carry_on(locked, catalog::Occasion::fork,
+                                                        {.copies = count - remote.count}));
   const Vault vault = TRY(Vault::open(store, locked.record));
   const Result<void> allowed = check_generators(captured.snapshot.manifest, options).and_then([&] {
     return check_secrets(captured.snapshot, options, &vault, own_secrets);
   });
   if (!allowed) TRY(events.tell_policy(locked.record, locked.record.snapshot, allowed));
-  TRY(share_large_patch(captured.snapshot, count));
 
   // The snapshot lives in memory until the children run. Only its record stays, as their ancestor.
   captured.record.stored = false;

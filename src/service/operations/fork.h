@@ -36,7 +36,6 @@ struct Fork {
  private:
   Result<void> check_may_fork(const SandboxRecord& parent, std::size_t count,
                               std::size_t here) const;
-  Result<void> share_large_patch(snapshots::Snapshot& snapshot, std::size_t count) const;
   Result<void> store_for_others(Captured& captured) const;
 };
 

@@ -13,6 +13,7 @@ Instance::Instance(std::string owner, vm::Guest guest, std::shared_ptr<Charge> c
       charge_(std::move(charge)) {
   brake.baseline = {measure(), disk_used()};
   const auto failed = guest_->memory ? guest_->memory->image.failed_reads() : std::nullopt;
+  first_image_ = guest_->memory;
   image_is_arriving_ = failed.has_value();
   failed_reads_ = failed.value_or(0);
 }
@@ -31,9 +32,9 @@ Result<std::shared_ptr<Instance>> Instance::for_stream(std::shared_ptr<Instance>
 void Instance::watch_image() {
   std::unique_lock lock(mutex_);
   if (!guest_ || !image_is_arriving_) return;
-  const std::shared_ptr<const snapshots::MemoryImage> memory = guest_->memory;
   lock.unlock();
-  const std::optional<std::uint64_t> failed = memory->image.failed_reads();
+  const std::shared_ptr<const snapshots::MemoryImage> memory = first_image_.lock();
+  const std::optional<std::uint64_t> failed = memory ? memory->image.failed_reads() : std::nullopt;
   image_is_arriving_ = failed.has_value();
   if (failed > failed_reads_) channel_->end({Fault::guest, "the guest cannot go on"});
 }
@@ -68,7 +69,7 @@ void Instance::sample_load() {
   if (!load_->begin_reading()) return;
   std::unique_lock lock(mutex_);
   if (!guest_) return;
-  const DiskUse disk = measure_disk(guest_->folder / vmm::kDiskFile);
+  const disk::Usage disk = guest_->disk->usage();
   lock.unlock();
   load_->read(*channel_, disk);
 }
@@ -80,7 +81,7 @@ std::string Instance::console() {
 
 std::uint64_t Instance::disk_used() {
   const std::scoped_lock lock(mutex_);
-  return guest_ ? space_taken(guest_->folder / vmm::kDiskFile) : 0;
+  return guest_ ? guest_->disk->usage().used : 0;
 }
 
 std::optional<WorkFolder> Instance::stop(const Error& cause) {

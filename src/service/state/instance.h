@@ -87,6 +87,8 @@ class Instance {
   std::atomic<int> waiting_ = 0;
   std::atomic<int> streams_ = 0;
   std::atomic<bool> image_is_arriving_ = false;
+  /// A capture may move the guest to another.
+  std::weak_ptr<const snapshots::MemoryImage> first_image_;
   /// Those from before its time.
   std::uint64_t failed_reads_ = 0;
   std::uint64_t last_sample_ = 0;

@@ -44,12 +44,6 @@ std::optional<MemoryUse> parse_memory_use(std::string_view text) {
   return MemoryUse{total[0] * kKiB, (total[0] - available[0]) * kKiB, cache[0] * kKiB};
 }
 
-DiskUse measure_disk(const Path& file) {
-  std::error_code gone;
-  const std::uint64_t size = std::filesystem::file_size(file, gone);
-  return {gone ? 0 : size, space_taken(file)};
-}
-
 void LoadHistory::watch() {
   const std::scoped_lock lock(mutex_);
   // The delay keeps the first reading out of the way of a new sandbox's first command.
@@ -63,7 +57,7 @@ bool LoadHistory::begin_reading() {
   return true;
 }
 
-void LoadHistory::read(vm::Channel& channel, DiskUse disk) {
+void LoadHistory::read(vm::Channel& channel, disk::Usage disk) {
   struct Answers {
     std::optional<CpuTimes> times;
     std::optional<MemoryUse> memory;
@@ -89,7 +83,7 @@ std::vector<LoadSample> LoadHistory::samples() {
 }
 
 void LoadHistory::note(std::optional<CpuTimes> times, std::optional<MemoryUse> memory,
-                       DiskUse disk) {
+                       disk::Usage disk) {
   const std::scoped_lock lock(mutex_);
   const std::optional<CpuTimes> before = std::exchange(last_times_, times);
   reading_ = false;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "disk/disk.h"
 #include "vm/channel.h"
 
 namespace unclone::service {
@@ -24,26 +25,18 @@ struct MemoryUse {
   std::uint64_t cache = 0;
 };
 
-struct DiskUse {
-  std::uint64_t total = 0;
-  /// What the disk's file takes up on the host.
-  std::uint64_t used = 0;
-};
-
 struct LoadSample {
   std::int64_t time = 0;
   /// Since the reading before, with all processors together as 100.
   double cpu_percent = 0;
   MemoryUse memory;
-  DiskUse disk;
+  disk::Usage disk;
 };
 
 /// From the start of /proc/stat.
 std::optional<CpuTimes> parse_cpu_times(std::string_view text);
 /// From the start of /proc/meminfo.
 std::optional<MemoryUse> parse_memory_use(std::string_view text);
-/// All zero if the file is gone.
-DiskUse measure_disk(const Path& file);
 
 /// Any thread may use it. It costs the guest nothing until somebody watches.
 class LoadHistory : public std::enable_shared_from_this<LoadHistory> {
@@ -55,12 +48,12 @@ class LoadHistory : public std::enable_shared_from_this<LoadHistory> {
   /// Whether the caller is now to `read`. No reading begins while another waits for its answer.
   bool begin_reading();
   /// Does not wait for the guest.
-  void read(vm::Channel& channel, DiskUse disk);
+  void read(vm::Channel& channel, disk::Usage disk);
   /// Oldest first.
   std::vector<LoadSample> samples();
 
  private:
-  void note(std::optional<CpuTimes> times, std::optional<MemoryUse> memory, DiskUse disk);
+  void note(std::optional<CpuTimes> times, std::optional<MemoryUse> memory, disk::Usage disk);
 
   std::mutex mutex_;
   bool watched_ = false;

@@ -24,8 +24,8 @@ Result<void> note_running(const store::Store& store, SandboxRecord& record, cons
   details.folder = guest.folder.path().filename();
   details.memory = guest.memory->id;
   details.blueprint = guest.blueprint;
-  const DiskUse disk = measure_disk(guest.folder / vmm::kDiskFile);
-  std::tie(details.disk, details.disk_used) = std::pair(disk.total, disk.used);
+  const disk::Usage disk = guest.disk->usage();
+  std::tie(details.disk, details.disk_used) = std::pair(disk.size, disk.used);
   if (!guest.identity) return {};
   Vault vault = TRY(Vault::open(store, record));
   vault.identity = guest.identity;

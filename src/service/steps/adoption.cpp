@@ -1,6 +1,7 @@
 #include "service/steps/adoption.h"
 
 #include "service/state/vault.h"
+#include "vm/image_note.h"
 
 namespace unclone::service {
 
@@ -14,13 +15,13 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
   // descendant there is, so it may simply run.
   TRY(left.vm->resume());
   vmm::VerifiedImage image = TRY(left.vm->image());
+  const MemoryId id = TRY(vm::identify_image(left.folder, image, record.details.memory));
+  std::unique_ptr<disk::Disk> disk = TRY(disk::Disk::open(left.folder, settings.work_folder()));
   vm::Guest guest = TRY(vm::Guest::connect(std::move(left.folder), std::move(left.vm),
                                            std::move(blueprint), vm::Channel::Past::torn));
-  guest.memory = storage.share(std::make_shared<snapshots::MemoryImage>(
-      snapshots::MemoryImage{record.details.memory,
-                             std::move(image),
-                             {},
-                             "unknown owner of " + record.details.memory.text}));
+  guest.disk = std::move(disk);
+  guest.run_on(storage.share(std::make_shared<snapshots::MemoryImage>(
+      snapshots::MemoryImage{id, std::move(image), {}, "unknown owner of " + id.text})));
   guest.generation = record.details.renewal.generation;
   return guest;
 }

@@ -18,6 +18,7 @@ struct Adoption {
   /// tried again.
   Result<void> adopt(const SandboxRecord& record) const;
 
+  const config::Settings& settings;
   catalog::Database& database;
   const store::Store& store;
   snapshots::SnapshotStorage& storage;

@@ -1,7 +1,5 @@
 #include "service/steps/capturer.h"
 
-#include <fcntl.h>
-
 #include "snapshots/coverage.h"
 
 namespace unclone::service {
@@ -63,12 +61,12 @@ void note_parked_in(SandboxRecord& record, const SnapshotRecord& park) {
 }
 
 Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::Occasion occasion,
-                                                bool cold) const {
+                                                const sandbox::CaptureOptions& options) const {
   const SandboxRecord& source = locked.record;
   vm::Guest& guest = locked.instance->guest();
   const Vault vault = TRY(Vault::open(store, source));
   const bool is_stored = occasion == catalog::Occasion::checkpoint;
-  const std::uint64_t memory = cold ? 0 : locked.instance->measure();
+  const std::uint64_t memory = options.cold ? 0 : locked.instance->measure();
   const std::uint64_t disk = locked.instance->disk_used();
   TRY(admission.make_room(source, memory));
   Captured captured{.charge = ledger.charge(memory)};
@@ -77,8 +75,7 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
     captured.claim = TRY(admission.admit_disk(source, disk + memory));
 
   const std::shared_ptr<void> lifted = locked.instance->brake.lift();
-  Result<snapshots::Snapshot> snapshot =
-      capture_guest(locked, vault, {.flush = is_stored, .cold = cold});
+  Result<snapshots::Snapshot> snapshot = capture_guest(locked, vault, options);
   if (const auto covered = snapshot ? snapshots::check_covered(snapshot->manifest) : Result<void>();
       !covered) {
     sandbox::abandon_capture(guest);
@@ -89,6 +86,9 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
   tell_capture(source, occasion, snapshot);
   captured.snapshot = TRY(std::move(snapshot));
   TRY(note_renewal(locked, captured.snapshot.manifest.id, std::move(renewal)));
+  storage.share(captured.snapshot.memory);
+  // A stack that stays deep is only slower.
+  best_effort(sandbox::compact(config.host, guest, captured.snapshot));
   TRY(vault.note_in(captured.snapshot, vms.vmm, guest));
   captured.record = record_of(source, occasion, captured.snapshot.manifest);
   return captured;
@@ -127,8 +127,8 @@ Result<void> Capturer::store_lost_disk(LockedSandbox& locked) const {
     // A power cut leaves many, and room is kept for one.
     const std::scoped_lock one_at_a_time(storing_lost_disks);
     const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
-    Fd disk = TRY(Fd::open(left->folder / vmm::kDiskFile, O_RDONLY));
-    TRY(disk_space.admit_park(config.host.s3 ? 0 : space_taken(disk)));
+    delta::Stack disk = TRY(disk::recover(left->folder, config.host.work_folder()));
+    TRY(disk_space.admit_park(config.host.s3 ? 0 : disk.space()));
     const catalog::Manifest manifest{.id = SnapshotId::random(),
                                      .blueprint = TRY(blueprint_of(database, lost)),
                                      .generation = lost.details.renewal.generation};

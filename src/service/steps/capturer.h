@@ -31,9 +31,9 @@ void note_parked_in(SandboxRecord& record, const SnapshotRecord& park);
 struct Capturer {
   /// For a fork or a checkpoint. The sandbox is renewed and runs again by the time that this
   /// returns. So a snapshot is never used or stored while its source could still thaw unrenewed,
-  /// and a crash in here needs no more repair than a thaw. With `cold` it takes the disk alone.
+  /// and a crash in here needs no more repair than a thaw.
   Result<Captured> capture_and_carry_on(LockedSandbox& locked, catalog::Occasion occasion,
-                                        bool cold = false) const;
+                                        const sandbox::CaptureOptions& options) const;
   /// Copies nothing, so it needs no memory. The VM stays paused, and its brake must be lifted.
   Result<Captured> capture_for_park(const LockedSandbox& locked, bool cold) const;
   /// Stores the snapshot, and then in one transaction records it and changes its sandbox.

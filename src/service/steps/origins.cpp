@@ -9,7 +9,7 @@ namespace unclone::service {
 bool Origins::can_boot(const SnapshotRecord& origin) const {
   const auto is_sound = [&](const std::string& layer) { return layers.get(layer).has_value(); };
   return std::ranges::all_of(origin.manifest.blueprint.layers, is_sound) &&
-         storage.has_sound_disk(origin);
+         storage.load_disk(origin).has_value();
 }
 
 Result<std::shared_ptr<const snapshots::Snapshot>> Origins::load(const SandboxRecord& sandbox,

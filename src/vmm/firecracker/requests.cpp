@@ -45,7 +45,7 @@ json limited_network(Rates rates) {
 
 Request disk_request(std::size_t number, Rates rates) {
   json disk = limited_disk(number, rates);
-  disk.update({{"path_on_host", number == 0 ? kDiskFile : layer_link(number)},
+  disk.update({{"path_on_host", number == 0 ? disk::kDiskFile : layer_link(number)},
                {"is_root_device", false},
                {"is_read_only", number != 0},
                // A snapshot keeps this, so a bake must have it. With Unsafe no guest flushes.

@@ -53,7 +53,7 @@ TEST(FirecrackerRequests, TheAgentIsToldTheAddressThatIsDialled) {
 TEST(FirecrackerRequests, NoPathOfTheHomeCanGetIntoASnapshot) {
   const nlohmann::json bodies = boot_bodies(kRecentRelease, machine_with_layers(2));
   EXPECT_THAT(bodies.dump(), testing::Not(HasSubstr("/home")));
-  EXPECT_EQ(bodies["/drives/disk0"]["path_on_host"], kDiskFile);
+  EXPECT_EQ(bodies["/drives/disk0"]["path_on_host"], disk::kDiskFile);
   EXPECT_EQ(bodies["/drives/disk0"]["is_read_only"], false);
   EXPECT_EQ(bodies["/drives/disk2"]["path_on_host"], layer_link(2));
   EXPECT_EQ(bodies["/drives/disk2"]["is_read_only"], true);

@@ -106,7 +106,7 @@ std::vector<std::string> machine_arguments(Release release, Accelerator accelera
   arguments.add("-device", "virtio-balloon-pci,free-page-reporting=on");
   add_network(arguments, machine.link != nullptr);
   if (!machine.layers.empty())
-    add_disk(arguments, 0, kDiskFile,
+    add_disk(arguments, 0, disk::kDiskFile,
              machine.outlives_owner ? DiskKind::lasting : DiskKind::scratch);
   for (std::size_t number = 1; const Path& layer : machine.layers) {
     add_disk(arguments, number++, layer, DiskKind::layer);

@@ -78,10 +78,9 @@ Result<void> QemuVm::connect() {
 
 Result<void> QemuVm::load(const Machine& /*machine*/, const Restore& restore) {
   const SavedDevices saved = TRY(wire::decode<SavedDevices>(restore.devices));
-  const Pages& patch = restore.patch;
   const auto steps = [&]() -> Result<void> {
     // Devices read their queues from the guest's memory as they load, so the patch goes first.
-    if (!patch.extents().empty()) TRY(TRY(GuestMemory::find(pid())).write(patch));
+    if (!restore.patch.deltas.empty()) TRY(TRY(GuestMemory::find(pid())).write(restore.patch));
     const Fd devices = TRY(open_inherited(kDevicesOut, kDevicesFileName, O_RDWR));
     TRY(devices.write_at(0, saved.stream));
     TRY(qmp_->execute("migrate-incoming", {{"uri", fmt::format("fd:{}", int{kDevicesIn})}}));

@@ -1,0 +1,59 @@
+#include "disk/plain_disk.h"
+
+#include <fcntl.h>
+
+namespace unclone::disk {
+namespace {
+
+class PlainDisk final : public Disk {
+ public:
+  PlainDisk(Path file, Path work) : file_(std::move(file)), work_(std::move(work)) {}
+
+  Result<void> fill(const delta::Stack& content) override {
+    return content.copy_to(TRY(Fd::open(file_, O_WRONLY)));
+  }
+
+  Result<void> sync() override {
+    for (const Path& path : {file_, file_.parent_path()}) TRY(TRY(Fd::open(path, O_RDONLY)).sync());
+    return {};
+  }
+
+  Result<delta::Stack> seal(bool stays_paused) override {
+    Fd file = TRY(Fd::open(file_, O_RDONLY));
+    if (stays_paused) return delta::stack_of_file(std::move(file));
+    const Extents whole = {{0, TRY(file.size())}};
+    delta::Delta copy = TRY(delta::Delta::on_disk(work_, whole[0].length));
+    TRY(copy_sparse(file, copy.file));
+    return delta::Stack{{TRY(std::move(copy).finish(whole))}};
+  }
+
+  Result<void> replace(const delta::Stack& /*merged*/) override { return {}; }
+
+  Result<void> discard(const Extents& blocks) override {
+    const Fd file = TRY(Fd::open(file_, O_WRONLY));
+    for (const Extent& run : blocks) TRY(punch_hole(file, run));
+    return {};
+  }
+
+  Result<void> grow(std::uint64_t size) override {
+    return TRY(Fd::open(file_, O_WRONLY)).resize(size);
+  }
+
+  Usage usage() const override {
+    std::error_code gone;
+    const std::uint64_t size = std::filesystem::file_size(file_, gone);
+    return {gone ? 0 : size, space_taken(file_)};
+  }
+
+ private:
+  Path file_;
+  Path work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Disk> open_plain_disk(Path file, Path work) {
+  return std::make_unique<PlainDisk>(std::move(file), std::move(work));
+}
+
+}  // namespace unclone::disk
