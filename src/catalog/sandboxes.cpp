@@ -66,6 +66,16 @@ Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
       TRY(database.change("INSERT INTO labels (sandbox, name, value) VALUES ($1, $2, $3)",
                           {sandbox.id.text, label.name, label.value}));
     }
+    for (const Mount& mount : sandbox.details.mounts) {
+      if (mount.is_host_folder()) continue;
+      const Value volume = mount.volume.text;
+      if (TRY(database.run("SELECT 1 FROM volumes WHERE id = $1 AND name IS NOT NULL", {volume}))
+              .empty())
+        return VolumeId{mount.source}.missing();
+      TRY(database.change(
+          "INSERT INTO mounts (sandbox, volume) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+          {sandbox.id.text, volume}));
+    }
     return {};
   });
 }

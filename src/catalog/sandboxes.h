@@ -68,6 +68,25 @@ struct PortRule {
   bool wakes = false;
 };
 
+struct VolumeKind {
+  static constexpr std::string_view kPrefix = "vo_";
+  static constexpr std::string_view kNoun = "volume";
+};
+using VolumeId = Id<VolumeKind>;
+
+/// A volume, or a folder of the host, in a sandbox. Stored: fields may only be appended.
+struct Mount {
+  /// Empty for a folder of the host.
+  VolumeId volume;
+  /// The volume's name, or the folder's absolute path, which has no link in it.
+  std::string source;
+  /// Where the guest sees it.
+  std::string path;
+  bool read_only = false;
+
+  bool is_host_folder() const { return source.starts_with('/'); }
+};
+
 /// Stored: fields may only be appended.
 struct SandboxDetails {
   std::vector<Label> labels;
@@ -102,6 +121,8 @@ struct SandboxDetails {
   bool cold = false;
   /// What it takes up on the host's disk or in the store, as last measured.
   std::uint64_t disk_used = 0;
+  /// They never change. In a fleet they tie it to one node.
+  std::vector<Mount> mounts;
 };
 
 struct SandboxRecord {
@@ -145,6 +166,7 @@ struct Usage {
   std::int64_t degraded = 0;
 };
 
+/// Refuses one whose volume has been removed.
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox);
 Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id);
 /// Oldest first, unless the filter says otherwise.

@@ -275,12 +275,14 @@ constexpr std::array kOptions = {
            [](Config& c, Text text) { return assign(c.growth_margin, parse_size(text)); }},
     Option{"disk_reserve", "The free space on the home's disk that no guest gets",
            [](Config& c, Text text) { return assign(c.disk_reserve, parse_size(text)); }},
+    Option{"volume_size", "The size of a volume whose creator gives none",
+           [](Config& c, Text text) { return assign(c.volume_size, parse_size(text)); }},
     Option{
         "max_sandboxes", "The most sandboxes of a tenant",
         [](Config& c, Text text) { return assign(c.default_quota.sandboxes, parse_limit(text)); }},
     Option{"max_memory", "The most nominal memory that a tenant may run",
            [](Config& c, Text text) { return assign(c.default_quota.memory, parse_size(text)); }},
-    Option{"max_disk", "The most that a tenant's sandboxes and checkpoints may take up",
+    Option{"max_disk", "The most that a tenant's sandboxes, checkpoints and volumes may take up",
            [](Config& c, Text text) { return assign(c.default_quota.disk, parse_size(text)); }},
     Option{"max_checkpoints", "The most checkpoints of a tenant",
            [](Config& c,
@@ -288,6 +290,8 @@ constexpr std::array kOptions = {
     Option{
         "max_templates", "The most templates of a tenant",
         [](Config& c, Text text) { return assign(c.default_quota.templates, parse_limit(text)); }},
+    Option{"max_volumes", "The most volumes of a tenant",
+           [](Config& c, Text text) { return assign(c.default_quota.volumes, parse_limit(text)); }},
 };
 
 /// In a file, these are relative to its folder.
@@ -303,8 +307,8 @@ Result<Path> default_folder(const char* xdg, const char* in_home) {
 }
 
 Result<void> read_tenant(const TomlTable& table, Config& config) {
-  TRY(table.allow_only(
-      {"name", "max_sandboxes", "max_memory", "max_disk", "max_checkpoints", "max_templates"}));
+  TRY(table.allow_only({"name", "max_sandboxes", "max_memory", "max_disk", "max_checkpoints",
+                        "max_templates", "max_volumes"}));
   TRY(table.require("name"));
   std::string name;
   TRY(table.read("name", name));
@@ -313,6 +317,7 @@ Result<void> read_tenant(const TomlTable& table, Config& config) {
   TRY(table.read("max_memory", quota.memory, parse_size));
   TRY(table.read("max_disk", quota.disk, parse_size));
   TRY(table.read("max_templates", quota.templates, parse_limit));
+  TRY(table.read("max_volumes", quota.volumes, parse_limit));
   return table.read("max_checkpoints", quota.checkpoints, parse_limit);
 }
 
@@ -385,7 +390,8 @@ Quota Config::quota_of(const std::string& tenant) const {
           own.memory ? own.memory : default_quota.memory,
           own.checkpoints ? own.checkpoints : default_quota.checkpoints,
           own.templates ? own.templates : default_quota.templates,
-          own.disk ? own.disk : default_quota.disk};
+          own.disk ? own.disk : default_quota.disk,
+          own.volumes ? own.volumes : default_quota.volumes};
 }
 
 std::span<const Option> all_options() {

@@ -16,8 +16,9 @@ struct Quota {
   std::optional<std::uint64_t> memory;
   std::optional<std::int64_t> checkpoints;
   std::optional<std::int64_t> templates;
-  /// What its sandboxes and checkpoints take up.
+  /// What its sandboxes and checkpoints take up, and the sizes of its volumes.
   std::optional<std::uint64_t> disk;
+  std::optional<std::int64_t> volumes;
 };
 
 struct Config {
@@ -52,6 +53,8 @@ struct Config {
   /// Empty for no limit.
   std::optional<Milliseconds> checkpoint_ttl = std::chrono::days(30);
   Milliseconds scrub_interval = 24h;
+  /// The size of a volume whose creator gives none.
+  std::uint64_t volume_size = 10 * kGiB;
 
   // For a node of a fleet.
   std::string node_name;

@@ -33,6 +33,7 @@ struct Settings {
   Path layers_folder() const { return home / "layers"; }
   /// Holds the folders of the VMs that outlive their owner, and no others.
   Path vms_folder() const { return home / "vms"; }
+  Path volumes_folder() const { return home / "volumes"; }
   Path daemon_lock() const { return home / "locks" / "daemon"; }
   /// Only the home of a fleet's node has one.
   Path watchdog_folder() const { return home / "warden"; }

@@ -189,9 +189,10 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::RenewalRecord, time, took_ms, generation, steps, failure, uncovered);
   PIN(catalog::SecretsRecord, names, carried, sealed);
   PIN(catalog::PortRule, port, is_public, wakes);
+  PIN(catalog::Mount, volume, source, path, read_only);
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
-      node, blueprint, cold, disk_used);
+      node, blueprint, cold, disk_used, mounts);
   PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding,
       edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);

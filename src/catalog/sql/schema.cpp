@@ -133,6 +133,21 @@ constexpr std::array kMigrations = {Migration{5, R"(
   ALTER TABLE sandboxes ADD COLUMN disk BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE snapshots ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
 
+  CREATE TABLE volumes (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    name TEXT,
+    node TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    UNIQUE (tenant, name));
+
+  CREATE TABLE mounts (
+    sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    volume TEXT NOT NULL REFERENCES volumes (id),
+    PRIMARY KEY (sandbox, volume));
+  CREATE INDEX mounts_by_volume ON mounts (volume);
+
   CREATE TABLE logouts (
     sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
     port BIGINT NOT NULL,
