@@ -68,7 +68,7 @@ void Agent::dispatch(wire::Frame& frame) {
                       WriteInput, ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink,
                       Signal, Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch,
                       ReadWatch, StopWatch, PlaceSecrets, FindHolders, ApplyImage, Connect, Receive,
-                      Send, Disconnect, EndTransfer>(frame)) {
+                      Send, Disconnect, EndTransfer, Flush>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -139,8 +139,7 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     census = TRY(renew::take_census());
   }
   plan_ = renew::Plan::prepare(census);
-  // Not sync, which would wait for a frozen FUSE server.
-  quiesced.flushed = request.flush && ::syncfs(TRY(Fd::open("/", O_RDONLY)).get()) == 0;
+  quiesced.flushed = request.flush && answer(wire::Flush{}).has_value();
   if (request.thorough) {
     processes_.forget_delivered();
     port_.forget_past();
@@ -221,6 +220,12 @@ Result<wire::Done> Agent::answer(const wire::PlaceSecrets& request) {
 
 Result<wire::Done> Agent::answer(const wire::ApplyImage& request) {
   TRY(apply_image(request, workload_, environment_));
+  return {};
+}
+
+Result<wire::Done> Agent::answer(const wire::Flush& /*request*/) {
+  // Not sync, which would wait for a frozen FUSE server.
+  if (::syncfs(TRY(Fd::open("/", O_RDONLY)).get()) != 0) return fail_errno("flush the disk");
   return {};
 }
 

@@ -43,6 +43,7 @@ class Agent {
   Result<wire::Done> answer(const wire::Claim& request);
   Result<wire::Done> answer(const wire::PlaceSecrets& request);
   Result<wire::Done> answer(const wire::ApplyImage& request);
+  static Result<wire::Done> answer(const wire::Flush& request);
   Result<wire::Done> answer(const wire::Scrub& request);
   Result<wire::ProcessInfo> answer(const wire::StartProcess& request);
   Result<wire::ProcessList> answer(const wire::ListProcesses& request);

@@ -55,6 +55,7 @@ enum class Kind : std::uint8_t {
   disconnect = 32,
   run_hooks = 33,
   end_transfer = 34,
+  flush = 35,
 };
 
 struct Frame {

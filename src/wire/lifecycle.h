@@ -86,6 +86,12 @@ struct Quiesce {
   bool flush = false;
 };
 
+/// Writes the page cache to the disk, while the workload runs.
+struct Flush {
+  static constexpr Kind kKind = Kind::flush;
+  using Reply = Done;
+};
+
 inline constexpr std::uint32_t kFirstToFlush = 4;
 
 struct HostKey {
