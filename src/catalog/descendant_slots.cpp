@@ -20,22 +20,31 @@ constexpr const char* kHistory =
     "SELECT s.id, s.parent, s.source FROM snapshots AS s JOIN history AS h ON s.id = h.parent "
     "WHERE h.source = $1) ";
 
+/// Follows a refusal by the limit that `option` sets.
+std::string how_to_raise(const SnapshotRecord& snapshot, std::string_view option,
+                         std::int64_t reached) {
+  if (snapshot.occasion != Occasion::checkpoint || !snapshot.stored) return "";
+  return fmt::format("; to allow more, run 'unclone snapshot set {} {} {}'", snapshot.id(), option,
+                     reached + 1);
+}
+
 /// For a sandbox that does not hold a descendant slot in it.
 Result<void> check_vacancy(Database& database, const SnapshotRecord& snapshot) {
   const std::optional<std::int64_t> most = snapshot.policy.max_live;
   if (!most) return {};
   const std::vector<std::string> holders = TRY(descendant_slot_holders(database, snapshot.id()));
   if (std::ssize(holders) < *most) return {};
-  return fail(Fault::refused, "snapshot {} has max_live = {}; {}", snapshot.id(), *most,
-              name_holders(holders));
+  return fail(Fault::refused, "snapshot {} has max_live = {}; {}{}", snapshot.id(), *most,
+              name_holders(holders), how_to_raise(snapshot, "--max-live", std::ssize(holders)));
 }
 
 Result<void> count_restore(Database& database, const SnapshotRecord& snapshot) {
   const std::optional<std::int64_t> most = snapshot.policy.max_restores;
   if (most && snapshot.restores >= *most) {
     const std::vector<std::string> holders = TRY(descendant_slot_holders(database, snapshot.id()));
-    return fail(Fault::refused, "snapshot {} has max_restores = {}, and they are used up; {}",
-                snapshot.id(), *most, name_holders(holders));
+    return fail(Fault::refused, "snapshot {} has max_restores = {}, and they are used up; {}{}",
+                snapshot.id(), *most, name_holders(holders),
+                how_to_raise(snapshot, "--max-restores", snapshot.restores));
   }
   return database.change("UPDATE snapshots SET restores = restores + 1 WHERE id = $1",
                          {snapshot.id().text});
@@ -119,6 +128,28 @@ Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id) {
     TRY(uncount_restore(database, record.parked_in));
     return release_descendant_slots(database, id, record.snapshot);
   });
+}
+
+Result<void> check_fits(Database& database, const SnapshotRecord& snapshot, const Policy& policy) {
+  const std::vector<std::string> holders = TRY(descendant_slot_holders(database, snapshot.id()));
+  if (policy.max_live && std::ssize(holders) > *policy.max_live) {
+    return fail(Fault::conflict, "snapshot {} has {} live descendants, which is more than {}; {}",
+                snapshot.id(), holders.size(), *policy.max_live, name_holders(holders));
+  }
+  if (policy.max_restores && snapshot.restores > *policy.max_restores) {
+    return fail(Fault::conflict, "snapshot {} has had {} restores, which is more than {}",
+                snapshot.id(), snapshot.restores, *policy.max_restores);
+  }
+  return {};
+}
+
+/// Otherwise a sandbox that may not be copied could leave one copy in each of its checkpoints.
+Result<void> check_branchable(Database& database, const SnapshotRecord& snapshot) {
+  if (snapshot.policy.copyable || TRY(get_snapshot(database, snapshot.parent)).policy.copyable)
+    return {};
+  return fail(Fault::refused,
+              "snapshot {} inherits copyable = false, so only {} can be rolled back to it",
+              snapshot.id(), snapshot.source);
 }
 
 Result<void> check_copyable(Database& database, const SandboxId& sandbox) {

@@ -34,6 +34,11 @@ Result<SandboxRecord> mark_lost(Database& database, const SandboxId& id, const s
 /// The same for one that was leaving its park, and had not been acknowledged as running.
 Result<SandboxRecord> return_to_park(Database& database, const SandboxId& id);
 
+/// Refuses limits that the snapshot is already past.
+Result<void> check_fits(Database& database, const SnapshotRecord& snapshot, const Policy& policy);
+
+/// Refuses a checkpoint that only its own sandbox may run on from.
+Result<void> check_branchable(Database& database, const SnapshotRecord& snapshot);
 /// Refuses if the sandbox descends from a snapshot that forbids copies.
 Result<void> check_copyable(Database& database, const SandboxId& sandbox);
 

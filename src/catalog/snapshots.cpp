@@ -33,6 +33,14 @@ Result<SnapshotRecord> read_snapshot(Row& row) {
 
 }  // namespace
 
+Policy Policy::within(const Policy& other) const {
+  const auto lower = [](std::optional<std::int64_t> one, std::optional<std::int64_t> another) {
+    return one && another ? std::min(one, another) : std::max(one, another);
+  };
+  return {lower(max_live, other.max_live), lower(max_restores, other.max_restores),
+          copyable && other.copyable};
+}
+
 Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
   const Policy& policy = snapshot.policy;
   const auto insert = [&] {
@@ -116,6 +124,13 @@ Result<std::optional<SnapshotRecord>> find_named_snapshot(Database& database,
 Result<std::vector<std::string>> names_of_snapshot(Database& database, const SnapshotId& id) {
   return database.texts("SELECT name FROM snapshot_names WHERE snapshot = $1 ORDER BY name",
                         {id.text});
+}
+
+Result<void> set_limits(Database& database, const SnapshotRecord& snapshot) {
+  return database.change(
+      "UPDATE snapshots SET max_live = $2, max_restores = $3, expires = $4 WHERE id = $1",
+      {snapshot.id().text, nullable(snapshot.policy.max_live),
+       nullable(snapshot.policy.max_restores), nullable(snapshot.expires)});
 }
 
 Result<void> set_problem(Database& database, const SnapshotId& id, const std::string& problem) {

@@ -20,6 +20,10 @@ struct Policy {
   std::optional<std::int64_t> max_restores;
   /// Whether its descendants may be copied further.
   bool copyable = true;
+
+  /// What both of them allow.
+  Policy within(const Policy& other) const;
+  bool operator==(const Policy&) const = default;
 };
 
 /// Also the description of the stored object: fields may only be appended.
@@ -70,6 +74,8 @@ Result<std::optional<SnapshotRecord>> find_named_snapshot(Database& database,
                                                           const std::string& name);
 Result<std::vector<std::string>> names_of_snapshot(Database& database, const SnapshotId& id);
 
+/// Writes its policy's limits and its expiry.
+Result<void> set_limits(Database& database, const SnapshotRecord& snapshot);
 Result<void> set_problem(Database& database, const SnapshotId& id, const std::string& problem);
 
 /// From now on it cannot be restored, and a sweep may remove its data.

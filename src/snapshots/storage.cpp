@@ -42,11 +42,19 @@ Result<store::ObjectReader> SnapshotStorage::open(const SnapshotRecord& record) 
   const SnapshotRecord sealed = TRY(wire::decode<SnapshotRecord>(reader.description()));
   if (std::tie(sealed.tenant, sealed.occasion, sealed.parent, sealed.source) !=
           std::tie(record.tenant, record.occasion, record.parent, record.source) ||
-      wire::encode(sealed.policy) != wire::encode(record.policy) ||
+      record.policy.within(sealed.policy) != record.policy ||
       wire::encode(sealed.manifest) != wire::encode(record.manifest)) {
     return fail(Fault::damaged, "the catalog's record of it differs from its manifest");
   }
   return reader;
+}
+
+Result<void> SnapshotStorage::check_record(const SnapshotRecord& record) const {
+  return about(fmt::format("snapshot {}", record.id()), without_value(open(record)));
+}
+
+Result<void> SnapshotStorage::reseal(const SnapshotRecord& record) const {
+  return store_.describe(record.id().text, wire::encode(record));
 }
 
 Result<Snapshot> SnapshotStorage::load(const SnapshotRecord& record) {

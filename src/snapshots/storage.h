@@ -37,6 +37,12 @@ class SnapshotStorage {
   /// The same without its memory and devices.
   Result<Snapshot> load_disk(const catalog::SnapshotRecord& record);
 
+  /// Refuses a record that differs from the one that is sealed with the snapshot, unless only by
+  /// lower limits. Every load does this too.
+  Result<void> check_record(const catalog::SnapshotRecord& record) const;
+  /// Seals the record anew, after a change of its limits. Sweeps must be held off.
+  Result<void> reseal(const catalog::SnapshotRecord& record) const;
+
   /// Reads and checks a stored snapshot and its memory image.
   Result<void> verify(const catalog::SnapshotRecord& record, Sound& sound);
 

@@ -23,6 +23,16 @@ Result<T> unlock_section(const Secret& key, std::string_view context, std::strin
   return section;
 }
 
+Result<Secret> load_object_key(Vault& vault, const std::string& name, const Manifest& manifest) {
+  const std::string what = "the key of " + name;
+  const std::string path = key_path(name, manifest.inventory.key_id);
+  const std::string bytes = TRY(vault.back_end->read(path, std::nullopt));
+  std::optional<std::string> key =
+      unlock(vault.key_for("object key", name), path, TRY(unframe(what, bytes)));
+  if (!key) return fail(Fault::damaged, "{} is not authentic, or belongs to another object", what);
+  return Secret::take(*key);
+}
+
 }  // namespace
 
 Result<Manifest> load_manifest(Vault& vault, const std::string& name) {
@@ -51,14 +61,19 @@ Result<std::uint64_t> save_manifest(Vault& vault, const std::string& name,
 }
 
 Result<Contents> unlock_contents(Vault& vault, const std::string& name, const Manifest& manifest) {
-  const std::string what = "the key of " + name;
-  const std::string path = key_path(name, manifest.inventory.key_id);
-  const std::string bytes = TRY(vault.back_end->read(path, std::nullopt));
-  std::optional<std::string> key =
-      unlock(vault.key_for("object key", name), path, TRY(unframe(what, bytes)));
-  if (!key) return fail(Fault::damaged, "{} is not authentic, or belongs to another object", what);
+  const Secret key = TRY(load_object_key(vault, name, manifest));
   return about("the manifest of " + name,
-               unlock_section<Contents>(Secret::take(*key), name, manifest.locked_contents));
+               unlock_section<Contents>(key, name, manifest.locked_contents));
+}
+
+Result<void> replace_description(Vault& vault, const std::string& name, std::string description,
+                                 Manifest& manifest) {
+  const Secret key = TRY(load_object_key(vault, name, manifest));
+  auto contents = TRY(unlock_section<Contents>(key, name, manifest.locked_contents));
+  contents.description = std::move(description);
+  std::string plain = wire::encode(contents);
+  manifest.locked_contents = TRY(lock_up(key, name, Secret::take(plain).reveal()));
+  return {};
 }
 
 Result<std::uint64_t> lock_contents(Vault& vault, const std::string& name, const Contents& contents,

@@ -24,6 +24,10 @@ Result<Contents> unlock_contents(Vault& vault, const std::string& name, const Ma
 Result<std::uint64_t> lock_contents(Vault& vault, const std::string& name, const Contents& contents,
                                     Manifest& manifest);
 
+/// Changes `manifest.locked_contents`, under the key that it has.
+Result<void> replace_description(Vault& vault, const std::string& name, std::string description,
+                                 Manifest& manifest);
+
 /// Destroys every key that an object of this name has had.
 Result<void> destroy_keys(Vault& vault, const std::string& name);
 

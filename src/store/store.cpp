@@ -75,6 +75,13 @@ Result<ObjectReader> Store::get(const std::string& name) const {
   return ObjectReader::open(vault_, name);
 }
 
+Result<void> Store::describe(const std::string& name, std::string description) const {
+  TRY(check_object_name(name));
+  Manifest manifest = TRY(load_manifest(*vault_, name));
+  TRY(replace_description(*vault_, name, std::move(description), manifest));
+  return without_value(save_manifest(*vault_, name, manifest));
+}
+
 Result<bool> Store::has(const std::string& name) const {
   TRY(check_object_name(name));
   return TRY(vault_->back_end->size(kManifests + name)).has_value();

@@ -25,6 +25,9 @@ class Store {
   Result<std::uint64_t> put(const std::string& name, std::string_view tenant,
                             std::string description, const Fill& fill) const;
   Result<ObjectReader> get(const std::string& name) const;
+  /// Replaces an object's description in one step, and reads no chunk. The caller must keep out
+  /// collections. The object keeps its key, so one that is removed meanwhile stays unreadable.
+  Result<void> describe(const std::string& name, std::string description) const;
 
   Result<bool> has(const std::string& name) const;
   /// Whether it opens, has all its packs at their length, and none in which damage was seen. This
