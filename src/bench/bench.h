@@ -19,10 +19,12 @@ enum class Part : std::uint8_t {
   image,
   catalog,
   api,
-  crowd
+  crowd,
+  heavy
 };
-constexpr std::array<std::string_view, 9> names_of(Part /*any*/) {
-  return {"restores", "service", "hooks", "search", "store", "image", "catalog", "api", "crowd"};
+constexpr std::array<std::string_view, 10> names_of(Part /*any*/) {
+  return {"restores", "service", "hooks", "search", "store",
+          "image",    "catalog", "api",   "crowd",  "heavy"};
 }
 
 struct Options {
@@ -30,7 +32,7 @@ struct Options {
   /// Samples of each quick figure. Forks get a third as many, and boots and large heaps a tenth.
   std::size_t rounds = 30;
   std::set<Part> parts = {Part::restores, Part::service, Part::hooks, Part::search, Part::store,
-                          Part::image,    Part::catalog, Part::api,   Part::crowd};
+                          Part::image,    Part::catalog, Part::api,   Part::crowd,  Part::heavy};
 };
 
 struct Outcome {

@@ -42,5 +42,8 @@ Result<void> measure_catalog(const Plan& plan);
 Result<void> measure_api(const Plan& plan);
 /// Many live clones: what they cost while idle, and what they add to the cost of each request.
 Result<void> measure_crowd(const Plan& plan);
+/// Captures and restores of a sandbox with gigabytes of state, against those of an idle one.
+/// Needs 12 GiB of disk and 6 GiB of memory.
+Result<void> measure_heavy(const Plan& plan);
 
 }  // namespace unclone::bench

@@ -16,6 +16,7 @@ std::string_view java_probes();
 std::string_view families();
 std::string_view hook_costs();
 std::string_view libc_costs();
+std::string_view heavy_workload();
 /// A tar archive of guest/interpreter.
 std::string_view interpreter();
 
