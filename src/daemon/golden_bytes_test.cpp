@@ -116,6 +116,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::Welcome, version);
   PIN(wire::Hello, nonce);
   PIN(wire::Uncovered, pid, program, exposure, detail, is_cryptographic);
+  PIN(wire::Prepare, flush);
   PIN(wire::Quiesced, uncovered, flushed);
   PIN(wire::Quiesce, freeze, timeout_ms, thorough, flush);
   PIN(wire::HostKey, type, private_key, public_key);

@@ -8,6 +8,12 @@
 
 namespace unclone::delta {
 
+/// Pages that were copied from a delta or a memory image, each to the same offset.
+struct Origin {
+  std::string id;
+  Extents runs;
+};
+
 /// A sparse file that has each page at its own offset. Once it is shared, it never changes.
 struct Delta {
   /// These two are empty. The caller writes to `file`, and then calls `finish`.
@@ -31,6 +37,8 @@ struct Delta {
   Fd file;
   /// Null if the file has no name or no block map. The name goes with its last holder.
   std::shared_ptr<const Path> path;
+  /// What is known of those pages holds for this delta too. Not stored.
+  std::vector<Origin> origins;
 };
 
 }  // namespace unclone::delta

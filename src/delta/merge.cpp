@@ -65,6 +65,7 @@ Result<Stack> merge(const Stack& stack, std::size_t first, std::size_t end, cons
   Extents held;
   for (std::size_t at = first; at < end; ++at) {
     held = unite(held, visible[at]);
+    merged.origins.push_back({stack.deltas[at]->id.text, visible[at]});
     TRY(Stack{{stack.deltas[at]}}.for_each(overlap(visible[at], stack.deltas[at]->data),
                                            [&](std::uint64_t offset, std::string_view bytes) {
                                              return for_each_nonzero(offset, bytes, write);

@@ -69,6 +69,7 @@ Result<MemoryCapture> MemoryCapture::begin(vm::Guest& guest, std::size_t copies)
   const bool is_tracked = TRY(capture.find_written());
   capture.pending_ = unite(capture.pending_, guest.written.value_or(Extents()));
   capture.flattens_ =
+      guest.tainted_image == guest.memory->id ||
       is_worth_an_image(guest, length_of(unite(capture.pending_, guest.patch.held())), copies);
   if (capture.flattens_) TRY(capture.copy_unwritten());
   // Until little is left, or the guest writes nearly as fast as this copies.
@@ -130,8 +131,9 @@ Result<void> MemoryCapture::take_rest() {
 Result<void> MemoryCapture::move_to_new_image() {
   vm::Guest& guest = *guest_;
   TRY(copy_pending());
-  new_image_ = std::make_shared<const snapshots::MemoryImage>(
-      snapshots::MemoryImage{MemoryId::random(), TRY(vmm::VerifiedImage::seal(std::move(file_)))});
+  snapshots::MemoryImage image{MemoryId::random(), TRY(vmm::VerifiedImage::seal(std::move(file_)))};
+  if (guest.memory) image.origins = snapshots::origins_in(*guest.memory, guest.patch, copied_);
+  new_image_ = std::make_shared<const snapshots::MemoryImage>(std::move(image));
   if (!guest.memory) return {};
   TRY(vm::note_image(guest.folder, *new_image_));
   // A guest that cannot move keeps its own pages, and its next capture takes them all again.

@@ -37,17 +37,21 @@ Result<Image> Image::map(const Fd& file) {
   if (!S_ISREG(status.st_mode)) {
     return fail(Fault::invalid, "{} is not a regular file", file.name());
   }
-  const off_t size = status.st_size;
+  return map(file, TRY(data_extents(file)));
+}
+
+Result<Image> Image::map(const Fd& file, const Extents& runs) {
+  const std::uint64_t size = TRY(file.size());
   Image image;
-  if (size == 0) return image;
+  if (size == 0 || runs.empty()) return image;
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
   if (start == MAP_FAILED) return fail_errno("map {}", file.name());
   image.mappings_.emplace_back(start, [size](void* mapped) { ::munmap(mapped, size); });
   ::madvise(start, size, MADV_DONTDUMP);
 
   const std::string_view whole(static_cast<const char*>(start), size);
-  for (const Extent& data : TRY(data_extents(file))) {
-    if (data.offset >= whole.size()) break;  // The file has grown.
+  for (const Extent& data : runs) {
+    if (data.offset >= whole.size()) break;
     image.regions_.push_back({data.offset, whole.substr(data.offset, data.length)});
   }
   return image;

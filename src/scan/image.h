@@ -29,6 +29,8 @@ class Image {
   /// Maps a regular file or a memfd. Its holes are never touched, which would allocate a memfd's.
   /// The descriptor may be closed, but a file that shrinks during a search raises SIGBUS.
   static Result<Image> map(const Fd& file);
+  /// Only those runs of it, which must not be holes.
+  static Result<Image> map(const Fd& file, const Extents& runs);
 
   /// This image with `upper` in its place within `runs`, holes included.
   Image with(const Image& upper, const Extents& runs) const;

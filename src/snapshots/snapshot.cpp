@@ -48,12 +48,22 @@ Result<void> flatten(Snapshot& snapshot) {
   };
   vmm::VerifiedImage image =
       TRY(vmm::VerifiedImage::assemble(snapshot.manifest.blueprint.size.memory, content));
-  snapshot.memory =
-      std::make_shared<MemoryImage>(MemoryImage{MemoryId::random(), std::move(image)});
+  MemoryImage flat{MemoryId::random(), std::move(image)};
+  if (snapshot.memory) flat.origins = origins_in(*snapshot.memory, snapshot.patch);
+  snapshot.memory = std::make_shared<MemoryImage>(std::move(flat));
   snapshot.patch = {};
   snapshot.paused_vm = nullptr;
   snapshot.describe_content();
   return {};
+}
+
+std::vector<delta::Origin> origins_in(const MemoryImage& memory, const delta::Stack& patch,
+                                      const Extents& except) {
+  std::vector<delta::Origin> origins = {
+      {memory.id.text, without(memory.image.data(), unite(patch.held(), except))}};
+  for (std::size_t at = 0; const Extents& visible : patch.visible())
+    origins.push_back({patch.deltas[at++]->id.text, without(visible, except)});
+  return origins;
 }
 
 Result<scan::Image> view_of(const vmm::VerifiedImage& image) {

@@ -34,6 +34,8 @@ struct MemoryImage {
   std::string owner;
   /// Each guest that runs on it holds a copy, so they can be counted.
   std::shared_ptr<const bool> guests = std::make_shared<const bool>();
+  /// As for a delta.
+  std::vector<delta::Origin> origins;
 
   /// Only a bake is tried out.
   bool is_of_template() const { return !hot.empty(); }
@@ -73,6 +75,10 @@ Result<Snapshot> snapshot_of_disk(catalog::Manifest manifest, delta::Stack disk)
 /// Gives the snapshot an image of its own with the patch in it. That copies its memory once, and
 /// from then on its clones share those pages too.
 Result<void> flatten(Snapshot& snapshot);
+
+/// For a new image of the memory that these two make, but for the pages `except`.
+std::vector<delta::Origin> origins_in(const MemoryImage& memory, const delta::Stack& patch,
+                                      const Extents& except = {});
 
 /// All of the image, mapped. One that is streamed is waited for first, as a page that failed to
 /// arrive in a mapping would kill this process.

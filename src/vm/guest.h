@@ -95,6 +95,8 @@ class Guest {
   std::vector<wire::SecretFile> secrets;
   /// Then its captures take more care.
   bool has_had_secrets = false;
+  /// An image in which a secret lies that it has overwritten. Its next capture takes it off that.
+  MemoryId tainted_image;
   /// The phases of the restore that made it.
   Laps start_up;
 

@@ -56,6 +56,7 @@ enum class Kind : std::uint8_t {
   run_hooks = 33,
   end_transfer = 34,
   flush = 35,
+  prepare = 36,
 };
 
 struct Frame {

@@ -70,6 +70,16 @@ struct Quiesced {
   bool flushed = false;
 };
 
+/// Does as much of a Quiesce's work as can be done while the workload runs. It only saves time.
+struct Prepare {
+  static constexpr Kind kKind = Kind::prepare;
+  using Reply = Done;
+
+  bool flush = false;
+};
+
+inline constexpr std::uint32_t kFirstToPrepare = 4;
+
 /// Readies the guest for a capture. After its reply the agent is silent until it is called again.
 struct Quiesce {
   static constexpr Kind kKind = Kind::quiesce;
