@@ -6,10 +6,9 @@
 
 namespace unclone::disk {
 
-Result<std::unique_ptr<Disk>> Disk::create(const WorkFolder& folder, std::uint64_t size,
-                                           const Path& work) {
-  TRY(TRY(Fd::open(folder / kDiskFile, O_WRONLY | O_CREAT)).resize(size));
-  return open(folder, work);
+Result<std::unique_ptr<Disk>> Disk::create(const WorkFolder& folder, const Options& options) {
+  TRY(TRY(Fd::open(folder / kDiskFile, O_WRONLY | O_CREAT)).resize(options.size));
+  return open(folder, options.work);
 }
 
 Result<std::unique_ptr<Disk>> Disk::open(const WorkFolder& folder, const Path& work) {

@@ -1,6 +1,7 @@
 #include "disk/plain_disk.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 namespace unclone::disk {
 namespace {
@@ -29,20 +30,11 @@ class PlainDisk final : public Disk {
 
   Result<void> replace(const delta::Stack& /*merged*/) override { return {}; }
 
-  Result<void> discard(const Extents& blocks) override {
-    const Fd file = TRY(Fd::open(file_, O_WRONLY));
-    for (const Extent& run : blocks) TRY(punch_hole(file, run));
-    return {};
-  }
-
-  Result<void> grow(std::uint64_t size) override {
-    return TRY(Fd::open(file_, O_WRONLY)).resize(size);
-  }
-
   Usage usage() const override {
-    std::error_code gone;
-    const std::uint64_t size = std::filesystem::file_size(file_, gone);
-    return {gone ? 0 : size, space_taken(file_)};
+    struct stat status{};
+    if (::stat(file_.c_str(), &status) != 0) return {};
+    const std::uint64_t used = status.st_blocks * S_BLKSIZE;
+    return {static_cast<std::uint64_t>(status.st_size), used, 0, used};
   }
 
  private:

@@ -63,7 +63,8 @@ Result<Guest> Factory::restore(const snapshots::Snapshot& snapshot, const Restor
       TRY(about(fmt::format("snapshot {}", manifest.id), machine_for(manifest.blueprint)));
   machine.outlives_owner = options.outlives_owner;
   if (!options.confined) machine.confinement.reset();
-  const VmSlotPlan plan = TRY(VmSlotPlan::of(snapshot, std::move(machine), options.egress));
+  VmSlotPlan plan = TRY(VmSlotPlan::of(snapshot, std::move(machine), options.egress));
+  plan.plain_disk = options.plain_disk;
   // A standby has drawn a new generation ID, and would keep a streamed image mounted.
   if (!options.use_standbys || !options.signal_vmgenid || snapshot.memory->image.is_streamed())
     return load(TRY(new_slot(plan)), snapshot, options, laps);

@@ -17,6 +17,8 @@ struct RestoreOptions {
   bool confined = true;
   /// The rules that its network is made for. Without them its network device is unplugged.
   std::optional<net::Egress> egress;
+  /// True only for the benchmark's comparison of disks.
+  bool plain_disk = false;
 };
 
 /// Any thread may use it.

@@ -22,7 +22,8 @@ bool VmSlotPlan::operator==(const VmSlotPlan& other) const {
     const bool leads_out = plan.egress && plan.egress->leads_out();
     return std::tuple(plan.machine.size, plan.machine.layers, plan.layer_files,
                       plan.machine.outlives_owner, plan.machine.confinement.has_value(),
-                      plan.egress.has_value(), leads_out, plan.disk_size, plan.memory.lock());
+                      plan.egress.has_value(), leads_out, plan.disk_size, plan.plain_disk,
+                      plan.memory.lock());
   };
   return traits(*this) == traits(other);
 }
@@ -36,7 +37,13 @@ Result<VmSlot> VmSlot::make(const config::Settings& settings, Network& network,
                             const VmSlotPlan& plan, WorkFolder folder) {
   VmSlot slot{std::move(folder), nullptr, nullptr, plan.machine};
   if (plan.egress) slot.link = TRY(network.plug_in(slot.machine, *plan.egress));
-  slot.disk = TRY(disk::Disk::create(slot.folder, plan.disk_size, settings.work_folder()));
+  slot.disk = TRY(disk::Disk::create(slot.folder, {.size = plan.disk_size,
+                                                   .work = settings.work_folder(),
+                                                   .lasts = plan.machine.outlives_owner,
+                                                   .cache = plan.machine.size.memory,
+                                                   .confinement = plan.machine.confinement,
+                                                   .plain = plan.plain_disk}));
+  slot.machine.writable_disk = slot.disk.get();
   return slot;
 }
 

@@ -29,6 +29,7 @@ struct VmSlotPlan {
   std::weak_ptr<const snapshots::MemoryImage> memory;
   /// A damaged layer is replaced under its name, and a VMM that has it open would keep the damage.
   std::vector<ino_t> layer_files;
+  bool plain_disk = false;
 };
 
 struct VmSlot {

@@ -50,6 +50,8 @@ struct Machine {
   /// On KVM the guest sees vmx or svm, although a snapshot cannot hold a nested VM. It is only for
   /// a guest that booted with them, whose state some kernels refuse to load without them.
   bool nesting = false;
+  /// Its writable disk. Null for a plain file that its folder has already.
+  disk::Disk* writable_disk = nullptr;
 };
 
 struct Boot {
