@@ -34,6 +34,7 @@
 #include "vmm/vmm.h"
 #include "wire/codec.h"
 #include "wire/connections.h"
+#include "wire/disk.h"
 #include "wire/files.h"
 #include "wire/image.h"
 #include "wire/lifecycle.h"
@@ -113,6 +114,9 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::ReadWatch, watch);
   PIN(wire::StopWatch, watch);
   PIN(wire::ApplyImage, user, directory, init);
+  PIN(wire::GrowDisk, size);
+  PIN(wire::FreeBlocks, runs, end);
+  PIN(wire::ListFreeBlocks, range, commit);
   PIN(wire::Welcome, version);
   PIN(wire::Hello, nonce);
   PIN(wire::Uncovered, pid, program, exposure, detail, is_cryptographic);

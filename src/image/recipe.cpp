@@ -89,12 +89,6 @@ Result<std::uint64_t> parse_memory(std::string_view text) {
   return memory;
 }
 
-Result<std::uint64_t> parse_disk(std::string_view text) {
-  const std::uint64_t size = TRY(parse_size(text));
-  if (size >= 64 * kMiB && size <= 1024 * kGiB) return size / kMiB * kMiB;
-  return fail(Fault::invalid, "a disk has from 64MiB to 1TiB");
-}
-
 Result<Copy> parse_copy(std::string_view from, std::string_view to, const Path& folder,
                         const RecipeRights& rights) {
   std::error_code ignored;
@@ -347,6 +341,12 @@ Result<void> check_registry(std::string_view from, std::span<const std::string> 
   }
   return fail(Fault::invalid, "this host does not pull from {} for tenants; its registries are: {}",
               printable(registry), registries.empty() ? "none" : join(registries, ", "));
+}
+
+Result<std::uint64_t> parse_disk(std::string_view text) {
+  const std::uint64_t size = TRY(parse_size(text));
+  if (size >= kSmallestDisk && size <= kLargestDisk) return size / kMiB * kMiB;
+  return fail(Fault::invalid, "a disk has from 64MiB to 1TiB");
 }
 
 Result<void> check_size(vmm::Size size) {

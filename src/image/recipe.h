@@ -123,4 +123,9 @@ Result<void> check_registry(std::string_view from, std::span<const std::string> 
 
 Result<void> check_size(vmm::Size size);
 
+/// The size of a writable disk, in whole MiB.
+Result<std::uint64_t> parse_disk(std::string_view text);
+inline constexpr std::uint64_t kSmallestDisk = 64 * kMiB;
+inline constexpr std::uint64_t kLargestDisk = 1024 * kGiB;
+
 }  // namespace unclone::image

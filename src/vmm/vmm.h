@@ -103,6 +103,9 @@ class Vm {
   /// Whether it has paused itself, as the host's disk refused a write. A resume tries that write
   /// again. Any thread may ask.
   virtual bool waits_for_disk() = 0;
+  /// Tells a running guest that its writable disk has that size, which the file had before the VMM
+  /// started. A cell lets no VMM write past that.
+  virtual Result<void> announce_disk_size(std::uint64_t size) = 0;
 
   /// The network namespace of its TAP, or a closed descriptor if it has none.
   virtual Result<Fd> network_namespace() const = 0;

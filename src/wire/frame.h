@@ -57,6 +57,8 @@ enum class Kind : std::uint8_t {
   end_transfer = 34,
   flush = 35,
   prepare = 36,
+  grow_disk = 40,
+  list_free_blocks = 41,
 };
 
 struct Frame {

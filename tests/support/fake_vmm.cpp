@@ -91,6 +91,9 @@ class World::Vm final : public vmm::Vm {
   Result<void> reconnect() override { return {}; }
   Result<void> set_stopped(bool /*stopped*/) override { return {}; }
   bool waits_for_disk() override { return false; }
+  Result<void> announce_disk_size(std::uint64_t /*size*/) override {
+    return world_->step("announce the disk's size");
+  }
   Result<Fd> network_namespace() const override { return Fd(); }
   Result<std::vector<Extent>> touched_pages() override { return std::vector<Extent>(); }
   Result<std::uint64_t> private_memory() const override { return kPageSize; }

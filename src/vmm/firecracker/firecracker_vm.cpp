@@ -176,6 +176,11 @@ Result<void> FirecrackerVm::resume() {
   return {};
 }
 
+Result<void> FirecrackerVm::announce_disk_size(std::uint64_t /*size*/) {
+  TRY(ask(reopen_disk_request()));
+  return {};
+}
+
 Result<void> FirecrackerVm::pause_and_save() {
   state_ = State::paused;
   TRY(ask(pause_request()));

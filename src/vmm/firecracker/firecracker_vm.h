@@ -44,6 +44,7 @@ class FirecrackerVm final : public CelledVm {
   Result<void> resume() override;
   /// Firecracker passes every error on to the guest.
   bool waits_for_disk() override { return false; }
+  Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
   Result<std::vector<Extent>> changed_extents() override;
   Result<Pages> read_pages(std::vector<Extent> extents) override;

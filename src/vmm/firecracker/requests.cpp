@@ -157,6 +157,11 @@ std::vector<Request> rate_requests(const Machine& machine, Rates captured) {
   return requests;
 }
 
+Request reopen_disk_request() {
+  return {"PATCH", "/drives/disk0",
+          json{{"drive_id", "disk0"}, {"path_on_host", disk::kDiskFile}}.dump()};
+}
+
 Request pause_request() {
   return {"PATCH", "/vm", json{{"state", "Paused"}}.dump()};
 }

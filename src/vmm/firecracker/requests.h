@@ -57,6 +57,9 @@ Result<Request> load_request(Version version, bool advance_clocks);
 /// A snapshot brings the limits of the host that captured it. These put ours in their place.
 std::vector<Request> rate_requests(const Machine& machine, Rates captured);
 
+/// It measures the writable disk anew, and interrupts the guest.
+Request reopen_disk_request();
+
 Request pause_request();
 Request resume_request();
 /// Needs the filter of make_capture_filter.

@@ -105,6 +105,11 @@ Result<void> QemuVm::resume() {
   return {};
 }
 
+Result<void> QemuVm::announce_disk_size(std::uint64_t size) {
+  TRY(qmp_->execute("block_resize", {{"node-name", "disk0"}, {"size", size}}));
+  return {};
+}
+
 Result<std::string> QemuVm::save_devices() {
   TRY(pause());
   // Despite its name this needs no Xen. With "live" it would take the disks away from the VM.

@@ -29,6 +29,7 @@ class QemuVm final : public CelledVm {
   Result<void> pause() override;
   Result<void> resume() override;
   bool waits_for_disk() override { return qmp_->waits_for_disk(); }
+  Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
   Result<std::vector<Extent>> changed_extents() override;
   Result<Pages> read_pages(std::vector<Extent> extents) override;
