@@ -63,6 +63,27 @@ struct ListedDelta {
   std::uint64_t bytes = 0;
 };
 
+/// A delta or an image that several may have, and that counts once in their tenant's quota.
+struct Shareable {
+  std::string name;
+  std::uint64_t bytes = 0;
+
+  bool operator==(const Shareable&) const = default;
+};
+
+/// What a snapshot or a sandbox takes up.
+struct Holding {
+  void add(Shareable part) {
+    total += part.bytes;
+    shareables.push_back(std::move(part));
+  }
+  bool operator==(const Holding&) const = default;
+
+  /// Its shareables included.
+  std::uint64_t total = 0;
+  std::vector<Shareable> shareables;
+};
+
 struct Manifest {
   SnapshotId id;
   Blueprint blueprint;
@@ -89,6 +110,8 @@ struct Manifest {
   /// Its patch and its disk, lowest first. Where a list is empty, that is in its own object.
   std::vector<ListedDelta> memory_deltas;
   std::vector<ListedDelta> disk_deltas;
+  /// The data in its image. 0 for a descendant that is still on its template's.
+  std::uint64_t image_bytes = 0;
 
   /// All that it needs in the store, but for layers.
   std::vector<std::string> objects() const {
@@ -98,8 +121,13 @@ struct Manifest {
     return names;
   }
 
-  /// What it counts as in a quota.
-  std::uint64_t size() const { return disk_used + own_memory; }
+  Holding holding() const {
+    Holding all{(disk_deltas.empty() ? disk_used : 0) + (memory_deltas.empty() ? own_memory : 0)};
+    if (image_bytes > 0) all.add({memory.text, image_bytes});
+    for (const auto* const list : {&memory_deltas, &disk_deltas})
+      for (const ListedDelta& delta : *list) all.add({delta.id.text, delta.bytes});
+    return all;
+  }
 };
 
 }  // namespace unclone::catalog

@@ -123,6 +123,14 @@ struct SandboxDetails {
   std::uint64_t disk_used = 0;
   /// They never change. In a fleet they tie it to one node.
   std::vector<Mount> mounts;
+  /// The parts of `disk_used` that others may have too.
+  std::vector<Shareable> shareables;
+
+  Holding holding() const { return {disk_used, shareables}; }
+  void hold(Holding now) {
+    disk_used = now.total;
+    shareables = std::move(now.shareables);
+  }
 };
 
 struct SandboxRecord {

@@ -53,7 +53,7 @@ Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
          snapshot.created, truth(snapshot.stored), nullable(policy.max_live),
          nullable(policy.max_restores), truth(policy.copyable), snapshot.restores,
          Blob{wire::encode(snapshot.manifest)}, nullable(snapshot.expires),
-         static_cast<std::int64_t>(snapshot.manifest.size())});
+         static_cast<std::int64_t>(snapshot.manifest.holding().total)});
   };
   // In a transaction, which fails if the lease that held off the sweeps has ended.
   return database.transact(insert);

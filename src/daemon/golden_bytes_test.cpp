@@ -184,9 +184,10 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
       boot_id_offset);
   PIN(catalog::SecretHit, name, place, is_variable);
   PIN(catalog::ListedDelta, id, bytes);
+  PIN(catalog::Shareable, name, bytes);
   PIN(catalog::Manifest, id, blueprint, memory, generation, uncovered, secrets, vmm, processor,
       cold, flushed, disk_used, own_memory, is_shared_bake, guest_software, memory_deltas,
-      disk_deltas);
+      disk_deltas, image_bytes);
   PIN(catalog::Policy, max_live, max_restores, copyable);
   PIN(catalog::SnapshotRecord, tenant, occasion, template_name, build, bake, parent, source,
       created, stored, policy, restores, manifest, expires, problem);
@@ -197,7 +198,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::Mount, volume, source, path, read_only);
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
-      node, blueprint, cold, disk_used, mounts);
+      node, blueprint, cold, disk_used, mounts, shareables);
   PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding,
       edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);

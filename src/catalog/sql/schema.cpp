@@ -148,6 +148,13 @@ constexpr std::array kMigrations = {Migration{5, R"(
     PRIMARY KEY (sandbox, volume));
   CREATE INDEX mounts_by_volume ON mounts (volume);
 
+  CREATE TABLE shareables (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    bytes BIGINT NOT NULL,
+    holders BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name));
+
   CREATE TABLE logouts (
     sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
     port BIGINT NOT NULL,

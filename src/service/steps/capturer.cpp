@@ -57,7 +57,7 @@ SnapshotRecord record_of(const SandboxRecord& source, catalog::Occasion occasion
 void note_parked_in(SandboxRecord& record, const SnapshotRecord& park) {
   record.parked_in = park.id();
   record.details.cold = park.manifest.cold;
-  record.details.disk_used = park.manifest.size();
+  record.details.disk_used = park.manifest.holding().total;
 }
 
 Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::Occasion occasion,
