@@ -1,5 +1,9 @@
 #include "jail/needs.h"
 
+#include <fcntl.h>
+
+#include <mutex>
+
 #include "base/process/tool.h"
 #include "base/text/text.h"
 
@@ -19,6 +23,18 @@ Result<std::vector<Path>> files_of_program(const Path& program) {
     if (start < end && end != std::string_view::npos) {
       files.emplace_back(line.substr(start, end - start));
     }
+  }
+  return files;
+}
+
+Result<std::vector<Path>> own_files() {
+  static std::mutex mutex;
+  static std::vector<Path> files;
+  const std::scoped_lock lock(mutex);
+  if (files.empty()) {
+    // After an upgrade, the name is that of its successor.
+    const std::string name = TRY(Fd::open("/proc/self/exe", O_PATH)).name();
+    files = TRY(files_of_program(name.substr(0, name.rfind(" (deleted)"))));
   }
   return files;
 }

@@ -70,5 +70,7 @@ struct Needs {
 /// The program, and the files that the dynamic loader needs for it. It asks the loader, so keep the
 /// answer.
 Result<std::vector<Path>> files_of_program(const Path& program);
+/// This program, and then what it loads.
+Result<std::vector<Path>> own_files();
 
 }  // namespace unclone::jail

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <mutex>
 
 #include "base/io/wait.h"
 #include "base/text/text.h"
@@ -36,19 +35,6 @@ Result<Fd> make_lifeline(const Fd& name_space) {
     return fail_errno("{}", kPurpose);
   }
   return socket;
-}
-
-/// This program, and then what it loads.
-Result<std::vector<Path>> own_files() {
-  static std::mutex mutex;
-  static std::vector<Path> files;
-  const std::scoped_lock lock(mutex);
-  if (files.empty()) {
-    // After an upgrade, the name is that of its successor.
-    const std::string name = TRY(Fd::open("/proc/self/exe", O_PATH)).name();
-    files = TRY(jail::files_of_program(name.substr(0, name.rfind(" (deleted)"))));
-  }
-  return files;
 }
 
 template <class Address>
@@ -125,7 +111,7 @@ void take_frames(Slirp* slirp) {
 }  // namespace
 
 Result<jail::Cell> start_relay(const Fd& name_space, const jail::Settings& confinement) {
-  const std::vector<Path> files = TRY(own_files());
+  const std::vector<Path> files = TRY(jail::own_files());
   const Fd lifeline = TRY(make_lifeline(name_space));
   const Fd tap = TRY(make_relay_tap(name_space));
   set_nonblocking(tap);
