@@ -5,6 +5,7 @@
 
 #include "sandbox/renewal.h"
 #include "vm/factory.h"
+#include "volume/folder.h"
 
 namespace unclone::sandbox {
 
@@ -29,6 +30,8 @@ struct LaunchRequest {
   std::optional<net::Egress> egress;
   std::vector<std::string> environment;
   std::vector<wire::SecretFile> secrets;
+  /// All that it may mount. Those that its snapshot has besides are taken away.
+  std::vector<volume::Mount> volumes;
   /// Leaves the workload frozen for a later `claim`, unless it has processes to restart.
   bool unclaimed = false;
 

@@ -30,6 +30,8 @@ Result<T> blame_guest(std::string_view subject, Result<T> result) {
 /// It is empty or begins with a line break, to follow a message.
 std::string console_excerpt(std::string_view console);
 
+class VolumeLink;
+
 class Guest {
  public:
   /// Dials the agent. After a failure the folder and the VM are still the caller's.
@@ -77,6 +79,8 @@ class Guest {
   std::unique_ptr<vmm::Vm> vm;
   /// Others may hold it longer: their calls fail once the guest is gone.
   std::shared_ptr<Channel> channel;
+  /// Null without volumes. Its thread uses `vm` and `channel`.
+  std::shared_ptr<VolumeLink> volumes;
   catalog::Blueprint blueprint;
   /// What its memory is mapped from. Null for a guest that was booted.
   std::shared_ptr<const snapshots::MemoryImage> memory;

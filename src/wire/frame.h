@@ -59,6 +59,10 @@ enum class Kind : std::uint8_t {
   prepare = 36,
   grow_disk = 40,
   list_free_blocks = 41,
+  attach_volumes = 50,
+  place_volumes = 51,
+  serve_volumes = 52,
+  drop_volume_caches = 53,
 };
 
 struct Frame {
