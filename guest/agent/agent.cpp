@@ -68,7 +68,7 @@ void Agent::dispatch(wire::Frame& frame) {
                       WriteInput, ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink,
                       Signal, Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch,
                       ReadWatch, StopWatch, PlaceSecrets, FindHolders, ApplyImage, Connect, Receive,
-                      Send, Disconnect, EndTransfer, Flush>(frame)) {
+                      Send, Disconnect, EndTransfer, GrowDisk, ListFreeBlocks, Flush>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -92,6 +92,8 @@ void Agent::take(Call call, const Request& request) {
     port_.reply(call, perform(request));
   } else if constexpr (requires { transfers_.answer(request); }) {
     port_.reply(call, transfers_.answer(request));
+  } else if constexpr (requires { disk_.answer(request); }) {
+    port_.reply(call, disk_.answer(request));
   } else if constexpr (requires { connections_.take(call, request); }) {
     const Result<void> queued = connections_.take(call, request);
     if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));

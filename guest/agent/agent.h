@@ -10,13 +10,15 @@
 #include "agent/processes/process_table.h"
 #include "agent/processes/workload.h"
 #include "agent/secrets.h"
+#include "agent/writable_disk.h"
 #include "renew/plan.h"
 
 namespace unclone::agent {
 
 class Agent {
  public:
-  Agent(Port port, Workload workload) : port_(std::move(port)), workload_(std::move(workload)) {}
+  Agent(Port port, Workload workload, WritableDisk disk)
+      : port_(std::move(port)), workload_(std::move(workload)), disk_(std::move(disk)) {}
 
   /// Returns only if it cannot go on.
   Result<void> serve();
@@ -60,6 +62,7 @@ class Agent {
 
   Port port_;
   Workload workload_;
+  WritableDisk disk_;
   ProcessTable processes_;
   TransferTable transfers_;
   WatchTable watches_;

@@ -18,9 +18,9 @@ Result<void> live() {
   TRY(load_modules());
   Port port = TRY(Port::open());
   Workload workload = TRY(Workload::create());
-  TRY(enter_root());
+  WritableDisk disk(TRY(enter_root()));
   TRY(tune_kernel());
-  return Agent(std::move(port), std::move(workload)).serve();
+  return Agent(std::move(port), std::move(workload), std::move(disk)).serve();
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ void CreateArguments::declare_origin(const Subcommand& command) {
   command.text("origin", origin, "A template's name, or a snapshot's ID");
   command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
   command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
+  command.text("--disk", disk, "The size of its disk, such as 50GiB");
   command.flag("--cold", cold, "Boot on the checkpoint's disk, without its memory");
 }
 
@@ -76,6 +77,7 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
     TRY(about("--memory", image::check_size({1, memory})));
     call.body["memory_mib"] = memory / kMiB;
   }
+  TRY(add_disk_size(call.body, arguments.disk));
   if (!arguments.idempotency_key.empty())
     call.headers = {"Idempotency-Key: " + arguments.idempotency_key};
   // A create cannot be interrupted, so it must not be the one to wait for a bake.
@@ -101,6 +103,11 @@ Result<Json> environment_object(const std::vector<std::string>& entries) {
     object[entry.substr(0, equals)] = *value;
   }
   return object;
+}
+
+Result<void> add_disk_size(Json& body, std::string_view size) {
+  if (!size.empty()) body["disk_mib"] = TRY(about("--disk", image::parse_disk(size))) / kMiB;
+  return {};
 }
 
 Result<Json> seconds_in(std::string_view option, std::string_view duration) {

@@ -41,6 +41,7 @@ struct CreateArguments {
   std::string origin;
   std::size_t cpus = 0;
   std::string memory;
+  std::string disk;
   std::string idempotency_key;
   std::string node;
   SandboxFlags options;
@@ -55,6 +56,8 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
 /// From "NAME=value". A bare name takes its value from our own environment, which keeps a secret
 /// off the command line.
 Result<Json> environment_object(const std::vector<std::string>& entries);
+/// Adds the value of --disk, if there is one.
+Result<void> add_disk_size(Json& body, std::string_view size);
 Result<Json> seconds_in(std::string_view option, std::string_view duration);
 /// Null for "none".
 Result<Json> seconds_or_none(std::string_view option, std::string_view duration);

@@ -49,13 +49,16 @@ Result<void> run_on_disk(Command command, jail::Needs needs, const jail::Setting
 
 Result<void> make_blank_disk(const Path& path, std::uint64_t size, Journal journal) {
   TRY(TRY(Fd::open(path, O_WRONLY | O_CREAT | O_EXCL)).resize(size));
-  // The features are listed in full, as a newer host's defaults may be unknown to the guest.
+  // The features are listed in full, as a newer host's defaults may be unknown to the guest. Linux
+  // resizes nothing that has sparse_super2, and with meta_bg it needs no reserve for that.
+  const std::string features = fmt::format(
+      "none,filetype,extent,flex_bg,sparse_super,large_file,huge_file,dir_index,dir_nlink,"
+      "extra_isize,ext_attr,uninit_bg,{}",
+      journal == Journal::with ? "meta_bg" : "sparse_super2");
   Command command{
       .arguments = {"mke2fs", "-q", "-t", "ext4", "-b", "4096", "-I", "256", "-m", "0", "-O",
-                    "none,filetype,extent,flex_bg,sparse_super,sparse_super2,large_file,"
-                    "huge_file,dir_index,dir_nlink,extra_isize,ext_attr,uninit_bg",
-                    "-E", "lazy_itable_init=1,lazy_journal_init=1,num_backup_sb=0,root_owner=0:0",
-                    path}};
+                    features, "-E",
+                    "lazy_itable_init=1,lazy_journal_init=1,num_backup_sb=0,root_owner=0:0", path}};
   if (journal == Journal::with) {
     const auto mebibytes = std::clamp<std::uint64_t>(size / 256 / kMiB, 4, 128);
     command.arguments.insert(command.arguments.end() - 1,
@@ -72,6 +75,24 @@ Result<void> repair_disk(const Path& disk, const jail::Settings& confinement) {
   return run_on_disk({.arguments = {"e2fsck", "-y", disk}, .environment = {"EXT2FS_NO_MTAB_OK=1"}},
                      {.writable = {disk}, .limits = {.file_size = size}}, confinement,
                      kErrorsAreLeft);
+}
+
+Result<void> grow_disk(const Path& disk, std::uint64_t size, const jail::Settings& confinement) {
+  const Fd file = TRY(Fd::open(disk, O_WRONLY));
+  const auto run = [&](std::vector<std::string> arguments, int worst = 0) -> Result<void> {
+    // resize2fs cuts off a last group that is too small to use.
+    TRY(file.resize(size));
+    // It cannot see that the guest's kernel does without zeros in the new inode tables.
+    return run_on_disk(
+        {.arguments = std::move(arguments),
+         .environment = {"EXT2FS_NO_MTAB_OK=1", "RESIZE2FS_FORCE_LAZY_ITABLE_INIT=1"}},
+        {.writable = {disk}, .limits = {.file_size = size}}, confinement, worst);
+  };
+  // It may have to move blocks, which it does safely only in a file system without errors.
+  constexpr int kAllIsMended = 3;
+  TRY(run({"e2fsck", "-f", "-y", disk}, kAllIsMended));
+  TRY(run({"resize2fs", "-f", disk}));
+  return run({"e2fsck", "-f", "-n", disk});
 }
 
 Result<void> make_layer(const Path& disk, const Path& layer, const jail::Settings& confinement) {

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "image/disk.h"
 #include "sandbox/capture.h"
+#include "sandbox/disk_growth.h"
 #include "sandbox/renewal.h"
 #include "sandbox/template_keys.h"
 #include "sandbox/warm_up.h"
@@ -95,10 +96,12 @@ Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& co
 }
 
 Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, vm::Factory& vms,
-                                            const catalog::SnapshotRecord& record) {
+                                            const catalog::SnapshotRecord& record,
+                                            std::optional<std::uint64_t> disk_size) {
   WorkFolder folder = TRY(vms.settings.make_work_folder());
   const Path disk = folder / disk::kDiskFile;
   snapshots::Snapshot stored = TRY(repository.storage.load_disk(record));
+  const bool grows = TRY(disk_is_to_grow(stored.disk, disk_size));
   TRY(std::exchange(stored.disk, {}).copy_to(TRY(Fd::open(disk, O_RDWR | O_CREAT | O_EXCL))));
   stored.boot_notice = "booted from its disk: its memory was not kept";
   if (!record.manifest.flushed) stored.boot_notice += ", nor were writes that it had not flushed";
@@ -108,6 +111,11 @@ Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, v
     if (fault == Fault::no_space || fault == Fault::interrupted) return Failure(repaired.error());
     // The guest's kernel may mount it all the same. The other lines may name its files.
     stored.boot_notice += "; its disk could not be checked: " + first_line(cause);
+  }
+  if (grows) {
+    Result<void> grown = image::grow_disk(disk, *disk_size, vms.settings.confinement);
+    if (!grown) grown.error().message = first_line(grown.error().message);
+    TRY(about("cannot grow the disk", std::move(grown)));
   }
 
   vm::Guest guest = TRY(vms.boot(stored.manifest.blueprint, std::move(folder), net::Egress::off(),

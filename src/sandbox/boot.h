@@ -18,7 +18,9 @@ Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& co
 
 /// Boots this host's kernel on a stored snapshot's disk, and captures it before any process has
 /// started. The result stands in for that snapshot in a restore, which starts the processes.
+/// The disk grows to `disk_size` first, whichever release made it.
 Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, vm::Factory& vms,
-                                            const catalog::SnapshotRecord& record);
+                                            const catalog::SnapshotRecord& record,
+                                            std::optional<std::uint64_t> disk_size);
 
 }  // namespace unclone::sandbox

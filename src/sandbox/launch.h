@@ -28,6 +28,8 @@ struct LaunchRequest {
   std::uint64_t generation = 0;
   /// Empty for the snapshot's own, or else the host's.
   std::optional<net::Egress> egress;
+  /// Of its writable disk. Empty for the snapshot's, which is also the least.
+  std::optional<std::uint64_t> disk_size;
   std::vector<std::string> environment;
   std::vector<wire::SecretFile> secrets;
   /// All that it may mount. Those that its snapshot has besides are taken away.

@@ -98,17 +98,19 @@ Bakes::Bakes(snapshots::Repository& repository, vm::Factory& vms, catalog::Templ
 
 std::string Bakes::key() const {
   const vmm::Size size = built_.content.recipe.size;
-  return fmt::format("{}/{} in {} MiB on {} CPUs{}", built_.tenant, built_.name(),
-                     size.memory / kMiB, size.cpus, tenant_.empty() ? "" : " for " + tenant_);
+  return fmt::format("{}/{} in {} MiB on {} CPUs with {} MiB of disk{}", built_.tenant,
+                     built_.name(), size.memory / kMiB, size.cpus,
+                     built_.content.recipe.disk / kMiB, tenant_.empty() ? "" : " for " + tenant_);
 }
 
 Result<std::string> Bakes::name() const {
   const vmm::Size size = built_.content.recipe.size;
   const std::string compatibility = TRY(vms_->vmm.get())->compatibility();
   const std::string software = TRY(guest_software(vms_->settings));
-  return fmt::format("{}{} cpus, {} MiB, {}, {}",
+  return fmt::format("{}{} cpus, {} MiB, {} MiB of disk, {}, {}",
                      tenant_.empty() ? "" : fmt::format("for tenant {}, ", tenant_), size.cpus,
-                     size.memory / kMiB, compatibility, software);
+                     size.memory / kMiB, built_.content.recipe.disk / kMiB, compatibility,
+                     software);
 }
 
 /// From 0 for a new one to 1 for one that is worn out.

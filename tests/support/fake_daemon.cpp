@@ -84,7 +84,7 @@ catalog::Template Daemon::seed_template() {
   const std::string software = must(templates::guest_software(service.config.host));
   store_seed({.template_name = built.name(),
               .build = built.build,
-              .bake = "for tenant default, 1 cpus, 128 MiB, fake, " + software},
+              .bake = "for tenant default, 1 cpus, 128 MiB, 8192 MiB of disk, fake, " + software},
              128 * kMiB);
   return built;
 }

@@ -83,10 +83,11 @@ Result<void> mount_kernel_folders() {
   return mount_at("/sys", "sysfs", kPlain | MS_NOEXEC);
 }
 
-Result<void> enter_root() {
-  if (!path_exists("/dev/vda")) return {};
+Result<Fd> enter_root() {
+  if (!path_exists("/dev/vda")) return Fd();
   const Path root = "/root";
   TRY(mount_overlay(root));
+  Fd disk = TRY(Fd::open("/disks/vda", O_RDONLY | O_DIRECTORY));
   // What an earlier boot has put on the disk is its user's by now.
   struct stat status{};
   const bool is_populated = variable(wire::kUsedDiskVariable) &&
@@ -104,7 +105,8 @@ Result<void> enter_root() {
   TRY(populate_root());
   if (!is_populated) TRY(populate_etc());
   TRY(mount_runtimes(runtimes));
-  return is_populated ? Result<void>() : install_runtimes();
+  if (!is_populated) TRY(install_runtimes());
+  return disk;
 }
 
 Result<void> tune_kernel() {

@@ -26,6 +26,21 @@ Result<void> read_size(const Fields& body, std::string_view cpus, std::string_vi
   return {};
 }
 
+Result<std::optional<std::uint64_t>> read_disk_size(const Call& call, const Fields& body) {
+  const auto given =
+      TRY(body.number("disk_mib", image::kSmallestDisk / kMiB, image::kLargestDisk / kMiB));
+  if (!given) return std::nullopt;
+  const std::uint64_t size = *given * kMiB;
+  if (call.caller.rank != Rank::owner) TRY(check_tenants_disk(call.config.host, size));
+  return size;
+}
+
+Result<void> check_tenants_disk(const config::Settings& host, std::uint64_t size) {
+  const std::uint64_t most = std::max(host.max_image_size, image::Recipe().disk);
+  if (size <= most) return {};
+  return fail(Fault::invalid, "disk: a tenant's may be {} at most", format_size(most));
+}
+
 Result<void> read_idempotency_key(const Call& call, const Fields& body,
                                   service::CreateRequest& request) {
   const auto header = call.request.headers.find("idempotency-key");

@@ -9,6 +9,10 @@ namespace unclone::api::v1 {
 Result<std::vector<catalog::Label>> read_labels(const Fields& body, std::string_view field);
 Result<void> read_size(const Fields& body, std::string_view cpus, std::string_view mebibytes,
                        service::CreateRequest& request);
+/// The field `disk_mib`, within the caller's limit.
+Result<std::optional<std::uint64_t>> read_disk_size(const Call& call, const Fields& body);
+/// The default is always allowed, as every sandbox of `base` has that much.
+Result<void> check_tenants_disk(const config::Settings& host, std::uint64_t size);
 Result<void> read_idempotency_key(const Call& call, const Fields& body,
                                   service::CreateRequest& request);
 /// `origin` is one that the caller may see.

@@ -77,6 +77,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"identity", name_of(details.identity)},
           {"cpus", details.size.cpus},
           {"memory_mib", details.size.memory / kMiB},
+          {"disk_mib", details.disk / kMiB},
           {"private_memory_bytes", instance ? instance->measured() : 0},
           {"disk_bytes", instance ? instance->disk_used() : details.disk_used},
           {"labels", labels},

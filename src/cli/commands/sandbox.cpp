@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* kNodeHelp = "In a fleet, the node that is to run it";
 constexpr const char* kBootHelp = "Boot on the stored disk, without the memory";
+constexpr const char* kGrowHelp = "Grow its disk to this size, such as 50GiB";
 
 Result<Json> act_on(const std::string& id, const char* action, Json body = {},
                     const std::string& node = {}) {
@@ -75,6 +76,7 @@ struct SwitchArguments : Target {
   std::string snapshot;
   SecretArguments secrets;
   std::string node;
+  std::string disk;
   bool cold = false;
 };
 
@@ -89,6 +91,7 @@ Result<int> run_park(const ParkArguments& arguments) {
 Result<int> resume_or_roll_back(const SwitchArguments& arguments, const char* action, Json body) {
   body["secrets"] = TRY(arguments.secrets.to_json());
   body["cold"] = arguments.cold;
+  TRY(add_disk_size(body, arguments.disk));
   return finish(act_on(arguments.id, action, body, arguments.node));
 }
 
@@ -185,6 +188,7 @@ void declare_changes(const Subcommand& unclone) {
   SwitchArguments& resumed = on_sandbox(resume, run_resume);
   resumed.secrets.declare(resume);
   resume.flag("--cold", resumed.cold, kBootHelp);
+  resume.text("--disk", resumed.disk, kGrowHelp);
   resume.text("--node", resumed.node, kNodeHelp);
 
   const Subcommand checkpoint =
@@ -208,6 +212,7 @@ void declare_changes(const Subcommand& unclone) {
   rollback.text("snapshot", switched.snapshot, "The checkpoint");
   switched.secrets.declare(rollback);
   rollback.flag("--cold", switched.cold, kBootHelp);
+  rollback.text("--disk", switched.disk, kGrowHelp);
   rollback.text("--node", switched.node, kNodeHelp);
 
   const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");

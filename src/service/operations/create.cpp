@@ -1,6 +1,7 @@
 #include "service/operations/create.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "templates/shipped.h"
 #include "templates/templates.h"
@@ -44,7 +45,11 @@ Result<std::vector<SnapshotRecord>> Create::bakes_for(const CreateRequest& reque
   const vmm::Size own =
       std::exchange(size, {request.cpus.value_or(size.cpus), request.memory.value_or(size.memory)});
   TRY(image::check_size(size));
-  if (size == own) pool.note_user(built, request.tenant);
+  // A disk can only grow, so a few bakes serve all the sizes below the template's.
+  std::uint64_t& disk = built.content.recipe.disk;
+  const std::uint64_t wanted = request.options.disk_size.value_or(disk);
+  if (size == own && !request.options.disk_size) pool.note_user(built, request.tenant);
+  if (wanted < disk) disk = std::bit_floor(wanted);
   return baker.find_or_bake(templates::Bakes(repository, vms, std::move(built), request.tenant),
                             request.tenant, wait);
 }
@@ -58,9 +63,11 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
   const CreateRequest order{.tenant = request.tenant,
                             .template_name = request.template_name,
                             .cpus = request.cpus,
-                            .memory = request.memory};
-  const std::string key = fmt::format("{} {} {} {}", order.tenant, order.template_name,
-                                      order.cpus.value_or(0), order.memory.value_or(0));
+                            .memory = request.memory,
+                            .options = {.disk_size = request.options.disk_size}};
+  const std::string key =
+      fmt::format("{} {} {} {} {}", order.tenant, order.template_name, order.cpus.value_or(0),
+                  order.memory.value_or(0), order.options.disk_size.value_or(0));
   const auto bake = [this, order] { return bakes_for(order, true); };
   if (auto baked = first_bakes.wait_for(key, bake, request.bake_deadline, request.progress))
     return *std::move(baked);
@@ -82,9 +89,9 @@ Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const
 }
 
 /// A pooled clone is a fresh one. It has already restarted its processes and run its hooks, with
-/// the template's network.
+/// the template's network. Its VMM cannot write past the end of the template's disk.
 bool Create::suits_pool(const SnapshotRecord& origin, const SandboxOptions& options) const {
-  if (options.egress && pool.has_run_hooks(origin.id())) return false;
+  if (options.disk_size || (options.egress && pool.has_run_hooks(origin.id()))) return false;
   return options.identity == catalog::IdentityMode::fresh &&
          ((options.environment.empty() && options.secrets.empty() && !options.egress) ||
           !origin.manifest.blueprint.on_clone.restarts_anything());
@@ -157,7 +164,8 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
   TRY(events.tell_policy(planned, origin.id(), new_sandboxes.reserve({&planned, 1})));
   const auto start = [&](SandboxRecord record) -> Result<Clone> {
     TRY(admission.make_room(record, record.details.size.memory));
-    const auto snapshot = TRY(origins.load(record, origin, request.cold));
+    const auto snapshot =
+        TRY(origins.load(record, origin, request.cold, request.options.disk_size));
     TRY(check(*snapshot));
     if (!snapshot->held_secrets.empty() || !snapshot->environment.empty()) {
       record = TRY(catalog::amend_sandbox(database, record.id, [&](SandboxRecord& heir) {

@@ -76,6 +76,7 @@ Result<Clone> NewSandboxes::launch_new(const SandboxRecord& planned,
                                        ? sandbox::RenewalScope::fresh(planned.id)
                                        : sandbox::RenewalScope::replay(planned.id),
                           .identical = options.identity == catalog::IdentityMode::identical,
+                          .disk_size = options.disk_size,
                           .environment = options.environment},
                          purpose);
 }

@@ -12,15 +12,15 @@ bool Origins::can_boot(const SnapshotRecord& origin) const {
          storage.load_disk(origin).has_value();
 }
 
-Result<std::shared_ptr<const snapshots::Snapshot>> Origins::load(const SandboxRecord& sandbox,
-                                                                 const SnapshotRecord& origin,
-                                                                 bool cold) const {
+Result<std::shared_ptr<const snapshots::Snapshot>> Origins::load(
+    const SandboxRecord& sandbox, const SnapshotRecord& origin, bool cold,
+    std::optional<std::uint64_t> disk_size) const {
   const DiskSpace::Claim claim = TRY(admission.admit_disk(sandbox, origin.manifest.disk_used));
   if (!cold && !origin.manifest.cold) return loaded.get(origin);
   boots.acquire();
   // A boot touches all of its memory, beside which the sandbox then has its own.
   const std::shared_ptr<Charge> charge = ledger.charge(sandbox.details.size.memory);
-  Result<snapshots::Snapshot> booted = sandbox::boot_on_disk_of(repository, vms, origin);
+  Result<snapshots::Snapshot> booted = sandbox::boot_on_disk_of(repository, vms, origin, disk_size);
   boots.release();
   return std::make_shared<const snapshots::Snapshot>(TRY(std::move(booted)));
 }

@@ -12,9 +12,10 @@ namespace unclone::service {
 
 struct Origins {
   /// Ready for `start_clone`. It boots if `cold` says so, or if the snapshot has no memory.
-  Result<std::shared_ptr<const snapshots::Snapshot>> load(const SandboxRecord& sandbox,
-                                                          const SnapshotRecord& origin,
-                                                          bool cold) const;
+  /// Only a boot grows the disk here: otherwise the launch does.
+  Result<std::shared_ptr<const snapshots::Snapshot>> load(
+      const SandboxRecord& sandbox, const SnapshotRecord& origin, bool cold,
+      std::optional<std::uint64_t> disk_size) const;
   /// For the error of a start from `origin`. It records damage, and names --cold if that would
   /// help.
   Error explain_failed_start(const SnapshotRecord& origin, bool cold, Error error) const;

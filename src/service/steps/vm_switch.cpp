@@ -78,7 +78,8 @@ class Switch {
 
   Result<Clone> start(std::string_view purpose) {
     std::shared_ptr<Charge> charge = TRY(steps_->admission.admit(before()));
-    const auto snapshot = TRY(steps_->origins.load(before(), *target_, options_->cold));
+    const auto snapshot =
+        TRY(steps_->origins.load(before(), *target_, options_->cold, options_->disk_size));
     Vault vault = TRY(Vault::open(steps_->store, before()));
     vault.inherit(*snapshot);
     TRY(vault.grant(options_->secrets));
@@ -91,6 +92,7 @@ class Switch {
         after_, *snapshot, std::move(charge),
         {.scope = std::move(scope),
          .generation = before().details.renewal.generation,
+         .disk_size = options_->disk_size,
          .before_claim = [this](const sandbox::Launched& launched) { return commit(launched); },
          .before_thaw = [this] { return give_up_park(); }},
         purpose);

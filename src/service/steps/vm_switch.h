@@ -18,6 +18,8 @@ struct SwitchOptions {
   std::vector<SecretRequest> secrets;
   /// Boots on the snapshot's disk, without its memory.
   bool cold = false;
+  /// Empty for the snapshot's.
+  std::optional<std::uint64_t> disk_size;
 };
 
 struct VmSwitch {

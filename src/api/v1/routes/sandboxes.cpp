@@ -26,10 +26,11 @@ Result<bool> read_cold(const Fields& body) {
   return TRY(body.flag("cold")).value_or(false);
 }
 
-Result<service::SwitchOptions> read_switch_options(const Fields& body) {
+Result<service::SwitchOptions> read_switch_options(const Call& call, const Fields& body) {
   std::vector<service::SecretRequest> secrets = TRY(read_secrets(body));
   const bool cold = TRY(read_cold(body));
-  return service::SwitchOptions{std::move(secrets), cold};
+  const std::optional<std::uint64_t> disk_size = TRY(read_disk_size(call, body));
+  return service::SwitchOptions{std::move(secrets), cold, disk_size};
 }
 
 Result<service::SandboxOptions> read_sandbox_options(const Fields& body) {
@@ -64,9 +65,10 @@ Result<Response> follow_bake(const Call& call, service::CreateRequest request) {
 }
 
 Result<Response> create_sandbox(const Call& call) {
-  const Fields body = TRY(call.body({"template", "snapshot", "identity", "env", "labels",
-                                     "ttl_seconds", "on_expiry", "cpus", "memory_mib", "secrets",
-                                     "allow_secrets", "allow_uncovered", "network", "cold"}));
+  const Fields body =
+      TRY(call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds",
+                     "on_expiry", "cpus", "memory_mib", "disk_mib", "secrets", "allow_secrets",
+                     "allow_uncovered", "network", "cold"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
@@ -77,6 +79,7 @@ Result<Response> create_sandbox(const Call& call) {
   TRY(read_size(body, "cpus", "memory_mib", request));
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));
   request.options = TRY(read_sandbox_options(body));
+  request.options.disk_size = TRY(read_disk_size(call, body));
   request.cold = TRY(read_cold(body));
   TRY(read_idempotency_key(call, body, request));
   if (auto elsewhere = TRY(redirect_create(call, request))) return *std::move(elsewhere);
@@ -177,8 +180,8 @@ Result<Response> park_sandbox(const Call& call) {
 Result<Response> resume_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   TRY(wanted_node(call, call.request));
-  const Fields body = TRY(call.body({"secrets", "cold"}));
-  return switch_response(call, call.resume(id, TRY(read_switch_options(body))));
+  const Fields body = TRY(call.body({"secrets", "cold", "disk_mib"}));
+  return switch_response(call, call.resume(id, TRY(read_switch_options(call, body))));
 }
 
 Result<Response> checkpoint_sandbox(const Call& call) {
@@ -203,11 +206,11 @@ Result<Response> roll_back_sandbox(const Call& call) {
   if (const auto node = TRY(wanted_node(call, call.request));
       node && node->fence != call.node_role.lease)
     return fail(Fault::conflict, "sandbox {} runs, so it is rolled back on its own node", id);
-  const Fields body = TRY(call.body({"snapshot", "secrets", "cold"}));
+  const Fields body = TRY(call.body({"snapshot", "secrets", "cold", "disk_mib"}));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (!snapshot) return fail(Fault::invalid, "give the snapshot to roll back to");
   return switch_response(call, call.rollback(id, TRY(visible_snapshot(call, *snapshot)).id(),
-                                             TRY(read_switch_options(body))));
+                                             TRY(read_switch_options(call, body))));
 }
 
 }  // namespace

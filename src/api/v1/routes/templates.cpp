@@ -3,6 +3,7 @@
 
 #include "api/v1/build_request.h"
 #include "api/v1/call.h"
+#include "api/v1/requests.h"
 #include "api/v1/streams/build_exchange.h"
 #include "base/names.h"
 #include "fleet/placement.h"
@@ -67,13 +68,6 @@ Result<Response> size_pool(const Call& call) {
   return json_response(template_json(call, call.caller, built));
 }
 
-/// The default is always allowed, as every sandbox of `base` has that much.
-Result<void> check_tenants_disk(const config::Settings& host, const image::Recipe& recipe) {
-  const std::uint64_t most = std::max(host.max_image_size, image::Recipe().disk);
-  if (recipe.disk <= most) return {};
-  return fail(Fault::invalid, "disk: a tenant's may be {} at most", format_size(most));
-}
-
 Result<catalog::Template> receive_and_build(const Context& context, const Caller& caller,
                                             const std::string& tenant, BuildExchange& exchange) {
   const config::Settings& host = context.config.host;
@@ -85,7 +79,7 @@ Result<catalog::Template> receive_and_build(const Context& context, const Caller
   rights.check_egress = std::bind_front(&vm::Network::check, &context.network);
   if (!by_owner) rights.registries = host.registries;
   const image::Recipe recipe = TRY(image::parse_recipe(request.file, request.file_name, rights));
-  if (!by_owner) TRY(about(request.file_name, check_tenants_disk(host, recipe)));
+  if (!by_owner) TRY(about(request.file_name, check_tenants_disk(host, recipe.disk)));
   return context.templates.build(tenant, recipe,
                                  {request.secrets, request.use_cache, &request.files, by_owner,
                                   exchange.progress(), exchange.stop()},
