@@ -4,7 +4,9 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <array>
 #include <thread>
 
 #include "base/deadline.h"
@@ -52,9 +54,6 @@ Result<wire::Done> WritableDisk::answer(const wire::GrowDisk& request) const {
 }
 
 Result<wire::FreeBlocks> WritableDisk::answer(const wire::ListFreeBlocks& request) const {
-  // The change makes the folder part of the open transaction, which its sync then commits.
-  if (request.commit && ::futimens(root_.get(), nullptr) == 0) TRY(root_.sync());
-
   constexpr std::uint32_t kRecords = wire::kLeastListed / kExt4Block;
   struct stat status{};
   if (::fstat(root_.get(), &status) != 0) return fail_errno("look at the disk");
@@ -70,6 +69,9 @@ Result<wire::FreeBlocks> WritableDisk::answer(const wire::ListFreeBlocks& reques
   // This reads the allocator's own map, which gets a block back only once the journal has committed
   // its release.
   if (::ioctl(root_.get(), FS_IOC_GETFSMAP, head) != 0) return fail_errno("list the free blocks");
+  // The disk of an earlier release has no journal, and may still say that they are in use.
+  if (trim(TRY(read_file("/sys/fs/ext4/vda/journal_task"))) == "<none>" && ::syncfs(root_.get()) != 0)
+    return fail_errno("flush the disk");
 
   wire::FreeBlocks free{.end = request.range.end()};
   for (const fsmap& record : std::span(*records).subspan(3, head->fmh_entries)) {

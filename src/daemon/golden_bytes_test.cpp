@@ -116,7 +116,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::ApplyImage, user, directory, init);
   PIN(wire::GrowDisk, size);
   PIN(wire::FreeBlocks, runs, end);
-  PIN(wire::ListFreeBlocks, range, commit);
+  PIN(wire::ListFreeBlocks, range);
   PIN(wire::Welcome, version);
   PIN(wire::Hello, nonce);
   PIN(wire::Uncovered, pid, program, exposure, detail, is_cryptographic);

@@ -28,13 +28,12 @@ struct FreeBlocks {
   std::uint64_t end = 0;
 };
 
+/// What was freed in the last seconds is left out, unless a Flush came first.
 struct ListFreeBlocks {
   static constexpr Kind kKind = Kind::list_free_blocks;
   using Reply = FreeBlocks;
 
   Extent range;
-  /// Commits the journal first. Otherwise what was freed in the last seconds is left out.
-  bool commit = false;
 };
 
 inline constexpr std::uint32_t kFirstToListFreeBlocks = 4;
