@@ -70,7 +70,8 @@ Result<wire::FreeBlocks> WritableDisk::answer(const wire::ListFreeBlocks& reques
   // its release.
   if (::ioctl(root_.get(), FS_IOC_GETFSMAP, head) != 0) return fail_errno("list the free blocks");
   // The disk of an earlier release has no journal, and may still say that they are in use.
-  if (trim(TRY(read_file("/sys/fs/ext4/vda/journal_task"))) == "<none>" && ::syncfs(root_.get()) != 0)
+  if (trim(TRY(read_file("/sys/fs/ext4/vda/journal_task"))) == "<none>" &&
+      ::syncfs(root_.get()) != 0)
     return fail_errno("flush the disk");
 
   wire::FreeBlocks free{.end = request.range.end()};

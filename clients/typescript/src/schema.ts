@@ -968,6 +968,8 @@ export interface components {
             cpus: number;
             memory_mib: number;
             private_memory_bytes: number;
+            /** @description The size of its own disk. */
+            disk_mib: number;
             /** @description What it counts as in max_disk. */
             disk_bytes: number;
             labels: {
@@ -1208,6 +1210,8 @@ export interface components {
             /** @description In octal; 0400 by default. */
             mode?: string;
         };
+        /** @description The size of the sandbox's own disk. A snapshot's disk can only grow. */
+        DiskSize: number;
         /** @description Boot on the stored disk, and give up the stored memory. */
         Boot: boolean;
         /** @description Files in /run/secrets, by name. A string is the value. */
@@ -1335,6 +1339,7 @@ export interface operations {
                     /** @description Other than the template's; baked once. */
                     cpus?: number;
                     memory_mib?: number;
+                    disk_mib?: components["schemas"]["DiskSize"];
                     cold?: components["schemas"]["Boot"];
                     /**
                      * @description `fresh` renews everything. `replay` keeps programs' statistical generators. `identical` renews nothing.
@@ -1620,6 +1625,7 @@ export interface operations {
             content: {
                 "application/json": {
                     secrets?: components["schemas"]["Secrets"];
+                    disk_mib?: components["schemas"]["DiskSize"];
                     cold?: components["schemas"]["Boot"];
                 };
             };
@@ -1693,6 +1699,7 @@ export interface operations {
                 "application/json": {
                     snapshot: string;
                     secrets?: components["schemas"]["Secrets"];
+                    disk_mib?: components["schemas"]["DiskSize"];
                     cold?: components["schemas"]["Boot"];
                 };
             };

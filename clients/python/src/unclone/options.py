@@ -43,6 +43,12 @@ def encode_secrets(secrets: Secrets | None) -> dict[str, object]:
     return {name: encode_secret(secret) for name, secret in (secrets or {}).items()}
 
 
+def encode_restart(secrets: Secrets | None, cold: bool, disk_mib: int | None) -> dict[str, object]:
+    """What a resume and a rollback have in common."""
+    growth = {} if disk_mib is None else {"disk_mib": disk_mib}
+    return {"secrets": encode_secrets(secrets), "cold": cold, **growth}
+
+
 def octal(mode: int | None) -> str | None:
     return None if mode is None else f"{mode:04o}"
 
@@ -69,6 +75,7 @@ class CloneOptions(TypedDict, total=False):
 class CreateOptions(CloneOptions, total=False):
     cpus: int
     memory_mib: int
+    disk_mib: int
     cold: bool
 
 

@@ -109,6 +109,7 @@ class SandboxInfo:
     held: bool = False
     cold: bool = False
     disk_bytes: int = 0
+    disk_mib: int = 0
 
 
 @dataclass(frozen=True)

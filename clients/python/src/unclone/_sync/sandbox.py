@@ -23,6 +23,7 @@ from unclone.options import (
     OnText,
     Secret,
     Secrets,
+    encode_restart,
     encode_secret,
     encode_secrets,
 )
@@ -135,21 +136,27 @@ class Sandbox:
         return decode(Snapshot, self._connection.json(call))
 
     def rollback(
-        self, snapshot: Snapshot | str, *, secrets: Secrets | None = None, cold: bool = False
+        self,
+        snapshot: Snapshot | str,
+        *,
+        secrets: Secrets | None = None,
+        cold: bool = False,
+        disk_mib: int | None = None,
     ) -> None:
         """With `cold` it boots on the checkpoint's disk."""
-        body = {"snapshot": snapshot_id(snapshot), "secrets": encode_secrets(secrets)}
-        self._update("POST", "/rollback", {**body, "cold": cold})
+        body = {"snapshot": snapshot_id(snapshot), **encode_restart(secrets, cold, disk_mib)}
+        self._update("POST", "/rollback", body)
         self._history.rolled_back()
 
     def park(self, *, cold: bool = False) -> None:
         """With `cold` only its disk is kept."""
         self._update("POST", "/park", {"cold": cold})
 
-    def resume(self, *, secrets: Secrets | None = None, cold: bool = False) -> None:
+    def resume(
+        self, *, secrets: Secrets | None = None, cold: bool = False, disk_mib: int | None = None
+    ) -> None:
         """It boots on its disk if `cold` says so, or if it has no memory. `info.cold` tells."""
-        body = {"secrets": encode_secrets(secrets), "cold": cold}
-        self._update("POST", "/resume", body)
+        self._update("POST", "/resume", encode_restart(secrets, cold, disk_mib))
         if self.info.cold:
             self._history.rolled_back()
 
