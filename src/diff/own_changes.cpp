@@ -1,0 +1,36 @@
+#include "diff/own_changes.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "wire/lifecycle.h"
+
+namespace unclone::diff {
+
+bool is_renewed_or_mounted(const std::string& path) {
+  constexpr std::array<std::string_view, 5> kMounts = {"/dev", "/proc", "/run", "/sys",
+                                                       "/usr/lib/unclone"};
+  // The patterns are literals, so they end in a NUL.
+  const auto matches = [&](std::string_view pattern) {
+    return ::fnmatch(pattern.data(), path.c_str(), FNM_PATHNAME) == 0;
+  };
+  return std::ranges::count(kMounts, path) > 0 ||
+         std::ranges::any_of(wire::kPerMachineFiles, matches);
+}
+
+bool is_written_at_boot(std::string_view path) {
+  constexpr std::array<std::string_view, 4> kWritten = {
+      kHostsFile, "/etc/ld.so.preload", "/etc/resolv.conf", "/usr/local/include/unclone.h"};
+  return std::ranges::count(kWritten, path) > 0;
+}
+
+std::string without_own_host(std::string hosts) {
+  constexpr std::string_view kLineEnd = " # renewed by unclone\n";
+  const std::size_t end = hosts.find(kLineEnd);
+  if (end == std::string::npos) return hosts;
+  const std::size_t start = hosts.rfind('\n', end) + 1;
+  return hosts.erase(start, end + kLineEnd.size() - start);
+}
+
+}  // namespace unclone::diff
