@@ -6,9 +6,11 @@
 #include "fleet/local_node.h"
 #include "service/operations/checkpoint.h"
 #include "service/operations/create.h"
+#include "service/operations/diff.h"
 #include "service/operations/fork.h"
 #include "service/operations/reconfigure.h"
 #include "service/operations/rollback.h"
+#include "service/operations/set_limits.h"
 #include "service/operations/templates.h"
 #include "service/steps/pool_refill.h"
 
@@ -33,6 +35,8 @@ struct Context {
   const service::Resume& resume;
   const service::Checkpoint& checkpoint;
   const service::Rollback& rollback;
+  const service::SetLimits& set_limits;
+  const service::Diff& diff;
   const service::Remove& remove;
   const service::Reconfigure& reconfigure;
   const service::TemplateOperations& templates;

@@ -8,6 +8,7 @@ namespace unclone::cli {
 void declare_audit(const Subcommand& unclone);
 void declare_processes(const Subcommand& unclone);
 void declare_sandboxes(const Subcommand& unclone);
+void declare_diff(const Subcommand& unclone);
 void declare_copy(const Subcommand& unclone);
 void declare_ports(const Subcommand& unclone);
 void declare_secret(const Subcommand& unclone);

@@ -119,4 +119,11 @@ Result<Json> seconds_or_none(std::string_view option, std::string_view duration)
   return seconds_in(option, duration);
 }
 
+Result<Json> count_or_none(std::string_view option, std::string_view count) {
+  if (count == "none") return Json();
+  if (const std::int64_t number = parse_number<std::int64_t>(count).value_or(0); number > 0)
+    return Json(number);
+  return fail(Fault::invalid, "{} takes a number from 1, or none", option);
+}
+
 }  // namespace unclone::cli

@@ -61,5 +61,7 @@ Result<void> add_disk_size(Json& body, std::string_view size);
 Result<Json> seconds_in(std::string_view option, std::string_view duration);
 /// Null for "none".
 Result<Json> seconds_or_none(std::string_view option, std::string_view duration);
+/// The same for a number from 1.
+Result<Json> count_or_none(std::string_view option, std::string_view count);
 
 }  // namespace unclone::cli

@@ -9,6 +9,7 @@
 #include "base/io/wait.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "diff/confined.h"
 #include "fleet/watchdog.h"
 #include "http/errors.h"
 #include "net/relay.h"
@@ -18,10 +19,10 @@ namespace unclone::cli {
 namespace {
 
 void declare_all(const Subcommand& unclone) {
-  for (const auto declare :
-       {declare_audit, declare_processes, declare_sandboxes, declare_copy, declare_ports,
-        declare_secret, declare_scan, declare_store, declare_template, declare_snapshot,
-        declare_daemon, declare_node, declare_env, declare_doctor, declare_bench}) {
+  for (const auto declare : {declare_audit, declare_processes, declare_sandboxes, declare_diff,
+                             declare_copy, declare_ports, declare_secret, declare_scan,
+                             declare_store, declare_template, declare_snapshot, declare_daemon,
+                             declare_node, declare_env, declare_doctor, declare_bench}) {
     declare(unclone);
   }
 }
@@ -64,6 +65,10 @@ int main(int argc, char** argv) {
     if (argc == 2 && std::string_view(argv[1]) == unclone::net::kRelayCommand) {
       const unclone::Result<void> relayed = unclone::net::relay_packets();
       return relayed ? cli::kSuccess : cli::exit_status(relayed.error());
+    }
+    if (argc == 2 && std::string_view(argv[1]) == unclone::diff::kCompareCommand) {
+      const unclone::Result<void> served = unclone::diff::serve_comparison();
+      return served ? cli::kSuccess : cli::exit_status(served.error());
     }
     if (argc == 3 && std::string_view(argv[1]) == unclone::fleet::kWatchdogCommand) {
       const unclone::Result<void> started = unclone::fleet::run_watchdog(argv[2]);

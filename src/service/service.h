@@ -13,10 +13,12 @@
 #include "service/operations/checkpoint.h"
 #include "service/operations/create.h"
 #include "service/operations/dialer.h"
+#include "service/operations/diff.h"
 #include "service/operations/fork.h"
 #include "service/operations/queries.h"
 #include "service/operations/reconfigure.h"
 #include "service/operations/rollback.h"
+#include "service/operations/set_limits.h"
 #include "service/operations/templates.h"
 #include "service/steps/pool_refill.h"
 
@@ -101,6 +103,11 @@ struct Service {
   const Checkpoint checkpoint{database, repository.sweep_lock, node_role, events,
                               quotas,   sandbox_locks,         capturer};
   const Rollback rollback{database, sandbox_locks, vm_switch};
+  const SetLimits set_limits{
+      database, repository.storage, repository.sweep_lock, repository.coordinator, node_role, locks,
+      events};
+  const Diff diff{config, database, repository.storage, repository.layers, admission, sandbox_locks,
+                  upkeep, capturer};
   const Remove remove{database, events, instances, leftovers, sweep_due, recorder, sandbox_locks};
   const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
   const TemplateOperations templates{config,    repository, database, vms,       events,

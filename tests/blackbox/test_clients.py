@@ -185,6 +185,8 @@ def test_none_is_no_limit(client, unclone):
         assert mark.policy == records.Policy(None, None, True)
         client.sandboxes.create(snapshot=mark).remove()
         assert box.checkpoint().policy.max_live == 1
+        limited = client.snapshots.set_limits(mark, max_live=3, ttl_seconds=None)
+        assert (limited.policy, limited.expires_at) == (records.Policy(3, None, True), None)
         assert (
             unclone.json("checkpoint", box.id, "--max-live", "none")["policy"]["max_live"] is None
         )
@@ -192,6 +194,8 @@ def test_none_is_no_limit(client, unclone):
             assert (heir.info.expires_at is None, lasting.info.expires_at) == (False, None)
         said = box.exec("echo hi | tee /tmp/f", max_output=None, timeout_seconds=None).stdout
         assert said.encode() == box.filesystem.read("/tmp/f", max_bytes=None) == b"hi\n"
+        added = records.ChangedFile("added", "/tmp/f", "file", 3)
+        assert box.diff(mark, path="/tmp") == records.Diff(mark.id, False, [added])
     assert mark.id in [result.id for result in client.snapshots.verify_all() if result.ok]
 
 

@@ -59,7 +59,7 @@ def things_that_exist(unclone):
     """Values for parameters and fields, by name: for all operations, and for single ones."""
     # The quotas bound what the made-up forks, creates and checkpoints can cost.
     # Its creates may not bake, so their tenant shares the owner's bake.
-    api = unclone.api(listen="0", max_sandboxes=8, max_checkpoints=3, bake_per_tenant="false")
+    api = unclone.api(listen="0", max_sandboxes=8, max_checkpoints=4, bake_per_tenant="false")
     box, quiet, parked, expiring, doomed = (api.create(secrets={"old": "x"}) for _ in range(5))
     resting = api.create()
     resting.do("park")
@@ -71,6 +71,7 @@ def things_that_exist(unclone):
     return real, {
         "attachProcess": {"id": quiet.id, "process": quiet.start("echo out; echo err >&2")},
         "checkpointSandbox": {"id": parked.id},
+        "diffSandbox": {"snapshot": mark},
         "forkSandbox": {"id": parked.id},
         "getSnapshot": {"snapshot": mark},
         "listFiles": {"path": "/tmp"},
@@ -85,6 +86,7 @@ def things_that_exist(unclone):
         "resizeTerminal": {"process": terminal},
         "resumeSandbox": {"id": resting.id},
         "rollbackSandbox": {"id": parked.id, "snapshot": mark},
+        "setSnapshotLimits": {"snapshot": expiring.checkpoint(cold=True)},
         "setTtl": {"id": expiring.id},
         "signalProcess": {"process": box.start("sleep 3600")},
         "sizePool": {"name": "base"},

@@ -13,6 +13,7 @@ import type {
   CreateRequest,
   Event,
   Finding,
+  Limits,
   SandboxInfo,
   ScanReport,
   Snapshot,
@@ -124,6 +125,12 @@ export class Snapshots {
 
   async get(snapshot: Snapshot | string): Promise<Snapshot> {
     return this.#connection.json({ method: "GET", path: route("snapshots", snapshotId(snapshot)) });
+  }
+
+  /** Changes those of a checkpoint's limits that are given. Null is no limit. */
+  async setLimits(snapshot: Snapshot | string, limits: Limits): Promise<Snapshot> {
+    const path = route("snapshots", snapshotId(snapshot), "limits");
+    return this.#connection.json({ method: "POST", path, body: limits, repeatable: true });
   }
 
   async verify(snapshot: Snapshot | string): Promise<Verification> {

@@ -17,6 +17,7 @@ import type {
   CheckpointOptions,
   Command,
   CommandOptions,
+  Diff,
   ForkOptions,
   Network,
   ProcessInfo,
@@ -113,6 +114,12 @@ export class Sandbox implements AsyncDisposable {
   async rollback(snapshot: Snapshot | string, options: ResumeOptions = {}): Promise<void> {
     await this.#update("POST", "/rollback", { snapshot: snapshotId(snapshot), ...options });
     this.#history.rolledBack();
+  }
+
+  /** The files that differ from a checkpoint's, or by default from the template's. */
+  diff(since?: Snapshot | string, options: { path?: string; limit?: number } = {}): Promise<Diff> {
+    const snapshot = since === undefined ? undefined : snapshotId(since);
+    return this.#connection.json({ ...this.#call("GET", "/diff"), query: { snapshot, ...options } });
   }
 
   /** With `cold` only its disk is kept. */

@@ -182,6 +182,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{id}/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the files that were added, changed and removed since a checkpoint or the template */
+        get: operations["diffSandbox"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{id}/secrets/{name}": {
         parameters: {
             query?: never;
@@ -502,6 +519,26 @@ export interface paths {
         post?: never;
         /** Remove a checkpoint; its descendants run on */
         delete: operations["removeSnapshot"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/snapshots/{snapshot}/limits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Change a checkpoint's limits
+         * @description A field that is left out stays as it is, and null is no limit. A limit that the checkpoint is already past is refused.
+         */
+        post: operations["setSnapshotLimits"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1150,6 +1187,26 @@ export interface components {
             exit?: components["schemas"]["Exit"];
             error?: components["schemas"]["Problem"];
         };
+        ChangedFile: {
+            /** @enum {string} */
+            change: "added" | "changed" | "removed";
+            path: string;
+            /** @enum {string} */
+            type: "file" | "directory" | "link" | "other";
+            /** @description 0 for a directory. The type and size of what was removed are those that it had. */
+            size: number;
+            /** @description Present if the path is not UTF-8. */
+            path_base64?: string;
+        };
+        Diff: {
+            /** @description What it was compared with. Null if its bake is no longer stored, and the template's image was used. */
+            snapshot: string | null;
+            /** @description There are more changes than these. */
+            truncated: boolean;
+            warnings?: components["schemas"]["Warnings"];
+            /** @description Sorted by path. */
+            items: components["schemas"]["ChangedFile"][];
+        };
         File: {
             name: string;
             /** @enum {string} */
@@ -1717,6 +1774,33 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    diffSandbox: {
+        parameters: {
+            query?: {
+                snapshot?: string;
+                path?: string;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diff"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     putSecret: {
         parameters: {
             query?: never;
@@ -2261,6 +2345,38 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setSnapshotLimits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                snapshot: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    max_live?: number | null;
+                    max_restores?: number | null;
+                    /** @description From now. */
+                    ttl_seconds?: number | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
             };
             default: components["responses"]["Error"];
         };

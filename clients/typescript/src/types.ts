@@ -13,6 +13,8 @@ type AnswerOf<Name extends keyof operations> = operations[Name]["responses"] ext
   : never;
 
 export type Change = Schemas["ChangeLine"];
+export type ChangedFile = Schemas["ChangedFile"];
+export type Diff = Schemas["Diff"];
 export type Event = Schemas["Event"];
 export type Exit = Schemas["Exit"];
 export type File = Schemas["File"];
@@ -35,6 +37,7 @@ export type CommandOptions = Omit<Schemas["Command"], "command">;
 export type CreateRequest = BodyOf<"createSandbox">;
 export type ForkOptions = BodyOf<"forkSandbox">;
 export type CheckpointOptions = BodyOf<"checkpointSandbox">;
+export type Limits = BodyOf<"setSnapshotLimits">;
 export type ResumeOptions = BodyOf<"resumeSandbox">;
 export type TtlOptions = BodyOf<"setTtl">;
 export type PortRule = BodyOf<"putPort">;

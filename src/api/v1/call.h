@@ -45,7 +45,7 @@ struct Route {
 };
 
 using Routes = const std::initializer_list<Route>;
-extern Routes kSandboxRoutes, kProcessRoutes, kFileRoutes, kPortRoutes, kSecretRoutes,
+extern Routes kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes, kSecretRoutes,
     kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes;
 
 template <class Item>

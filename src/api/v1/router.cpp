@@ -110,8 +110,8 @@ void log_request(const Log& log, std::string_view prefix, const Result<Match>& m
 
 std::span<const Route> all_routes() {
   static const std::vector<Route> kRoutes =
-      joined<Route>({kSandboxRoutes, kProcessRoutes, kFileRoutes, kPortRoutes, kSecretRoutes,
-                     kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes});
+      joined<Route>({kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes,
+                     kSecretRoutes, kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes});
   return kRoutes;
 }
 

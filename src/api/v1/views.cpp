@@ -1,5 +1,7 @@
 #include "api/v1/views.h"
 
+#include <sys/stat.h>
+
 #include <set>
 
 #include "api/v1/network.h"
@@ -153,6 +155,12 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
   return json;
 }
 
+std::string_view type_of(std::uint32_t mode) {
+  if (S_ISREG(mode)) return "file";
+  if (S_ISDIR(mode)) return "directory";
+  return S_ISLNK(mode) ? "link" : "other";
+}
+
 std::vector<std::string> warnings_of(const SandboxRecord& sandbox) {
   const catalog::SandboxDetails& details = sandbox.details;
   if (details.cold && !details.reason.empty())
@@ -195,6 +203,13 @@ Result<SnapshotRecord> visible_snapshot(const Call& call, std::string_view id) {
   SnapshotRecord snapshot = TRY(call.queries.snapshot(TRY(SnapshotId::parse(id))));
   if (is_visible(call, snapshot, TRY(public_builds(call)))) return snapshot;
   return snapshot.id().missing();
+}
+
+Result<SnapshotRecord> stored_snapshot(const Call& call, std::string_view id) {
+  SnapshotRecord snapshot = TRY(visible_snapshot(call, id));
+  if (snapshot.stored) return snapshot;
+  return fail(Fault::conflict, "snapshot {} is not stored; it is known only as an ancestor",
+              snapshot.id());
 }
 
 }  // namespace unclone::api::v1

@@ -56,10 +56,7 @@ struct CheckpointArguments : Target {
 };
 
 Result<int> run_checkpoint(const CheckpointArguments& arguments) {
-  const std::optional<std::int64_t> max_live = parse_number<std::int64_t>(arguments.max_live);
-  if (max_live.value_or(0) < 1 && arguments.max_live != "none")
-    return fail(Fault::invalid, "--max-live takes a number from 1, or none");
-  Json body = {{"max_live", max_live ? Json(*max_live) : Json()},
+  Json body = {{"max_live", TRY(count_or_none("--max-live", arguments.max_live))},
                {"copyable", !arguments.no_copies},
                {"cold", arguments.cold}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;

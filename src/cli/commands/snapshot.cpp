@@ -1,7 +1,8 @@
-// unclone snapshot ls, tree, verify, rm and gc
+// unclone snapshot ls, tree, set, verify, rm and gc
 #include <set>
 
 #include "cli/commands.h"
+#include "cli/creation.h"
 #include "cli/listing.h"
 #include "cli/terminal.h"
 
@@ -68,6 +69,24 @@ Result<int> run_tree(const Target& arguments) {
   return finish(print(draw(branches, "", "")));
 }
 
+struct LimitArguments : Target {
+  std::string max_live;
+  std::string max_restores;
+  std::string ttl;
+};
+
+Result<int> run_set_limits(const LimitArguments& arguments) {
+  Json body;
+  if (!arguments.max_live.empty())
+    body["max_live"] = TRY(count_or_none("--max-live", arguments.max_live));
+  if (!arguments.max_restores.empty())
+    body["max_restores"] = TRY(count_or_none("--max-restores", arguments.max_restores));
+  if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
+  if (body.empty()) return fail(Fault::invalid, "give --max-live, --max-restores or --ttl");
+  const Json snapshot = TRY(ask_daemon({"POST", {"snapshots", arguments.id, "limits"}, {}, body}));
+  return arguments.json ? print_json(snapshot) : kSuccess;
+}
+
 Result<int> run_verify(const Target& arguments) {
   const Client client = TRY(Client::connect());
   const Json results =
@@ -94,6 +113,15 @@ void declare_snapshot(const Subcommand& unclone) {
 
   const Subcommand tree = group.add("tree", "Draw what descends from what", "snapshot tree");
   tree.flag("--json", tree.runs(run_tree).json, "Print JSON");
+
+  const Subcommand set =
+      group.add("set", "Change a checkpoint's limits", "snapshot set $SNAPSHOT --max-live 4");
+  LimitArguments& limits = set.runs(run_set_limits);
+  set.text("id", limits.id, "The checkpoint");
+  set.text("--max-live", limits.max_live, "The most live descendants, or none for no limit");
+  set.text("--max-restores", limits.max_restores, "The most restores ever, or none");
+  set.text("--ttl", limits.ttl, "When it expires, from now, such as 7d, or none");
+  set.flag("--json", limits.json, "Print the checkpoint as JSON");
 
   const Subcommand verify =
       group.add("verify", "Check every byte of a snapshot, or of all", "snapshot verify");

@@ -8,6 +8,8 @@ Result<std::shared_ptr<const snapshots::Snapshot>> LoadedSnapshots::get(
   // Held while it is loaded again, so that the storage copies its image and fetches nothing.
   std::shared_ptr<const snapshots::Snapshot> arrived;
   if (auto known = find(record.id(), keep)) {
+    // Its limits may have been changed since it was loaded, on any node or behind our backs.
+    if (record.occasion != catalog::Occasion::bake) TRY(storage_->check_record(record));
     if (!known->memory->image.has_arrived()) return known;
     arrived = std::move(known);
     drop(record.id());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "catalog/descendant_slots.h"
 #include "templates/shipped.h"
 #include "templates/templates.h"
 
@@ -23,13 +24,7 @@ Result<SnapshotRecord> Create::find_stored(const CreateRequest& request,
     return fail(Fault::invalid, "a sandbox that is booted cannot be an identical clone");
   if (!snapshot.stored)
     return fail(Fault::conflict, "snapshot {} is not stored; it is known only as an ancestor", id);
-  // Otherwise a sandbox that may not be copied could leave one copy in each of its checkpoints.
-  if (!snapshot.policy.copyable &&
-      !TRY(catalog::get_snapshot(database, snapshot.parent)).policy.copyable) {
-    return fail(Fault::refused,
-                "snapshot {} inherits copyable = false, so only {} can be rolled back to it", id,
-                snapshot.source);
-  }
+  TRY(catalog::check_branchable(database, snapshot));
   return snapshot;
 }
 

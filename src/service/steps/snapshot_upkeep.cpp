@@ -41,6 +41,9 @@ Error SnapshotUpkeep::note_damage(const SnapshotRecord& snapshot, Error error) c
   // One that was removed meanwhile is not damaged.
   const Result<SnapshotRecord> now = catalog::get_snapshot(database, snapshot.id());
   if (error.fault != Fault::damaged || !now || !now->stored) return error;
+  if (now->policy != snapshot.policy)
+    return {Fault::busy,
+            fmt::format("the limits of snapshot {} have just changed; try again", now->id())};
   const std::string problem = first_line(error.message);
   events.publish({"damage", snapshot.tenant, {}, snapshot.id(), false, problem});
   best_effort(catalog::set_problem(database, snapshot.id(), problem));
@@ -63,9 +66,12 @@ Result<std::vector<Verification>> SnapshotUpkeep::verify(
   for (const SnapshotRecord& snapshot : snapshots) {
     if (!snapshot.stored) continue;
     Result<void> checked = check_stored(snapshot, sound);
-    // Its memory image may have been stored anew during the read.
-    if (!checked && checked.error().fault == Fault::not_found)
-      checked = check_stored(snapshot, sound);
+    if (!checked) {
+      // Its memory image may have been stored anew meanwhile, or its limits lowered.
+      const SnapshotRecord now = catalog::get_snapshot(database, snapshot.id()).value_or(snapshot);
+      if (checked.error().fault == Fault::not_found || now.policy != snapshot.policy)
+        checked = check_stored(now, sound);
+    }
     if (checked) {
       if (!snapshot.problem.empty()) TRY(catalog::set_problem(database, snapshot.id(), ""));
       results.push_back({snapshot.id()});

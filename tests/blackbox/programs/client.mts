@@ -134,7 +134,11 @@ test("checkpoints, policies, parks and secrets", async () => {
   await assert.rejects(sandbox.withdrawSecret(".."), unclone.InvalidRequestError);
   const mark = await sandbox.checkpoint();
   await assert.rejects(client.sandboxes.create({ snapshot: mark }), unclone.PolicyRefusedError);
+  assert.equal((await client.snapshots.setLimits(mark, { max_live: 2 })).policy.max_live, 2);
   await sandbox.filesystem.write("/tmp/later", "");
+  assert.deepEqual((await sandbox.diff(mark, { path: "/tmp/later" })).items, [
+    { change: "added", path: "/tmp/later", type: "file", size: 0 },
+  ]);
   await sandbox.rollback(mark);
   await sandbox.park();
   assert.equal(sandbox.info.state, "parked");

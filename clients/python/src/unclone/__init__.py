@@ -36,6 +36,7 @@ from unclone.errors import (
 from unclone.options import Secret
 from unclone.records import (
     AuditReport,
+    Diff,
     Exit,
     Output,
     Result,
@@ -55,6 +56,7 @@ __all__ = [
     "ConflictError",
     "ConnectionLostError",
     "DamagedError",
+    "Diff",
     "Exit",
     "ExitError",
     "ForbiddenError",

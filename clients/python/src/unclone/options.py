@@ -79,14 +79,19 @@ class CreateOptions(CloneOptions, total=False):
     cold: bool
 
 
-class CheckpointOptions(TypedDict, total=False):
-    """The descendant policy. None is no limit; without `max_live`, that is 1."""
+class Limits(TypedDict, total=False):
+    """A checkpoint's. None is no limit."""
 
     max_live: int | None
     max_restores: int | None
+    ttl_seconds: float | None
+
+
+class CheckpointOptions(Limits, total=False):
+    """The descendant policy. Without `max_live`, that is 1."""
+
     copyable: bool
     cold: bool
-    ttl_seconds: float | None
 
 
 class Terminal(TypedDict, total=False):

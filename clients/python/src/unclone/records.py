@@ -243,6 +243,22 @@ class File:
 
 
 @dataclass(frozen=True)
+class ChangedFile:
+    change: Literal["added", "changed", "removed"]
+    path: str
+    type: Literal["file", "directory", "link", "other"]
+    size: int
+    path_base64: str | None = None
+
+
+@dataclass(frozen=True)
+class Diff:
+    snapshot: str | None
+    truncated: bool
+    items: list[ChangedFile]
+
+
+@dataclass(frozen=True)
 class Change:
     """The first is `start`: the watch is in place. After `overflow`, changes were missed."""
 

@@ -3,6 +3,7 @@
 
 #include "api/v1/streams/file_streams.h"
 #include "api/v1/streams/file_transfers.h"
+#include "api/v1/views.h"
 #include "base/text/base64.h"
 #include "base/text/unicode.h"
 
@@ -20,12 +21,6 @@ Result<std::optional<std::uint32_t>> mode_in(const Call& call) {
   const std::optional<std::uint32_t> mode = parse_number<std::uint32_t>(*text, 8);
   if (mode && *mode <= ALLPERMS) return mode;
   return fail(Fault::invalid, "mode must be in octal, such as 0644");
-}
-
-std::string_view type_of(std::uint32_t mode) {
-  if (S_ISREG(mode)) return "file";
-  if (S_ISDIR(mode)) return "directory";
-  return S_ISLNK(mode) ? "link" : "other";
 }
 
 Json file_json(const wire::FileInfo& file) {

@@ -16,15 +16,29 @@ Result<Response> inspect_snapshot(const Call& call) {
   return json_response(TRY(snapshot_json(call, TRY(visible_snapshot(call, call.slots.at(0))))));
 }
 
-Result<catalog::SnapshotRecord> stored_snapshot(const Call& call) {
-  catalog::SnapshotRecord snapshot = TRY(visible_snapshot(call, call.slots.at(0)));
-  if (snapshot.stored) return snapshot;
-  return fail(Fault::conflict, "snapshot {} is not stored; it is known only as an ancestor",
-              snapshot.id());
+/// Empty if the body lacks the field, and an empty value if that is null.
+template <class T>
+std::optional<std::optional<T>> if_given(const Fields& body, std::string_view name,
+                                         std::optional<T> value) {
+  if (!value && !body.is_null(name)) return std::nullopt;
+  return std::make_optional(value);
+}
+
+Result<Response> set_limits(const Call& call) {
+  const SnapshotId id = TRY(visible_snapshot(call, call.slots.at(0))).id();
+  const Fields body = TRY(call.body({"max_live", "max_restores", "ttl_seconds"}));
+  const service::LimitsRequest request{
+      if_given(body, "max_live", TRY(body.number("max_live", 1, 1'000'000'000))),
+      if_given(body, "max_restores", TRY(body.number("max_restores", 1, 1'000'000'000))),
+      if_given(body, "ttl_seconds", TRY(body.seconds("ttl_seconds"))),
+      call.caller.issuer == kOwnersIssue ? "the host's owner" : "key " + call.caller.issuer};
+  if (!request.max_live && !request.max_restores && !request.ttl)
+    return fail(Fault::invalid, "give max_live, max_restores or ttl_seconds");
+  return json_response(TRY(snapshot_json(call, TRY(call.set_limits(id, request)))));
 }
 
 Result<Response> remove_snapshot(const Call& call) {
-  return remove_checkpoint(call, TRY(stored_snapshot(call)));
+  return remove_checkpoint(call, TRY(stored_snapshot(call, call.slots.at(0))));
 }
 
 Json verification_json(const service::Verification& result) {
@@ -34,7 +48,7 @@ Json verification_json(const service::Verification& result) {
 }
 
 Result<Response> verify_snapshot(const Call& call) {
-  const catalog::SnapshotRecord snapshot = TRY(stored_snapshot(call));
+  const catalog::SnapshotRecord snapshot = TRY(stored_snapshot(call, call.slots.at(0)));
   const auto results = TRY(call.upkeep.verify({&snapshot, 1}));
   if (results.empty()) return snapshot.id().missing();
   return json_response(verification_json(results.front()));
@@ -59,6 +73,7 @@ Routes kSnapshotRoutes = {
     {"GET", "/snapshots", Rank::tenant, list_snapshots},
     {"GET", "/snapshots/{snapshot}", Rank::tenant, inspect_snapshot},
     {"DELETE", "/snapshots/{snapshot}", Rank::tenant, remove_snapshot},
+    {"POST", "/snapshots/{snapshot}/limits", Rank::tenant, set_limits, "", Route::Body::json},
     {"POST", "/snapshots/{snapshot}/verify", Rank::tenant, verify_snapshot},
     {"POST", "/verify", Rank::tenant, verify_snapshots},
     {"POST", "/gc", Rank::owner, collect_garbage},

@@ -14,7 +14,7 @@ from unclone._endpoint import Endpoint
 from unclone._waiting import async_shielded
 from unclone._warnings import warn
 from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
-from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
+from unclone.options import CreateOptions, Limits, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
     Event,
@@ -109,6 +109,12 @@ class AsyncSnapshots:
 
     async def get(self, snapshot: Snapshot | str) -> Snapshot:
         call = Call("GET", route("snapshots", snapshot_id(snapshot)))
+        return decode(Snapshot, await self._connection.json(call))
+
+    async def set_limits(self, snapshot: Snapshot | str, **limits: Unpack[Limits]) -> Snapshot:
+        """Changes those of a checkpoint's limits that are given."""
+        path = route("snapshots", snapshot_id(snapshot), "limits")
+        call = Call("POST", path, limits, repeatable=True)
         return decode(Snapshot, await self._connection.json(call))
 
     async def verify(self, snapshot: Snapshot | str) -> Verification:

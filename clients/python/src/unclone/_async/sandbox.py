@@ -26,7 +26,7 @@ from unclone.options import (
     encode_secret,
     encode_secrets,
 )
-from unclone.records import OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
+from unclone.records import Diff, OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
 
 
 def snapshot_id(snapshot: Snapshot | str) -> str:
@@ -146,6 +146,19 @@ class AsyncSandbox:
         body = {"snapshot": snapshot_id(snapshot), **encode_restart(secrets, cold, disk_mib)}
         await self._update("POST", "/rollback", body)
         self._history.rolled_back()
+
+    async def diff(
+        self,
+        snapshot: Snapshot | str | None = None,
+        *,
+        path: str | None = None,
+        limit: int | None = None,
+    ) -> Diff:
+        """The files that differ from a checkpoint's, or by default from the template's."""
+        since = None if snapshot is None else snapshot_id(snapshot)
+        query = {"snapshot": since, "path": path, "limit": limit}
+        call = Call("GET", f"{self._path}/diff", query=query)
+        return decode(Diff, await self._connection.json(call))
 
     async def park(self, *, cold: bool = False) -> None:
         """With `cold` only its disk is kept."""

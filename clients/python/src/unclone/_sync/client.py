@@ -15,7 +15,7 @@ from unclone._sync.sandbox import Sandbox, snapshot_id
 from unclone._waiting import shielded
 from unclone._warnings import warn
 from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
-from unclone.options import CreateOptions, OnText, Secrets, encode_secrets
+from unclone.options import CreateOptions, Limits, OnText, Secrets, encode_secrets
 from unclone.records import (
     AuditReport,
     Event,
@@ -110,6 +110,12 @@ class Snapshots:
 
     def get(self, snapshot: Snapshot | str) -> Snapshot:
         call = Call("GET", route("snapshots", snapshot_id(snapshot)))
+        return decode(Snapshot, self._connection.json(call))
+
+    def set_limits(self, snapshot: Snapshot | str, **limits: Unpack[Limits]) -> Snapshot:
+        """Changes those of a checkpoint's limits that are given."""
+        path = route("snapshots", snapshot_id(snapshot), "limits")
+        call = Call("POST", path, limits, repeatable=True)
         return decode(Snapshot, self._connection.json(call))
 
     def verify(self, snapshot: Snapshot | str) -> Verification:
