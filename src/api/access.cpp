@@ -7,16 +7,16 @@
 namespace unclone::api {
 namespace {
 
-/// "SANDBOX.ISSUER.DIGEST"
-std::string make_token(const service::Access& access, std::string_view purpose, const SandboxId& id,
+/// "ID.ISSUER.DIGEST"
+std::string make_token(const service::Access& access, std::string_view purpose, const auto& id,
                        std::string_view issuer) {
   const std::string claim = fmt::format("{}.{}", id, issuer);
   return claim + '.' + keyed_digest(access.derive_key(purpose).reveal(), claim);
 }
 
-/// Empty for a token that `make` did not give for that sandbox.
+/// Empty for a token that `make` did not give for that ID.
 std::optional<std::string> issuer_of(const service::Access& access, std::string_view token,
-                                     const SandboxId& id, TokenMaker make) {
+                                     const auto& id, auto make) {
   const std::vector<std::string_view> parts = split(token, '.');
   if (parts.size() != 3 || !same_secret(token, make(access, id, parts[1]))) return std::nullopt;
   return std::string(parts[1]);
@@ -38,6 +38,11 @@ Result<std::optional<Caller>> holder_of(const service::Access& access,
     const std::optional<std::string> issuer = issuer_of(access, credential, *id, access_token);
     if (!issuer || !TRY(issuer_exists(access, *issuer))) return std::nullopt;
     return Caller{Rank::sandbox, {}, *id, *issuer};
+  }
+  if (const auto id = catalog::VolumeId::parse(credential.substr(0, credential.find('.')))) {
+    const std::optional<std::string> issuer = issuer_of(access, credential, *id, volume_token);
+    if (!issuer || !TRY(issuer_exists(access, *issuer))) return std::nullopt;
+    return Caller{.issuer = *issuer, .volume = *id};
   }
   const auto key = TRY(access.find_key(credential));
   if (!key) return std::nullopt;
@@ -101,6 +106,11 @@ std::string access_token(const service::Access& access, const SandboxId& id,
 std::string traffic_token(const service::Access& access, const SandboxId& id,
                           std::string_view issuer) {
   return make_token(access, "traffic tokens", id, issuer);
+}
+
+std::string volume_token(const service::Access& access, const catalog::VolumeId& id,
+                         std::string_view issuer) {
+  return make_token(access, "volume tokens", id, issuer);
 }
 
 Result<bool> accept_token(const service::Access& access, const http::Request& request,

@@ -1,6 +1,7 @@
 // Who is calling.
 #pragma once
 
+#include "catalog/sandboxes.h"
 #include "http/message.h"
 #include "service/operations/access.h"
 
@@ -29,6 +30,8 @@ struct Caller {
   /// The key that the caller holds, or that its token was given to. The tokens, links and cookies
   /// that it is given name this, and end with it.
   std::string issuer = kOwnersIssue;
+  /// It holds this volume's token, which gives it no rank.
+  catalog::VolumeId volume;
 
   bool has_rank(Rank least) const {
     return least == Rank::scraper ? rank == least || rank == Rank::owner : rank >= least;
@@ -69,6 +72,9 @@ std::string access_token(const service::Access& access, const SandboxId& id,
 /// Made in the same way. It opens the sandbox's ports, and nothing else.
 std::string traffic_token(const service::Access& access, const SandboxId& id,
                           std::string_view issuer);
+/// Likewise. It opens one volume's files in E2B's API.
+std::string volume_token(const service::Access& access, const catalog::VolumeId& id,
+                         std::string_view issuer);
 
 using TokenMaker = decltype(&access_token);
 /// Whether `token` is one that `make` gives for that sandbox, and then as `tie_to_issuer`.

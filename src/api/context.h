@@ -12,6 +12,7 @@
 #include "service/operations/rollback.h"
 #include "service/operations/set_limits.h"
 #include "service/operations/templates.h"
+#include "service/operations/volumes.h"
 #include "service/steps/pool_refill.h"
 
 namespace unclone::api {
@@ -40,6 +41,7 @@ struct Context {
   const service::Remove& remove;
   const service::Reconfigure& reconfigure;
   const service::TemplateOperations& templates;
+  const service::Volumes& volumes;
   const service::Queries& queries;
   const service::Access& access;
   service::Dialer& envd_dialer;

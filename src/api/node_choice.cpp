@@ -3,6 +3,7 @@
 #include "api/e2b/envd/admission.h"
 #include "fleet/placement.h"
 #include "fleet/redirect.h"
+#include "fleet/volume_placement.h"
 
 namespace unclone::api {
 namespace {
@@ -37,10 +38,24 @@ Result<std::optional<fleet::Node>> wanted_node(const Context& context,
 Result<std::optional<http::Response>> redirect_create(const v1::Call& call,
                                                       const service::CreateRequest& request) {
   std::optional<fleet::Node> node = TRY(wanted_node(call, call.request));
+  if (call.node != nullptr && !request.mounts.empty()) {
+    const service::Whereabouts place =
+        TRY(call.volumes.whereabouts(TRY(call.create.plan_mounts(request))));
+    if (node && node->traits.name != place.node)
+      return fail(Fault::conflict, "{} is on node {}, so the sandbox must run there", place.what,
+                  place.node);
+    node = TRY(fleet::node_of(*call.node, place));
+  }
   if (!node && call.node != nullptr && fleet::may_place(*call.node, call.request))
     node = fleet::choose_other_node(*call.node, TRY(fleet::need_of(*call.node, request)));
   if (!node || node->fence == call.node->fence()) return std::nullopt;
   return fleet::redirect_to(*node);
+}
+
+Result<std::optional<http::Response>> redirect_to_volume(const Context& context,
+                                                         const catalog::VolumeRecord& volume) {
+  if (context.node == nullptr || volume.node == context.node_role.name) return std::nullopt;
+  return fleet::redirect_to(TRY(fleet::node_of(*context.node, service::whereabouts_of(volume))));
 }
 
 fleet::RequestReader request_reader(const Context& context) {

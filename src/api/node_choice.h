@@ -14,6 +14,10 @@ Result<std::optional<fleet::Node>> wanted_node(const Context& context,
 Result<std::optional<http::Response>> redirect_create(const v1::Call& call,
                                                       const service::CreateRequest& request);
 
+/// Empty if the volume is here.
+Result<std::optional<http::Response>> redirect_to_volume(const Context& context,
+                                                         const catalog::VolumeRecord& volume);
+
 fleet::RequestReader request_reader(const Context& context);
 
 }  // namespace unclone::api

@@ -147,8 +147,9 @@ Result<Usage> get_usage(Database& database, const std::string& tenant) {
 Result<std::uint64_t> get_disk_usage(Database& database, const std::string& tenant) {
   return TRY(database.run("SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM (SELECT disk AS "
                           "bytes FROM sandboxes WHERE tenant = $1 UNION ALL SELECT size FROM "
-                          "snapshots WHERE stored = 1 AND occasion = 'checkpoint' AND tenant = $1) "
-                          "AS taken",
+                          "snapshots WHERE stored = 1 AND occasion = 'checkpoint' AND tenant = $1 "
+                          "UNION ALL SELECT size FROM volumes WHERE name IS NOT NULL AND tenant = "
+                          "$1) AS taken",
                           {tenant}))
       .at(0)
       .number();

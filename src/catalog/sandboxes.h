@@ -186,7 +186,7 @@ Result<void> remove_sandbox(Database& database, const SandboxId& id);
 /// Takes from a lease its sandboxes that are parked or lost, or only `id` if that is.
 Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const SandboxId& id = {});
 Result<Usage> get_usage(Database& database, const std::string& tenant);
-/// What the tenant's sandboxes and checkpoints take up.
+/// What the tenant's sandboxes and checkpoints take up, and the sizes of its volumes.
 Result<std::uint64_t> get_disk_usage(Database& database, const std::string& tenant);
 /// Of the sandboxes that one lease has. On a single host, lease 0 has them all.
 Result<Usage> get_usage(Database& database, std::int64_t lease);

@@ -17,6 +17,7 @@ void declare_export_and_import(const Subcommand& snapshot);
 void declare_store(const Subcommand& unclone);
 void declare_template(const Subcommand& unclone);
 void declare_snapshot(const Subcommand& unclone);
+void declare_volume(const Subcommand& unclone);
 void declare_daemon(const Subcommand& unclone);
 void declare_node(const Subcommand& unclone);
 void declare_env(const Subcommand& unclone);

@@ -4,6 +4,7 @@
 #include "base/text/units.h"
 #include "cli/handover.h"
 #include "cli/terminal.h"
+#include "cli/volume_arguments.h"
 #include "image/recipe.h"
 
 namespace unclone::cli {
@@ -63,6 +64,8 @@ void CreateArguments::declare_origin(const Subcommand& command) {
   command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
   command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
   command.text("--disk", disk, "The size of its disk, such as 50GiB");
+  command.list("--volume", volumes,
+               "NAME:PATH or NAME:PATH:ro; the host's owner may give a ./FOLDER for NAME");
   command.flag("--cold", cold, "Boot on the checkpoint's disk, without its memory");
 }
 
@@ -71,6 +74,8 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   call.body = TRY(arguments.options.to_body());
   call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
   if (arguments.cold) call.body["cold"] = true;
+  if (!arguments.volumes.empty())
+    call.body["volumes"] = TRY(mounts_json(client, arguments.volumes));
   if (arguments.cpus != 0) call.body["cpus"] = arguments.cpus;
   if (!arguments.memory.empty()) {
     const std::uint64_t memory = TRY(about("--memory", parse_size(arguments.memory)));

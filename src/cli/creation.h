@@ -44,6 +44,7 @@ struct CreateArguments {
   std::string disk;
   std::string idempotency_key;
   std::string node;
+  std::vector<std::string> volumes;
   SandboxFlags options;
   bool cold = false;
   bool json = false;

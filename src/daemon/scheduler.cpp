@@ -47,6 +47,10 @@ void Scheduler::look_around() {
     retry_writes();
     trim_heap();
   }
+  if (next_tidying_.passed()) {
+    next_tidying_ = 1min;
+    chores_.start("tidying volumes", [this] { return volumes.tidy(); });
+  }
   for (const auto& [key, bakes] : baker.due.take()) {
     chores_.start("baking " + key, [this, due = bakes] { return baker.replenish(due); });
   }

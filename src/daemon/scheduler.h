@@ -9,6 +9,7 @@
 #include "service/background/pressure.h"
 #include "service/background/reaper.h"
 #include "service/background/shortage.h"
+#include "service/operations/volumes.h"
 #include "service/steps/baker.h"
 #include "service/steps/pool_refill.h"
 
@@ -36,6 +37,7 @@ struct Duties {
   const service::Reaper& reaper;
   const service::MemoryPressure& pressure;
   const service::ShortageWatch& shortage;
+  const service::Volumes& volumes;
   /// Null on a single host.
   fleet::LocalNode* node;
 };
@@ -67,6 +69,7 @@ class Scheduler : Duties {
   Milliseconds sweep_patience_ = 3s;
   Deadline next_upkeep_ = 0s;
   Deadline next_poll_ = 0s;
+  Deadline next_tidying_ = 0s;
   std::atomic<Deadline> next_fleet_sweep_{config.gc_interval};
   service::Chores chores_{vms.progress};
   std::jthread thread_ = repeat(250ms, [this] { look_around(); });

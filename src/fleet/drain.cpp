@@ -14,6 +14,11 @@ constexpr const char* kDrainLock = "the drain";
 /// False if it stays parked.
 Result<bool> move_away(const LocalNode& self, const SandboxId& id) {
   constexpr int kMostTries = 3;
+  if (!TRY(catalog::get_sandbox(self.database, id)).details.mounts.empty()) {
+    TRY(self.park(
+        id, fmt::format("node {} was drained, and what it mounts is there", self.traits.name)));
+    return false;
+  }
   const catalog::SandboxRecord parked = TRY(self.park(id, "its node was drained"));
   const Need need = need_of(TRY(catalog::get_snapshot(self.database, parked.parked_in)).manifest);
   for (int tries = 0; tries < kMostTries; ++tries) {

@@ -5,6 +5,7 @@
 #include "fleet/placement.h"
 #include "fleet/redirect.h"
 #include "fleet/remote_fork.h"
+#include "fleet/volume_placement.h"
 #include "http/via.h"
 
 namespace unclone::fleet {
@@ -66,7 +67,13 @@ class Forwarder {
     const auto record = TRY(if_found(catalog::get_sandbox(self_->database, subject.id)));
     if (!record || record->lease == self_->fence()) return std::nullopt;
     if (record->lease != 0) return TRY(node_with(record->lease));
-    if (!node && may_start(*record, subject) && may_place(*self_, request)) {
+    const bool is_placed = !node && may_start(*record, subject) && may_place(*self_, request);
+    if (is_placed && !record->details.mounts.empty()) {
+      // If that node is gone, the route says so, once it knows that the caller may hear it.
+      const Result<Node> keeper = service::whereabouts_of(self_->database, *record)
+                                      .and_then(std::bind_front(node_of, std::cref(*self_)));
+      if (keeper) node = *keeper;
+    } else if (is_placed) {
       const SnapshotId& from =
           record->parked_in.text.empty() ? record->snapshot : record->parked_in;
       node = choose_other_node(*self_,

@@ -5,6 +5,7 @@
 #include "catalog/facts.h"
 #include "catalog/merge.h"
 #include "catalog/sql/sqlite.h"
+#include "catalog/volumes.h"
 
 namespace unclone::fleet {
 namespace {
@@ -25,6 +26,10 @@ struct HomeImport {
     TRY(publish(work / "moved", single.moved_mark()));
     Result<void> merged = into.transact([&]() -> Result<void> {
       TRY(catalog::check_mergeable(old_catalog, into));
+      for (catalog::VolumeRecord& volume : TRY(catalog::list_volumes(old_catalog, {}))) {
+        volume.node = node;
+        TRY(about("the fleet's tenant " + volume.tenant, catalog::add_volume(into, volume)));
+      }
       TRY(catalog::merge(old_catalog, into, std::bind_front(&HomeImport::adapt, this),
                          [&](catalog::Template& built) {
                            return seal_again(built.build, built.content.sealed_keys);
@@ -34,7 +39,22 @@ struct HomeImport {
     // Only an interruption can leave it open whether the transaction was committed.
     if (!merged && merged.error().fault != Fault::interrupted)
       best_effort(remove_tree(single.moved_mark()));
-    return merged;
+    TRY(merged);
+    return move_volumes();
+  }
+
+  Result<void> move_volumes() const {
+    const Path to = fleet.settings.volumes_folder();
+    const auto steps = [&]() -> Result<void> {
+      for (const catalog::VolumeRecord& volume : TRY(catalog::list_volumes(old_catalog, {}))) {
+        TRY(make_folders(to));
+        TRY(publish(single.volumes_folder() / volume.id.text, to / volume.id.text));
+      }
+      return {};
+    };
+    return about(fmt::format("all is imported, but move what is in {} to {} yourself",
+                             single.volumes_folder(), to),
+                 steps());
   }
 
   Result<void> check_ready() const {
@@ -84,6 +104,7 @@ struct HomeImport {
   Result<void> adapt(catalog::SandboxRecord& sandbox) const {
     // The digest of its request was made with the old keys.
     sandbox.idempotency_key.reset();
+    if (!sandbox.details.mounts.empty()) sandbox.details.node = node;
     return seal_again(sandbox.id.text, sandbox.details.secrets.sealed);
   }
 
@@ -96,6 +117,7 @@ struct HomeImport {
 
   snapshots::Repository& fleet;
   const std::string& fleet_id;
+  const std::string& node;
   const Progress& progress;
   const config::Settings& single;
   catalog::Database& old_catalog;
@@ -105,7 +127,8 @@ struct HomeImport {
 }  // namespace
 
 Result<void> import_home(snapshots::Repository& fleet, const std::string& fleet_id,
-                         const Progress& progress, const config::Settings& single) {
+                         const std::string& node, const Progress& progress,
+                         const config::Settings& single) {
   if (!path_exists(single.catalog_file()))
     return fail(Fault::invalid, "{} is not the home of a single host", single.home);
   const Result<Fd> no_daemon = lock_file(single.daemon_lock(), 0s);
@@ -115,8 +138,13 @@ Result<void> import_home(snapshots::Repository& fleet, const std::string& fleet_
   }
   const std::unique_ptr<catalog::Database> catalog =
       TRY(catalog::open_sqlite(single.catalog_file()));
-  return HomeImport{fleet,  fleet_id, progress,
-                    single, *catalog, TRY(store::Store::open(single.store_settings()))}
+  return HomeImport{fleet,
+                    fleet_id,
+                    node,
+                    progress,
+                    single,
+                    *catalog,
+                    TRY(store::Store::open(single.store_settings()))}
       .run();
 }
 

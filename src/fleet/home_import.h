@@ -9,6 +9,7 @@ namespace unclone::fleet {
 /// as its sandboxes could otherwise run in both. After a failure it is as it was, and after a crash
 /// this can be run again.
 Result<void> import_home(snapshots::Repository& fleet, const std::string& fleet_id,
-                         const Progress& progress, const config::Settings& single);
+                         const std::string& node, const Progress& progress,
+                         const config::Settings& single);
 
 }  // namespace unclone::fleet

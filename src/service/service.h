@@ -20,6 +20,7 @@
 #include "service/operations/rollback.h"
 #include "service/operations/set_limits.h"
 #include "service/operations/templates.h"
+#include "service/operations/volumes.h"
 #include "service/steps/pool_refill.h"
 
 namespace unclone::service {
@@ -49,6 +50,7 @@ struct Service {
 
   // capacity/
   DiskSpace disk_space{{config.host.home, config.host.vms_folder()}, config.disk_reserve};
+  VolumeFolders volume_folders{config.host, database, disk_space};
   LoadedSnapshots loaded{repository.storage};
   Pool pool;
   RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
@@ -57,13 +59,14 @@ struct Service {
                             ledger, disk_space,         pool,         loaded};
 
   // steps/
+  const Mounts mounts{config, database, node_role, volume_folders};
   const Recorder recorder{database, events, instances, leftovers, pending_writes, sweep_due};
   const Adoption adoption{
       config.host, database, store,     repository.storage, repository.coordinator,
       vms.network, events,   instances, leftovers,          disk_space,
       recorder};
   const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
-  Launcher launcher{store, repository.coordinator, vms, events, gate, admission};
+  Launcher launcher{store, repository.coordinator, vms, events, gate, admission, mounts};
   const SnapshotUpkeep upkeep{config,
                               repository,
                               database,
@@ -90,9 +93,10 @@ struct Service {
                                loaded,     admission, launcher, upkeep};
 
   // operations/
-  const Create create{repository,  database, store,     vms,        vms.network, node_role,
-                      events,      locks,    instances, disk_space, pool,        loaded,
-                      first_bakes, quotas,   admission, origins,    baker,       new_sandboxes};
+  const Create create{repository, database, store,         vms,       vms.network,
+                      node_role,  events,   locks,         instances, disk_space,
+                      pool,       loaded,   first_bakes,   quotas,    admission,
+                      origins,    baker,    new_sandboxes, mounts};
   const Fork fork{
       config,    database,     store,  repository.storage, repository.sweep_lock, vms.network,
       node_role, events,       quotas, admission,          sandbox_locks,         upkeep,
@@ -112,6 +116,7 @@ struct Service {
   const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
   const TemplateOperations templates{config,    repository, database, vms,       events,
                                      sweep_due, disk_space, quotas,   admission, upkeep};
+  const Volumes volumes{config, database, node_role, events, locks, quotas, volume_folders, mounts};
   const Queries queries{database};
   const Access access{database, store};
   // Each has limits of its own, as the visitors of a public port can reach the first's.

@@ -15,6 +15,7 @@ FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # Without these variables, E2B's SDK would call its hosted service.
 ONLY_A_LOCAL_E2B = """
 [[ $E2B_API_URL =~ ^http://(127.0.0.1|localhost):[0-9]+$ ]] || exit 1
+[ "$E2B_VOLUME_API_URL" = "$E2B_API_URL" ] || exit 1
 [ "$E2B_SANDBOX_URL" = "$E2B_API_URL" ]
 """
 

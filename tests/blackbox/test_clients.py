@@ -209,7 +209,7 @@ def test_a_download_holds_its_file(sandbox):
 
 def test_records_and_errors_follow_the_schema():
     schemas = SPEC["components"]["schemas"]
-    same = ["Ancestor", "Snapshot", "Template", "Exit", "File", "Port", "Event"]
+    same = ["Ancestor", "Snapshot", "Template", "Exit", "File", "Port", "Event", "Volume"]
     names = {"SandboxInfo": "Sandbox", "ProcessInfo": "Process", "Change": "ChangeLine"}
     for record, name in (names | {name: name for name in same}).items():
         for field in dataclasses.fields(getattr(records, record)):

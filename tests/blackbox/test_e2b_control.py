@@ -278,14 +278,12 @@ def test_what_is_not_supported_is_refused(shared):
     pausing = {"on_timeout": "pause"}
     refusals = {
         "MCP": lambda: Sandbox.create(mcp={"exa": {}}),
-        "volumeMounts": lambda: Sandbox.create(volume_mounts={"/data": "data"}),
         "maskRequestHost": lambda: Sandbox.create(network={"mask_request_host": "a.test"}),
         "httpsPorts": lambda: Sandbox.create(network={"https_ports": [443]}),
         "exposeLocalhost": lambda: Sandbox.create(network={"expose_localhost_ports": False}),
         "dnsServers": lambda: shared.update_network({"dns_servers": []}),
         "pausedRetention": lambda: Sandbox.create(lifecycle=pausing | {"paused_retention": 3600}),
         "deleting paused": lambda: shared.set_paused_retention(3600),
-        "volumes": lambda: e2b.Volume.create("data"),
         "secrets": lambda: e2b.Secret.create("name", "value"),
         "template builder": lambda: e2b.Template.build(
             e2b.Template().from_template("base"), "mine"

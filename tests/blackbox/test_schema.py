@@ -66,23 +66,34 @@ def things_that_exist(unclone):
     mark, spare = parked.checkpoint(), doomed.checkpoint()
     box.sh("echo text >/tmp/file; touch /tmp/doomed /tmp/moved")
     terminal = box.start("trap '' $(seq 64); exec sleep 3600", terminal={})
+    for volume in ("new", "doomed"):
+        api("POST", "/volumes", {"name": volume})
+    for path in ("/tmp/file", "/tmp/doomed", "/tmp/moved"):
+        api("PUT", "/volumes/new/files", content=b"text", params={"path": path})
     real = {"id": box.id, "template": "base", "tenant": "default", "name": "new"}
     real |= {"path": "/tmp/file", "user": "root", "cwd": "/tmp", "cold": False}
     return real, {
         "attachProcess": {"id": quiet.id, "process": quiet.start("echo out; echo err >&2")},
         "checkpointSandbox": {"id": parked.id},
         "diffSandbox": {"snapshot": mark},
+        "createVolume": {"name": "another"},
         "forkSandbox": {"id": parked.id},
         "getSnapshot": {"snapshot": mark},
         "listFiles": {"path": "/tmp"},
+        "listVolumeFiles": {"path": "/tmp"},
         "makeDirectory": {"path": "/tmp/folder"},
         "makeLink": {"path": "/tmp/link"},
+        "makeVolumeDirectory": {"path": "/tmp/folder"},
+        "makeVolumeLink": {"path": "/tmp/link"},
         "moveFile": {"path": "/tmp/moved", "to": "/tmp/moved"},
+        "moveVolumeFile": {"path": "/tmp/moved", "to": "/tmp/moved"},
         "parkSandbox": {"id": parked.id},
         "removeFile": {"path": "/tmp/doomed"},
         "removeKey": {"key": api("POST", "/keys")["id"]},
         "removeSandbox": {"id": doomed.id},
         "removeSnapshot": {"snapshot": spare},
+        "removeVolume": {"name": "doomed"},
+        "removeVolumeFile": {"path": "/tmp/doomed"},
         "resizeTerminal": {"process": terminal},
         "resumeSandbox": {"id": resting.id},
         "rollbackSandbox": {"id": parked.id, "snapshot": mark},

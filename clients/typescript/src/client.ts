@@ -20,6 +20,7 @@ import type {
   Template,
   Verification,
 } from "./types.js";
+import { Volumes } from "./volumes.js";
 
 export interface CreateOptions extends Omit<CreateRequest, "snapshot"> {
   snapshot?: Snapshot | string;
@@ -193,6 +194,7 @@ export class Unclone implements Disposable {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
   readonly templates: Templates;
+  readonly volumes: Volumes;
   readonly #connection: Connection;
 
   constructor(options: ClientOptions = {}) {
@@ -200,6 +202,7 @@ export class Unclone implements Disposable {
     this.sandboxes = new Sandboxes(this.#connection);
     this.snapshots = new Snapshots(this.#connection);
     this.templates = new Templates(this.#connection);
+    this.volumes = new Volumes(this.#connection);
   }
 
   [Symbol.dispose](): void {

@@ -1,4 +1,5 @@
-// A sandbox's files. A path is absolute or from the home of `user`, whose rights apply.
+// The files of a sandbox or of a volume. In a sandbox, a path is absolute or from the home of
+// `user`, whose rights apply. In a volume it is from the top folder, and there is no `user`.
 import type { Call, Content, Query } from "./call.js";
 import type { Connection } from "./connection.js";
 import type { Abortable } from "./processes.js";
@@ -10,13 +11,13 @@ interface As {
 
 const octal = (mode: number | undefined) => mode?.toString(8).padStart(4, "0");
 
-export class Filesystem {
+export class Files {
   readonly #connection: Connection;
   readonly #path: string;
 
-  constructor(connection: Connection, sandbox: string) {
+  constructor(connection: Connection, holder: string) {
     this.#connection = connection;
-    this.#path = `${sandbox}/files`;
+    this.#path = `${holder}/files`;
   }
 
   /** `maxBytes` is 1 GiB by default, and null for no limit. */
@@ -65,13 +66,24 @@ export class Filesystem {
     await this.#connection.read(this.#call("POST", "/link", { path, target, ...options }));
   }
 
-  /** The first change is `start`: the watch is in place. After `overflow`, some were missed. */
-  watch(path: string, { signal, ...rest }: As & Abortable & { recursive?: boolean } = {}) {
-    const call = { ...this.#call("GET", "/watch", { path, ...rest }), signal };
-    return this.#connection.lines<Change>(call);
-  }
-
   #call(method: Call["method"], action: string, query: Query): Call {
     return { method, path: this.#path + action, query };
+  }
+}
+
+export class Filesystem extends Files {
+  readonly #connection: Connection;
+  readonly #watchPath: string;
+
+  constructor(connection: Connection, sandbox: string) {
+    super(connection, sandbox);
+    this.#connection = connection;
+    this.#watchPath = `${sandbox}/files/watch`;
+  }
+
+  /** The first change is `start`: the watch is in place. After `overflow`, some were missed. */
+  watch(path: string, { signal, ...rest }: As & Abortable & { recursive?: boolean } = {}) {
+    const call = { method: "GET", path: this.#watchPath, query: { path, ...rest }, signal } as const;
+    return this.#connection.lines<Change>(call);
   }
 }

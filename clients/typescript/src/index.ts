@@ -9,3 +9,4 @@ export type * from "./ports.js";
 export type { Abortable, Process, WaitOptions } from "./processes.js";
 export type { Sandbox } from "./sandbox.js";
 export type * from "./types.js";
+export type * from "./volumes.js";

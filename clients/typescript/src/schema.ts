@@ -659,6 +659,163 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/volumes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List volumes, by name */
+        get: operations["listVolumes"];
+        put?: never;
+        /** Make an empty volume */
+        post: operations["createVolume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a volume */
+        get: operations["getVolume"];
+        put?: never;
+        post?: never;
+        /** Remove a volume with its files, unless a sandbox in any state mounts it */
+        delete: operations["removeVolume"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/size": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Change a volume's size, even while it is mounted */
+        put: operations["sizeVolume"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one version of a file; if it is rewritten in place meanwhile, the body is cut off */
+        get: operations["readVolumeFile"];
+        /** Write a file, and make its folders; an upload that fails or is cut short leaves the old file */
+        put: operations["writeVolumeFile"];
+        post?: never;
+        /** Remove a file or a folder */
+        delete: operations["removeVolumeFile"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files/stat": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a file; a link is followed only if the path ends in / */
+        get: operations["statVolumeFile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files/list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a folder, by name */
+        get: operations["listVolumeFiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files/move": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move a file or a folder */
+        post: operations["moveVolumeFile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files/mkdir": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a folder and its parents */
+        post: operations["makeVolumeDirectory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/volumes/{name}/files/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a symbolic link */
+        post: operations["makeVolumeLink"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/nodes": {
         parameters: {
             query?: never;
@@ -1012,6 +1169,7 @@ export interface components {
             labels: {
                 [key: string]: string;
             };
+            volumes: components["schemas"]["Mount"][];
             /** Format: date-time */
             created_at: string;
             /** Format: date-time */
@@ -1041,6 +1199,34 @@ export interface components {
             /** @description The secrets that were in its snapshot, and the variables that it started with and that look like secrets. */
             carried_secrets: string[];
             network: components["schemas"]["Network"];
+        };
+        Volume: {
+            /** @description A volume that is made again under the same name has another. */
+            id: string;
+            name: string;
+            tenant: string;
+            /** @description In a fleet, where it lives and its sandboxes run. */
+            node: string | null;
+            /** @description The most that it may hold, and what it counts as in max_disk. */
+            size_mib: number;
+            /** @description A list has it only for the volumes of the node that answers. */
+            used_bytes: number | null;
+            /** @description Those that mount it, in any state. */
+            sandboxes: string[];
+            /** Format: date-time */
+            created_at: string;
+            /** @description Why it cannot be used now. */
+            problem: string | null;
+        };
+        /** @description Give either name or host_folder. */
+        Mount: {
+            /** @description One of the tenant's volumes. */
+            name?: string;
+            /** @description An absolute path on the daemon's host. Only the host's owner may give or see it. */
+            host_folder?: string;
+            /** @description Where the sandbox sees it. */
+            path: string;
+            read_only?: boolean;
         };
         Node: {
             /** @description Its name. */
@@ -1236,7 +1422,7 @@ export interface components {
             /** Format: date-time */
             time: string;
             /** @enum {string} */
-            type: "capture" | "restore" | "renewal" | "policy" | "admission" | "state" | "damage" | "expiry";
+            type: "capture" | "restore" | "renewal" | "policy" | "admission" | "state" | "damage" | "expiry" | "volume";
             ok: boolean;
             tenant: string;
             sandbox?: string;
@@ -1398,6 +1584,8 @@ export interface operations {
                     memory_mib?: number;
                     disk_mib?: components["schemas"]["DiskSize"];
                     cold?: components["schemas"]["Boot"];
+                    /** @description It gets only these, whatever its snapshot had mounted. Its forks inherit them. */
+                    volumes?: components["schemas"]["Mount"][];
                     /**
                      * @description `fresh` renews everything. `replay` keeps programs' statistical generators. `identical` renews nothing.
                      * @enum {string}
@@ -2551,6 +2739,354 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    listVolumes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["Volume"][];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    createVolume: {
+        parameters: {
+            query?: {
+                tenant?: string;
+                node?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    name: string;
+                    /** @description The most that it may hold. By default the setting volume_size. */
+                    size_mib?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Volume"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getVolume: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Volume"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    removeVolume: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    sizeVolume: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    size_mib: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Volume"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    readVolumeFile: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                offset?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    writeVolumeFile: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                mode?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    removeVolumeFile: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                recursive?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    statVolumeFile: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["File"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listVolumeFiles: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                limit?: number;
+                after?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["File"][];
+                        /** @description Pass it as `after` for the next page. */
+                        next: string | null;
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    moveVolumeFile: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                to: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    makeVolumeDirectory: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                mode?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    makeVolumeLink: {
+        parameters: {
+            query: {
+                tenant?: string;
+                path: string;
+                target: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     listNodes: {
         parameters: {
             query?: never;
@@ -2596,6 +3132,7 @@ export interface operations {
                         moved: number;
                         /** @description Those that no other node could take. */
                         parked: number;
+                        warnings?: components["schemas"]["Warnings"];
                     };
                 };
             };

@@ -5,6 +5,7 @@
 #include "api/e2b/views.h"
 #include "api/node_choice.h"
 #include "api/v1/requests.h"
+#include "api/v1/volumes.h"
 #include "http/errors.h"
 
 namespace unclone::api::e2b {
@@ -104,12 +105,13 @@ Result<Response> create_sandbox(const Call& call) {
                  "autoResume", "pausedRetentionSeconds", "secure", "allow_internet_access",
                  "network", "metadata", "envVars", "mcp", "iam", "volumeMounts"}));
   if (body.find("mcp") != nullptr) return unsupported("E2B's MCP gateway (the option mcp)");
-  TRY(refuse_fields(body, {"iam", "volumeMounts"}));
+  TRY(refuse_fields(body, {"iam"}));
   TRY(refuse_false(body, "secure", "sandboxes that need no access token"));
   service::CreateRequest request{.tenant = call.caller.tenant,
                                  .options = TRY(read_sandbox_options(body))};
   request.options.environment = TRY(body.environment("envVars"));
   request.bake_deadline = 45s;  // The SDKs give up after 60 s, and the restore is still to come.
+  request.mounts = TRY(v1::read_mounts(body, "volumeMounts", {"name", "path"}));
   TRY(read_lifecycle(body, request.options));
   TRY(read_network(call, body, request.options));
   TRY(v1::read_size(body, "cpuCount", "memoryMB", request));

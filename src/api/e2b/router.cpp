@@ -27,7 +27,8 @@ constexpr std::array kAreas = {
     Area{"unstable", kNoSuchCall},
     Area{"templates", kNoBuilder},
     Area{"default-templates", kNoBuilder},
-    Area{"volumes", "volumes"},
+    Area{"volumes", kNoSuchCall},
+    Area{"volumecontent", kNoSuchCall},
     Area{"secrets", "E2B's secrets; give a sandbox its own with 'unclone secret'"},
     Area{"events", "E2B's events and webhooks; use 'unclone events'"},
     Area{"teams", kNoAccounts},
@@ -46,7 +47,7 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
 
 Result<v1::Match> find_control_route(const Area& area, const http::Request& request) {
   static const auto kRoutes =
-      v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes});
+      v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes, kVolumeRoutes});
   TRY(request.decoded);
   // Another method is as likely to be a part of E2B that is not here.
   auto match = v1::match_route(kRoutes, request.method, request.path).value_or(std::nullopt);
@@ -93,6 +94,12 @@ Response error_response(const Error& error) {
 
 http::Application with_control_api(http::Application rest, const Context& context) {
   proxy::Proxy& proxy = context.proxy;
+  rest.streams_body = [&, next = std::move(rest.streams_body)](const http::Request& request) {
+    const Area* const area = area_of(proxy, request);
+    if (area == nullptr) return next(request);
+    const Result<v1::Match> match = find_control_route(*area, request);
+    return match && match->route->body == Route::Body::stream;
+  };
   rest.vet = [&, next = std::move(rest.vet)](const http::Request& request) {
     if (area_of(proxy, request) == nullptr) return next(request);
     const Result<Caller> caller = identify(context.access, request);

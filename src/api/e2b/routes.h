@@ -19,6 +19,7 @@ extern v1::Routes kLifecycleRoutes;
 /// Information, lists and metrics.
 extern v1::Routes kListingRoutes;
 extern v1::Routes kSnapshotRoutes;
+extern v1::Routes kVolumeRoutes;
 
 Response error_response(const Error& error);
 

@@ -39,6 +39,10 @@ Json summary_json(const SandboxRecord& sandbox) {
   json["diskSizeMB"] = sandbox.details.disk / kMiB;
   json["pausedRetentionSeconds"] = nullptr;
   json["expiresAt"] = nullptr;
+  Json& mounts = json["volumeMounts"] = Json::array();
+  for (const catalog::Mount& mount : sandbox.details.mounts) {
+    if (!mount.is_host_folder()) mounts.push_back({{"name", mount.source}, {"path", mount.path}});
+  }
   Json& metadata = json["metadata"] = Json::object();
   for (const catalog::Label& label : sandbox.details.labels) metadata[label.name] = label.value;
   return json;

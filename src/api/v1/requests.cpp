@@ -59,6 +59,12 @@ void start_from(const catalog::SnapshotRecord& origin, service::CreateRequest& r
   if (origin.occasion != catalog::Occasion::bake) request.tenant = origin.tenant;
 }
 
+Result<std::string> tenant_in(const Call& call) {
+  std::string tenant = call.query("tenant").value_or(call.caller.tenant);
+  if (call.caller.sees(tenant)) return tenant;
+  return fail(Fault::denied, "only the host's owner may name another tenant");
+}
+
 std::string format_page_mark(const PageMark& mark) {
   return fmt::format("{}.{}", mark.first, mark.second);
 }

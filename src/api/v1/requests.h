@@ -17,6 +17,8 @@ Result<void> read_idempotency_key(const Call& call, const Fields& body,
                                   service::CreateRequest& request);
 /// `origin` is one that the caller may see.
 void start_from(const catalog::SnapshotRecord& origin, service::CreateRequest& request);
+/// The caller's, unless the host's owner names another.
+Result<std::string> tenant_in(const Call& call);
 
 /// The creation time and ID of the last item on a page.
 using PageMark = std::pair<std::int64_t, std::string>;

@@ -41,6 +41,7 @@ Result<void> check_shape(const Route& route, const http::Request& request) {
 
 std::string_view why_denied(const Caller& caller, const Route& route) {
   if (caller.rank == Rank::scraper) return "this key only reads the host's metrics";
+  if (!caller.volume.text.empty()) return "a volume's token opens only that volume's files";
   if (route.least == Rank::scraper)
     return "this needs a key from 'unclone key create --metrics', or the daemon's Unix socket";
   if (route.least == Rank::owner)
@@ -109,9 +110,9 @@ void log_request(const Log& log, std::string_view prefix, const Result<Match>& m
 }
 
 std::span<const Route> all_routes() {
-  static const std::vector<Route> kRoutes =
-      joined<Route>({kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes,
-                     kSecretRoutes, kSnapshotRoutes, kTemplateRoutes, kNodeRoutes, kDaemonRoutes});
+  static const std::vector<Route> kRoutes = joined<Route>(
+      {kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes, kSecretRoutes,
+       kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kNodeRoutes, kDaemonRoutes});
   return kRoutes;
 }
 

@@ -34,6 +34,17 @@ Json uncovered_json(std::span<const wire::Uncovered> processes) {
   return list;
 }
 
+Json mounts_json(const Call& call, std::span<const catalog::Mount> mounts) {
+  Json list = Json::array();
+  for (const catalog::Mount& mount : mounts) {
+    Json& entry = list.emplace_back(Json{{"path", mount.path}, {"read_only", mount.read_only}});
+    if (!mount.is_host_folder()) entry["name"] = mount.source;
+    if (mount.is_host_folder() && call.caller.rank == Rank::owner)
+      entry["host_folder"] = mount.source;
+  }
+  return list;
+}
+
 Json ancestor_json(const SnapshotRecord& snapshot) {
   return {{"id", snapshot.id().text},
           {"kind", name_of(snapshot.occasion)},
@@ -84,6 +95,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"disk_bytes", instance ? instance->disk_used() : details.disk_used},
           {"labels", labels},
           {"network", egress_json(details.egress)},
+          {"volumes", mounts_json(call, details.mounts)},
           {"secrets", details.secrets.names},
           {"carried_secrets", details.secrets.carried},
           {"created_at", format_time(sandbox.created)},

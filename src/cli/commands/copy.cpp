@@ -38,12 +38,12 @@ Result<std::size_t> read_some(const Fd& file, std::span<char> room) {
   }
 }
 
-/// The files of one sandbox. What it says about them is not trusted: no name or link of its own can
-/// lead a copy outside the destination.
-class SandboxFiles {
+/// The files of one sandbox or volume. What it says about them is not trusted: no name or link of
+/// its own can lead a copy outside the destination.
+class RemoteFiles {
  public:
-  SandboxFiles(Client client, std::string id, std::string user)
-      : client_(std::move(client)), id_(std::move(id)), user_(std::move(user)) {}
+  RemoteFiles(Client client, std::vector<std::string> route, Query options)
+      : client_(std::move(client)), route_(std::move(route)), options_(std::move(options)) {}
 
   Result<void> copy_in(const Path& from, const Path& to) const {
     struct stat status{};
@@ -83,8 +83,9 @@ class SandboxFiles {
 
   ApiCall call(const char* method, const std::string& action, const Path& path,
                Query query = {}) const {
-    query.insert(query.end(), {{"path", path}, {"user", user_}});
-    ApiCall made{method, {"sandboxes", id_, "files"}, std::move(query)};
+    query.emplace_back("path", path);
+    query.insert(query.end(), options_.begin(), options_.end());
+    ApiCall made{method, route_, std::move(query)};
     if (!action.empty()) made.path.push_back(action);
     return made;
   }
@@ -189,27 +190,34 @@ class SandboxFiles {
   }
 
   Client client_;
-  std::string id_;
-  std::string user_;
+  std::vector<std::string> route_;
+  Query options_;
 };
 
 struct CopyArguments {
   std::string from;
   std::string to;
   std::string user;
+  std::string tenant;
 };
 
 Result<int> run_copy(const CopyArguments& arguments) {
-  const auto in_sandbox = [](const std::string& side) {
-    return side.starts_with(SandboxKind::kPrefix) && side.find(':') < side.find('/');
+  constexpr std::string_view kVolume = "volume:";
+  const auto is_remote = [&](const std::string& side) {
+    return side.starts_with(kVolume) ||
+           (side.starts_with(SandboxKind::kPrefix) && side.find(':') < side.find('/'));
   };
-  const bool inward = in_sandbox(arguments.to);
-  if (inward == in_sandbox(arguments.from))
-    return fail(Fault::invalid, "exactly one side must be ID:PATH");
-  const std::string& remote = inward ? arguments.to : arguments.from;
-  const std::size_t colon = remote.find(':');
-  const Path path = colon + 1 == remote.size() ? "." : remote.substr(colon + 1);
-  const SandboxFiles files(TRY(Client::connect()), remote.substr(0, colon), arguments.user);
+  const bool inward = is_remote(arguments.to);
+  if (inward == is_remote(arguments.from))
+    return fail(Fault::invalid, "exactly one side must be ID:PATH, or volume:NAME:PATH");
+  std::string remote = inward ? arguments.to : arguments.from;
+  const bool in_volume = remote.starts_with(kVolume);
+  if (in_volume) remote.erase(0, kVolume.size());
+  const std::size_t colon = std::min(remote.find(':'), remote.size());
+  const Path path = colon + 1 >= remote.size() ? "." : remote.substr(colon + 1);
+  const RemoteFiles files(TRY(Client::connect()),
+                          {in_volume ? "volumes" : "sandboxes", remote.substr(0, colon), "files"},
+                          {{"user", arguments.user}, {"tenant", arguments.tenant}});
   return finish(inward ? files.copy_in(arguments.from, path) : files.copy_out(path, arguments.to));
 }
 
@@ -217,13 +225,14 @@ Result<int> run_copy(const CopyArguments& arguments) {
 
 void declare_copy(const Subcommand& unclone) {
   const Subcommand command =
-      unclone.add("cp", "Copy a file or a whole folder into or out of a sandbox",
+      unclone.add("cp", "Copy a file or a whole folder into or out of a sandbox or a volume",
                   "cp project $ID:/srv/project");
   CopyArguments& arguments = command.runs(run_copy);
-  command.text("from", arguments.from, "A path, or ID:PATH");
+  command.text("from", arguments.from, "A path, ID:PATH, or volume:NAME:PATH");
   command.text("to", arguments.to, "The copy's path, or a folder to put it in");
   command.text("-u,--user", arguments.user,
                "Act in the sandbox as this user instead of the template's");
+  command.text("--tenant", arguments.tenant, "For the host's owner: the tenant whose volume it is");
 }
 
 }  // namespace unclone::cli

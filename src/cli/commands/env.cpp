@@ -58,6 +58,7 @@ Result<int> run_env(const EnvArguments& arguments) {
   const std::string key = TRY(key_for_sdks(client, arguments.tenant));
   const Json variables = {{"E2B_API_URL", url},
                           {"E2B_SANDBOX_URL", url},
+                          {"E2B_VOLUME_API_URL", url},
                           {"E2B_DOMAIN", plain(listener.at("port_domain"))},
                           {"E2B_API_KEY", key}};
   std::string lines;

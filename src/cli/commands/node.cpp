@@ -20,6 +20,7 @@ Result<int> run_drain(const DrainArguments& arguments) {
   const Json drained =
       TRY(ask_daemon({arguments.undo ? "DELETE" : "POST", {"nodes", arguments.id, "drain"}}));
   if (arguments.undo) return kSuccess;
+  show_warnings(drained);
   if (arguments.json) return print_json(drained);
   return finish(print(fmt::format("{} moved, {} left parked\n", plain(drained.at("moved")),
                                   plain(drained.at("parked")))));
@@ -31,7 +32,8 @@ Result<int> run_home_import(const Target& arguments) {
     return fail(Fault::invalid, "run this with the settings of a node, such as database_url");
   const config::Config single = TRY(config::Config::of_home(arguments.id));
   const std::unique_ptr<daemon::Host> host = TRY(daemon::Host::open(config.host, show_progress));
-  return finish(fleet::import_home(host->repository, host->fleet->id, show_progress, single.host));
+  return finish(fleet::import_home(host->repository, host->fleet->id, config.node_name,
+                                   show_progress, single.host));
 }
 
 }  // namespace

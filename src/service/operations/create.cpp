@@ -72,6 +72,7 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
 }
 
 Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const {
+  TRY(plan_mounts(request));  // A mistake in them must not cost a bake.
   std::optional<SnapshotRecord> stored;
   if (request.snapshot) stored = TRY(find_stored(request, *request.snapshot));
   if (request.cold && (!stored || stored->occasion == catalog::Occasion::bake))
@@ -136,6 +137,7 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
   const SandboxRecord like{.tenant = request.tenant,
                            .details = {.egress = network.egress_or_default({})}};
   SandboxRecord planned = plan_sandbox(like, origin, request.options);
+  planned.details.mounts = TRY(plan_mounts(request));
   node_role.make_own(planned);
   TRY(about("network", network.check(planned.details.egress)));
   planned.idempotency_key = request.idempotency_key;
@@ -151,7 +153,7 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
   // Only its values can tell whether it holds no more than the sandbox is given.
   if (request.options.secrets.empty()) TRY(check({.manifest = origin.manifest}));
   TRY(plan_secrets(store, planned, request.options));
-  if (suits_pool(origin, request.options)) {
+  if (request.mounts.empty() && suits_pool(origin, request.options)) {
     if (auto pooled = TRY(create_from_pool(planned, origin, request.options)))
       return *std::move(pooled);
   }

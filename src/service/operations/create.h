@@ -3,6 +3,7 @@
 
 #include "service/capacity/first_bakes.h"
 #include "service/steps/baker.h"
+#include "service/steps/mounts.h"
 #include "service/steps/new_sandboxes.h"
 #include "service/steps/origins.h"
 
@@ -27,12 +28,18 @@ struct CreateRequest {
   bool cold = false;
   /// Hears of the bake that it waits for. It must not block.
   Progress progress;
+  /// Their volumes are named, and found by the create. Those that its snapshot had do not count.
+  std::vector<catalog::Mount> mounts;
 };
 
 struct Create {
   Result<SandboxRecord> operator()(const CreateRequest& request) const;
   /// Only waits for the bake that such a create needs.
   Result<void> prepare(const CreateRequest& request) const;
+  /// What its sandbox would mount.
+  Result<std::vector<catalog::Mount>> plan_mounts(const CreateRequest& request) const {
+    return mounts.plan(request.tenant, request.mounts, request.options.may_mount_host_folders);
+  }
 
   snapshots::Repository& repository;
   catalog::Database& database;
@@ -52,6 +59,7 @@ struct Create {
   const Origins& origins;
   const Baker& baker;
   const NewSandboxes& new_sandboxes;
+  const Mounts& mounts;
 
  private:
   Result<SnapshotRecord> find_stored(const CreateRequest& request, const SnapshotId& id) const;

@@ -31,7 +31,16 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
     std::span<const std::vector<SecretRequest>> own_secrets) const {
   LockedSandbox locked = TRY(sandbox_locks.lock(parent, {State::running}));
   if (options.egress) TRY(about("network", network.check(*options.egress)));
-  const RemoteChildren remote = node_role.divide_fork(*locked.instance, count);
+  const std::vector<catalog::Mount>& mounts = locked.record.details.mounts;
+  if (!options.may_mount_host_folders &&
+      std::ranges::any_of(mounts, &catalog::Mount::is_host_folder)) {
+    return fail(Fault::denied,
+                "sandbox {} mounts a folder of the host, so only the host's owner may fork it, and "
+                "not through E2B's API",
+                parent);
+  }
+  const RemoteChildren remote =
+      mounts.empty() ? node_role.divide_fork(*locked.instance, count) : RemoteChildren();
   TRY(check_may_fork(locked.record, count, count - remote.count));
   snapshots::Lock no_sweeps = remote.count == 0 ? nullptr : TRY(sweep_lock.hold_off());
   // The parent is paused in here, and runs again afterwards.

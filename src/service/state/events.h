@@ -17,7 +17,7 @@
 namespace unclone::service {
 
 struct Event {
-  /// capture, restore, renewal, policy, admission, state, damage or expiry.
+  /// capture, restore, renewal, policy, admission, state, damage, expiry or volume.
   std::string type;
   std::string tenant;
   SandboxId sandbox;

@@ -13,6 +13,7 @@ Result<Clone> Launcher::launch(const SandboxRecord& sandbox, const snapshots::Sn
   request.use_standbys = true;
   const Vault vault = TRY(Vault::open(store, sandbox));
   request.secrets = vault.current;
+  request.volumes = TRY(mounts.open_all(sandbox));
   const bool is_booted = !snapshot.boot_notice.empty();
   if (is_booted) {
     request.environment =

@@ -1,9 +1,11 @@
-// The daemon's way into sandbox::launch. It adds the sandbox's secrets and rules, and the events.
+// The daemon's way into sandbox::launch. It adds the sandbox's secrets, mounts and rules, and the
+// events.
 #pragma once
 
 #include "sandbox/launch.h"
 #include "service/capacity/admission.h"
 #include "service/capacity/restore_gate.h"
+#include "service/steps/mounts.h"
 #include "snapshots/coordinator.h"
 
 namespace unclone::service {
@@ -21,6 +23,7 @@ struct Launcher {
   Events& events;
   RestoreGate& gate;
   const Admission& admission;
+  const Mounts& mounts;
   /// False only for the benchmark, whose VMs must not survive it.
   bool vms_outlive_us = true;
 };

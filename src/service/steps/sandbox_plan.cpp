@@ -38,6 +38,7 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
   details.disk_used = snapshot.manifest.disk_used;
   details.size = snapshot.manifest.blueprint.size;
   details.forked_from = like.id;
+  details.mounts = like.details.mounts;
   details.ports = options.ports;
   details.other_ports = options.other_ports;
   if (options.resume_ttl) details.resume_ttl_ms = options.resume_ttl->count();

@@ -32,6 +32,8 @@ struct SandboxOptions {
   bool never_expires = false;
   /// Empty for that of the template or the snapshot.
   std::optional<std::uint64_t> disk_size;
+  /// The host's owner asks, and not through E2B's API.
+  bool may_mount_host_folders = false;
 };
 
 /// `like` gives the tenant, and what the options leave open.

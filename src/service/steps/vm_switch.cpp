@@ -159,6 +159,8 @@ class Switch {
 
 Result<SandboxRecord> VmSwitch::run(LockedSandbox& locked, const SnapshotRecord& target,
                                     const SwitchOptions& options, std::string_view purpose) const {
+  // A mount that cannot be had is no reason to load the snapshot, or to advise a boot.
+  TRY(launcher.mounts.open_all(locked.record));
   return Switch(*this, locked, target, options).run(purpose);
 }
 

@@ -30,6 +30,16 @@ async function injecting<T>(faults: string, expected: string[], job: () => Promi
   return outcome;
 }
 
+test("a volume's files need no sandbox", async () => {
+  const { id } = await client.volumes.create("data", { size_mib: 8 });
+  assert.equal((await client.volumes.setSize("data", 16)).size_mib, 16);
+  assert.deepEqual(await client.volumes.list(), [await client.volumes.get("data")]);
+  await client.volumes.files("data").write("a/b", id);
+  assert.equal(await client.volumes.files("data").readText("/a/b"), id);
+  await client.volumes.remove("data");
+  await assert.rejects(client.volumes.get("data"), unclone.NotFoundError);
+});
+
 test("a created sandbox has its ID and public URL", async () => {
   assert.equal(new URL(sandbox.url).hostname, `80-${sandbox.id.replace("_", "-")}.localhost`);
   const [port] = await sandbox.ports.list();

@@ -62,7 +62,6 @@ async function main() {
   await assert.rejects(Sandbox.connect(box.sandboxId), e2b.SandboxNotFoundError);
   await assert.rejects(Sandbox.create({ apiKey: "e2b_00" }), e2b.AuthenticationError);
   await assert.rejects(Sandbox.create({ mcp: { exa: {} } }), /does not support E2B's MCP/);
-  await assert.rejects(e2b.Volume.create("data"), /does not support volumes/);
   console.log("done");
 }
 

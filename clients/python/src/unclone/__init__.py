@@ -44,6 +44,7 @@ from unclone.records import (
     ScanReport,
     Snapshot,
     Template,
+    Volume,
 )
 
 __all__ = [
@@ -88,4 +89,5 @@ __all__ = [
     "UncloneError",
     "UncloneWarning",
     "UnreachableError",
+    "Volume",
 ]

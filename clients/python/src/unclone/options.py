@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal, Required, TypedDict
 
 from unclone.records import Identity, OnExpiry
 
@@ -72,10 +72,20 @@ class CloneOptions(TypedDict, total=False):
     network: Network
 
 
+class MountOptions(TypedDict, total=False):
+    """Give the `name` of a volume or, as the host's owner, the absolute path of a `host_folder`."""
+
+    name: str
+    host_folder: str
+    path: Required[str]
+    read_only: bool
+
+
 class CreateOptions(CloneOptions, total=False):
     cpus: int
     memory_mib: int
     disk_mib: int
+    volumes: Sequence[MountOptions]
     cold: bool
 
 

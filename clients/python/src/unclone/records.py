@@ -78,6 +78,16 @@ class Egress:
 
 
 @dataclass(frozen=True)
+class Mount:
+    """Only the host's owner sees a `host_folder`."""
+
+    path: str
+    read_only: bool
+    name: str | None = None
+    host_folder: str | None = None
+
+
+@dataclass(frozen=True)
 class SandboxInfo:
     """`secrets` has names only. A list's entries lack `lineage` and `access_token`."""
 
@@ -106,6 +116,7 @@ class SandboxInfo:
     access_token: str | None = field(default=None, repr=False)
     node: str | None = None
     last_checkpoint: str | None = None
+    volumes: list[Mount] = field(default_factory=list)
     held: bool = False
     cold: bool = False
     disk_bytes: int = 0
@@ -183,6 +194,21 @@ class Template:
     created_at: datetime
     pool: Pool
     healthy: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Volume:
+    """In a fleet, a list has `used_bytes` only for the volumes of the node that answers."""
+
+    id: str
+    name: str
+    tenant: str
+    node: str | None
+    size_mib: int
+    used_bytes: int | None
+    sandboxes: list[str]
+    created_at: datetime
     problem: str | None
 
 

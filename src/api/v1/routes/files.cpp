@@ -1,45 +1,11 @@
 // The routes that work on a sandbox's files. Paths are query parameters, so they may be any bytes.
-#include <sys/stat.h>
+#include "api/v1/files.h"
 
 #include "api/v1/streams/file_streams.h"
 #include "api/v1/streams/file_transfers.h"
-#include "api/v1/views.h"
-#include "base/text/base64.h"
-#include "base/text/unicode.h"
 
 namespace unclone::api::v1 {
 namespace {
-
-Result<wire::Location> location_in(const Call& call) {
-  std::string path = TRY(call.required("path"));
-  return wire::Location{std::move(path), call.query("user").value_or("")};
-}
-
-Result<std::optional<std::uint32_t>> mode_in(const Call& call) {
-  const std::optional<std::string> text = call.query("mode");
-  if (!text) return std::nullopt;
-  const std::optional<std::uint32_t> mode = parse_number<std::uint32_t>(*text, 8);
-  if (mode && *mode <= ALLPERMS) return mode;
-  return fail(Fault::invalid, "mode must be in octal, such as 0644");
-}
-
-Json file_json(const wire::FileInfo& file) {
-  constexpr std::int64_t kYear9999 = 253'402'300'799'000;
-  Json json = {
-      {"type", type_of(file.mode)},
-      {"size", file.size},
-      {"mode", fmt::format("{:04o}", file.mode & ALLPERMS)},
-      {"uid", file.uid},
-      {"gid", file.gid},
-      {"modified_at", format_time(std::clamp<std::int64_t>(file.modified_ms, 0, kYear9999))}};
-  const auto add_bytes = [&](const std::string& name, const std::string& bytes) {
-    json[name] = bytes;
-    if (!is_utf8(bytes)) json[name + "_base64"] = to_base64(bytes);
-  };
-  add_bytes("name", file.name);
-  if (S_ISLNK(file.mode)) add_bytes("target", file.link_target);
-  return json;
-}
 
 template <class Request>
 Result<Response> perform(const Call& call, const Request& request) {
@@ -78,18 +44,11 @@ Result<Response> describe_entry(const Call& call) {
 }
 
 Result<Response> list_entries(const Call& call) {
-  wire::ListFolder request{TRY(location_in(call))};
-  const std::optional<std::string> after = from_base64(call.query("after").value_or(""));
-  if (!after) return fail(Fault::invalid, "after must be the 'next' of an earlier page");
-  request.after = *after;
-  request.limit = TRY(call.number("limit", 1, 10'000)).value_or(1000);
+  const wire::ListFolder request = TRY(read_listing(call));
   const wire::FolderPage page = TRY(TRY(call.instance())->call(request));
-  Json json = {{"items", Json::array()}, {"next", nullptr}};
   if (page.entries.size() > request.limit)
     return fail(Fault::guest, "the guest listed more than was asked for");
-  for (const wire::FileInfo& file : page.entries) json["items"].push_back(file_json(file));
-  if (page.more && !page.entries.empty()) json["next"] = to_base64(page.entries.back().name);
-  return json_response(json);
+  return json_response(folder_json(page));
 }
 
 Result<Response> move_entry(const Call& call) {

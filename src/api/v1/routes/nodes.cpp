@@ -1,6 +1,7 @@
 // The routes of a fleet's nodes.
 #include "api/access.h"
 #include "api/json.h"
+#include "api/v1/views.h"
 #include "fleet/drain.h"
 #include "fleet/redirect.h"
 
@@ -35,8 +36,16 @@ Result<Response> drain_node(const Call& call) {
   const fleet::Node node = TRY(call.node->node_named(call.slots.at(0)));
   if (node.fence != call.node_role.lease) return fleet::redirect_to(node);
   const fleet::Drained drained = TRY(fleet::drain(*call.node));
-  return json_response(
-      {{"id", node.traits.name}, {"moved", drained.moved}, {"parked", drained.parked}});
+  std::vector<std::string> warnings;
+  if (const auto kept = std::ranges::count(TRY(call.volumes.list({})), node.traits.name,
+                                           &catalog::VolumeRecord::node)) {
+    warnings.push_back(fmt::format(
+        "volumes stay on node {}, which has {}; their sandboxes can run only there, once it takes "
+        "sandboxes again",
+        node.traits.name, kept));
+  }
+  return json_response(with_warnings(
+      {{"id", node.traits.name}, {"moved", drained.moved}, {"parked", drained.parked}}, warnings));
 }
 
 Result<Response> end_drain(const Call& call) {

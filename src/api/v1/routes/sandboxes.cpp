@@ -5,6 +5,7 @@
 #include "api/v1/secrets.h"
 #include "api/v1/streams/build_exchange.h"
 #include "api/v1/views.h"
+#include "api/v1/volumes.h"
 #include "snapshots/coverage.h"
 
 namespace unclone::api::v1 {
@@ -33,8 +34,9 @@ Result<service::SwitchOptions> read_switch_options(const Call& call, const Field
   return service::SwitchOptions{std::move(secrets), cold, disk_size};
 }
 
-Result<service::SandboxOptions> read_sandbox_options(const Fields& body) {
+Result<service::SandboxOptions> read_sandbox_options(const Call& call, const Fields& body) {
   service::SandboxOptions options;
+  options.may_mount_host_folders = call.caller.rank == Rank::owner;
   options.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(options.identity);
   options.environment = TRY(body.environment("env"));
   options.secrets = TRY(read_secrets(body));
@@ -68,7 +70,7 @@ Result<Response> create_sandbox(const Call& call) {
   const Fields body =
       TRY(call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds",
                      "on_expiry", "cpus", "memory_mib", "disk_mib", "secrets", "allow_secrets",
-                     "allow_uncovered", "network", "cold"}));
+                     "allow_uncovered", "network", "cold", "volumes"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
@@ -78,9 +80,10 @@ Result<Response> create_sandbox(const Call& call) {
   if (snapshot) start_from(TRY(visible_snapshot(call, *snapshot)), request);
   TRY(read_size(body, "cpus", "memory_mib", request));
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));
-  request.options = TRY(read_sandbox_options(body));
+  request.options = TRY(read_sandbox_options(call, body));
   request.options.disk_size = TRY(read_disk_size(call, body));
   request.cold = TRY(read_cold(body));
+  request.mounts = TRY(read_mounts(body, "volumes", {"name", "host_folder", "path", "read_only"}));
   TRY(read_idempotency_key(call, body, request));
   if (auto elsewhere = TRY(redirect_create(call, request))) return *std::move(elsewhere);
   const bool bake_only = TRY(call.flag("bake_only"));
@@ -163,7 +166,7 @@ Result<Response> fork_sandbox(const Call& call) {
                 own_secrets.size());
   }
   const std::vector<catalog::SandboxRecord> children =
-      TRY(call.fork(id, count, TRY(read_sandbox_options(body)), own_secrets));
+      TRY(call.fork(id, count, TRY(read_sandbox_options(call, body)), own_secrets));
   Json json;
   for (const catalog::SandboxRecord& child : children)
     json["items"].push_back(TRY(full_sandbox_json(call, child)));

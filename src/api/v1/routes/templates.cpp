@@ -38,13 +38,6 @@ Result<Response> list_templates(const Call& call) {
   return json_response({{"items", items}});
 }
 
-/// The host's owner may name another tenant.
-Result<std::string> tenant_in(const Call& call) {
-  std::string tenant = call.query("tenant").value_or(call.caller.tenant);
-  if (call.caller.sees(tenant)) return tenant;
-  return fail(Fault::denied, "only the host's owner may name another tenant");
-}
-
 Result<Response> remove_template(const Call& call) {
   const std::string& name = call.slots.at(0);
   const std::string tenant = TRY(tenant_in(call));

@@ -9,6 +9,7 @@ from typing import Self, Unpack
 
 from unclone._async.connection import AsyncConnection
 from unclone._async.sandbox import AsyncSandbox, snapshot_id
+from unclone._async.volumes import AsyncVolumes
 from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._waiting import async_shielded
@@ -191,6 +192,7 @@ class AsyncUnclone:
         self.sandboxes = AsyncSandboxes(self._connection)
         self.snapshots = AsyncSnapshots(self._connection)
         self.templates = AsyncTemplates(self._connection)
+        self.volumes = AsyncVolumes(self._connection)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._connection.endpoint}>"

@@ -1,4 +1,8 @@
-"""A sandbox's files. A path is absolute or from the home of `user`, whose rights apply."""
+"""The files of a sandbox or of a volume.
+
+In a sandbox, a path is absolute or from the home of `user`, whose rights apply. In a volume it is
+from the top folder, and there is no `user`.
+"""
 
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
@@ -9,10 +13,10 @@ from unclone.options import octal
 from unclone.records import Change, File, decode
 
 
-class AsyncFilesystem:
-    def __init__(self, connection: AsyncConnection, sandbox: str) -> None:
+class AsyncFiles:
+    def __init__(self, connection: AsyncConnection, holder: str) -> None:
         self._connection = connection
-        self._path = f"{sandbox}/files"
+        self._path = f"{holder}/files"
 
     def _call(self, method: str, action: str, **query: str | int | None) -> Call:
         return Call(method, self._path + action, query=query)
@@ -67,6 +71,8 @@ class AsyncFilesystem:
         call = self._call("POST", "/link", path=path, target=target, user=user)
         await self._connection.read(call)
 
+
+class AsyncFilesystem(AsyncFiles):
     async def watch(
         self, path: str, *, recursive: bool = False, user: str | None = None
     ) -> AsyncGenerator[Change]:

@@ -12,6 +12,7 @@ from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._sync.connection import Connection
 from unclone._sync.sandbox import Sandbox, snapshot_id
+from unclone._sync.volumes import Volumes
 from unclone._waiting import shielded
 from unclone._warnings import warn
 from unclone.errors import ConnectionLostError, UncloneError, UnreachableError
@@ -192,6 +193,7 @@ class Unclone:
         self.sandboxes = Sandboxes(self._connection)
         self.snapshots = Snapshots(self._connection)
         self.templates = Templates(self._connection)
+        self.volumes = Volumes(self._connection)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._connection.endpoint}>"

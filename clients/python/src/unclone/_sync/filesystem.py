@@ -1,5 +1,9 @@
 # Made by clients/generate.py from _async/filesystem.py. Do not edit.
-"""A sandbox's files. A path is absolute or from the home of `user`, whose rights apply."""
+"""The files of a sandbox or of a volume.
+
+In a sandbox, a path is absolute or from the home of `user`, whose rights apply. In a volume it is
+from the top folder, and there is no `user`.
+"""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -10,10 +14,10 @@ from unclone.options import octal
 from unclone.records import Change, File, decode
 
 
-class Filesystem:
-    def __init__(self, connection: Connection, sandbox: str) -> None:
+class Files:
+    def __init__(self, connection: Connection, holder: str) -> None:
         self._connection = connection
-        self._path = f"{sandbox}/files"
+        self._path = f"{holder}/files"
 
     def _call(self, method: str, action: str, **query: str | int | None) -> Call:
         return Call(method, self._path + action, query=query)
@@ -66,6 +70,8 @@ class Filesystem:
         call = self._call("POST", "/link", path=path, target=target, user=user)
         self._connection.read(call)
 
+
+class Filesystem(Files):
     def watch(
         self, path: str, *, recursive: bool = False, user: str | None = None
     ) -> Generator[Change]:

@@ -1,0 +1,110 @@
+#include "api/v1/streams/volume_streams.h"
+
+#include <sys/stat.h>
+
+#include "base/process/tasks.h"
+
+namespace unclone::api::v1 {
+namespace {
+
+/// The server's thread must not wait for a disk. `done` gets what `job` returns.
+template <class Job, class Done>
+void run_aside(Job job, Done done) {
+  static Tasks jobs(4096);
+  if (!jobs.start([job = std::move(job), done] { done(job()); }))
+    done(fail(Fault::busy, "too many of volumes' files are being copied; try again"));
+}
+
+/// Its size and the time of its last write.
+using FileVersion = std::tuple<std::uint64_t, std::int64_t, std::int64_t>;
+
+Result<FileVersion> version_of(const Fd& file) {
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) return fail_errno("look at the file");
+  return FileVersion(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+class VolumeDownload final : public http::Source,
+                             public std::enable_shared_from_this<VolumeDownload> {
+ public:
+  VolumeDownload(Fd file, FileVersion version, std::uint64_t offset)
+      : file_(std::move(file)), version_(std::move(version)), offset_(offset) {}
+
+  void next(Deliver deliver) override {
+    run_aside([self = shared_from_this()] { return self->read(); }, std::move(deliver));
+  }
+
+ private:
+  Piece read() {
+    const std::uint64_t size = std::get<0>(version_);
+    if (offset_ >= size) return std::nullopt;
+    std::string piece(std::min(size - offset_, 256 * kKiB), '\0');
+    const std::size_t got = TRY(file_.read_at(offset_, piece));
+    if (got < piece.size() || TRY(version_of(file_)) != version_)
+      return fail(Fault::conflict, "the file was rewritten while it was read");
+    offset_ += got;
+    return piece;
+  }
+
+  Fd file_;
+  FileVersion version_;
+  std::uint64_t offset_;
+};
+
+class VolumeUpload final : public http::Sink, public std::enable_shared_from_this<VolumeUpload> {
+ public:
+  VolumeUpload(std::unique_ptr<volume::NewFile> file,
+               std::function<Response(const volume::Entry&)> answer)
+      : file_(std::move(file)), answer_(std::move(answer)) {}
+  ~VolumeUpload() override {
+    // Freeing a long file that was not finished takes a while.
+    if (!file_) return;
+    const auto unfinished = std::make_shared<std::unique_ptr<volume::NewFile>>(std::move(file_));
+    run_aside(
+        [unfinished] {
+          unfinished->reset();
+          return Result<void>();
+        },
+        best_effort<void>);
+  }
+
+  void write(std::string piece, bool last, Taken taken) override {
+    run_aside([self = shared_from_this(), piece = std::move(piece),
+               last] { return self->take(piece, last); },
+              std::move(taken));
+  }
+
+  void conclude(const Result<void>& outcome, Response& response) override {
+    if (outcome && answer_) response = answer_(finished_);
+  }
+
+ private:
+  Result<void> take(std::string_view piece, bool last) {
+    TRY(file_->append(piece));
+    if (!last) return {};
+    finished_ = TRY(file_->finish());
+    file_.reset();
+    return {};
+  }
+
+  std::unique_ptr<volume::NewFile> file_;
+  std::function<Response(const volume::Entry&)> answer_;
+  volume::Entry finished_;
+};
+
+}  // namespace
+
+Result<Response> send_file(Fd file, std::uint64_t offset) {
+  const FileVersion version = TRY(version_of(file));
+  return Response{.status = 200,
+                  .headers = {{"Content-Type", "application/octet-stream"},
+                              {"X-Content-Type-Options", "nosniff"}},
+                  .source = std::make_shared<VolumeDownload>(std::move(file), version, offset)};
+}
+
+Response receive_file(std::unique_ptr<volume::NewFile> file,
+                      std::function<Response(const volume::Entry&)> answer) {
+  return {.sink = std::make_shared<VolumeUpload>(std::move(file), std::move(answer))};
+}
+
+}  // namespace unclone::api::v1
