@@ -14,6 +14,7 @@ import httpx
 import pytest
 import unclone as package
 from harness import eventually
+from manual import Shell, example
 
 from api import Api, Sandbox, race
 
@@ -313,6 +314,12 @@ def test_a_host_folder_that_would_give_away_the_daemons_state_is_refused(unclone
     unclone("shutdown")
     unclone("ls", env={"UNCLONE_MASTER_KEY_FILE": str(tmp_path / "key")})
     assert "holds the master key" in refusal(tmp_path)
+
+
+def test_the_manuals_example_runs_as_written(unclone, tmp_path):
+    shell = Shell(unclone, tmp_path)
+    shell.write("model/layer", "numbers")
+    assert shell(example("volumes", "volume:weights") + "cat seen")[-1] == "layer"
 
 
 def test_the_python_client(unclone):
