@@ -64,7 +64,8 @@ std::string group_name(gid_t gid) {
 }
 
 ActingAs::ActingAs(const Account& account, bool privileged) {
-  ::setgroups(account.groups.size(), account.groups.data());
+  // For this thread alone.
+  ::syscall(SYS_setgroups, account.groups.size(), account.groups.data());
   ::setfsgid(account.gid);
   ::setfsuid(account.uid);
   if (privileged) regain_capabilities();
@@ -73,7 +74,7 @@ ActingAs::ActingAs(const Account& account, bool privileged) {
 ActingAs::~ActingAs() {
   ::setfsuid(0);
   ::setfsgid(0);
-  ::setgroups(0, nullptr);
+  ::syscall(SYS_setgroups, 0, nullptr);
 }
 
 }  // namespace unclone::agent

@@ -12,6 +12,7 @@
 #include "agent/files/folders.h"
 #include "agent/scrub.h"
 #include "agent/stale_secrets.h"
+#include "agent/volumes/switchboard.h"
 #include "base/process/environment.h"
 #include "renew/busy_threads.h"
 #include "renew/wall_clock.h"
@@ -64,6 +65,11 @@ void Agent::turn(const Fd& child_events) {
 void Agent::dispatch(wire::Frame& frame) {
   using namespace wire;  // NOLINT(*-using-namespace)
   silent_ = false;
+  if (frame.kind == Kind::attach_volumes) {
+    const Result<void> started = start_switchboard(port_, frame);
+    if (!started) port_.reply<Done>(frame.call, Failure(started.error()));
+    return;
+  }
   if (!dispatch_among<Hello, Quiesce, Renewal, RunHooks, Claim, Scrub, StartProcess, ReadOutput,
                       WriteInput, ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink,
                       Signal, Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch,

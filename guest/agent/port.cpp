@@ -30,6 +30,7 @@ Result<Port> Port::open() {
 }
 
 pollfd Port::interest() const {
+  if (mailbox_) return mailbox_->calls.interest();
   const auto events = static_cast<short>(POLLIN | (queue_.empty() ? 0 : POLLOUT));
   return {has_host_ ? device_.get() : -1, events, 0};
 }
@@ -39,6 +40,10 @@ void Port::accept() {
 }
 
 void Port::receive() {
+  if (mailbox_) {
+    calls_ = mailbox_->calls.take_all();
+    return;
+  }
   // The driver hands over a page at a time. Take a frame's worth, then let other work have a turn.
   for (std::size_t taken = 0; taken < wire::kMaxPayload;) {
     const ssize_t got = ::read(device_.get(), inbox_.data(), inbox_.size());
@@ -56,9 +61,27 @@ void Port::receive() {
 }
 
 std::optional<wire::Frame> Port::next_call() {
+  if (!calls_.empty()) {
+    wire::Frame frame = std::move(calls_.front());
+    calls_.pop_front();
+    return frame;
+  }
   for (;;) {
     // An error is what a host that died left behind. There is nobody to tell.
     if (auto frame = reader_.next()) return *std::move(frame);
+  }
+}
+
+void Port::send(wire::Frame frame) {
+  if (mailbox_) return mailbox_->replies.put({conversation_, std::move(frame)});
+  queue_ += wire::to_bytes(frame);
+}
+
+void Port::start_over(std::string_view nonce) {
+  if (mailbox_) {
+    ++conversation_;
+  } else {
+    queue_ = nonce;
   }
 }
 
@@ -77,6 +100,7 @@ void Port::flush() {
 
 void Port::forget_past() {
   reader_.forget_past();
+  if (calls_.empty()) calls_ = std::deque<wire::Frame>();
   // shrink_to_fit may keep the old memory.
   std::string(queue_).swap(queue_);  // NOLINT(modernize-shrink-to-fit)
 }

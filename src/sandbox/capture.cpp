@@ -6,6 +6,7 @@
 #include "sandbox/renewal.h"
 #include "snapshots/coverage.h"
 #include "vm/command.h"
+#include "vm/volumes.h"
 #include "vmm/compatibility.h"
 #include "vmm/processor.h"
 
@@ -36,24 +37,31 @@ Result<snapshots::Snapshot> pause_and_read(const vm::Guest& guest, const Capture
   return snapshot;
 }
 
+/// For writing all of the guest's page cache.
+Milliseconds time_for_cache(const config::Settings& settings, const vm::Guest& guest) {
+  return settings.freeze_timeout *
+         static_cast<int>(1 + (guest.blueprint.size.memory / (256 * kMiB)));
+}
+
 Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest& guest,
                                const CaptureOptions& options) {
   const Milliseconds timeout = settings.freeze_timeout;
   const wire::Quiesce request{options.workload == Workload::frozen,
                               static_cast<std::uint32_t>(timeout.count()), guest.has_had_secrets,
                               options.flush};
-  const Milliseconds for_flush =
-      options.flush ? timeout * static_cast<int>(1 + (guest.blueprint.size.memory / (256 * kMiB)))
-                    : 0ms;
+  const Milliseconds for_flush = options.flush ? time_for_cache(settings, guest) : 0ms;
   if (options.cold && guest.channel->agent_version() < wire::kFirstToFlush)
     best_effort(vm::run_script(guest, "sync", for_flush));
   if (request.thorough) guest.channel->overwrite_buffers();
   // The hooks, the freeze, and the agent's look at each process.
-  return guest.call(request, (3 * timeout) + for_flush);
+  wire::Quiesced quiesced = TRY(guest.call(request, (3 * timeout) + for_flush));
+  TRY(vm::settle_volumes(guest, time_for_cache(settings, guest)));
+  return quiesced;
 }
 
 Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
                                              const CaptureOptions& options) {
+  TRY(vm::drop_volume_caches(guest, time_for_cache(vms.settings, guest)));
   // QEMU flushes the disk's file when it pauses, and should find little left to do.
   if (guest.memory && !options.in_place) TRY(guest.disk->sync());
   std::optional<MemoryCapture> memory;

@@ -5,6 +5,7 @@
 #include "base/process/parallel.h"
 #include "sandbox/disk_growth.h"
 #include "sandbox/warm_up.h"
+#include "vm/volumes.h"
 
 namespace unclone::sandbox {
 namespace {
@@ -67,6 +68,8 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
                        .egress = egress}))};
   vm::Guest& guest = launched.guest;
   guest.secrets = request.secrets;
+  // First, as the renewal and its hooks may need them.
+  TRY(guest.explain(vm::attach_volumes(guest, *TRY(vms.vmm.get()), request.volumes)));
   TRY(in_parallel(request.outlives_owner ? 2 : 1, 2, [&](std::size_t job) -> Result<void> {
     if (job == 1) return sync_disk(vms.settings, guest);
     // First, as the renewal and the hooks may need the room.

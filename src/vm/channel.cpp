@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "wire/processes.h"
+#include "wire/volumes.h"
 
 namespace unclone::vm {
 namespace {
@@ -138,7 +139,7 @@ Result<void> Channel::enqueue(wire::Frame& frame, Completion& done) {
   const bool passes = frame.kind == wire::Kind::quiesce || frame.kind == wire::Kind::renew ||
                       frame.kind == wire::Kind::run_hooks ||
                       frame.kind == wire::Kind::place_secrets || frame.kind == wire::Kind::claim;
-  if (held_ && !passes) {
+  if (held_ && !passes && !wire::concerns_volumes(frame.kind)) {
     held_->push_back(wire::to_bytes(frame));
   } else {
     line_->send(wire::to_bytes(frame));

@@ -48,8 +48,8 @@ class Channel {
   /// The protocol version in that answer, or 0 before it.
   std::uint32_t agent_version() const { return agent_version_; }
 
-  /// From a Quiesce on, all calls but renewals, hooks, secrets and claims are held back, so that a
-  /// capture finds nothing in the channel. This lets them go.
+  /// From a Quiesce on, all calls but renewals, hooks, secrets, claims and those for volumes are
+  /// held back, so that a capture finds nothing in the channel. This lets them go.
   void release();
   bool is_held();
 

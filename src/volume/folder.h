@@ -103,7 +103,7 @@ class Folder {
 
 struct Mount {
   std::shared_ptr<Folder> folder;
-  /// In the guest. It is absolute, and no other mount has it.
+  /// In the guest. It is absolute, and lies in no other mount.
   std::string path;
   bool read_only = false;
 };

@@ -86,7 +86,8 @@ Result<Fd> Nodes::open_by_name(NodeId id) {
     part = name->parent;
   }
   Result<Fd> file = open_beneath(top_, path.empty() ? "." : path, O_PATH);
-  if (!file && file.error().fault == Fault::internal) return file;
+  if (!file && (file.error().fault == Fault::internal || file.error().fault == Fault::denied))
+    return file;
   if (!file || TRY(Node::at(*file)).id != id) return is_nowhere();
   return file;
 }

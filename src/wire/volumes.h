@@ -13,7 +13,6 @@
 
 namespace unclone::wire {
 
-inline constexpr std::size_t kMostVolumes = 32;
 /// Of one read or write.
 inline constexpr std::size_t kMostVolumeData = std::size_t{1} << 20;
 inline constexpr std::size_t kMostOpenNodes = 4096;
@@ -63,7 +62,7 @@ struct AttachVolumes {
   static constexpr Kind kKind = Kind::attach_volumes;
   using Reply = VolumesAttached;
 
-  /// A mount comes after those that it lies in.
+  /// None lies in another.
   std::vector<VolumeMount> mounts;
 };
 

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -46,8 +47,9 @@ struct Execution {
       }
     }
   }
-  if (::setgroups(account.groups.size(), account.groups.data()) != 0 ||
-      ::setgid(account.gid) != 0 || ::setuid(account.uid) != 0) {
+  // The C library's would wait for the agent's other threads, which this copy of it lacks.
+  if (::syscall(SYS_setgroups, account.groups.size(), account.groups.data()) != 0 ||
+      ::syscall(SYS_setgid, account.gid) != 0 || ::syscall(SYS_setuid, account.uid) != 0) {
     give_up(126, account.name);
   }
   if (::chdir(execution.directory.c_str()) != 0) give_up(126, execution.directory);

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <thread>
 
+#include "agent/mailbox.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "wire/processes.h"
@@ -90,6 +91,7 @@ Result<pid_t> Workload::fork_into(const Group& group) const {
   arguments.flags = CLONE_INTO_CGROUP;
   arguments.exit_signal = SIGCHLD;
   arguments.cgroup = group.folder().get();
+  const std::scoped_lock lock(no_forks());
   const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
   if (pid < 0) return fail_errno("start a process");
   if (pid == 0) leave_agent_behind();

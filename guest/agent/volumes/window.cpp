@@ -1,0 +1,46 @@
+#include "agent/volumes/window.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include <memory>
+
+namespace unclone::agent {
+
+Result<Window> Window::make() {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  constexpr std::size_t kSize = (wire::kWindowSize + kHugePage - 1) / kHugePage * kHugePage;
+  constexpr std::uint64_t kFrameBits = (std::uint64_t{1} << 55) - 1;
+  std::size_t room = kSize + kHugePage;
+  void* start = ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return fail_errno("make room for volumes");
+  std::align(kHugePage, kSize, start, room);
+  // The host copies a run of pages at a time.
+  ::madvise(start, kSize, MADV_HUGEPAGE);
+  // After a fork, a write would move a page.
+  if (::madvise(start, kSize, MADV_DONTFORK) != 0 || ::mlock(start, kSize) != 0)
+    return fail_errno("lock the room for volumes");
+
+  // The kernel does move locked pages, but none that a pipe refers to.
+  Window window{{static_cast<char*>(start), wire::kWindowSize}, {}, TRY(Pipe::create())};
+  const iovec all{start, wire::kWindowSize};
+  const int pipe = window.pin.write_end.get();
+  if (::fcntl(pipe, F_SETPIPE_SZ, kSize) < 0 ||
+      std::cmp_not_equal(::vmsplice(pipe, &all, 1, SPLICE_F_NONBLOCK), wire::kWindowSize)) {
+    return fail_errno("pin the room for volumes");
+  }
+
+  std::vector<std::uint64_t>& pages = window.physical_pages;
+  pages.resize(wire::kWindowSize / wire::kWindowPage);
+  TRY(TRY(Fd::open("/proc/self/pagemap", O_RDONLY))
+          .read_at(reinterpret_cast<std::uintptr_t>(start) / wire::kWindowPage * sizeof pages[0],
+                   {reinterpret_cast<char*>(pages.data()), pages.size() * sizeof pages[0]}));
+  for (std::uint64_t& page : pages) {
+    page &= kFrameBits;
+    if (page == 0) return fail(Fault::internal, "the kernel does not say where a page is");
+  }
+  return window;
+}
+
+}  // namespace unclone::agent

@@ -1,0 +1,82 @@
+#include "volume/attributes.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "base/bytes.h"
+
+namespace unclone::volume {
+namespace {
+
+constexpr std::size_t kMostStamps = 20'000;
+constexpr std::uint64_t kSecondsCached = 1;
+
+std::uint64_t stamp_of(const struct stat& status) {
+  const std::array<std::int64_t, 5> parts = {status.st_size, status.st_mtim.tv_sec,
+                                             status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+                                             status.st_ctim.tv_nsec};
+  return std::hash<std::string_view>()(bytes_of(parts)) | 1;
+}
+
+}  // namespace
+
+Attributes::Stamps& Attributes::stamps_of(NodeId id) {
+  if (stamps_.size() >= kMostStamps) stamps_.clear();
+  return stamps_[id];
+}
+
+fuse_attr_out Attributes::show(const Node& node, const fuse_in_header& caller) {
+  const struct stat& status = node.status;
+  if (S_ISREG(status.st_mode)) stamps_of(node.id).shown = stamp_of(status);
+  fuse_attr_out out{};
+  // git and PostgreSQL insist on owning their folders, so no user may see what another was told.
+  out.attr_valid = S_ISDIR(status.st_mode) ? 0 : kSecondsCached;
+  fuse_attr& shown = out.attr;
+  shown.ino = status.st_ino;
+  shown.size = status.st_size;
+  shown.blocks = status.st_blocks;
+  shown.atime = status.st_atim.tv_sec;
+  shown.atimensec = status.st_atim.tv_nsec;
+  shown.mtime = status.st_mtim.tv_sec;
+  shown.mtimensec = status.st_mtim.tv_nsec;
+  shown.ctime = status.st_ctim.tv_sec;
+  shown.ctimensec = status.st_ctim.tv_nsec;
+  shown.mode = status.st_mode & (S_IFMT | ACCESSPERMS);
+  shown.nlink = status.st_nlink;
+  shown.uid = caller.uid;
+  shown.gid = caller.gid;
+  // Programs size their buffers by it, and each write is a trip to the host.
+  shown.blksize = 64 << 10;
+  return out;
+}
+
+fuse_entry_out Attributes::show_entry(const Node& node, const fuse_in_header& caller) {
+  const fuse_attr_out shown = show(node, caller);
+  fuse_entry_out entry{};
+  entry.nodeid = node.id;
+  entry.entry_valid = kSecondsCached;
+  entry.attr_valid = shown.attr_valid;
+  entry.attr = shown.attr;
+  return entry;
+}
+
+bool Attributes::has_changed(const Node& node) const {
+  const auto found = stamps_.find(node.id);
+  return found == stamps_.end() || found->second.shown != stamp_of(node.status);
+}
+
+bool Attributes::note_open(const Node& node) {
+  const std::uint64_t now = stamp_of(node.status);
+  return std::exchange(stamps_of(node.id).opened, now) == now;
+}
+
+Result<void> check_access(const Node& node, const fuse_in_header& caller, unsigned wanted) {
+  const mode_t mode = node.status.st_mode;
+  unsigned allowed = (mode & S_IRWXU) >> 6;
+  if (caller.uid == 0) allowed |= R_OK | W_OK | ((mode & (S_IXGRP | S_IXOTH)) != 0 ? X_OK : 0);
+  if ((wanted & ~allowed & (R_OK | W_OK | X_OK)) == 0) return {};
+  return system_failure(EACCES, "use a file");
+}
+
+}  // namespace unclone::volume
