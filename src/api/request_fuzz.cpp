@@ -6,6 +6,7 @@
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
+#include "api/v1/volumes.h"
 #include "base/text/base64.h"
 #include "base/text/units.h"
 #include "http/errors.h"
@@ -26,6 +27,7 @@ void read_fields(std::string_view body) {
   best_effort(fields->environment("a"));
   best_effort(fields->object("a", {"a"}));
   best_effort(v1::read_labels(*fields, "a"));
+  best_effort(v1::read_mounts(*fields, "a", {"name", "host_folder", "path"}));
   if (!v1::Fields::parse(fields->canonical(), {"a"})) std::abort();
 }
 
@@ -139,6 +141,15 @@ void check_credentials(const std::string& text) {
   }
 }
 
+/// A path that is accepted has one spelling, and is not the guest's own.
+void check_mount(const std::string& text) {
+  const Result<std::string> path = service::check_mount_path(text);
+  if (!path) return;
+  if (Path(*path).lexically_normal().native() != *path || !Path(*path).has_filename() ||
+      (*path + '/').starts_with("/proc/") || service::check_mount_path(*path).value_or("") != *path)
+    std::abort();
+}
+
 void read_error(const std::string& text) {
   for (const std::string& body :
        {text, R"({"error":)" + text + '}', R"({"error":{"code":)" + text + "}}"})
@@ -163,6 +174,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   unclone::api::check_filters(text);
   unclone::api::check_marks_and_ids(text);
   unclone::api::check_credentials(text);
+  unclone::api::check_mount('/' + text);
   unclone::api::read_error(text);
   if (unclone::from_base64(unclone::to_base64(text)) != text) std::abort();
   if (unclone::from_base64(text).value_or("").size() > size) std::abort();

@@ -15,6 +15,7 @@ import pytest
 import unclone as package
 from harness import eventually
 from manual import Shell, example
+from ordinary import ID, ordinary_user
 
 from api import Api, Sandbox, race
 
@@ -314,6 +315,18 @@ def test_a_host_folder_that_would_give_away_the_daemons_state_is_refused(unclone
     unclone("shutdown")
     unclone("ls", env={"UNCLONE_MASTER_KEY_FILE": str(tmp_path / "key")})
     assert "holds the master key" in refusal(tmp_path)
+
+
+def test_a_daemon_without_root_says_which_folder_it_cannot_use():
+    with ordinary_user() as user:
+        (user.folder / "roots").mkdir(0o755)
+        message = user.fails(2, "create", "base", f"--volume={user.folder}/roots:/data")
+        assert f"as user {ID}, cannot read and write the host folder" in message
+        user("volume", "create", "data")
+        files(user.api(), "PUT", content=b"x", path="closed", mode="0")
+        assert files(user.api(), "GET", path="closed") == b"x"
+        user("volume", "rm", "data")
+        assert folders(user) == set()
 
 
 def test_the_manuals_example_runs_as_written(unclone, tmp_path):

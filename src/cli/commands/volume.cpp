@@ -36,7 +36,15 @@ Result<int> run_volume_set(const VolumeArguments& arguments) {
 }
 
 Result<int> run_volume_ls(const Target& arguments) {
-  Json volumes = TRY(TRY(Client::connect()).list({"GET", {"volumes"}}));
+  const Client client = TRY(Client::connect());
+  Json volumes = TRY(client.list({"GET", {"volumes"}}));
+  for (Json& volume : volumes) {
+    if (!volume.at("used_bytes").is_null() || !volume.at("problem").is_null()) continue;
+    // Only its own node knows what it holds.
+    const ApiCall call{
+        "GET", {"volumes", plain(volume.at("name"))}, {{"tenant", plain(volume.at("tenant"))}}};
+    volume = client.call(call).value_or(volume);
+  }
   if (arguments.json) return print_json(volumes);
   for (Json& volume : volumes) {
     if (const Json problem = volume.at("problem"); !problem.is_null()) complain(plain(problem));

@@ -31,7 +31,8 @@ bool paths_overlap(std::string_view one, std::string_view other) {
   return other.starts_with(one) && (other.size() == one.size() || other[one.size()] == '/');
 }
 
-/// Returns it with single slashes, and none at its end.
+}  // namespace
+
 Result<std::string> check_mount_path(const std::string& given) {
   constexpr std::size_t kLongest = 1024;
   if (!given.starts_with('/')) return fail(Fault::invalid, "the path must be absolute");
@@ -54,8 +55,6 @@ Result<std::string> check_mount_path(const std::string& given) {
   }
   return path;
 }
-
-}  // namespace
 
 Whereabouts whereabouts_of(const VolumeRecord& volume) {
   return {volume.node, "volume " + volume.name};

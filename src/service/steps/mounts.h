@@ -11,6 +11,9 @@ using catalog::VolumeRecord;
 
 inline constexpr std::size_t kMostMounts = 16;
 
+/// Of a path in the guest. Returns it with single slashes, and none at its end.
+Result<std::string> check_mount_path(const std::string& given);
+
 struct Whereabouts {
   std::string node;
   /// For a message: "volume data".
