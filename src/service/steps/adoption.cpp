@@ -2,12 +2,30 @@
 
 #include "service/state/vault.h"
 #include "vm/image_note.h"
+#include "vm/volumes.h"
 
 namespace unclone::service {
+
+/// One that is gone is taken from the guest, which runs on.
+Result<std::vector<volume::Mount>> Adoption::reopen_mounts(const SandboxRecord& record) const {
+  std::vector<volume::Mount> opened;
+  for (const catalog::Mount& mount : record.details.mounts) {
+    Result<volume::Mount> one = mounts.open(mount);
+    if (one || one.error().fault != Fault::conflict) {
+      opened.push_back(TRY(std::move(one)));
+      continue;
+    }
+    events.tell_state(
+        record, fmt::format("running without {}: {}", mount.path, one.error().message), false);
+  }
+  return opened;
+}
 
 /// After a failure `left` still has its folder and its VM.
 Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& left) const {
   catalog::Blueprint blueprint = TRY(blueprint_of(database, record));
+  std::vector<volume::Mount> volumes = TRY(reopen_mounts(record));
+  const vmm::Vmm* const backend = record.details.mounts.empty() ? nullptr : TRY(chosen_vmm.get());
   // Taking control of a VM may undo what the watchdog has done.
   TRY(coordinator.check_lease());
   TRY(left.vm->reconnect());
@@ -23,6 +41,7 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
   guest.run_on(storage.share(std::make_shared<snapshots::MemoryImage>(
       snapshots::MemoryImage{id, std::move(image), {}, "unknown owner of " + id.text})));
   guest.generation = record.details.renewal.generation;
+  if (backend != nullptr) vm::adopt_volumes(guest, *backend, std::move(volumes));
   return guest;
 }
 

@@ -5,9 +5,11 @@
 #include "service/state/events.h"
 #include "service/state/instance_table.h"
 #include "service/state/leftovers.h"
+#include "service/steps/mounts.h"
 #include "service/steps/recorder.h"
 #include "snapshots/coordinator.h"
 #include "snapshots/storage.h"
+#include "vm/chosen_vmm.h"
 #include "vm/network.h"
 
 namespace unclone::service {
@@ -29,8 +31,11 @@ struct Adoption {
   Leftovers& leftovers;
   DiskSpace& disk_space;
   const Recorder& recorder;
+  vm::ChosenVmm& chosen_vmm;
+  const Mounts& mounts;
 
  private:
+  Result<std::vector<volume::Mount>> reopen_mounts(const SandboxRecord& record) const;
   Result<vm::Guest> take_control(const SandboxRecord& record, Leftover& left) const;
   void bring_up_to_date(const SandboxRecord& record, vm::Guest& guest) const;
 };
