@@ -53,8 +53,9 @@ if(UNCLONE_TESTS OR (CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_V
 endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
-# Guests' programs are static, so they are added before any sanitizer is.
+# These programs are static, so they are added before any sanitizer is.
 add_subdirectory(guest)
+include(cmake/DiskServer.cmake)
 
 if(UNCLONE_SANITIZE)
   add_compile_options(-fsanitize=${UNCLONE_SANITIZE} -fno-sanitize-recover=all)

@@ -35,6 +35,7 @@ add_folder(audit audit USES templates)
 add_folder(bench bench USES daemon)
 add_folder(cli cli USES audit bench LINKS CLI11::CLI11 CURL::libcurl LibArchive::LibArchive)
 
+embed(disk disk_server ${CMAKE_BINARY_DIR}/unclone-disk unclone-disk)
 embed(image agent ${CMAKE_BINARY_DIR}/unclone-agent unclone-agent)
 embed(image runtimes ${CMAKE_BINARY_DIR}/runtimes.tar runtimes)
 embed(image native_probes ${CMAKE_BINARY_DIR}/unclone-probes unclone-probes)

@@ -1,18 +1,20 @@
 #include "delta/block_map.h"
 
-#include <array>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "base/text/text.h"
-#include "base/text/units.h"
+#include "delta/block_set.h"
 
 namespace unclone::delta {
 namespace {
 
 constexpr std::string_view kFooter = "UNCLONE delta 1 ";
-/// The part of a disk that one page of the map is for.
-constexpr std::uint64_t kSpanOfPage = kPageSize * 8 * kPageSize;
 
-using Page = std::array<char, kPageSize>;
+std::span<char> bytes_of(BlockSet::Page& page) {
+  return {reinterpret_cast<char*>(page.data()), sizeof page};
+}
 
 std::uint64_t divide_up(std::uint64_t number, std::uint64_t by) {
   return (number + by - 1) / by;
@@ -20,7 +22,7 @@ std::uint64_t divide_up(std::uint64_t number, std::uint64_t by) {
 
 Result<std::uint64_t> read_footer(const Fd& file) {
   const std::uint64_t length = TRY(file.size());
-  Page page{};
+  std::array<char, kPageSize> page{};
   if (length >= kPageSize) TRY(file.read_at(length - kPageSize, page));
   const std::string_view footer(page.data(), page.size());
   std::optional<std::uint64_t> size;
@@ -35,39 +37,43 @@ Result<std::uint64_t> read_footer(const Fd& file) {
 }  // namespace
 
 Extent BlockMap::place(std::uint64_t size) {
-  return {divide_up(size, kPageSize) * kPageSize, divide_up(size, kSpanOfPage) * kPageSize};
+  return {divide_up(size, kPageSize) * kPageSize,
+          divide_up(size, BlockSet::kSpanOfPage) * kPageSize};
 }
 
 Result<BlockMap> BlockMap::read(const Fd& file) {
-  BlockMap map{TRY(read_footer(file))};
-  const Extent bits = place(map.size);
-  Page page{};
-  for (std::uint64_t at = 0; at < bits.length; at += kPageSize) {
-    TRY(file.read_at(bits.offset + at, page));
-    if (is_all_zero({page.data(), page.size()})) continue;
-    for (std::uint64_t block = at * 8; const char byte : page) {
-      for (unsigned rest = static_cast<unsigned char>(byte), bit = 0; rest != 0; rest >>= 1U, ++bit)
-        if ((rest & 1U) != 0) append_run(map.held, {(block + bit) * kPageSize, kPageSize});
-      block += 8;
-    }
+  const std::uint64_t size = TRY(read_footer(file));
+  const Extent bits = place(size);
+  BlockSet blocks;
+  for (std::uint64_t at = bits.offset; at < bits.end(); at += kPageSize) {
+    // The map of a large disk is mostly holes.
+    const off_t data = ::lseek(file.get(), static_cast<off_t>(at), SEEK_DATA);
+    if (data < 0) return fail_errno("find the block map of {}", file.name());
+    at = data / kPageSize * kPageSize;
+    if (at < bits.end())
+      TRY(file.read_at(at, bytes_of(blocks.pages[(at - bits.offset) / kPageSize])));
   }
-  map.held = overlap(map.held, Extents{{0, map.size}});
-  return map;
+  return BlockMap{size, blocks.within({0, size})};
 }
 
 Result<void> BlockMap::write(const Fd& file) const {
-  const Extent bits = place(size);
-  std::string map(bits.length, '\0');
-  for (const Extent& run : held) {
-    const std::uint64_t end = divide_up(std::min(run.end(), size), kPageSize);
-    for (std::uint64_t block = run.offset / kPageSize; block < end; ++block)
-      map[block / 8] =
-          static_cast<char>(static_cast<unsigned char>(map[block / 8]) | (1U << (block % 8)));
-  }
-  TRY(for_each_nonzero(bits.offset, map, std::bind_front(&Fd::write_at, &file)));
+  TRY(add_to(file));
   std::string footer = fmt::format("{}{}\n", kFooter, size);
   footer.resize(kPageSize);
-  return file.write_at(bits.end(), footer);
+  return file.write_at(place(size).end(), footer);
+}
+
+Result<void> BlockMap::add_to(const Fd& file) const {
+  BlockSet blocks;
+  for (const Extent& run : overlap(held, Extents{{0, size}})) blocks.add(run);
+  for (auto& [number, page] : blocks.pages) {
+    const std::uint64_t at = place(size).offset + (number * kPageSize);
+    BlockSet::Page before{};
+    TRY(file.read_at(at, bytes_of(before)));
+    std::ranges::transform(page, before, page.begin(), std::bit_or());
+    if (page != before) TRY(file.write_at(at, {bytes_of(page).data(), sizeof page}));
+  }
+  return {};
 }
 
 }  // namespace unclone::delta

@@ -15,6 +15,8 @@ struct BlockMap {
   static Result<BlockMap> read(const Fd& file);
   /// Into a file that has no map yet.
   Result<void> write(const Fd& file) const;
+  /// To those of a file that has a map for this size.
+  Result<void> add_to(const Fd& file) const;
 
   /// Where the bits lie in the file.
   static Extent place(std::uint64_t size);

@@ -2,21 +2,50 @@
 
 #include <fcntl.h>
 
+#include "base/io/file.h"
+#include "base/text/units.h"
 #include "disk/plain_disk.h"
+#include "disk/served_disk.h"
+#include "disk/server_process.h"
 
 namespace unclone::disk {
 
 Result<std::unique_ptr<Disk>> Disk::create(const WorkFolder& folder, const Options& options) {
+  if (!options.plain) {
+    const DeltaFolder deltas{DeltaFolder::in(folder.path()), options.work};
+    Result<std::unique_ptr<Disk>> served = create_served_disk(deltas, options);
+    if (served || served.error().fault == Fault::interrupted) return served;
+    // The doctor says why.
+    TRY(remove_tree(deltas.path));
+  }
   TRY(TRY(Fd::open(folder / kDiskFile, O_WRONLY | O_CREAT)).resize(options.size));
-  return open(folder, options.work);
+  return open_plain_disk(folder / kDiskFile, options.work);
 }
 
 Result<std::unique_ptr<Disk>> Disk::open(const WorkFolder& folder, const Path& work) {
+  const DeltaFolder deltas{DeltaFolder::in(folder.path()), work};
+  if (path_exists(deltas.path)) return open_served_disk(deltas);
   return open_plain_disk(folder / kDiskFile, work);
 }
 
 Result<delta::Stack> recover(const WorkFolder& folder, const Path& work) {
-  return open_plain_disk(folder / kDiskFile, work)->seal(true);
+  const DeltaFolder deltas{DeltaFolder::in(folder.path()), work};
+  if (!path_exists(deltas.path)) return open_plain_disk(folder / kDiskFile, work)->seal(true);
+  end_server(folder.path());
+  return recover_served_disk(deltas);
+}
+
+void end_server(const Path& folder) {
+  ServerProcess::end(DeltaFolder::in(folder));
+}
+
+std::optional<std::string> obstacle_to_serving(const Path& work,
+                                               const jail::Settings& confinement) {
+  const Result<void> tried = WorkFolder::create(work).and_then([&](const WorkFolder& folder) {
+    return without_value(create_served_disk({DeltaFolder::in(folder.path()), work},
+                                            {.size = kMiB, .confinement = confinement}));
+  });
+  return tried ? std::nullopt : std::optional(tried.error().message);
 }
 
 }  // namespace unclone::disk

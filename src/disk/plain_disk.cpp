@@ -11,7 +11,10 @@ class PlainDisk final : public Disk {
   PlainDisk(Path file, Path work) : file_(std::move(file)), work_(std::move(work)) {}
 
   Result<void> fill(const delta::Stack& content) override {
-    return content.copy_to(TRY(Fd::open(file_, O_WRONLY)));
+    const Fd file = TRY(Fd::open(file_, O_WRONLY));
+    const std::uint64_t size = std::max(TRY(file.size()), content.size());
+    TRY(content.copy_to(file));
+    return file.resize(size);
   }
 
   Result<void> sync() override {

@@ -25,8 +25,24 @@ constexpr int kClaimDescriptor = 31;
 
 using LastSteps = std::function<const char*()>;
 
-const char* install_gate(const Needs& needs) {
+/// The process does this itself, as the signal is sent with the rights of the one who asked for it.
+bool watch_lifeline(int pipe) {
+  return ::fcntl(pipe, F_SETOWN, ::getpid()) == 0 && ::fcntl(pipe, F_SETSIG, SIGHUP) == 0 &&
+         ::fcntl(pipe, F_SETFL, O_ASYNC) == 0;
+}
+
+const char* tie_to_owner(const Needs& needs) {
+  if (needs.lifeline >= 0 && !watch_lifeline(needs.lifeline)) return "watch a pipe";
   return needs.gate == nullptr || needs.gate->install() ? nullptr : "install a seccomp listener";
+}
+
+/// For a process that sees its real folder.
+Result<void> make_links(const Needs& needs) {
+  for (const auto& [name, target] : needs.links) {
+    if (::symlink(target.c_str(), (needs.folder / name).c_str()) != 0)
+      return fail_errno("make the link {}", needs.folder / name);
+  }
+  return {};
 }
 
 std::uint64_t namespaces_for(const Needs& needs) {
@@ -83,6 +99,7 @@ Result<Child> spawn_in_user_namespace(Command& command, const Needs& needs,
 
 Result<Child> spawn_landlocked(Command& command, const Needs& needs, const LastSteps& last_steps) {
   if (needs.freedom == Freedom::root_inside) return fail(Fault::denied, "no cell can have a root");
+  TRY(make_links(needs));
   const Fd rules = TRY(make_landlock_rules(needs, command.descriptors));
   command.enclosure = Enclosure{.enter = [&]() -> const char* {
     if (const char* failed = last_steps()) return failed;
@@ -110,7 +127,7 @@ Result<Cell> Cell::start(Command command, Needs needs, const Settings& settings)
   command.seccomp_filter = TRY(system_call_filter(needs));
   const LastSteps last_steps = [&] {
     const char* failed = give_up_powers(needs, own_filter);
-    return failed != nullptr ? failed : install_gate(needs);
+    return failed != nullptr ? failed : tie_to_owner(needs);
   };
 
   if (means.kind == Means::Kind::user_namespace)
@@ -124,8 +141,9 @@ Result<Cell> Cell::start(Command command, Needs needs, const Settings& settings)
 
 Result<Cell> Cell::start_unconfined(Command command, const Needs& needs) {
   command.directory = needs.folder;
+  TRY(make_links(needs));
   if (needs.makes_sockets) TRY(make_folders(needs.folder / kSocketFolder));
-  command.enclosure = Enclosure{.enter = [&] { return install_gate(needs); }};
+  command.enclosure = Enclosure{.enter = [&] { return tie_to_owner(needs); }};
   return Cell(std::nullopt, TRY(spawn_on_network(command, needs)));
 }
 

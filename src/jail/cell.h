@@ -20,7 +20,7 @@ class Cell {
   /// lead to no folder. Its own filter holds as well. It is the first process of its PID namespace,
   /// so no signal but SIGKILL is sure to end it.
   static Result<Cell> start(Command command, Needs needs, const Settings& settings);
-  /// Confines nothing, but for entering Needs::name_space and installing the gate.
+  /// Confines nothing, but for entering Needs::name_space. It has its links, lifeline and gate.
   static Result<Cell> start_unconfined(Command command, const Needs& needs);
 
   /// Takes over a process that an earlier owner left working in `folder`, if it is noted there, or

@@ -76,7 +76,8 @@ Result<Fd> make_landlock_rules(const Needs& needs, const std::map<int, int>& inh
   if (needs.freedom != Freedom::one_process)
     TRY(add_rules(rules, {"/etc"}, 0, LANDLOCK_ACCESS_FS_READ_DIR));
   TRY(add_rules(rules, needs.devices, change));
-  // Memory files need no rule. A streamed one does, and refuses changes by itself.
+  // Memory files need no rule. A streamed one does, and refuses changes by itself. So does a served
+  // disk, which is there to be changed.
   for (const auto& [number, file] : inherited) {
     struct statfs system{};
     if (::fstatfs(file, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC &&

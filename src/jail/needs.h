@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ struct Needs {
   std::vector<Path> readable;
   /// These are given to the cell's user, with all that is in them.
   std::vector<Path> writable;
+  /// Symbolic links in its folder, by their names.
+  std::map<std::string, Path> links;
   /// Besides /dev/null and /dev/urandom.
   std::vector<Path> devices;
   Network network = Network::none;
@@ -65,6 +68,8 @@ struct Needs {
   /// Installed in the process as it starts.
   const Gate* gate = nullptr;
   Freedom freedom = Freedom::one_process;
+  /// The reading end of a pipe that it inherits. It gets SIGHUP when the other end is closed.
+  int lifeline = -1;
 };
 
 /// The program, and the files that the dynamic loader needs for it. It asks the loader, so keep the

@@ -48,6 +48,8 @@ Result<Root> Root::plan(const Needs& needs, std::optional<std::uint32_t> id) {
     if (id) TRY(give_away(file, *id, *id));
     root.add(root.writable_, file);
   }
+  for (const auto& [name, target] : needs.links)
+    root.links_.push_back({target, root.make_way(needs.folder / name)});
   for (const Path& file : needs.devices) {
     if (id) {
       root.devices_.push_back({file, root.make_way(file), TRY(status_of(file)).st_rdev});
@@ -117,6 +119,9 @@ bool Root::lay_out() const {
   const auto make_device = [](const File& file) {
     return ::mknod(file.place.c_str(), S_IFCHR | 0666, file.device) == 0;
   };
+  const auto make_link = [](const File& link) {
+    return ::symlink(link.source.c_str(), link.place.c_str()) == 0;
+  };
   const auto make_copy = [](const Copy& copy) {
     const Fd file(::open(copy.place.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0555));
     const std::string_view content = copy.content.reveal();
@@ -127,7 +132,7 @@ bool Root::lay_out() const {
   const bool done =
       std::ranges::all_of(folders_, make_folder) && std::ranges::all_of(copies_, make_copy) &&
       std::ranges::all_of(read_only_, make_file) && std::ranges::all_of(writable_, make_file) &&
-      std::ranges::all_of(devices_, make_device);
+      std::ranges::all_of(devices_, make_device) && std::ranges::all_of(links_, make_link);
   ::umask(022);
   return done;
 }

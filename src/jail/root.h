@@ -51,6 +51,7 @@ class Root {
   std::vector<File> read_only_;
   std::vector<File> writable_;
   std::vector<File> devices_;
+  std::vector<File> links_;
   std::vector<Copy> copies_;
   std::vector<MemoryFolder> memory_folders_;
   bool runs_what_it_writes_ = false;

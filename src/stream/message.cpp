@@ -42,7 +42,7 @@ Result<void> send_message(const Fd& socket, std::string_view text, const Fd& des
     envelope.header.msg_controllen = 0;
   }
   if (::sendmsg(socket.get(), &envelope.header, MSG_NOSIGNAL) < 0) {
-    return fail_errno("pass on a streamed file");
+    return fail_errno("send a message");
   }
   return {};
 }
@@ -51,8 +51,8 @@ Result<Message> take_message(const Fd& socket) {
   Message message{std::string(kLongestMessage, '\0')};
   Envelope envelope(message.text);
   const ssize_t size = ::recvmsg(socket.get(), &envelope.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-  if (size < 0) return fail_errno("receive a streamed file");
-  if (size == 0) return fail(Fault::internal, "the server of a streamed file ended too early");
+  if (size < 0) return fail_errno("receive a message");
+  if (size == 0) return fail(Fault::internal, "a file's server has ended too early");
   message.text.resize(size);
   const cmsghdr* const rights = CMSG_FIRSTHDR(&envelope.header);
   if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len >= CMSG_LEN(sizeof(int))) {

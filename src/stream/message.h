@@ -1,4 +1,4 @@
-// What the server of a streamed file and its users tell each other.
+// What the server of a streamed file, or of a disk, and its users tell each other.
 #pragma once
 
 #include <string>

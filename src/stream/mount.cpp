@@ -4,22 +4,25 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 
+#include "base/process/child.h"
 #include "base/process/user_namespace.h"
 
 namespace unclone::stream {
 namespace {
 
-// Nothing in this namespace allocates: it also runs in a fork of a process with threads.
+// Nothing in this namespace allocates: it also runs in a child that has our memory.
 
 struct Obstacle {
   const char* action = nullptr;
   int error_number = errno;
+  bool needs_namespace = false;
 };
+
+constexpr const char* kEnterNamespace = "enter a user namespace to mount FUSE";
 
 using ShortText = std::array<char, 48>;
 
@@ -37,14 +40,9 @@ bool enter_user_namespace() {
          ids.map();
 }
 
-Obstacle try_to_mount(Mount& mount) {
-  Fd context(::fsopen("fuse", FSOPEN_CLOEXEC));
-  const bool is_privileged = static_cast<bool>(context);
-  if (!context && errno == EPERM) {
-    if (!enter_user_namespace()) return {"enter a user namespace to mount FUSE"};
-    context = Fd(::fsopen("fuse", FSOPEN_CLOEXEC));
-  }
-  if (!context) return {"use the FUSE file system"};
+Obstacle try_to_mount(Mount& mount, bool is_privileged) {
+  const Fd context(::fsopen("fuse", FSOPEN_CLOEXEC));
+  if (!context) return {"use the FUSE file system", errno, errno == EPERM};
   // The kernel wants the device opened in the user namespace that mounts.
   mount.device = Fd(::open("/dev/fuse", O_RDWR | O_CLOEXEC | O_NONBLOCK));
   if (!mount.device) return {"open /dev/fuse"};
@@ -70,30 +68,27 @@ Obstacle try_to_mount(Mount& mount) {
 
 Result<Mount> Mount::create() {
   Mount mount;
-  const Obstacle obstacle = try_to_mount(mount);
+  Obstacle obstacle = try_to_mount(mount, true);
+  if (obstacle.needs_namespace)
+    obstacle = enter_user_namespace() ? try_to_mount(mount, false) : Obstacle{kEnterNamespace};
   if (obstacle.action) return system_failure(obstacle.error_number, obstacle.action);
   return mount;
 }
 
-Result<void> Mount::rehearse() {
-  const Pipe pipe = TRY(Pipe::create());
-  set_nonblocking(pipe.read_end);
-  const pid_t child = ::fork();
-  if (child < 0) return fail_errno("start a process to try FUSE");
-  if (child == 0) {
-    Mount mount;
-    const Obstacle met = try_to_mount(mount);
-    // The text is a literal, at the same address in the parent.
-    ::_exit(::write(pipe.write_end.get(), &met, sizeof met) < 0 ? 1 : 0);
-  }
-  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
-  Obstacle obstacle;
-  if (::read(pipe.read_end.get(), &obstacle, sizeof obstacle) != sizeof obstacle) {
-    return fail(Fault::internal, "the process that tried to mount FUSE was killed");
+Result<Mount> Mount::create_apart() {
+  Mount mount;
+  Obstacle obstacle = try_to_mount(mount, true);
+  if (obstacle.needs_namespace) {
+    const OwnIds ids;
+    const int made = call_apart(CLONE_NEWUSER | CLONE_NEWNS, [&] {
+      if (!ids.map()) return -1;
+      obstacle = try_to_mount(mount, false);
+      return 0;
+    });
+    if (made != 0) obstacle = {kEnterNamespace};
   }
   if (obstacle.action) return system_failure(obstacle.error_number, obstacle.action);
-  return {};
+  return mount;
 }
 
 }  // namespace unclone::stream

@@ -8,8 +8,8 @@ namespace unclone::stream {
 struct Mount {
   /// Without the right to mount, the process enters a user namespace, and must have one thread.
   static Result<Mount> create();
-  /// Tries the same in a child, which leaves this process as it is.
-  static Result<void> rehearse();
+  /// The same for a process with threads, which stays as it is. The server can be any process.
+  static Result<Mount> create_apart();
 
   /// The kernel's requests are read from this.
   Fd device;

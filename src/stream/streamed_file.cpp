@@ -25,7 +25,7 @@ bool means_no_server(int error_number) {
 }  // namespace
 
 Result<void> check_host() {
-  return Mount::rehearse();
+  return without_value(Mount::create_apart());
 }
 
 Result<Fd> receive(const Fd& socket, Deadline deadline) {

@@ -57,7 +57,10 @@ Error Guest::with_memory_trouble(Error error) const {
 }
 
 Error Guest::with_cause_of_death(Error death) const {
-  if (vmm::is_hang_up(death)) death.message += describe_end(*vm);
+  if (vmm::is_hang_up(death)) {
+    const std::string end = describe_end(*vm);
+    death.message += disk && disk->has_failed() ? ": the server of its disk was killed" : end;
+  }
   return with_memory_trouble(std::move(death));
 }
 

@@ -31,7 +31,10 @@ Result<jail::Needs> needs_of(const WorkFolder& folder, const Machine& machine,
   jail::Needs needs{.folder = TRY(Fd::open(folder.path(), O_PATH)).name(),
                     .readable = machine.layers,
                     .limits = limits_of(machine.size)};
-  if (!machine.layers.empty()) {
+  if (machine.writable_disk != nullptr && machine.writable_disk->is_served()) {
+    needs.links[disk::kDiskFile] = fmt::format("/proc/self/fd/{}", kDiskDescriptor);
+    needs.limits.file_size = std::max(needs.limits.file_size, machine.writable_disk->usage().size);
+  } else if (!machine.layers.empty()) {
     const Fd disk = TRY(Fd::open(folder / disk::kDiskFile, O_RDONLY));
     needs.writable = {needs.folder / disk::kDiskFile};
     needs.limits.file_size = std::max(needs.limits.file_size, TRY(disk.size()));

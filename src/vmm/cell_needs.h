@@ -8,6 +8,8 @@
 namespace unclone::vmm {
 
 inline constexpr std::uint64_t kLargestDeviceState = 64 * kMiB;
+/// A VMM inherits a served disk as this descriptor.
+inline constexpr int kDiskDescriptor = 24;
 
 /// The back end adds its own files, and those of a boot.
 Result<jail::Needs> needs_of(const WorkFolder& folder, const Machine& machine,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +12,7 @@
 #include "base/text/text.h"
 #include "jail/whereabouts.h"
 #include "net/name_space.h"
+#include "vmm/cell_needs.h"
 #include "vmm/guest_memory.h"
 #include "wire/network.h"
 
@@ -18,6 +20,7 @@ namespace unclone::vmm {
 namespace {
 
 constexpr int kFolderPin = 9;
+constexpr int kDiskLifeline = kDiskDescriptor + 1;
 
 Path inherited_path(pid_t pid, int descriptor) {
   return fmt::format("/proc/{}/fd/{}", pid, descriptor);
@@ -46,6 +49,14 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
   const Fd pin = TRY(folder.pin());
   command.descriptors[kMemoryDescriptor] = memory.get();
   command.descriptors[kFolderPin] = pin.get();
+  const disk::Attachment served = machine.writable_disk != nullptr
+                                      ? machine.writable_disk->take_attachment()
+                                      : disk::Attachment();
+  if (served.file) {
+    command.descriptors[kDiskDescriptor] = served.file.get();
+    // Every back end ends at SIGHUP, so no guest runs on without its disk, even with no daemon.
+    command.descriptors[kDiskLifeline] = needs.lifeline = served.lifeline.get();
+  }
   command.orphan_signal = machine.outlives_owner ? 0 : SIGKILL;
   jail::Cell cell =
       TRY(machine.confinement
@@ -54,6 +65,11 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
   // No guest runs in it yet.
   if (machine.outlives_owner) TRY(jail::note_process(folder.path(), cell.pid()));
   return cell;
+}
+
+CelledVm::~CelledVm() {
+  ::syscall(SYS_pidfd_send_signal, cell_.process().exit_event().get(), SIGKILL, nullptr, 0);
+  disk::end_server(folder_);
 }
 
 Result<VerifiedImage> CelledVm::image() const {

@@ -17,6 +17,9 @@ class CelledVm : public Vm {
   /// The cell of a process that is a VMM of ours, and works in `folder`.
   static std::optional<jail::Cell> find_cell(pid_t pid, const Path& folder);
 
+  /// Ends the server of its disk too.
+  ~CelledVm() override;
+
   Result<VerifiedImage> image() const override;
   Result<void> set_stopped(bool stopped) override;
   Result<Fd> network_namespace() const override;

@@ -10,6 +10,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "cli/doctor/vmm_checkup.h"
+#include "disk/disk.h"
 #include "image/apt.h"
 #include "image/base_root.h"
 #include "jail/confinement.h"
@@ -123,6 +124,24 @@ Check check_confinement(const Settings& settings) {
           join(all, "; "), found.front().fix};
 }
 
+Check check_disks(const Settings& settings) {
+  // The home may not exist yet, and is not made for this.
+  std::error_code ignored;
+  const Path work = path_exists(settings.work_folder())
+                        ? settings.work_folder()
+                        : std::filesystem::temp_directory_path(ignored) /
+                              fmt::format("unclone-doctor-{}", to_hex(random_bytes(8)));
+  const std::optional<std::string> obstacle = disk::obstacle_to_serving(work, settings.confinement);
+  if (work != settings.work_folder()) best_effort(remove_tree(work));
+  if (!obstacle)
+    return {"disks", Health::ok, "a fork or checkpoint copies no disk, and forks share theirs"};
+  return {"disks", Health::weak,
+          fmt::format("{}; so each fork, checkpoint and rollback copies all that a sandbox has "
+                      "written, which can take seconds for each GiB, and pauses it meanwhile",
+                      *obstacle),
+          "sudo modprobe fuse, and let this user open /dev/fuse and make user namespaces"};
+}
+
 Check check_base(const Settings& settings) {
   if (image::Cache(settings.cache).has(image::base_root_name()))
     return {"base", Health::ok, "its image is built"};
@@ -133,10 +152,11 @@ Check check_base(const Settings& settings) {
 
 std::vector<Check> check_host(const Settings& settings) {
   std::vector<Check> checks = check_vmms(settings);
-  checks.insert(checks.end(),
-                {check_kernel(), check_swap(), check_network(), check_confinement(settings),
-                 check_tools(), check_folder("home", settings.home, "UNCLONE_HOME"),
-                 check_folder("cache", settings.cache, "UNCLONE_CACHE"), check_base(settings)});
+  checks.insert(
+      checks.end(),
+      {check_kernel(), check_swap(), check_network(), check_confinement(settings),
+       check_disks(settings), check_tools(), check_folder("home", settings.home, "UNCLONE_HOME"),
+       check_folder("cache", settings.cache, "UNCLONE_CACHE"), check_base(settings)});
   return checks;
 }
 

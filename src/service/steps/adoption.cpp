@@ -37,6 +37,7 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
   std::unique_ptr<disk::Disk> disk = TRY(disk::Disk::open(left.folder, settings.work_folder()));
   vm::Guest guest = TRY(vm::Guest::connect(std::move(left.folder), std::move(left.vm),
                                            std::move(blueprint), vm::Channel::Past::torn));
+  storage.deltas.share(disk->sealed());
   guest.disk = std::move(disk);
   guest.run_on(storage.share(std::make_shared<snapshots::MemoryImage>(
       snapshots::MemoryImage{id, std::move(image), {}, "unknown owner of " + id.text})));
