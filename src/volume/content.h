@@ -21,12 +21,6 @@ struct Creation {
   bool force = true;
 };
 
-/// A name in a folder, which need not exist.
-struct Place {
-  Fd parent;
-  std::string name;
-};
-
 /// A file that nobody sees until it is finished. It counts in the quota from its first byte.
 class NewFile {
  public:

@@ -101,6 +101,12 @@ class Folder {
   std::optional<Usage> usage_;
 };
 
+/// A name in a folder, which need not exist.
+struct Place {
+  Fd parent;
+  std::string name;
+};
+
 struct Mount {
   std::shared_ptr<Folder> folder;
   /// In the guest. It is absolute, and lies in no other mount.

@@ -13,11 +13,6 @@ struct Intent {
   std::function<Result<void>(std::uint64_t)> note;
 };
 
-struct Place {
-  Fd parent;
-  std::string name;
-};
-
 /// `make` gives the name to a file.
 Result<Node> add_name_once(const Place& place, const Intent& intent,
                            const std::function<Result<Node>()>& make);
