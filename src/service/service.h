@@ -80,9 +80,20 @@ struct Service {
   const Origins origins{
       repository, repository.storage, repository.layers, vms, ledger, loaded, admission, upkeep};
   const Baker baker{repository, database, vms, events, locks, quotas, admission};
-  const Capturer capturer{config, database,   store,     repository.storage, repository.sweep_lock,
-                          vms,    events,     leftovers, pending_writes,     sweep_due,
-                          ledger, disk_space, admission};
+  const Capturer capturer{config,
+                          database,
+                          store,
+                          repository.storage,
+                          repository.sweep_lock,
+                          vms,
+                          events,
+                          leftovers,
+                          pending_writes,
+                          sweep_due,
+                          ledger,
+                          disk_space,
+                          admission,
+                          metrics};
   const NewSandboxes new_sandboxes{database, store,  events,    instances, sweep_due,
                                    gate,     quotas, admission, recorder,  launcher};
   const VmSwitch vm_switch{database,       store,    repository.coordinator,

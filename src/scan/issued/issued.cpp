@@ -1,9 +1,6 @@
 #include "scan/issued/issued.h"
 
-#include <deque>
-
 #include "base/io/wait.h"
-#include "base/process/parallel.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
 #include "scan/issued/page_edges.h"
@@ -12,45 +9,42 @@
 namespace unclone::scan {
 namespace {
 
-/// The pieces of `bytes`, if a page ends with the first `head` of them and others go on from there.
-std::vector<Extent> find_pieces(std::string_view bytes, std::size_t head, PageEdges& ends,
-                                PageEdges& starts) {
-  std::vector<Extent> pieces;
-  for (std::size_t at = 0; at < bytes.size();) {
-    const std::string_view piece = bytes.substr(at, at == 0 ? head : kPageSize);
-    if (const auto offset = (at == 0 ? ends : starts).find(piece)) {
-      pieces.push_back({*offset, piece.size()});
-    } else if (!is_all_zero(piece)) {  // A page of zeros is a hole, which no index lists.
+/// Where they lie, if all of them are there.
+std::vector<Extent> find_pieces(std::span<const EdgePiece> pieces, BothEdges& edges) {
+  std::vector<Extent> places;
+  for (const auto& [edge, bytes] : pieces) {
+    if (const auto offset = edges.at(edge).find(bytes)) {
+      places.push_back({*offset, bytes.size()});
+    } else if (!is_all_zero(bytes)) {  // A page of zeros is a hole, which no index lists.
       return {};
     }
-    at += piece.size();
   }
-  return pieces;
+  return places;
 }
 
-void add_hits(const Form& form, std::span<const std::uint64_t> whole, PageEdges& ends,
-              PageEdges& starts, std::vector<Hit>& hits) {
+void add_hits(const Form& form, std::span<const std::uint64_t> whole, BothEdges& edges,
+              std::vector<Hit>& hits) {
   for (const std::uint64_t offset : whole) {
     hits.push_back({form.secret(), form.encoding(), {{offset, form.size()}}});
   }
   const Wiped<char> opening = form.bytes(0, kPageSize + 8);
-  const auto possible = [](const PageEdges& edges, std::string_view word) {
-    return edges.may_have(word) || is_all_zero(word);
+  const auto possible = [&](Edge edge, std::string_view word) {
+    return edges.at(edge).may_have(word) || is_all_zero(word);
   };
   Wiped<char> bytes;
   std::size_t count = whole.size();
   const std::size_t longest = std::min<std::size_t>(form.size() - 1, kPageSize);
   for (std::size_t head = 1; head <= longest && count < kMostHitsPerForm; ++head) {
     const std::size_t word = std::min<std::size_t>(head, 8);
-    if (!possible(starts, text_of(opening).substr(head, 8)) ||
-        !possible(ends, text_of(opening).substr(head - word, word))) {
+    if (!possible(Edge::start, text_of(opening).substr(head, 8)) ||
+        !possible(Edge::end, text_of(opening).substr(head - word, word))) {
       continue;
     }
     // A whole copy that crosses a page boundary would be found a second time.
     const auto cut_here = [&](std::uint64_t offset) { return (offset + head) % kPageSize == 0; };
     if (std::ranges::any_of(whole, cut_here)) continue;
     if (bytes.empty()) bytes = form.bytes(0, form.size());
-    std::vector<Extent> pieces = find_pieces(text_of(bytes), head, ends, starts);
+    std::vector<Extent> pieces = find_pieces(cut_at_pages(text_of(bytes), head), edges);
     if (pieces.empty()) continue;
     hits.push_back({form.secret(), form.encoding(), std::move(pieces)});
     ++count;
@@ -75,9 +69,7 @@ bool is_searchable(std::string_view value) {
          read_as_text(value).reveal().size() >= kShortestValue;
 }
 
-Result<std::vector<Hit>> find_issued(const Image& image, std::span<const std::string_view> values) {
-  std::deque<Secret> readings;
-  std::vector<Form> forms;
+SoughtForms::SoughtForms(std::span<const std::string_view> values) {
   for (std::size_t secret = 0; secret < values.size(); ++secret) {
     std::vector<std::string_view> added;
     std::string decoded = decode_text(values[secret]).value_or("");
@@ -90,20 +82,18 @@ Result<std::vector<Hit>> find_issued(const Image& image, std::span<const std::st
       std::ranges::move(Form::all_of(secret, value), std::back_inserter(forms));
     }
   }
-  std::vector<Hit> hits;
-  if (forms.empty()) return hits;
+}
 
-  const auto whole = TRY(find_whole_copies(image, forms));
-  std::optional<PageEdges> ends;
-  std::optional<PageEdges> starts;
-  const std::size_t threads = image.data_size() > kMiB ? search_threads() : 1;
-  TRY(in_parallel(2, threads, [&](std::size_t which) -> Result<void> {
-    (which == 0 ? ends : starts).emplace(image, which == 0 ? Edge::end : Edge::start);
-    return {};
-  }));
-  for (std::size_t index = 0; index < forms.size(); ++index) {
+Result<std::vector<Hit>> find_issued(const Image& image, std::span<const std::string_view> values) {
+  const SoughtForms sought(values);
+  std::vector<Hit> hits;
+  if (sought.forms.empty()) return hits;
+
+  const auto whole = TRY(find_whole_copies(image, sought.forms, kMostHitsPerForm));
+  BothEdges edges = TRY(BothEdges::of(image));
+  for (std::size_t index = 0; index < sought.forms.size(); ++index) {
     TRY(check_interrupted());
-    add_hits(forms[index], whole[index], *ends, *starts, hits);
+    add_hits(sought.forms[index], whole[index], edges, hits);
   }
   return hits;
 }

@@ -4,14 +4,14 @@
 // quadratic, or end it with a wrong "none".
 #pragma once
 
-#include <array>
+#include <deque>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "base/secret.h"
 #include "scan/image.h"
-#include "scan/issued/encoding.h"
+#include "scan/issued/form.h"
 
 namespace unclone::scan {
 
@@ -30,6 +30,15 @@ Secret read_as_text(std::string_view value);
 
 /// Whether `value`, as it is and as text, is long enough to be searched for.
 bool is_searchable(std::string_view value);
+
+/// All that is searched for on behalf of some values, which must outlive it.
+struct SoughtForms {
+  explicit SoughtForms(std::span<const std::string_view> values);
+
+  std::deque<Secret> readings;
+  /// Ordered by secret.
+  std::vector<Form> forms;
+};
 
 /// Hits are ordered by secret. Fails with Fault::refused if the image is so full of
 /// near copies that the search was given up: treat that as a hit.

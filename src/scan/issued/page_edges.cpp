@@ -2,9 +2,17 @@
 
 #include <endian.h>
 
+#include "base/process/parallel.h"
 #include "base/text/units.h"
 
 namespace unclone::scan {
+
+std::vector<EdgePiece> cut_at_pages(std::string_view bytes, std::size_t head) {
+  std::vector<EdgePiece> pieces = {{Edge::end, bytes.substr(0, head)}};
+  for (std::size_t at = head; at < bytes.size(); at += kPageSize)
+    pieces.push_back({Edge::start, bytes.substr(at, kPageSize)});
+  return pieces;
+}
 
 PageEdges::PageEdges(const Image& image, Edge edge)
     : edge_(edge), filter_(image.data_size() / kPageSize) {
@@ -22,6 +30,10 @@ PageEdges::PageEdges(const Image& image, Edge edge)
   }
   for (const Page& page : pages_) filter_.add(page.key);
   std::ranges::sort(pages_, {}, &Page::key);
+}
+
+std::string_view PageEdges::outer(const Page& page, std::size_t size) const {
+  return {page.bytes + (edge_ == Edge::start ? 0 : kPageSize - size), size};
 }
 
 std::uint64_t PageEdges::word_at(std::string_view bytes, std::size_t depth) const {
@@ -50,9 +62,11 @@ bool PageEdges::may_have(std::string_view piece) const {
 }
 
 std::optional<std::uint64_t> PageEdges::find(std::string_view piece) {
-  const auto outer = [&](const Page& page, std::size_t size) {
-    return std::string_view(page.bytes + (edge_ == Edge::start ? 0 : kPageSize - size), size);
-  };
+  const std::vector<std::uint64_t> first = find_all(piece, 1);
+  return first.empty() ? std::nullopt : std::optional(first.front());
+}
+
+std::vector<std::uint64_t> PageEdges::find_all(std::string_view piece, std::size_t most) {
   const std::uint64_t key = word_at(piece, 0);
   auto found = std::ranges::lower_bound(pages_, key, {}, &Page::key);
   if (piece.size() > 8 && found != pages_.end() && found->key == key) {
@@ -66,8 +80,22 @@ std::optional<std::uint64_t> PageEdges::find(std::string_view piece) {
       return std::is_lt(compare(outer(page, piece.size()), piece));
     });
   }
-  if (found == pages_.end() || outer(*found, piece.size()) != piece) return std::nullopt;
-  return found->offset + (edge_ == Edge::start ? 0 : kPageSize - piece.size());
+  std::vector<std::uint64_t> offsets;
+  for (; offsets.size() < most && found != pages_.end() && outer(*found, piece.size()) == piece;
+       ++found) {
+    offsets.push_back(found->offset + (edge_ == Edge::start ? 0 : kPageSize - piece.size()));
+  }
+  return offsets;
+}
+
+Result<BothEdges> BothEdges::of(const Image& image) {
+  BothEdges both;
+  const std::size_t threads = image.data_size() > 16 * kMiB ? search_threads() : 1;
+  TRY(in_parallel(both.edges_.size(), threads, [&](std::size_t which) -> Result<void> {
+    both.edges_.at(which).emplace(image, static_cast<Edge>(which));
+    return {};
+  }));
+  return both;
 }
 
 }  // namespace unclone::scan

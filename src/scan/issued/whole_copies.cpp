@@ -78,9 +78,10 @@ Sieve make_sieve(std::span<const Form> forms, std::size_t least, std::size_t mos
 
 class WholeSearch {
  public:
-  WholeSearch(const Image& image, std::span<const Form> forms)
+  WholeSearch(const Image& image, std::span<const Form> forms, std::size_t most)
       : image_(image),
         forms_(forms),
+        most_(most),
         narrow_(make_sieve<std::uint32_t>(forms, 0, 14)),
         wide_(make_sieve<std::uint64_t>(forms, 15, SIZE_MAX)),
         steps_left_(static_cast<std::int64_t>((4 * image.data_size()) + (16 * kMiB))),
@@ -123,14 +124,12 @@ class WholeSearch {
   bool try_anchors(const Sieve& sieve, std::uint64_t word, const Region& part, std::size_t at) {
     for (const Anchor& anchor : std::ranges::equal_range(sieve.anchors, word, {}, &Anchor::word)) {
       std::size_t steps = 1;
-      if (anchor.position <= part.offset + at && counts_[anchor.form] < kMostHitsPerForm) {
+      if (anchor.position <= part.offset + at && counts_[anchor.form] < most_) {
         const std::uint64_t start = part.offset + at - anchor.position;
         const std::size_t same = agreement(forms_[anchor.form], start, part);
-        if (same == forms_[anchor.form].size()) {
-          record(anchor.form, start);
-        } else {
-          steps += same;
-        }
+        const bool is_copy = same == forms_[anchor.form].size();
+        if (is_copy) record(anchor.form, start);
+        if (!is_copy || counts_[anchor.form] > kMostHitsPerForm) steps += same;
       }
       if (steps_left_.fetch_sub(static_cast<std::int64_t>(steps)) < 0) return false;
     }
@@ -158,11 +157,12 @@ class WholeSearch {
 
   void record(std::size_t form, std::uint64_t offset) {
     const std::scoped_lock lock(mutex_);
-    if (counts_[form]++ < kMostHitsPerForm) offsets_[form].push_back(offset);
+    if (counts_[form]++ < most_) offsets_[form].push_back(offset);
   }
 
   const Image& image_;
   std::span<const Form> forms_;
+  std::size_t most_;
   Sieve narrow_;
   Sieve wide_;
   /// Near copies of a value that repeats itself would otherwise cost its length at every word.
@@ -175,7 +175,8 @@ class WholeSearch {
 }  // namespace
 
 Result<std::vector<std::vector<std::uint64_t>>> find_whole_copies(const Image& image,
-                                                                  std::span<const Form> forms) {
+                                                                  std::span<const Form> forms,
+                                                                  std::size_t most) {
   constexpr std::size_t kPart = 256 * kKiB;
   std::vector<Region> parts;
   for (const Region& region : image.regions()) {
@@ -183,7 +184,8 @@ Result<std::vector<std::vector<std::uint64_t>>> find_whole_copies(const Image& i
       parts.push_back({region.offset + at, region.bytes.substr(at, kPart)});
     }
   }
-  WholeSearch search(image, forms);
+  if (parts.empty()) return std::vector<std::vector<std::uint64_t>>(forms.size());
+  WholeSearch search(image, forms, most);
   // A part stays in the cache for both sieves. A batch is worth starting a thread for.
   constexpr std::size_t kBatch = 16;
   const std::size_t batches = (parts.size() + kBatch - 1) / kBatch;

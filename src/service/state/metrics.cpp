@@ -38,6 +38,15 @@ void Metrics::count_request(unsigned status) {
       .Increment();
 }
 
+void Metrics::count_searched(std::uint64_t bytes) {
+  prometheus::BuildCounter()
+      .Name("unclone_searched_bytes_total")
+      .Help("Memory and disk that captures have searched for issued secrets")
+      .Register(*registry_)
+      .Add({})
+      .Increment(static_cast<double>(bytes));
+}
+
 void Metrics::set_gauge(const std::string& name, const std::string& help,
                         const std::map<std::string, std::string>& labels, double value) {
   prometheus::BuildGauge().Name(name).Help(help).Register(*registry_).Add(labels).Set(value);

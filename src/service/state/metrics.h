@@ -20,6 +20,7 @@ class Metrics {
 
   void count_event(const std::string& type, bool ok, std::optional<Clock::duration> took);
   void count_request(unsigned status);
+  void count_searched(std::uint64_t bytes);
   void set_gauge(const std::string& name, const std::string& help,
                  const std::map<std::string, std::string>& labels, double value);
 

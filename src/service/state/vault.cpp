@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/process/environment.h"
-#include "sandbox/secret_search.h"
+#include "base/text/text.h"
 #include "scan/issued/issued.h"
 #include "snapshots/secret_hits.h"
 
@@ -145,8 +145,7 @@ void Vault::inherit(const snapshots::Snapshot& origin) {
   for (const wire::SecretFile& secret : current) watch({secret.name, secret.value});
 }
 
-Result<void> Vault::note_in(snapshots::Snapshot& snapshot, vm::ChosenVmm& chosen,
-                            const vm::Guest& guest) const {
+std::vector<snapshots::IssuedValue> Vault::note_in(snapshots::Snapshot& snapshot) const {
   snapshot.environment = variables;
   for (const snapshots::IssuedValue& key : keys)
     snapshots::note_hit(snapshot, key, "in its environment");
@@ -157,7 +156,7 @@ Result<void> Vault::note_in(snapshots::Snapshot& snapshot, vm::ChosenVmm& chosen
   // The search names the holders of the last ones, and only a secret's must be ended.
   std::vector<snapshots::IssuedValue> sought = past_keys;
   sought.insert(sought.end(), issued.begin(), issued.end());
-  return sandbox::search_for_secrets(chosen, guest, sought, snapshot);
+  return sought;
 }
 
 std::vector<catalog::SecretHit> Vault::strays_in(const snapshots::Snapshot& snapshot) const {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "catalog/sandboxes.h"
+#include "snapshots/snapshot.h"
 #include "store/store.h"
-#include "vm/chosen_vmm.h"
-#include "vm/guest.h"
+#include "wire/secrets.h"
 
 namespace unclone::service {
 
@@ -45,9 +45,8 @@ struct Vault {
   std::vector<std::string> environment() const;
   /// Lays the snapshot's environment under its own, and keeps track of what the snapshot holds.
   void inherit(const snapshots::Snapshot& origin);
-  /// Notes the environment in a snapshot of `guest`, and the secrets and keys that it holds.
-  Result<void> note_in(snapshots::Snapshot& snapshot, vm::ChosenVmm& chosen,
-                       const vm::Guest& guest) const;
+  /// Notes the environment and its keys in a snapshot, and returns what to search that for.
+  std::vector<snapshots::IssuedValue> note_in(snapshots::Snapshot& snapshot) const;
   /// The secrets that the snapshot holds, and that this sandbox was not given.
   std::vector<catalog::SecretHit> strays_in(const snapshots::Snapshot& snapshot) const;
 

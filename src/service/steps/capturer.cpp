@@ -1,5 +1,6 @@
 #include "service/steps/capturer.h"
 
+#include "sandbox/secret_search.h"
 #include "snapshots/coverage.h"
 
 namespace unclone::service {
@@ -89,7 +90,11 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
   storage.share(captured.snapshot.memory);
   // A stack that stays deep is only slower.
   best_effort(sandbox::compact(config.host, guest, captured.snapshot));
-  TRY(vault.note_in(captured.snapshot, vms.vmm, guest));
+  metrics.count_searched(
+      TRY(sandbox::search_for_secrets(vms, guest, vault.note_in(captured.snapshot),
+                                      captured.snapshot, known_traces, source.tenant)));
+  // The search may have given it another image.
+  storage.share(captured.snapshot.memory);
   captured.record = record_of(source, occasion, captured.snapshot.manifest);
   return captured;
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "sandbox/capture.h"
+#include "scan/issued/known_traces.h"
 #include "service/capacity/admission.h"
 #include "service/state/vault.h"
 #include "service/steps/sandbox_locks.h"
@@ -55,7 +56,9 @@ struct Capturer {
   MemoryLedger& ledger;
   DiskSpace& disk_space;
   const Admission& admission;
+  Metrics& metrics;
   mutable std::mutex storing_lost_disks;
+  mutable scan::KnownTraces known_traces;
 
  private:
   Result<snapshots::Snapshot> capture_guest(const LockedSandbox& locked, const Vault& vault,
