@@ -53,6 +53,11 @@ std::string advice_for(const wire::Uncovered& process) {
   return "have it use /run/unclone/generation or unclone.h, or " + restart;
 }
 
+std::vector<wire::Uncovered> cryptographic_among(std::vector<wire::Uncovered> processes) {
+  std::erase_if(processes, std::not_fn(&wire::Uncovered::is_cryptographic));
+  return processes;
+}
+
 std::string describe(std::span<const wire::Uncovered> processes) {
   std::string lines;
   for (const wire::Uncovered& process : processes) {
@@ -71,8 +76,7 @@ Result<void> check_covered(const catalog::Manifest& manifest) {
 }
 
 Result<void> check_keys_differ(const catalog::Manifest& manifest, std::string_view way_on) {
-  std::vector<wire::Uncovered> processes = manifest.uncovered;
-  std::erase_if(processes, std::not_fn(&wire::Uncovered::is_cryptographic));
+  const std::vector<wire::Uncovered> processes = cryptographic_among(manifest.uncovered);
   if (processes.empty() || !manifest.blueprint.on_clone.refuse_cryptographic) return {};
   return fail(Fault::refused,
               "clones would make the same keys and tokens, as a cryptographic generator cannot be "

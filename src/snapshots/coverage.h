@@ -13,6 +13,9 @@ std::vector<wire::Uncovered> tidy_report(std::vector<wire::Uncovered> reported);
 std::string reason_for(const wire::Uncovered& process);
 std::string advice_for(const wire::Uncovered& process);
 
+/// Those from which keys or tokens come.
+std::vector<wire::Uncovered> cryptographic_among(std::vector<wire::Uncovered> processes);
+
 /// A line for each, after a line break.
 std::string describe(std::span<const wire::Uncovered> processes);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hook.h"
+#include "preload/module.h"
 #include "preload/program.h"
 
 // Null unless the program is bash, which exports everything for its loadable builtins.
@@ -103,7 +104,7 @@ void watch_variable() {
   if (own_assign == nullptr) {
     own_assign = variable->assign;
     const std::span<char> draw = code_of_draw();
-    state = find_state(draw, segment_at(find_in_program("global_variables")));
+    state = find_state(draw, Module::segment_at(find_in_program("global_variables")));
     if (state == nullptr) return;
     guard.set_draw(draw.data(), draw.size());
     account_for(reinterpret_cast<const void*>(own_assign));

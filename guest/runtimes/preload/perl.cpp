@@ -5,6 +5,7 @@
 
 #include "hook.h"
 #include "preload/draws.h"
+#include "preload/module.h"
 #include "preload/program.h"
 
 // The function of each operator. Null unless the program is, or is linked with, Perl.
@@ -149,7 +150,7 @@ bool replace_srand() {
   std::size_t number = 0;
   while (::strcmp(names[number], "srand") != 0) ++number;
   own_srand = std::exchange(PL_ppaddr[number], run_srand);
-  code = segment_at(step);
+  code = Module::segment_at(step);
   guard.set_draw(step, 64);
   has_seed_in_environment = obeys_seed_in_environment();
   return true;

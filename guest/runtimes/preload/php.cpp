@@ -7,6 +7,7 @@
 
 #include "hook.h"
 #include "preload/draws.h"
+#include "preload/module.h"
 #include "preload/program.h"
 
 // Null unless the program is, or is linked with, PHP.
@@ -190,7 +191,7 @@ int after_start() {
 __attribute__((constructor)) void start() {
   if (&zend_post_startup_cb == nullptr) return;
   const int error = errno;
-  code = segment_at(find_in_program("zend_hash_str_find"));
+  code = Module::segment_at(find_in_program("zend_hash_str_find"));
   zend_post_startup_cb = after_start;
   errno = error;
 }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "hook.h"
+#include "preload/module.h"
 #include "preload/program.h"
 #include "preload/seeds.h"
 
@@ -75,7 +76,7 @@ __attribute__((constructor)) void start() {
   take_all_seeds_for_the_systems();
   auto* const global = in_program<State>("pg_global_prng_state");
   const auto* const step = in_program<const char>("pg_prng_double");
-  if (global != nullptr && step != nullptr && find_session_generator(segment_at(global))) {
+  if (global != nullptr && step != nullptr && find_session_generator(Module::segment_at(global))) {
     // The other functions that draw are its neighbours.
     global_guard.set_draw(step - 1024, 1536);
     session_guard = global_guard;

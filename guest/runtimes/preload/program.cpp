@@ -1,7 +1,6 @@
 #include "preload/program.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 
 #include <cstring>
@@ -22,25 +21,6 @@ void* find_in_program(const char* name) {
   void* const symbol = ::dlsym(RTLD_DEFAULT, name);
   if (symbol == nullptr) ::dlerror();  // NOLINT(concurrency-mt-unsafe): not the program's failure
   return symbol;
-}
-
-std::span<char> segment_at(const void* address) {
-  struct Wanted {
-    const void* address;
-    std::span<char> segment;
-  } wanted{address, {}};
-  const auto search = [](dl_phdr_info* module, size_t /*size*/, void* argument) {
-    Wanted& it = *static_cast<Wanted*>(argument);
-    for (const Elf64_Phdr& header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-      // NOLINTNEXTLINE(*-int-to-ptr)
-      const std::span segment(reinterpret_cast<char*>(module->dlpi_addr + header.p_vaddr),
-                              header.p_memsz);
-      if (header.p_type == PT_LOAD && lies_in(segment, it.address)) it.segment = segment;
-    }
-    return it.segment.empty() ? 0 : 1;
-  };
-  ::dl_iterate_phdr(search, &wanted);
-  return wanted.segment;
 }
 
 char* variable_in(std::span<const char> code, const char* before, const char* after) {

@@ -19,9 +19,6 @@ Type* in_program(const char* name) {
   return reinterpret_cast<Type*>(find_in_program(name));
 }
 
-/// All the code, or all the variables, of the module that has some at `address`.
-std::span<char> segment_at(const void* address);
-
 inline bool lies_in(std::span<const char> segment, const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) -
              reinterpret_cast<std::uintptr_t>(segment.data()) <

@@ -2,6 +2,7 @@
 // C library, and no client can seed either. IDs and ACL GENPASS come from a secret of 64 bytes.
 #include "hook.h"
 #include "preload/draws.h"
+#include "preload/module.h"
 #include "preload/program.h"
 #include "preload/seeds.h"
 
@@ -17,7 +18,7 @@ constexpr std::size_t kTwisterWords = 312;
 constexpr std::size_t kSecretBytes = 64;
 
 std::span<char> server_variables() {
-  return segment_at(find_in_program("server"));
+  return Module::segment_at(find_in_program("server"));
 }
 
 /// It shows itself when it is given a known seed. The server gives it another as it starts.
@@ -57,7 +58,7 @@ __attribute__((constructor)) void start() {
 void on_redis_draw(const Draw& draw) {
   static bool has_secret = false;
   if (srandmemberCommand == nullptr || draw.size != redis::kSecretBytes || has_secret ||
-      !lies_in(segment_at(reinterpret_cast<void*>(srandmemberCommand)), draw.caller)) {
+      !lies_in(Module::segment_at(reinterpret_cast<void*>(srandmemberCommand)), draw.caller)) {
     return;
   }
   has_secret = true;

@@ -12,6 +12,7 @@
 
 #include "hook.h"
 #include "preload/draws.h"
+#include "preload/module.h"
 #include "preload/program.h"
 
 // Null unless the program is, or is linked with, Ruby. It is 0 until Ruby has made the class.
@@ -159,7 +160,7 @@ Twister* adopt_object(Value object) {
   auto* const twister = reinterpret_cast<Twister*>(words[kDataWord]);
   // NOLINTEND(*-int-to-ptr)
   if (type == &watched_type) return twister;
-  if (!lies_in(segment_at(type), type) || words[type_word] % alignof(DataType) != 0 ||
+  if (!lies_in(Module::segment_at(type), type) || words[type_word] % alignof(DataType) != 0 ||
       ::strcmp(type->name, "random/MT") != 0 || (type->flags & kEmbeddable) != 0 ||
       type->size(twister) != sizeof(Twister)) {
     return nullptr;
@@ -217,7 +218,7 @@ bool recognise() {
   type_word = release < 40 ? 2 : 3;
   // It starts by passing the key to rb_ractor_local_storage_ptr: mov key(%rip), %rdi
   default_key = reinterpret_cast<Key**>(variable_in({reset, 32}, "\x48\x8b\x3d"));
-  if (!lies_in(segment_at(&rb_cRandom), static_cast<void*>(default_key)) ||
+  if (!lies_in(Module::segment_at(&rb_cRandom), static_cast<void*>(default_key)) ||
       !look_up(api.current_method, "rb_frame_this_func") ||
       !look_up(api.current_receiver, "rb_current_receiver") || !look_up(api.intern, "rb_intern") ||
       !look_up(api.is_kind_of, "rb_obj_is_kind_of") ||
@@ -225,7 +226,7 @@ bool recognise() {
       !look_up(api.free, "ruby_xfree")) {
     return false;
   }
-  code = segment_at(reset);
+  code = Module::segment_at(reset);
   around_forks(lock, unlock, unlock);
   return true;
 }

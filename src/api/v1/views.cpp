@@ -179,9 +179,7 @@ std::vector<std::string> warnings_of(const SandboxRecord& sandbox) {
     return {fmt::format("sandbox {}: {}", sandbox.id, details.reason)};
   if (sandbox.state != catalog::State::running) return {};
   // The others were told at the capture, and would be told again in each clone of a template.
-  std::vector<wire::Uncovered> processes = details.renewal.uncovered;
-  std::erase_if(processes, [](const wire::Uncovered& one) { return !one.is_cryptographic; });
-  return snapshots::warnings_of(processes);
+  return snapshots::warnings_of(snapshots::cryptographic_among(details.renewal.uncovered));
 }
 
 std::vector<std::string> warnings_of(const SnapshotRecord& checkpoint) {
