@@ -10,10 +10,12 @@
 
 #include "agent/files/files.h"
 #include "agent/files/folders.h"
+#include "agent/flush.h"
 #include "agent/scrub.h"
 #include "agent/stale_secrets.h"
 #include "agent/volumes/switchboard.h"
 #include "base/process/environment.h"
+#include "inspect/wipe_on_fork.h"
 #include "renew/busy_threads.h"
 #include "renew/wall_clock.h"
 
@@ -70,11 +72,12 @@ void Agent::dispatch(wire::Frame& frame) {
     if (!started) port_.reply<Done>(frame.call, Failure(started.error()));
     return;
   }
-  if (!dispatch_among<Hello, Quiesce, Renewal, RunHooks, Claim, Scrub, StartProcess, ReadOutput,
-                      WriteInput, ListProcesses, Detach, WriteFile, ReadFile, MakeFolder, MakeLink,
-                      Signal, Resize, StatFile, ListFolder, MoveFile, RemoveFile, StartWatch,
-                      ReadWatch, StopWatch, PlaceSecrets, FindHolders, ApplyImage, Connect, Receive,
-                      Send, Disconnect, EndTransfer, GrowDisk, ListFreeBlocks, Flush>(frame)) {
+  if (!dispatch_among<Hello, Prepare, Quiesce, Renewal, RunHooks, Claim, Scrub, StartProcess,
+                      ReadOutput, WriteInput, ListProcesses, Detach, WriteFile, ReadFile,
+                      MakeFolder, MakeLink, Signal, Resize, StatFile, ListFolder, MoveFile,
+                      RemoveFile, StartWatch, ReadWatch, StopWatch, PlaceSecrets, FindHolders,
+                      ApplyImage, Connect, Receive, Send, Disconnect, EndTransfer, GrowDisk,
+                      ListFreeBlocks, Flush>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -133,6 +136,15 @@ Result<wire::Welcome> Agent::answer(const wire::Hello& request) {
   return wire::Welcome{wire::kProtocolVersion};
 }
 
+Result<wire::Done> Agent::answer(const wire::Prepare& request) {
+  // In a bake, so that no clone has to.
+  inspect::can_list_wipe_on_fork();
+  const renew::Census unknown = study_.choose(TRY(renew::take_census()));
+  if (!unknown.empty()) share_processor([&] { renew::Study::read(unknown, 5s); });
+  if (request.flush) flush_ahead();
+  return {};
+}
+
 Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
   wire::Quiesced quiesced;
   renew::Census census;
@@ -140,6 +152,7 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     hook_timeout_ = Milliseconds(request.timeout_ms);
     after_restore_ = Hooks::find(kAfterRestore);
     TRY(Hooks::find(kBeforeCapture).run(workload_, processes_, environment_, hook_timeout_));
+    if (request.flush) flush_ahead();
     census = TRY(freeze_at_rest(Milliseconds(request.timeout_ms)));
     TRY(secrets_.wipe());
     quiesced = TRY(inspect_workload(census));
@@ -147,7 +160,7 @@ Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
     census = TRY(renew::take_census());
   }
   plan_ = renew::Plan::prepare(census);
-  quiesced.flushed = request.flush && answer(wire::Flush{}).has_value();
+  quiesced.flushed = request.flush && flush_disk().has_value();
   if (request.thorough) {
     processes_.forget_delivered();
     port_.forget_past();
@@ -226,14 +239,17 @@ Result<wire::Done> Agent::answer(const wire::PlaceSecrets& request) {
   return {};
 }
 
+Result<wire::Holders> Agent::answer(const wire::FindHolders& request) {
+  return holders_.answer(request);
+}
+
 Result<wire::Done> Agent::answer(const wire::ApplyImage& request) {
   TRY(apply_image(request, workload_, environment_));
   return {};
 }
 
 Result<wire::Done> Agent::answer(const wire::Flush& /*request*/) {
-  // Not sync, which would wait for a frozen FUSE server.
-  if (::syncfs(TRY(Fd::open("/", O_RDONLY)).get()) != 0) return fail_errno("flush the disk");
+  TRY(flush_disk());
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include "agent/connection_table.h"
 #include "agent/files/transfer_table.h"
 #include "agent/files/watch_table.h"
+#include "agent/holders.h"
 #include "agent/port.h"
 #include "agent/processes/hooks.h"
 #include "agent/processes/process_table.h"
@@ -12,6 +13,7 @@
 #include "agent/secrets.h"
 #include "agent/writable_disk.h"
 #include "renew/plan.h"
+#include "renew/study.h"
 
 namespace unclone::agent {
 
@@ -39,11 +41,13 @@ class Agent {
   void take(Call call, const wire::ReadWatch& request);
 
   Result<wire::Welcome> answer(const wire::Hello& request);
+  Result<wire::Done> answer(const wire::Prepare& request);
   Result<wire::Quiesced> answer(const wire::Quiesce& request);
   Result<wire::Renewed> answer(const wire::Renewal& request);
   Result<wire::Done> answer(const wire::RunHooks& request);
   Result<wire::Done> answer(const wire::Claim& request);
   Result<wire::Done> answer(const wire::PlaceSecrets& request);
+  Result<wire::Holders> answer(const wire::FindHolders& request);
   Result<wire::Done> answer(const wire::ApplyImage& request);
   static Result<wire::Done> answer(const wire::Flush& request);
   Result<wire::Done> answer(const wire::Scrub& request);
@@ -68,6 +72,8 @@ class Agent {
   WatchTable watches_;
   ConnectionTable connections_;
   Secrets secrets_;
+  HolderSearch holders_;
+  renew::Study study_;
   std::vector<std::string> environment_;
   renew::Plan plan_;
   /// A plan fits the guest only as long as the workload has not run since it was prepared.

@@ -1,11 +1,10 @@
 #include "agent/scrub.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
 #include "agent/files/plain_file.h"
-#include "base/io/fd.h"
+#include "agent/flush.h"
 #include "base/io/file.h"
 #include "renew/hostname.h"
 #include "wire/lifecycle.h"
@@ -28,7 +27,7 @@ Result<void> scrub_disk() {
   TRY(remove_per_machine_files());
   TRY(put_plain_file(renew::kHostsFile,
                      renew::without_own_line(read_plain_file(renew::kHostsFile))));
-  if (::syncfs(TRY(Fd::open("/", O_RDONLY)).get()) != 0) return fail_errno("flush the disk");
+  TRY(flush_disk());
   ::sync();
   return {};
 }

@@ -3,14 +3,9 @@
 // The kernel zeroes what it frees (init_on_free), and so does the agent. This is about the rest.
 #pragma once
 
-#include "wire/secrets.h"
-
 namespace unclone::agent {
 
 /// Has the kernel free now what it would free in a while, and clears the agent's stack.
 void clear_stale_copies();
-
-/// The agent is among them if it has one of the frames.
-Result<wire::Holders> perform(const wire::FindHolders& request);
 
 }  // namespace unclone::agent

@@ -3,6 +3,9 @@
 // A finder runs at each capture, for every process, so it must first make sure cheaply that the
 // process is of its kind. It adds a range only for memory that it has proven to be a generator's,
 // and notes a gap for a generator that it sees but cannot prove.
+//
+// It also runs once before the freeze for each new program, with `still_runs` set. That is when it
+// should learn, and have `remembered`, whatever is slow to find out.
 #pragma once
 
 #include "inspect/frozen_process.h"

@@ -3,10 +3,13 @@
 //
 // A state is written only if the runtime's own list leads to it, and its buffer is what its key
 // gives. That is not so while a thread refills the buffer, which is how such a thread is told.
+#include <map>
+
 #include "finders/finders.h"
 #include "finders/go_program.h"
 #include "inspect/chacha.h"
 #include "inspect/program_file.h"
+#include "inspect/remembered.h"
 #include "inspect/threads.h"
 
 namespace unclone::finders {
@@ -187,12 +190,15 @@ void find_go(const FrozenProcess& process, Generators& generators) {
       return segment.p_type == PT_LOAD && segment.p_memsz - segment.p_filesz > kFewestZeros;
     };
     if (std::ranges::none_of(module.segments, has_room)) continue;
-    const std::optional<GoProgram>& program =
-        inspect::remembered(module, [&]() -> std::optional<GoProgram> {
+    const std::optional<GoProgram>& program = inspect::remembered(
+        process, module,
+        [&]() -> std::optional<GoProgram> {
           if (!go::is_go(process, module)) return std::nullopt;
           return read_go_program(process.read, module);
-        });
-    if (!program) continue;
+        },
+        // The loader may not have relocated its tables yet.
+        [&](const auto& seen) { return !process.still_runs || !seen || seen->is_understood; });
+    if (!program || process.still_runs) continue;
 
     for (const std::string& gap : program->gaps) generators.note_gap(gap);
     bool is_renewed = program->is_understood;

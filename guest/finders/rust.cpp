@@ -7,7 +7,7 @@
 #include "finders/finders.h"
 #include "finders/rust_generator.h"
 #include "finders/rust_program.h"
-#include "inspect/draws.h"
+#include "inspect/remembered.h"
 #include "inspect/thread_variables.h"
 #include "inspect/threads.h"
 
@@ -126,6 +126,15 @@ class Search {
     for (const RustProgram::Rand& copy : program.rands) versions_.insert(copy.version);
   }
 
+  /// A generator of the plain kind always takes a pass over the code.
+  void learn_ahead() {
+    if (most_of(Kind::plain) == 0 || program_->variables_of_rand) return;
+    std::set<std::uint64_t> variables = find_variables_of_rand(process_->read, *module_, *program_);
+    // There are none before the loader has relocated the module.
+    if (!variables.empty() && inspect::stayed_readable(*process_, *module_))
+      program_->variables_of_rand = std::move(variables);
+  }
+
   /// Returns how many generators will be renewed.
   std::size_t run() {
     if (versions_.empty()) return 0;
@@ -156,13 +165,11 @@ class Search {
                                                     why));
   }
 
-  /// Another hook may have accounted for the module, so this asks for all draws again.
   bool may_have_been_seeded() const {
-    Generators all;
-    inspect::read_draws(*process_, all);
-    return !all.is_visible || std::ranges::any_of(all.draws, [&](const Draw& draw) {
-      return draw.module == module_->first.name && draw.size == kSeedSize;
-    });
+    return !generators_->has_hooks ||
+           std::ranges::any_of(generators_->all_draws, [&](const Draw& draw) {
+             return draw.module == module_->first.name && draw.size == kSeedSize;
+           });
   }
 
   /// How many variables can point to a generator of this kind.
@@ -300,9 +307,14 @@ void find_rust(const FrozenProcess& process, Generators& generators) {
   for (const inspect::Module& module : process.modules) {
     if (module.segment(PT_TLS) == nullptr) continue;
     std::optional<RustProgram>& program = inspect::remembered(
-        module, [&] { return read_rust_program(process.open_file(module.first)); });
+        process, module, [&] { return read_rust_program(process.open_file(module.first)); });
     if (!program) continue;
-    const std::size_t renewed = rust::Search(process, module, *program, generators).run();
+    rust::Search search(process, module, *program, generators);
+    if (process.still_runs) {
+      search.learn_ahead();
+      continue;
+    }
+    const std::size_t renewed = search.run();
     rust::account_for_draws(module.first.name, *program, renewed, generators.draws);
     // No hook gets into a static program, and this one has nothing for a hook to see.
     if (program->has_only_known_crates && !program->seeds_from_system &&

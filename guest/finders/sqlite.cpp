@@ -8,6 +8,7 @@
 #include "inspect/chacha.h"
 #include "inspect/constants.h"
 #include "inspect/draws.h"
+#include "inspect/remembered.h"
 
 namespace unclone::finders {
 namespace sqlite {
@@ -89,7 +90,7 @@ bool names_old_source(std::string_view text) {
 
 bool has_old_sqlite(const FrozenProcess& process, const Module& module) {
   return inspect::remembered(
-      module, [&] { return inspect::any_constants(process, module, names_old_source); });
+      process, module, [&] { return inspect::any_constants(process, module, names_old_source); });
 }
 
 std::vector<Candidate> find_candidates(const FrozenProcess& process, const Module& module,
@@ -114,7 +115,7 @@ std::vector<Candidate> find_candidates(const FrozenProcess& process, const Modul
 
 bool has_sqlite(const FrozenProcess& process, const Module& module) {
   return inspect::remembered(
-      module, [&] { return inspect::has_constant(process, module, "SQLite format 3"); });
+      process, module, [&] { return inspect::has_constant(process, module, "SQLite format 3"); });
 }
 
 /// An old version opens /dev/urandom, and reads 256 bytes.
@@ -126,9 +127,8 @@ bool is_old_seed(const inspect::Draw& draw, const Module& module) {
   return draw.module == module.first.name && draw.size == 64;
 }
 
-void look_in(const FrozenProcess& process, const Module& module, bool has_hooks,
-             Generators& generators) {
-  std::vector<Candidate> found = find_candidates(process, module, has_hooks);
+void look_in(const FrozenProcess& process, const Module& module, Generators& generators) {
+  std::vector<Candidate> found = find_candidates(process, module, generators.has_hooks);
   if (found.empty() || !has_sqlite(process, module)) return;
   std::erase_if(found, [](const Candidate& candidate) { return !candidate.is_proven; });
   if (found.size() != 1) {
@@ -146,22 +146,18 @@ void look_in(const FrozenProcess& process, const Module& module, bool has_hooks,
 }  // namespace sqlite
 
 void find_sqlite(const FrozenProcess& process, Generators& generators) {
-  // Anew, as a runtime's hook accounts for the whole module that SQLite may be a part of.
-  Generators all;
-  inspect::read_draws(process, all);
   std::size_t looks = 0;
   for (const inspect::Module& module : process.modules) {
     const auto has_drawn = [&](auto is_of_kind) {
-      return std::ranges::any_of(all.draws,
+      return std::ranges::any_of(generators.all_draws,
                                  [&](const auto& draw) { return is_of_kind(draw, module); });
     };
     const bool is_likely =
-        all.is_visible
+        generators.has_hooks
             ? has_drawn(sqlite::is_opening) && has_drawn(sqlite::is_old_seed)
             : module.is_program ||
                   inspect::file_name_of(module.first.name).find("sqlite") != std::string::npos;
-    if (is_likely && ++looks <= sqlite::kMostModules)
-      sqlite::look_in(process, module, all.is_visible, generators);
+    if (is_likely && ++looks <= sqlite::kMostModules) sqlite::look_in(process, module, generators);
   }
   const auto unknown = std::ranges::find_if(generators.draws, [&](const inspect::Draw& draw) {
     return inspect::file_name_of(draw.module).starts_with("libsqlite3") &&

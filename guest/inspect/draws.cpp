@@ -40,7 +40,7 @@ void read_draws(const FrozenProcess& process, Generators& generators) {
   const auto address = find_among_hooks_variables(process, DrawTable::kMark);
   const auto table = address ? read_value<DrawTable>(process.read, *address) : std::nullopt;
   if (!table) return;
-  generators.is_visible = true;
+  generators.has_hooks = generators.is_visible = true;
   if (table->has_overflowed != 0) generators.note_gap("too many parts of it draw random bytes");
   for (const notes::DrawSite& site : table->sites) {
     // A library that was unloaded has taken its variables with it.
@@ -48,6 +48,7 @@ void read_draws(const FrozenProcess& process, Generators& generators) {
     if (site.caller == 0 || module == nullptr) continue;
     generators.draws.push_back({module->name, site.size, site.count, site.longest_run, site.flags});
   }
+  generators.all_draws = generators.draws;
 }
 
 bool may_be_held(const Draw& draw, std::span<const Draw> all) {

@@ -10,7 +10,8 @@ namespace unclone::inspect {
 std::optional<std::uint64_t> find_among_hooks_variables(const FrozenProcess& process,
                                                         std::uint64_t mark);
 
-/// Fills `draws`, and sets `is_visible`, if the process has the hooks.
+/// Fills `draws` and `all_draws`, and sets `has_hooks` and `is_visible`, if the process has the
+/// hooks.
 void read_draws(const FrozenProcess& process, Generators& generators);
 
 /// Whether its module may have kept the bytes, or a generator that was seeded with them.

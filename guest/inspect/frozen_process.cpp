@@ -8,7 +8,7 @@
 
 #include "base/io/fd.h"
 #include "base/io/file.h"
-#include "inspect/served_files.h"
+#include "inspect/wipe_on_fork.h"
 
 namespace unclone::inspect {
 namespace {
@@ -42,17 +42,25 @@ std::string_view file_name_of(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-Result<FrozenProcess> FrozenProcess::open(pid_t pid, pid_t live_thread, Path program) {
+Result<FrozenProcess> FrozenProcess::open(pid_t pid, pid_t live_thread, Path program,
+                                          const Devices& served) {
   constexpr std::size_t kLargestMap = std::size_t{96} << 20;
-  const std::string smaps = TRY(read_file(fmt::format("/proc/{}/smaps", live_thread), kLargestMap));
-  const std::vector<Mapping> served = find_served_mappings(smaps);
+  Result<std::vector<std::uint64_t>> marked = fail(Fault::failed, "its first thread has ended");
+  if (live_thread == pid) marked = list_wipe_on_fork(pid);
+  const std::string maps = TRY(
+      read_file(fmt::format("/proc/{}/{}", live_thread, marked ? "maps" : "smaps"), kLargestMap));
+  const std::vector<Mapping> files = find_served_mappings(maps, served);
   FrozenProcess process{
       pid,
       live_thread,
       std::move(program),
-      parse_memory_map(smaps),
-      without_waiting_for(served, live_thread, std::bind_front(read_memory, live_thread)),
-      std::bind_front(open_mapped_file, live_thread, served)};
+      parse_memory_map(maps),
+      without_waiting_for(files, live_thread, std::bind_front(read_memory, live_thread)),
+      std::bind_front(open_mapped_file, live_thread, files)};
+  if (marked) {
+    for (Mapping& mapping : process.map)
+      mapping.wipe_on_fork = std::ranges::binary_search(*marked, mapping.start);
+  }
   process.modules = find_modules(process.map, process.read, process.program.native());
   return process;
 }

@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "inspect/memory_reader.h"
 #include "inspect/modules.h"
+#include "inspect/served_files.h"
 
 namespace unclone::inspect {
 
@@ -16,7 +17,8 @@ std::string_view file_name_of(std::string_view path);
 
 struct FrozenProcess {
   /// `live_thread` is `pid`, unless the first thread has ended.
-  static Result<FrozenProcess> open(pid_t pid, pid_t live_thread, Path program);
+  static Result<FrozenProcess> open(pid_t pid, pid_t live_thread, Path program,
+                                    const Devices& served = served_devices());
 
   const Mapping* mapping_at(std::uint64_t address) const;
   /// The first mapping of a file whose name, without its folders, starts with `prefix`.
@@ -30,6 +32,9 @@ struct FrozenProcess {
   /// Reads the file of a mapping, even if it was deleted or lies in a container.
   std::function<MemoryReader(const Mapping&)> open_file;
   std::vector<Module> modules;
+  /// It is not frozen yet, and is read only so that what is slow to learn is known by then. Its
+  /// threads must be left alone, and nothing that is found in it counts.
+  bool still_runs = false;
 };
 
 }  // namespace unclone::inspect

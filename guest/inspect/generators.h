@@ -75,7 +75,10 @@ struct Generators {
   std::vector<Gap> gaps;
   /// Those that nothing accounts for.
   std::vector<Draw> draws;
+  /// The same before any was accounted for, as a hook accounts for a whole module at once.
+  std::vector<Draw> all_draws;
   std::vector<Busy> busy;
+  bool has_hooks = false;
   /// The hooks are in the process, or a finder knows its runtime without them.
   bool is_visible = false;
 

@@ -5,17 +5,22 @@
 namespace unclone::inspect {
 namespace {
 
+/// With the headers, it has the build's ID if there is one.
+constexpr std::uint64_t kHeadSize = 1536;
+
+std::size_t fingerprint_of(const Mapping& first, const std::string& head) {
+  return std::hash<std::string>()(first.name + head);
+}
+
 std::optional<Module> module_at(const MemoryReader& read, const Mapping& mapping,
                                 std::string_view program) {
-  // With the headers, it has the build's ID if there is one.
-  constexpr std::uint64_t kHeadSize = 1536;
   const std::string head = read(mapping.start, kHeadSize).value_or("");
   const auto file = value_in<Elf64_Ehdr>(head, 0);
   if (!head.starts_with(ELFMAG "\x02") || file.e_machine != EM_X86_64 ||
       file.e_phnum > kHeadSize / sizeof(Elf64_Phdr)) {
     return std::nullopt;
   }
-  Module module{.first = mapping, .fingerprint = std::hash<std::string>()(mapping.name + head)};
+  Module module{.first = mapping, .fingerprint = fingerprint_of(mapping, head)};
   for (std::size_t number = 0; number < file.e_phnum; ++number)
     module.segments.push_back(
         value_in<Elf64_Phdr>(head, file.e_phoff + (number * sizeof(Elf64_Phdr))));
@@ -55,6 +60,11 @@ std::vector<Module> find_modules(std::span<const Mapping> map, const MemoryReade
     first = end;
   }
   return modules;
+}
+
+bool is_loaded(const Module& module, const MemoryReader& read) {
+  return module.fingerprint ==
+         fingerprint_of(module.first, read(module.first.start, kHeadSize).value_or(""));
 }
 
 std::vector<Reference> references_in(std::string_view code, std::uint64_t start, char opcode) {

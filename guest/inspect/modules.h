@@ -4,8 +4,6 @@
 
 #include <elf.h>
 
-#include <map>
-
 #include "base/process/memory_map.h"
 #include "inspect/memory_reader.h"
 
@@ -31,16 +29,8 @@ struct Module {
 std::vector<Module> find_modules(std::span<const Mapping> map, const MemoryReader& read,
                                  std::string_view program);
 
-/// What `learn` gave when a module of this file was first seen, in any process. A process can forge
-/// a fingerprint, so this may only say where to look, and never stands in for a proof.
-template <class Learn>
-auto& remembered(const Module& module, const Learn& learn) {
-  constexpr std::size_t kMostFiles = 4096;
-  static std::map<std::size_t, decltype(learn())> known;
-  if (const auto found = known.find(module.fingerprint); found != known.end()) return found->second;
-  if (known.size() == kMostFiles) known.clear();
-  return known.emplace(module.fingerprint, learn()).first->second;
-}
+/// Whether its header is still where it was.
+bool is_loaded(const Module& module, const MemoryReader& read);
 
 struct Reference {
   /// Where the instruction's opcode is, and the address that it names.

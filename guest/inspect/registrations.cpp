@@ -3,8 +3,6 @@
 #include <notes.h>
 #include <unclone.h>
 
-#include <cstring>
-
 #include "inspect/draws.h"
 #include "inspect/guards.h"
 
@@ -112,18 +110,15 @@ class Collector {
     }
     table_bytes_ += size;
     const std::optional<std::string> bytes = process_->read(start, size);
-    unclone_table table{};
-    if (!bytes || size < sizeof table) return note_gap("its registrations cannot be read");
-    std::memcpy(&table, bytes->data(), sizeof table);
+    if (!bytes || size < sizeof(unclone_table)) return note_gap("its registrations cannot be read");
+    const auto table = value_in<unclone_table>(*bytes, 0);
     if (table.format == 0) return;  // It is still being made.
     if (table.format != UNCLONE_TABLE_FORMAT) {
       return note_gap("its registrations are in a format that this agent does not know");
     }
-    unclone_range entry{};
-    for (std::size_t at = sizeof table; at + sizeof entry <= size; at += sizeof entry) {
-      std::memcpy(&entry, &(*bytes)[at], sizeof entry);
-      add_entry(entry);
-    }
+    constexpr std::size_t kEntry = sizeof(unclone_range);
+    for (std::size_t at = sizeof table; at + kEntry <= size; at += kEntry)
+      add_entry(value_in<unclone_range>(*bytes, at));
   }
 
   const FrozenProcess* process_;

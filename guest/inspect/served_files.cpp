@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <set>
 
 #include "base/io/fd.h"
 #include "base/io/file.h"
@@ -12,21 +11,6 @@
 
 namespace unclone::inspect {
 namespace {
-
-/// As a map spells them. Such a file system lists a backing device of its own, though it has no
-/// disk. That is so in whatever namespace it was mounted, and asks its server nothing.
-std::set<std::string, std::less<>> served_devices() {
-  constexpr std::string_view kWithDisk = "-fuseblk";
-  std::set<std::string, std::less<>> devices;
-  for (const std::string& name :
-       list_folder("/sys/class/bdi").value_or(std::vector<std::string>())) {
-    if (!name.starts_with("0:") && !name.ends_with(kWithDisk)) continue;
-    const auto numbers = split(std::string_view(name).substr(0, name.find('-')), ':');
-    devices.insert(fmt::format("{:02x}:{:02x}", parse_number<unsigned>(numbers.front()).value_or(0),
-                               parse_number<unsigned>(numbers.back()).value_or(0)));
-  }
-  return devices;
-}
 
 bool has_pages(const Fd& page_map, std::uint64_t start, std::uint64_t end) {
   constexpr std::uint64_t kPage = 4096;
@@ -42,15 +26,29 @@ bool has_pages(const Fd& page_map, std::uint64_t start, std::uint64_t end) {
 
 }  // namespace
 
-std::vector<Mapping> find_served_mappings(std::string_view smaps) {
-  const std::set<std::string, std::less<>> devices = served_devices();
-  if (devices.empty()) return {};
+/// Such a file system lists a backing device of its own, though it has no disk.
+/// That is so in whatever namespace it was mounted, and asks its server nothing.
+Devices served_devices() {
+  constexpr std::string_view kWithDisk = "-fuseblk";
+  Devices devices;
+  for (const std::string& name :
+       list_folder("/sys/class/bdi").value_or(std::vector<std::string>())) {
+    if (!name.starts_with("0:") && !name.ends_with(kWithDisk)) continue;
+    const auto numbers = split(std::string_view(name).substr(0, name.find('-')), ':');
+    devices.insert(fmt::format("{:02x}:{:02x}", parse_number<unsigned>(numbers.front()).value_or(0),
+                               parse_number<unsigned>(numbers.back()).value_or(0)));
+  }
+  return devices;
+}
+
+std::vector<Mapping> find_served_mappings(std::string_view maps, const Devices& served) {
+  if (served.empty()) return {};
   std::string headings;
-  for (const std::string_view line : split(smaps, '\n')) {
+  for (const std::string_view line : split(maps, '\n')) {
     if (line.empty() || (line.front() >= 'A' && line.front() <= 'Z')) continue;
     // "start-end permissions offset device inode    name"
     const std::vector<std::string_view> words = split(line, ' ');
-    if (words.size() > 3 && devices.contains(words[3])) headings.append(line).push_back('\n');
+    if (words.size() > 3 && served.contains(words[3])) headings.append(line).push_back('\n');
   }
   return parse_memory_map(headings);
 }

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <vector>
 
 #include "base/process/memory_map.h"
@@ -11,7 +12,12 @@
 
 namespace unclone::inspect {
 
-std::vector<Mapping> find_served_mappings(std::string_view smaps);
+/// As a map spells them.
+using Devices = std::set<std::string, std::less<>>;
+
+Devices served_devices();
+
+std::vector<Mapping> find_served_mappings(std::string_view maps, const Devices& served);
 
 /// Like `read`, but of these mappings it reads only pages that the process already has.
 MemoryReader without_waiting_for(std::vector<Mapping> served, pid_t pid, MemoryReader read);

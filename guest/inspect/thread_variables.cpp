@@ -1,6 +1,7 @@
 #include "inspect/thread_variables.h"
 
 #include <algorithm>
+#include <map>
 
 namespace unclone::inspect {
 namespace {

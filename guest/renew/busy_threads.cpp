@@ -105,7 +105,8 @@ Result<void> look_when_at_rest(Census& census, const RunOn& run_on, const Recoun
   constexpr int kMostLooks = 40;
   Settling settling;
   for (int looks = 1;; ++looks) {
-    std::ranges::for_each(census, look_inside);
+    const inspect::Devices served = inspect::served_devices();
+    for (UserProcess& process : census) look_inside(process, served);
     if (looks == kMostLooks || patience.passed() || !settling.choose_runners(census)) return {};
     do {
       TRY(run_on());

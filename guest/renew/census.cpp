@@ -52,9 +52,9 @@ Result<Census> take_census() {
   return census;
 }
 
-void look_inside(UserProcess& process) {
+void look_inside(UserProcess& process, const inspect::Devices& served) {
   const auto frozen =
-      inspect::FrozenProcess::open(process.pid, process.live_thread, process.program);
+      inspect::FrozenProcess::open(process.pid, process.live_thread, process.program, served);
   if (!frozen) {
     process.uncovered = {process.pid, process.program.filename(), wire::Exposure::gap,
                          "its mappings cannot be read"};

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "inspect/generators.h"
+#include "inspect/served_files.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::renew {
@@ -28,6 +29,6 @@ using Census = std::vector<UserProcess>;
 Result<Census> take_census();
 
 /// Only for a process that is frozen: what this finds holds until it runs again.
-void look_inside(UserProcess& process);
+void look_inside(UserProcess& process, const inspect::Devices& served = inspect::served_devices());
 
 }  // namespace unclone::renew

@@ -1,12 +1,13 @@
 // All that the agent and the hooks read of what a guest's users control: a process's mappings, its
-// tables, OpenSSL's configuration, and the tables of users, groups and hosts, and
-// the attributes of its network.
+// tables, OpenSSL's configuration, the tables of users, groups and hosts, the attributes of its
+// network, and the kernel's types.
 #include <unclone.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "agent/account_tables.h"
+#include "inspect/kernel_types.h"
 #include "inspect/registrations.h"
 #include "openssl/settings.h"
 #include "renew/hostname.h"
@@ -54,6 +55,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     return std::string(bytes.substr(at, count));
   };
   read_registrations({.map = unclone::parse_memory_map(bytes), .read = read});
+  KernelTypes("\x9f\xeb" + std::string(bytes)).offset_of("", "a");
   unclone::runtimes::read_settings(bytes);
   unclone::agent::check_accounts(bytes);
   unclone::agent::check_hosts(std::string(bytes));

@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <map>
+
 #include "renew/netlink.h"
 
 namespace unclone::renew {
@@ -35,6 +37,7 @@ Result<std::vector<Socket>> list_sockets() {
   const Netlink sockets = TRY(Netlink::open(NETLINK_SOCK_DIAG));
   const Netlink routes = TRY(Netlink::open(NETLINK_ROUTE));
   std::vector<Socket> all;
+  std::map<std::string, bool> is_outside;
   for (inet_diag_req_v2 name : {inet_diag_req_v2{AF_INET, IPPROTO_TCP, 0, 0, kStates},
                                 inet_diag_req_v2{AF_INET6, IPPROTO_TCP, 0, 0, kStates},
                                 inet_diag_req_v2{AF_INET, IPPROTO_UDP, 0, 0, kStates},
@@ -43,7 +46,10 @@ Result<std::vector<Socket>> list_sockets() {
          TRY(sockets.ask(make_request(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, bytes_of(name))))) {
       name.id = read_as<inet_diag_msg>(entry).id;
       const std::string peer = address_in(bytes_of(name.id.idiag_dst), name.sdiag_family);
-      const bool leads_out = name.id.idiag_dport != 0 && TRY(is_behind_device(routes, peer));
+      const bool has_peer = name.id.idiag_dport != 0;
+      if (has_peer && !is_outside.contains(peer))
+        is_outside.emplace(peer, TRY(is_behind_device(routes, peer)));
+      const bool leads_out = has_peer && is_outside[peer];
       all.push_back({name, address_in(bytes_of(name.id.idiag_src), name.sdiag_family), leads_out});
     }
   }

@@ -43,6 +43,15 @@ Milliseconds time_for_cache(const config::Settings& settings, const vm::Guest& g
          static_cast<int>(1 + (guest.blueprint.size.memory / (256 * kMiB)));
 }
 
+/// What the agent does now, it need not do while the workload stands still.
+Result<void> prepare(const config::Settings& settings, const vm::Guest& guest,
+                     const CaptureOptions& options) {
+  if (options.in_place || guest.channel->agent_version() < wire::kFirstToPrepare) return {};
+  const Milliseconds for_flush = options.flush ? time_for_cache(settings, guest) : 0ms;
+  return without_value(
+      guest.call(wire::Prepare{options.flush}, (3 * settings.freeze_timeout) + for_flush));
+}
+
 Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest& guest,
                                const CaptureOptions& options) {
   const Milliseconds timeout = settings.freeze_timeout;
@@ -61,6 +70,7 @@ Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest
 
 Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
                                              const CaptureOptions& options) {
+  TRY(prepare(vms.settings, guest, options));
   TRY(vm::drop_volume_caches(guest, time_for_cache(vms.settings, guest)));
   // QEMU flushes the disk's file when it pauses, and should find little left to do.
   if (guest.memory && !options.in_place) TRY(guest.disk->sync());

@@ -64,6 +64,27 @@ def test_registered_memory_is_written_only_as_asked_and_only_if_it_is_its_own(bo
     assert reasons == (["it has registered memory that is not its own to write"] if wrongly else [])
 
 
+MARKS_LATER = """
+import mmap
+MADV_WIPEONFORK = 18
+page = mmap.mmap(-1, 4096, flags=mmap.MAP_PRIVATE)
+page[0] = 1
+while True:
+    print(page[0], flush=True)
+    input()
+    page.madvise(MADV_WIPEONFORK)
+"""
+
+
+def test_memory_that_is_marked_between_two_captures_is_wiped_without_a_walk_of_its_pages(box):
+    box.write("/srv/marks.py", MARKS_LATER.encode())
+    start(box, "marks", "python3 /srv/marks.py")
+    assert ask(box.fork()[0], "marks") == ask(box, "marks") == "1"
+    assert ask(box.fork()[0], "marks") == "0"
+    # The agent keeps its iterator only if that works in this kernel.
+    assert "anon_inode:bpf-prog" in box.sh("readlink /proc/1/fd/*")
+
+
 def test_hooks_run_in_order_around_the_frozen_time(box):
     box.start(["sh", "-c", "while :; do read -r now </proc/uptime; echo $now >>/run/ticks; done"])
     # Whether the workload runs meanwhile.

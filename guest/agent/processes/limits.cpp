@@ -79,6 +79,13 @@ Result<void> take_priority() {
   return {};
 }
 
+void share_processor(const std::function<void()>& work) {
+  const sched_param ordinary{};
+  ::sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &ordinary);
+  work();
+  best_effort(take_priority());
+}
+
 void become_ordinary() {
   const sigset_t none{};
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);

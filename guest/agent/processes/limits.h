@@ -2,6 +2,8 @@
 // command with which a user cleans up.
 #pragma once
 
+#include <functional>
+
 #include "agent/processes/group.h"
 
 namespace unclone::agent {
@@ -27,6 +29,9 @@ class Limits {
 
 /// Lets the calling process get ahead of the workload. Its children get no such priority.
 Result<void> take_priority();
+
+/// Does long work that the workload should not have to wait for, at the workload's priority.
+void share_processor(const std::function<void()>& work);
 
 /// For a process that the agent has just forked: it gives up what only the agent may have.
 void become_ordinary();
