@@ -56,10 +56,16 @@ Result<void> Requests::take() {
   const ssize_t length = ::read(device_->get(), buffer_->data(), buffer_->size());
   if (length < 0) return fail_errno("read a FUSE request");
   length_ = length;
+  is_busy_ = true;
   return {};
 }
 
-void Requests::reply(int error_number, std::string_view body) const {
+void Requests::finish() {
+  if (std::exchange(is_busy_, false)) is_done_();
+}
+
+void Requests::reply(int error_number, std::string_view body) {
+  finish();
   fuse_out_header header{static_cast<std::uint32_t>(sizeof header + body.size()), -error_number,
                          unique_};
   // NOLINTNEXTLINE(*-const-cast): the kernel only reads it
@@ -70,11 +76,11 @@ void Requests::reply(int error_number, std::string_view body) const {
 }
 
 template <class Body>
-void Requests::reply_with(const Body& body) const {
+void Requests::reply_with(const Body& body) {
   reply(0, as_text(body));
 }
 
-void Requests::reply_to_change(const Result<void>& outcome, std::string_view body) const {
+void Requests::reply_to_change(const Result<void>& outcome, std::string_view body) {
   if (outcome) return reply(0, body);
   reply(outcome.error().fault == Fault::no_space ? ENOSPC : EIO);
 }
@@ -124,7 +130,7 @@ void Requests::answer() {
     case FUSE_FORGET:
     case FUSE_BATCH_FORGET:
     case FUSE_INTERRUPT:
-      return;
+      return finish();
     default:
       return reply(ENOSYS);
   }
@@ -160,6 +166,7 @@ bool Requests::splice(const Overlay::Pieces& pieces, std::uint64_t length) {
       }
     }
   }
+  finish();
   return std::cmp_equal(
       ::splice(pipe_->read_end.get(), nullptr, device_->get(), nullptr, header.len, 0), header.len);
 }

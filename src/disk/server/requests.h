@@ -11,7 +11,9 @@ namespace unclone::disk {
 /// One for each thread. What it asks for comes from a VMM, which is not trusted.
 class Requests {
  public:
-  Requests(const Fd& device, Overlay& disk) : device_(&device), disk_(&disk) {}
+  /// `is_done` is called once for each request, as soon as nothing is left to do that takes long.
+  Requests(const Fd& device, Overlay& disk, void (*is_done)())
+      : device_(&device), disk_(&disk), is_done_(is_done) {}
 
   /// Waits for one. Fails with EINTR at a signal, and with ENODEV once the file is closed.
   Result<void> take();
@@ -20,15 +22,18 @@ class Requests {
  private:
   using Buffer = std::array<char, kMiB>;
 
-  void reply(int error_number, std::string_view body = {}) const;
+  void finish();
+  void reply(int error_number, std::string_view body = {});
   template <class Body>
-  void reply_with(const Body& body) const;
-  void reply_to_change(const Result<void>& outcome, std::string_view body = {}) const;
+  void reply_with(const Body& body);
+  void reply_to_change(const Result<void>& outcome, std::string_view body = {});
   void read(Extent range);
   bool splice(const Overlay::Pieces& pieces, std::uint64_t length);
 
   const Fd* device_;
   Overlay* disk_;
+  void (*is_done_)();
+  bool is_busy_ = false;
   std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
   std::size_t length_ = 0;
   std::uint64_t unique_ = 0;

@@ -16,7 +16,8 @@ struct Workers {
   const Fd* device = nullptr;
   Overlay* disk = nullptr;
   std::atomic<int> count = 0;
-  std::atomic<int> waiting = 0;
+  /// Those that wait for a request, or soon will. The VMM often gets the CPU as it is answered.
+  std::atomic<int> free = 0;
   std::atomic<bool> is_ticking = false;
   std::atomic<bool> has_ticked = false;
 };
@@ -41,19 +42,16 @@ bool add_worker();
 
 /// Until a tick finds that this thread, or its buffer, can be spared.
 void answer_requests() {
-  Requests requests(*workers.device, *workers.disk);
+  Requests requests(*workers.device, *workers.disk, [] { ++workers.free; });
   for (;;) {
-    ++workers.waiting;
-    const Result<void> taken = requests.take();
-    const bool was_last = --workers.waiting == 0;
-    if (taken) {
+    if (const Result<void> taken = requests.take()) {
       set_ticking(true);
-      if (was_last) add_worker();
+      if (--workers.free == 0) add_worker();
       requests.answer();
     } else if (const int why = taken.error().error_number; why != EINTR && why != ENOENT) {
       ::_exit(why == ENODEV ? 0 : 1);
     }
-    if (workers.has_ticked.exchange(false) && (workers.waiting > 0 || workers.count == 1)) return;
+    if (workers.has_ticked.exchange(false)) return;
   }
 }
 
@@ -61,10 +59,12 @@ void* work(void* /*nothing*/) {
   mask_ticks(SIG_UNBLOCK);
   for (;;) {
     answer_requests();
-    if (--workers.count > 0) return nullptr;
-    ++workers.count;
-    set_ticking(false);
+    if (--workers.free > 0) break;
+    ++workers.free;
+    if (workers.count == 1) set_ticking(false);
   }
+  --workers.count;
+  return nullptr;
 }
 
 bool add_worker() {
@@ -74,9 +74,13 @@ bool add_worker() {
   ::pthread_attr_setstacksize(&attributes, kStackSize);
   ::pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread{};
+  ++workers.free;
   const bool has_started = ++workers.count <= orders::kMostWorkers &&
                            ::pthread_create(&thread, &attributes, work, nullptr) == 0;
-  if (!has_started) --workers.count;
+  if (!has_started) {
+    --workers.count;
+    --workers.free;
+  }
   ::pthread_attr_destroy(&attributes);
   return has_started;
 }
