@@ -47,6 +47,7 @@ embed(image heavy_workload ${CMAKE_SOURCE_DIR}/guest/probes/heavy.py)
 embed(image libc_costs ${CMAKE_BINARY_DIR}/unclone-libc-costs unclone-libc-costs)
 embed_files(image interpreter ${CMAKE_SOURCE_DIR}/guest/interpreter *.py)
 embed_files(image families ${CMAKE_SOURCE_DIR}/guest/probes/families *)
+embed(bench disk_speed ${CMAKE_SOURCE_DIR}/guest/probes/disk_speed.py)
 embed(audit audit_page ${CMAKE_SOURCE_DIR}/src/audit/page.html)
 embed(api openapi ${CMAKE_SOURCE_DIR}/docs/openapi.json)
 

@@ -13,7 +13,8 @@ Extents some_blocks() {
   for (std::uint64_t at = 0;;) {
     // Short ones, and ones that cross a word or a page of the map.
     const auto length = [] {
-      return *rc::gen::resize(100, rc::gen::inRange(0, *rc::gen::element(3, 200, 40'000))) * kPageSize;
+      return *rc::gen::resize(100, rc::gen::inRange(0, *rc::gen::element(3, 200, 40'000))) *
+             kPageSize;
     };
     at += length();
     const Extent run{at, length()};
@@ -50,7 +51,8 @@ TEST(BlockMap, IsRefusedIfItsFileIsCutShortOrGrown) {
   const Fd file = must(make_memory_file("delta", 0));
   must(BlockMap{kMiB, {{0, kPageSize}}}.write(file));
   const std::uint64_t length = must(file.size());
-  for (const std::uint64_t wrong : {length + kPageSize, length + 1, length - 1, kPageSize, 0 * kKiB}) {
+  for (const std::uint64_t wrong :
+       {length + kPageSize, length + 1, length - 1, kPageSize, 0 * kKiB}) {
     must(file.resize(wrong));
     EXPECT_THAT(complaint(BlockMap::read(file)), HasSubstr("is not a disk's delta")) << wrong;
   }

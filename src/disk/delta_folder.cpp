@@ -84,10 +84,13 @@ Result<std::vector<DeltaId>> DeltaFolder::read_list() const {
   return about(path.native(), parse_list(TRY(read_file(path / kListFile))));
 }
 
-Result<void> DeltaFolder::write_list(std::span<const DeltaId> list) const {
+Result<void> DeltaFolder::draft_list(std::span<const DeltaId> list) const {
   std::string text(kListHeading);
   for (const DeltaId& id : list) text += id.text + "\n";
-  TRY(write_file(path / kNextListFile, text));
+  return write_file(path / kNextListFile, text);
+}
+
+Result<void> DeltaFolder::publish_list() const {
   TRY(TRY(Fd::open(path, O_RDONLY)).sync());
   return publish(path / kNextListFile, path / kListFile);
 }

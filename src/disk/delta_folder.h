@@ -28,8 +28,9 @@ struct DeltaFolder {
   Result<delta::Delta> read_unsealed(const DeltaId& id) const;
 
   Result<std::vector<DeltaId>> read_list() const;
+  Result<void> draft_list(std::span<const DeltaId> list) const;
   /// Durably, with the names of the files. Their content must be durable already.
-  Result<void> write_list(std::span<const DeltaId> list) const;
+  Result<void> publish_list() const;
   void remove_all_but(std::span<const DeltaId> list) const;
 
   Path path;

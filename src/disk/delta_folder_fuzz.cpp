@@ -21,7 +21,8 @@ void check_map(const Fd& file) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string text(data, size);
-  for (const std::string& list : {text, "UNCLONE disk 1\n" + text}) best_effort(disk::parse_list(list));
+  for (const std::string& list : {text, "UNCLONE disk 1\n" + text})
+    best_effort(disk::parse_list(list));
 
   const std::uint64_t disk_size = size * size * 511;
   const Extent bits = delta::BlockMap::place(disk_size);

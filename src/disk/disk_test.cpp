@@ -69,7 +69,8 @@ class ServedDisks : public testing::Test {
     if (const auto obstacle = obstacle_to_serving(work, {})) {
       // Where the host has all that it takes, the fault is ours.
       ASSERT_FALSE(::geteuid() == 0 && obstacle->find("FUSE") == std::string::npos &&
-                   obstacle->find("/dev/fuse") == std::string::npos) << *obstacle;
+                   obstacle->find("/dev/fuse") == std::string::npos)
+          << *obstacle;
       GTEST_SKIP() << *obstacle;
     }
   }
@@ -114,7 +115,8 @@ TEST_F(ServedDisks, KeepTheirBytesThroughSealsMergesForksAdoptionsAndKills) {
     } else if (choice == 7) {
       must(vm->file.sync());
     } else {
-      vm->write(range.offset, std::string(range.length, static_cast<char>(choice < 12 ? 0 : random())));
+      vm->write(range.offset,
+                std::string(range.length, static_cast<char>(choice < 12 ? 0 : random())));
     }
     ASSERT_TRUE(vm->reads_right(some_range())) << step;
   }
@@ -184,11 +186,14 @@ TEST_F(ServedDisks, AnswerManyThreadsWhileTheyAreSealed) {
       for (char letter = 0; !is_over; letter = static_cast<char>((letter + 1) % 3)) {
         const std::string data(got.size(), letter);
         const std::uint64_t offset = number * got.size();
-        if (!vm.file.write_at(offset, data) || !vm.file.read_at(offset, got) || got != data) ++wrong;
+        if (!vm.file.write_at(offset, data) || !vm.file.read_at(offset, got) || got != data)
+          ++wrong;
       }
     });
   }
-  for (int round = 0; round < 10; ++round) EXPECT_TRUE(vm.disk->seal(false).and_then([&](const delta::Stack& sealed) { return vm.disk->replace(sealed); }));
+  for (int round = 0; round < 10; ++round)
+    EXPECT_TRUE(vm.disk->seal(false).and_then(
+        [&](const delta::Stack& sealed) { return vm.disk->replace(sealed); }));
   is_over = true;
   threads.clear();
   EXPECT_EQ(wrong, 0);
@@ -231,8 +236,10 @@ TEST(PlainDisk, TakesAndGivesTheSameStacks) {
   const WorkFolder folder = test_folder();
   const Fd source = must(make_memory_file("disk", kMiB));
   must(source.write_at(5, "content"));
-  const delta::Stack content = must(delta::stack_of_file(must(Fd::open(source.proc_path(), O_RDONLY))));
-  const auto disk = must(Disk::create(folder, {.size = 2 * kMiB, .work = work.path(), .plain = true}));
+  const delta::Stack content =
+      must(delta::stack_of_file(must(Fd::open(source.proc_path(), O_RDONLY))));
+  const auto disk =
+      must(Disk::create(folder, {.size = 2 * kMiB, .work = work.path(), .plain = true}));
   EXPECT_FALSE(disk->is_served());
   must(disk->fill(content));
   const std::string expected = content_of(content) + std::string(kMiB, '\0');

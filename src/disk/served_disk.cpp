@@ -189,6 +189,8 @@ class ServedDisk final : public Disk {
     for (const SharedDelta& delta : state_.sealed.deltas) list.push_back(delta->id);
     list.insert(list.end(), {state_.top, *state_.spare});
     if (state_.lasts) {
+      // First, so that one commit of the host's journal serves for all but the last step.
+      TRY(folder_.draft_list(list));
       TRY(DurableDeltas::of_process().sync(state_.sealed));
       TRY(sync_path(folder_.file_of(*state_.spare)));
       if (!has_place_) {
@@ -196,7 +198,7 @@ class ServedDisk final : public Disk {
         TRY(sync_path(folder_.path.parent_path()));
       }
       has_place_ = true;
-      TRY(folder_.write_list(list));
+      TRY(folder_.publish_list());
     }
     is_listed_ = true;
     folder_.remove_all_but(list);

@@ -76,6 +76,14 @@ def stalled(pid):
         ptrace(detach, pid, None, None)
 
 
+def disk_server_of(vmm):
+    """The PID of the process that serves that VMM's disk."""
+    note = Path(f"/proc/{vmm}/cwd").readlink() / "deltas" / "process"
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("this host has no FUSE")
+    return int(note.read_text().split()[0])
+
+
 def is_vmm(process):
     """Firecracker's file may have any name, so it is known by an option."""
     arguments = (process / "cmdline").read_bytes().split(b"\0")

@@ -15,8 +15,9 @@ from harness import PROGRAM, Unclone
 ID = 65534
 AS_USER = ["setpriv", f"--reuid={ID}", f"--regid={ID}", "--clear-groups"]
 
-# In a mount namespace of its own, the host gets the TUN device that udev gives most hosts.
+# In a mount namespace of its own, the host gets the devices that udev gives most hosts.
 USUAL_HOST = """mount -t tmpfs devices "$0/dev"; mknod -m 666 "$0/dev/tun" c 10 200
+    mknod -m 666 "$0/dev/fuse" c 10 229; [ ! -e /dev/fuse ] || mount --bind "$0/dev/fuse" /dev/fuse
     mount --bind "$0/dev/tun" /dev/net/tun; cd /; exec "$@" """
 # In a user namespace whose limit on further ones is 0, and with no capabilities left.
 NO_USER_NAMESPACES = [

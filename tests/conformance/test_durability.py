@@ -41,6 +41,13 @@ for n in range(20):
 .
 sync /srv"""
     )
+    # Data and zeros over blocks that a checkpoint has sealed, and zeros over that data.
+    box.write("/srv/layered", noise(MIB))
+    box.sh("sync")
+    box.checkpoint()
+    over = "dd of=/srv/layered bs=256K count=1 conv=notrunc,fsync"
+    box.sh(f"for at in 1 2; do {over} if=/srv/parked seek=$at; done")
+    box.sh(f"for at in 2 3; do {over} if=/dev/zero seek=$at; done")
     (unclone.home / "control").write_bytes(noise(MIB))
     unclone.cut_power()
     control = unclone.home / "control"
@@ -57,6 +64,7 @@ sync /srv"""
     assert "its memory was not kept" in resumed.stderr
 
     assert box.read_from_disk("/srv/parked") == noise(MIB)
+    assert box.read("/srv/layered") == noise(MIB)[: MIB // 4] * 2 + bytes(MIB // 2)
     count = "sqlite3.connect('/srv/rows.db').execute('SELECT COUNT(*) FROM rows')"
     assert box.sh(f'python3 -c "import sqlite3; print(*{count})"') == "(20,)"
     assert box.sh(IDENTITY) == identity

@@ -56,7 +56,8 @@ Result<void> measure_disk_speed(Rig& rig, const Plan& plan) {
   const snapshots::Snapshot snapshot = TRY(capture_with_a_file(rig, vms));
   const vm::Guest served = TRY(start_on_disk(vms, snapshot, false));
   if (!served.disk->is_served()) {
-    plan.vms.progress(Tell::step, "the disks' speeds are skipped, as this host has only plain ones");
+    plan.vms.progress(Tell::step,
+                      "the disks' speeds are skipped, as this host has only plain ones");
     return {};
   }
   plan.vms.progress(Tell::step, "a served and a plain disk, in turns");

@@ -67,7 +67,8 @@ class DiskUnderPowerCuts {
     }
     const std::string recovered = content_of(stack);
     for (std::size_t block = 0; block < expected_.size(); ++block)
-      wrong_blocks += expected_[block].contains(recovered.substr(block * kPageSize, kPageSize)) ? 0 : 1;
+      wrong_blocks +=
+          expected_[block].contains(recovered.substr(block * kPageSize, kPageSize)) ? 0 : 1;
   }
 
   int wrong_blocks = 0;
@@ -105,7 +106,8 @@ class DiskUnderPowerCuts {
   }
 
   Extent some_range() {
-    const std::uint64_t unit = std::array<std::uint64_t, 4>{1, 512, kPageSize, kPageSize}.at(random_() % 4);
+    const std::uint64_t unit =
+        std::array<std::uint64_t, 4>{1, 512, kPageSize, kPageSize}.at(random_() % 4);
     const std::uint64_t offset = random_() % kSize / unit * unit;
     const std::uint64_t most = (random_() % 8 == 0 ? 30 : 3) * kPageSize;
     return {offset, std::min(kSize - offset, (1 + (random_() % most / unit)) * unit)};
@@ -123,7 +125,8 @@ class DiskUnderPowerCuts {
   }
 
   void discard(Extent range) {
-    for (std::uint64_t at = 0; written_since_mark_ && at + kPageSize <= range.end(); at += kPageSize) {
+    for (std::uint64_t at = 0; written_since_mark_ && at + kPageSize <= range.end();
+         at += kPageSize) {
       if (at >= range.offset && written_since_mark_->within({at, kPageSize}).empty())
         bytes_.replace(at, kPageSize, kPageSize, '\0');
     }
