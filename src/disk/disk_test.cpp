@@ -76,7 +76,7 @@ class ServedDisks : public testing::Test {
   }
 
   const WorkFolder place = test_folder();
-  const Path work = place.path();
+  const Path work = place / "work";
 };
 
 TEST_F(ServedDisks, KeepTheirBytesThroughSealsMergesForksAdoptionsAndKills) {
@@ -239,12 +239,12 @@ TEST(PlainDisk, TakesAndGivesTheSameStacks) {
   const delta::Stack content =
       must(delta::stack_of_file(must(Fd::open(source.proc_path(), O_RDONLY))));
   const auto disk =
-      must(Disk::create(folder, {.size = 2 * kMiB, .work = work.path(), .plain = true}));
+      must(Disk::create(folder, {.size = 2 * kMiB, .work = work / "work", .plain = true}));
   EXPECT_FALSE(disk->is_served());
   must(disk->fill(content));
   const std::string expected = content_of(content) + std::string(kMiB, '\0');
   EXPECT_TRUE(content_of(must(disk->seal(false))) == expected);
-  EXPECT_TRUE(content_of(must(recover(folder, work.path()))) == expected);
+  EXPECT_TRUE(content_of(must(recover(folder, work / "work"))) == expected);
 }
 
 }  // namespace
