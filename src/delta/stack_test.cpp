@@ -33,8 +33,9 @@ std::shared_ptr<const Delta> claiming(Extent run) {
 }
 
 TEST(Stack, KeepsItsContentThroughMergesAndGrowth) {
-  const WorkFolder work = test_folder();
-  const MakeDelta make = std::bind_front(Delta::on_disk, work.path());
+  const WorkFolder folder = test_folder();
+  const Path work = folder / "work";
+  const MakeDelta make = std::bind_front(Delta::on_disk, work);
   std::mt19937 random(19);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
   Modelled model;
   std::vector<Modelled> earlier;
@@ -73,18 +74,19 @@ TEST(Stack, LosesTheDeltasThatAreHidden) {
 }
 
 TEST(Delta, OutlivesItsFirstNameUnderAnother) {
-  const WorkFolder work = test_folder();
+  const WorkFolder folder = test_folder();
+  const Path work = folder / "work";
   std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
   Modelled model;
-  model.add_delta(random, std::bind_front(Delta::on_disk, work.path()));
+  model.add_delta(random, std::bind_front(Delta::on_disk, work));
   const Path first = *model.stack.deltas[0]->path;
   const Extents held = model.stack.held();
-  model.stack.deltas[0] = must(Delta::link_to(first, DeltaId::random(), work.path()));
+  model.stack.deltas[0] = must(Delta::link_to(first, DeltaId::random(), work));
   EXPECT_FALSE(std::filesystem::exists(first));
   EXPECT_EQ(model.stack.held(), held);
   EXPECT_TRUE(content_of(model.stack) == model.bytes);
   model.stack = {};
-  EXPECT_TRUE(std::filesystem::is_empty(work.path()));
+  EXPECT_TRUE(std::filesystem::is_empty(work));
 }
 
 }  // namespace
