@@ -88,8 +88,9 @@ def test_each_kind_of_change_is_listed_and_nothing_else(unclone, box):
     assert diff(box.api.create(snapshot=mark), snapshot=mark) == {}
     box.do("park")
     assert unclone("diff", box.id, mark).splitlines() == listed
-    box.do("rollback", snapshot=mark)
-    assert diff(box, snapshot=mark) == {}
+    box.do("rollback", snapshot=mark, disk_mib=100_000)
+    box.sh("mkdir /srv/grown; echo one >/srv/grown/file")
+    assert diff(box, snapshot=mark) == {"/srv/grown": "added", "/srv/grown/file": "added"}
     unclone("snapshot", "rm", mark)
     assert "not stored" in unclone.fails(2, "diff", box.id, mark)
     assert "absolute" in unclone.fails(2, "diff", box.id, "--path", "srv")
@@ -178,6 +179,14 @@ def test_a_sandbox_of_the_earlier_release_is_compared_too(earlier, unclone):
         answer = answer_of(box, **params)
         assert [item["path"] for item in answer["items"]] == ["/srv/file"]
     assert "without a flush" in answer["warnings"][0]
+
+
+@pytest.mark.slow
+def test_thousands_of_the_images_files_are_the_same_after_a_copy_to_the_disk(box):
+    used = box.sh("df --output=iused / | tail -1")
+    box.sh("find /etc /usr/bin /usr/sbin /usr/share /var -xdev -exec touch -h {} +")
+    assert int(box.sh("df --output=iused / | tail -1")) > int(used) + 2000
+    assert diff(box) == {}
 
 
 @pytest.mark.slow
