@@ -129,6 +129,16 @@ def test_the_sandbox_runs_no_hook_and_keeps_its_generation_and_its_streams(box):
     assert diff(box, snapshot=mark) == {}
 
 
+def test_a_volume_and_the_folders_made_for_it_are_left_out(unclone, api):
+    unclone("volume", "create", "results")
+    its_id = unclone("create", "base", "--volume", "results:/srv/out/results")
+    box = Sandbox(api, {"id": its_id})
+    box.sh("touch /srv/out/results/file")
+    assert diff(box) == {}
+    box.sh("touch /srv/out/file")
+    assert diff(box) == {"/srv/out": "added", "/srv/out/file": "added"}
+
+
 @pytest.mark.single_host
 def test_a_lost_sandbox_shows_what_its_disk_has(unclone, box):
     box.sh("echo kept >/srv/file; sync")
@@ -169,16 +179,17 @@ def test_a_templates_layers_count_and_stand_in_for_a_bake_that_is_gone(unclone, 
 @pytest.mark.slow
 def test_a_sandbox_of_the_earlier_release_is_compared_too(earlier, unclone):
     its_id = earlier("create", "base", timeout=1800)
+    earlier("exec", its_id, "--", "sync")
     mark = earlier("checkpoint", its_id)
     earlier("exec", its_id, "--", "touch", "/srv/file")
     earlier.kill_daemon()
     earlier.command = unclone.command
     earlier("ls")
     box = Sandbox(earlier.api(), {"id": its_id})
-    for params in ({}, {"snapshot": mark}):
+    for params, warning in (({}, "is not stored"), ({"snapshot": mark}, "without a flush")):
         answer = answer_of(box, **params)
         assert [item["path"] for item in answer["items"]] == ["/srv/file"]
-    assert "without a flush" in answer["warnings"][0]
+        assert warning in answer["warnings"][0]
 
 
 @pytest.mark.slow

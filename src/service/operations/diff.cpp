@@ -4,11 +4,13 @@
 
 namespace unclone::service {
 
-/// Empty if it is no longer stored, or if the sandbox descends from an import.
+/// Empty if it is no longer stored, if the sandbox descends from an import, or if its disk is not
+/// whole without its memory.
 Result<std::optional<SnapshotRecord>> Diff::find_bake(const SandboxRecord& sandbox) const {
   SnapshotRecord oldest = TRY(catalog::get_snapshot(database, sandbox.snapshot));
   while (!oldest.parent.text.empty()) oldest = TRY(catalog::get_snapshot(database, oldest.parent));
-  if (oldest.occasion != catalog::Occasion::bake || !oldest.stored) return std::nullopt;
+  if (oldest.occasion != catalog::Occasion::bake || !oldest.stored || !oldest.manifest.flushed)
+    return std::nullopt;
   return oldest;
 }
 
@@ -66,25 +68,26 @@ Result<Difference> Diff::operator()(const SandboxId& id, const std::optional<Sna
   locked.guard.reset();
   locked.instance.reset();
 
+  std::string subject = fmt::format("cannot compare the files of sandbox {}", id);
   diff::Files before{.layers = after.layers};
   if (base) {
     before = TRY(files_of(sandbox, *base));
     difference.snapshot = base->id();
     if (!base->manifest.flushed && !base->manifest.cold) {
+      subject += fmt::format(" with those of {}, whose disk was not flushed", base->id());
       difference.warnings.push_back(fmt::format(
           "snapshot {} was taken without a flush, so what was written just before it may be listed",
           base->id()));
     }
   } else {
     difference.warnings.push_back(
-        fmt::format("the bake that sandbox {} descends from is not stored, so what its template "
+        fmt::format("the disk that sandbox {} descends from is not stored, so what its template "
                     "wrote while it started is listed too",
                     id));
   }
   for (const catalog::Mount& mount : sandbox.details.mounts) scope.mounts.push_back(mount.path);
   difference.changes =
-      TRY(about(fmt::format("cannot compare the files of sandbox {}", id),
-                diff::compare_in_cell(before, after, scope, config.host.confinement)));
+      TRY(about(subject, diff::compare_in_cell(before, after, scope, config.host.confinement)));
   return difference;
 }
 
