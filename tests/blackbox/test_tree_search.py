@@ -3,7 +3,7 @@
 import re
 
 from harness import ROOT
-from manual import Shell, blocks
+from manual import Shell, blocks, example
 
 
 def without_numbers_of_files(lines):
@@ -17,6 +17,13 @@ def test_the_search_finds_both_indexes_and_leaves_nothing(with_runtimes, tmp_pat
     assert without_numbers_of_files(output) == without_numbers_of_files(shown.splitlines())
     assert with_runtimes.json("ls") == []
     assert {snapshot["kind"] for snapshot in with_runtimes.json("snapshot", "ls")} == {"template"}
+
+
+def test_the_guides_commands_list_the_step_and_start_a_branch(with_runtimes, tmp_path):
+    output = Shell(with_runtimes, tmp_path)(example("tree-search", "unclone diff"))
+    assert output[0] == "added   /srv/step"
+    assert with_runtimes("exec", output[1], "--", "ls", "/srv") == "step"
+    with_runtimes.api().remove_all()
 
 
 def test_the_guide_quotes_the_example():
