@@ -36,6 +36,17 @@ add_folder(bench bench USES daemon)
 add_folder(cli cli USES audit bench LINKS CLI11::CLI11 CURL::libcurl LibArchive::LibArchive)
 
 embed(disk disk_server ${CMAKE_BINARY_DIR}/unclone-disk unclone-disk)
+# It runs inside VMMs, with no C library, so none of the build's own options apply.
+add_custom_command(
+  OUTPUT ${CMAKE_BINARY_DIR}/unclone-mapper
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Wall -Wextra -Wshadow -ffreestanding -fPIE
+          -fvisibility=hidden -fno-exceptions -fno-stack-protector -fno-asynchronous-unwind-tables
+          -fno-jump-tables -fcf-protection=none -U_FORTIFY_SOURCE -nostdlib -static
+          -Wl,--oformat=binary,--build-id=none -T layout.ld main.cpp -o ${CMAKE_BINARY_DIR}/unclone-mapper
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/vmm/mapper
+  DEPENDS vmm/mapper/main.cpp vmm/mapper/protocol.h vmm/mapper/layout.ld
+  VERBATIM)
+embed(vmm mapper_program ${CMAKE_BINARY_DIR}/unclone-mapper)
 embed(image agent ${CMAKE_BINARY_DIR}/unclone-agent unclone-agent)
 embed(image runtimes ${CMAKE_BINARY_DIR}/runtimes.tar runtimes)
 embed(image native_probes ${CMAKE_BINARY_DIR}/unclone-probes unclone-probes)

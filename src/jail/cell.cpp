@@ -1,6 +1,8 @@
 #include "jail/cell.h"
 
 #include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,7 +35,8 @@ bool watch_lifeline(int pipe) {
 
 const char* tie_to_owner(const Needs& needs) {
   if (needs.lifeline >= 0 && !watch_lifeline(needs.lifeline)) return "watch a pipe";
-  return needs.gate == nullptr || needs.gate->install() ? nullptr : "install a seccomp listener";
+  if (needs.gate != nullptr && !needs.gate->install()) return "install a seccomp listener";
+  return !needs.is_traced || ::syscall(SYS_ptrace, PTRACE_TRACEME) == 0 ? nullptr : "allow ptrace";
 }
 
 /// For a process that sees its real folder.

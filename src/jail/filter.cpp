@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -120,6 +121,10 @@ Result<std::string> compile_filter(const Needs& needs) {
                            PR_SET_SECCOMP, PR_SET_TIMERSLACK, PR_CAPBSET_READ, PR_MCE_KILL}) {
     rules.allow_if(SCMP_SYS(prctl), 0, kWholeInt, option);
   }
+  if (needs.answers_own_calls) {
+    for (const std::uint64_t request : {SECCOMP_IOCTL_NOTIF_RECV, SECCOMP_IOCTL_NOTIF_SEND})
+      rules.allow_if(SCMP_SYS(ioctl), 1, kWholeInt, request);
+  }
   if (needs.freedom != Freedom::one_process) allow_a_tools_calls(rules, needs.freedom);
   if (needs.makes_sockets) {
     rules.allow("bind");
@@ -138,10 +143,10 @@ Result<std::string> compile_filter(const Needs& needs) {
 
 Result<std::string> system_call_filter(const Needs& needs) {
   static std::mutex mutex;
-  static std::map<std::tuple<bool, bool, Freedom, std::string>, std::string> compiled;
+  static std::map<std::tuple<bool, bool, bool, Freedom, std::string>, std::string> compiled;
   const std::scoped_lock lock(mutex);
   std::string& filter = compiled[{needs.network == Network::host, needs.makes_sockets,
-                                  needs.freedom, needs.more_calls}];
+                                  needs.answers_own_calls, needs.freedom, needs.more_calls}];
   if (filter.empty()) filter = TRY(compile_filter(needs));
   return filter;
 }

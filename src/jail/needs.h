@@ -67,6 +67,10 @@ struct Needs {
   std::string more_calls;
   /// Installed in the process as it starts.
   const Gate* gate = nullptr;
+  /// It stops under ptrace once it has executed the program. Its tracer is the I/O thread.
+  bool is_traced = false;
+  /// It may receive and answer the calls that a seccomp filter of its own holds back.
+  bool answers_own_calls = false;
   Freedom freedom = Freedom::one_process;
   /// The reading end of a pipe that it inherits. It gets SIGHUP when the other end is closed.
   int lifeline = -1;

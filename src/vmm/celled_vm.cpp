@@ -14,6 +14,7 @@
 #include "net/name_space.h"
 #include "vmm/cell_needs.h"
 #include "vmm/guest_memory.h"
+#include "vmm/mapper/mapper.h"
 #include "wire/network.h"
 
 namespace unclone::vmm {
@@ -26,24 +27,17 @@ Path inherited_path(pid_t pid, int descriptor) {
   return fmt::format("/proc/{}/fd/{}", pid, descriptor);
 }
 
-/// Whether a link in /proc leads to a memory file of that name, or to a streamed one.
-bool leads_to(const Path& link, std::string_view name) {
-  std::error_code ignored;
-  const Path target = std::filesystem::read_symlink(link, ignored);
-  return target == fmt::format("/memfd:{} (deleted)", name) || target == Path("/") / name;
-}
-
 }  // namespace
 
 std::optional<jail::Cell> CelledVm::find_cell(pid_t pid, const Path& folder) {
   return jail::Cell::adopt(pid, folder, [&] {
-    return leads_to(inherited_path(pid, kMemoryDescriptor), kMemoryFileName);
+    return leads_to_memory_file(inherited_path(pid, kMemoryDescriptor), kMemoryFileName);
   });
 }
 
 Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine& machine,
                                         const VerifiedImage& image, Command command,
-                                        jail::Needs needs) {
+                                        jail::Needs needs, std::optional<mapper::Kind> kind) {
   // Opened anew, so that it shares no offset or flags with ours, or with another VM's.
   const Fd memory = TRY(Fd::open(image.file().proc_path(), O_RDONLY));
   const Fd pin = TRY(folder.pin());
@@ -58,10 +52,13 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
     command.descriptors[kDiskLifeline] = needs.lifeline = served.lifeline.get();
   }
   command.orphan_signal = machine.outlives_owner ? 0 : SIGKILL;
+  std::optional<mapper::Planting> planting;
+  if (kind) planting = TRY(mapper::Planting::prepare(*kind, command, needs));
   jail::Cell cell =
       TRY(machine.confinement
               ? jail::Cell::start(std::move(command), std::move(needs), *machine.confinement)
               : jail::Cell::start_unconfined(std::move(command), needs));
+  if (planting) TRY(std::move(*planting).finish(cell.pid()));
   // No guest runs in it yet.
   if (machine.outlives_owner) TRY(jail::note_process(folder.path(), cell.pid()));
   return cell;
@@ -80,6 +77,59 @@ Result<VerifiedImage> CelledVm::image() const {
   if (::fstat(file.get(), &status) != 0) return fail_errno("look at {}", file.name());
   if (status.st_uid != ::geteuid()) return fail(Fault::guest, "the VMM has replaced its image");
   return VerifiedImage::adopt(std::move(file));
+}
+
+void CelledVm::found_memory(std::vector<Extent> regions, Extents image_data) {
+  regions_ = std::move(regions);
+  image_data_ = std::move(image_data);
+  tracker_.start_over(image_data_);
+}
+
+Result<void> CelledVm::write_patch(const delta::Stack& patch) {
+  if (patch.deltas.empty()) return {};
+  TRY(memory().write(patch));
+  // Tracking slows the guest's first reads, so it begins this early only to leave out a patch.
+  tracker_.start_over(image_data_, patch.held());
+  return without_value(take_written());
+}
+
+Result<void> CelledVm::settle() {
+  TRY(set_stopped(false));
+  return without_value(mapper::Mapper::connect(folder_, cell_.process()));
+}
+
+Result<std::vector<Extent>> CelledVm::changed_extents() {
+  Extents changed = TRY(memory().changed(image_data_));
+  tracker_.note_used(changed);
+  return changed;
+}
+
+Result<std::optional<Extents>> CelledVm::take_written() {
+  const Result<Fd> userfaultfd = mapper::take_userfaultfd(cell_.process());
+  if (!userfaultfd) return std::nullopt;
+  Result<Extents> written = tracker_.take(memory(), *userfaultfd);
+  if (!written) return std::nullopt;
+  return *std::move(written);
+}
+
+Result<void> CelledVm::remap(const VerifiedImage& image) {
+  std::optional<mapper::Mapper> found = TRY(mapper::Mapper::connect(folder_, cell_.process()));
+  if (!found) return fail(Fault::conflict, "this VM has no mapper");
+  TRY(std::move(*found).remap(memory(), image));
+  found_memory(regions_, image.data());
+  return {};
+}
+
+Result<Pages> CelledVm::read_pages(std::vector<Extent> extents) {
+  return memory().read(std::move(extents));
+}
+
+Result<void> CelledVm::write_memory(std::uint64_t offset, std::string_view bytes) {
+  return memory().write(offset, bytes);
+}
+
+Result<std::vector<Extent>> CelledVm::touched_pages() {
+  return memory().touched();
 }
 
 Result<void> CelledVm::set_stopped(bool stopped) {
@@ -110,7 +160,8 @@ Result<std::uint64_t> CelledVm::private_memory() const {
 Result<Fd> CelledVm::open_inherited(int descriptor, std::string_view name, int flags) const {
   // The VMM could have put any of its files there, and we would open it with our own rights.
   const Fd file = TRY(Fd::open(inherited_path(pid(), descriptor), O_PATH));
-  if (!(name == kAnyPipe ? file.name().starts_with(name) : leads_to(file.proc_path(), name))) {
+  if (!(name == kAnyPipe ? file.name().starts_with(name)
+                         : leads_to_memory_file(file.proc_path(), name))) {
     return fail(Fault::guest, "the VMM has lost its descriptor {}", descriptor);
   }
   return Fd::open(file.proc_path(), flags);

@@ -3,12 +3,15 @@
 
 #include "jail/cell.h"
 #include "vmm/console.h"
+#include "vmm/mapper/planting.h"
+#include "vmm/mapper/protocol.h"
+#include "vmm/mapper/write_tracker.h"
 #include "vmm/vmm.h"
 
 namespace unclone::vmm {
 
 /// Every VMM inherits its memory file as this descriptor.
-inline constexpr int kMemoryDescriptor = 6;
+inline constexpr int kMemoryDescriptor = mapper::kMemory;
 /// The name of the memory file through which it reads and writes the state of its devices.
 inline constexpr const char* kDevicesFileName = "unclone-devices";
 
@@ -23,6 +26,12 @@ class CelledVm : public Vm {
   Result<VerifiedImage> image() const override;
   Result<void> set_stopped(bool stopped) override;
   Result<Fd> network_namespace() const override;
+  Result<std::vector<Extent>> changed_extents() override;
+  Result<std::optional<Extents>> take_written() override;
+  Result<void> remap(const VerifiedImage& image) override;
+  Result<Pages> read_pages(std::vector<Extent> extents) override;
+  Result<void> write_memory(std::uint64_t offset, std::string_view bytes) override;
+  Result<std::vector<Extent>> touched_pages() override;
   Result<std::uint64_t> private_memory() const override;
   std::string console() override { return console_.text(); }
   std::optional<int> exit_status(Deadline deadline) override {
@@ -33,10 +42,19 @@ class CelledVm : public Vm {
  protected:
   CelledVm(Path folder, jail::Cell cell) : folder_(std::move(folder)), cell_(std::move(cell)) {}
 
-  /// Gives the process its memory file and a pin of its folder, and starts it.
+  /// Gives the process its memory file and a pin of its folder, and starts it, with a mapper of
+  /// that kind if one is named.
   static Result<jail::Cell> start_cell(const WorkFolder& folder, const Machine& machine,
                                        const VerifiedImage& image, Command command,
-                                       jail::Needs needs);
+                                       jail::Needs needs, std::optional<mapper::Kind> kind);
+
+  /// Says where the VMM has mapped the guest's memory, from an image with that data.
+  void found_memory(std::vector<Extent> regions, Extents image_data);
+  GuestMemory memory() const { return {pid(), regions_}; }
+  /// Before the guest or its devices have touched the memory.
+  Result<void> write_patch(const delta::Stack& patch);
+  /// For an orphan: lets it go on, and waits for any change of image that its last owner began.
+  Result<void> settle();
 
   const Path& folder() const { return folder_; }
   pid_t pid() const { return cell_.pid(); }
@@ -53,6 +71,9 @@ class CelledVm : public Vm {
   Path folder_;
   Console console_;
   jail::Cell cell_;
+  std::vector<Extent> regions_;
+  Extents image_data_;
+  mapper::WriteTracker tracker_;
 };
 
 }  // namespace unclone::vmm

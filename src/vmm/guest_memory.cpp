@@ -62,11 +62,28 @@ bool is_of_no_file(const Mapping& mapping) {
 
 }  // namespace
 
-Result<GuestMemory> GuestMemory::find(pid_t vmm) {
-  // Advice on a part of the memory splits it into several, which follow each other.
+Result<GuestMemory> GuestMemory::find(pid_t vmm, std::uint64_t size) {
   const std::vector<Extent> parts = TRY(find_mappings(vmm, is_of_memory_file));
   if (parts.empty()) return fail(Fault::internal, "the VMM has not mapped the guest's memory");
-  return GuestMemory(vmm, {{parts.front().offset, parts.back().end() - parts.front().offset}});
+  return GuestMemory(vmm, {{parts.front().offset, size}});
+}
+
+Result<std::vector<Extent>> GuestMemory::mappings() const {
+  std::vector<Extent> parts;
+  for (const Extent& mapping : TRY(find_mappings(vmm_, [](const Mapping&) { return true; }))) {
+    for (const Extent& region : regions_)
+      std::ranges::copy(overlap({&mapping, 1}, {&region, 1}), std::back_inserter(parts));
+  }
+  return parts;
+}
+
+Result<std::vector<Extent>> GuestMemory::zeroed() const {
+  const std::vector<Extent> anonymous = TRY(find_mappings(vmm_, is_of_no_file));
+  return in_each_region([&](Extent region) {
+    std::vector<Extent> parts = overlap(anonymous, {&region, 1});
+    for (Extent& part : parts) part.offset -= region.offset;
+    return parts;
+  });
 }
 
 Result<std::vector<Extent>> GuestMemory::changed(std::span<const Extent> image_data) const {
@@ -74,14 +91,7 @@ Result<std::vector<Extent>> GuestMemory::changed(std::span<const Extent> image_d
   std::vector<Extent> written =
       TRY(in_each_region([&](Extent region) { return map.private_pages(region); }));
   if (image_data.empty()) return written;
-
-  const std::vector<Extent> anonymous = TRY(find_mappings(vmm_, is_of_no_file));
-  const std::vector<Extent> zeroed = TRY(in_each_region([&](Extent region) {
-    std::vector<Extent> parts = overlap(anonymous, {&region, 1});
-    for (Extent& part : parts) part.offset -= region.offset;
-    return parts;
-  }));
-  return unite(written, overlap(zeroed, image_data));
+  return unite(written, overlap(TRY(zeroed()), image_data));
 }
 
 Result<std::vector<Extent>> GuestMemory::touched() const {

@@ -12,8 +12,15 @@ class GuestMemory {
  public:
   /// `regions` are addresses in the VMM's process, and follow each other in the memory file.
   GuestMemory(pid_t vmm, std::vector<Extent> regions) : vmm_(vmm), regions_(std::move(regions)) {}
-  /// For a VMM that maps the whole file in one piece, and leaves it so.
-  static Result<GuestMemory> find(pid_t vmm);
+  /// For a VMM that maps the whole file in one piece, and never maps zeros over its start.
+  static Result<GuestMemory> find(pid_t vmm, std::uint64_t size);
+
+  pid_t vmm() const { return vmm_; }
+  const std::vector<Extent>& regions() const { return regions_; }
+  /// The addresses of the separate mappings that the regions now consist of.
+  Result<std::vector<Extent>> mappings() const;
+  /// Where the VMM has mapped zeros over the file.
+  Result<std::vector<Extent>> zeroed() const;
 
   /// A page that was written is no longer backed by the file, which the kernel's page map shows.
   /// Where the VMM has mapped zeros over the file, the pages of `image_data` have changed as well.
@@ -25,12 +32,12 @@ class GuestMemory {
   Result<void> write(const delta::Stack& patch) const;
   Result<void> write(std::uint64_t offset, std::string_view bytes) const;
 
- private:
   using Lister = std::function<Result<std::vector<Extent>>(Extent region)>;
   /// Turns what `list` gives for each region into offsets in the file.
   Result<std::vector<Extent>> in_each_region(const Lister& list) const;
   Result<std::vector<Extent>> addresses_of(std::span<const Extent> extents) const;
 
+ private:
   pid_t vmm_;
   std::vector<Extent> regions_;
 };

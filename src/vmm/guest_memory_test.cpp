@@ -39,7 +39,7 @@ TEST_F(Mapped, OnlyWrittenPagesCountAsChangedByEitherMethod) {
     memory_[page * kPageSize] = 'w';
     written.push_back({page * kPageSize, kPageSize});
   }
-  const GuestMemory found = must(GuestMemory::find(::getpid()));
+  const GuestMemory found = must(GuestMemory::find(::getpid(), memory_.size()));
   const Pages changed = must(found.read(must(found.changed())));
   EXPECT_EQ(changed.extents(), written);
   EXPECT_EQ(std::ranges::count(changed.bytes(), 'w'), written.size());
@@ -75,11 +75,11 @@ TEST_F(Mapped, ARunOfPagesMaySpanTwoRegionsThatLieApart) {
 TEST_F(Mapped, APatchReachesTheMappingAndNotTheImage) {
   Pages patch = must(Pages::allocate({{0, kPageSize}}));
   patch.bytes()[0] = 'p';
-  must(must(GuestMemory::find(::getpid())).write(patch));
+  must(must(GuestMemory::find(::getpid(), memory_.size())).write(patch));
   EXPECT_EQ(memory_[0], 'p');
   EXPECT_EQ(must(image_.file().read_all(kGiB)).substr(0, 6), "shared");
-  EXPECT_FALSE(
-      must(GuestMemory::find(::getpid())).write(must(Pages::allocate({{16 * kMiB, kPageSize}}))));
+  EXPECT_FALSE(must(GuestMemory::find(::getpid(), memory_.size()))
+                   .write(must(Pages::allocate({{16 * kMiB, kPageSize}}))));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include <array>
+
 #include "base/text/units.h"
 
 namespace unclone::vmm {
@@ -31,13 +33,42 @@ struct ScanRequest {
 };
 
 constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanRequest);
+constexpr std::uint64_t kProtectMatches = 1;
+constexpr std::uint64_t kScanRegistered = 1 << 0;
+constexpr std::uint64_t kScanWritten = 1 << 1;
 constexpr std::uint64_t kScanFile = 1 << 2;
 constexpr std::uint64_t kScanPresent = 1 << 3;
 constexpr std::uint64_t kScanSwapped = 1 << 4;
+constexpr std::uint64_t kScanZeroPage = 1 << 5;
+
+constexpr ScanRequest kOwnPages{.inverted = kScanFile | kScanZeroPage,
+                                .all_of = kScanFile | kScanZeroPage,
+                                .any_of = kScanPresent | kScanSwapped};
 
 constexpr std::uint64_t kEntryFile = std::uint64_t{1} << 61;
 constexpr std::uint64_t kEntrySwapped = std::uint64_t{1} << 62;
 constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
+
+/// `written` has the matches that are in any of the request's `returned` categories.
+Result<PageMap::Own> scan_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
+  PageMap::Own found;
+  // With room for more than the kernel's own 512, some versions return a wrong `walk_end`.
+  std::array<ScanRegion, 512> regions;
+  request.regions = regions.data();
+  request.region_count = regions.size();
+  request.end = mapping.end();
+  for (request.start = mapping.offset; request.start < request.end;
+       request.start = request.walk_end) {
+    const int count = ::ioctl(page_map.get(), kPagemapScan, &request);
+    if (count < 0) return fail_errno("scan the page map");
+    for (const ScanRegion& region : std::span(regions).first(count)) {
+      const Extent run{region.start - mapping.offset, region.end - region.start};
+      append_run(found.all, run);
+      if (region.categories != 0) append_run(found.written, run);
+    }
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -46,28 +77,26 @@ Result<PageMap> PageMap::open(pid_t pid) {
 }
 
 Result<std::vector<Extent>> PageMap::private_pages(Extent mapping) const {
-  Result<std::vector<Extent>> scanned = scan(mapping);
-  return scanned ? std::move(scanned) : walk(mapping);
+  Result<Own> scanned = scan_pages(file_, mapping, kOwnPages);
+  return scanned ? std::move(scanned->all) : walk(mapping);
 }
 
-Result<std::vector<Extent>> PageMap::scan(Extent mapping) const {
-  std::vector<Extent> runs;
-  std::vector<ScanRegion> regions(512);
-  ScanRequest request{.start = mapping.offset,
-                      .end = mapping.end(),
-                      .regions = regions.data(),
-                      .region_count = regions.size(),
-                      .inverted = kScanFile,
-                      .all_of = kScanFile,
-                      .any_of = kScanPresent | kScanSwapped};
-  for (; request.start < request.end; request.start = request.walk_end) {
-    const int count = ::ioctl(file_.get(), kPagemapScan, &request);
-    if (count < 0) return fail_errno("scan the page map");
-    for (const ScanRegion& region : std::span(regions).first(count)) {
-      append_run(runs, {region.start - mapping.offset, region.end - region.start});
-    }
-  }
-  return runs;
+Result<PageMap::Own> PageMap::own_pages(Extent mapping) const {
+  ScanRequest request = kOwnPages;
+  request.returned = kScanWritten | kScanSwapped;
+  return scan_pages(file_, mapping, request);
+}
+
+Result<Extents> PageMap::protect(Extent mapping) const {
+  ScanRequest request = kOwnPages;
+  request.flags = kProtectMatches;
+  request.all_of |= kScanWritten;
+  return TRY(scan_pages(file_, mapping, request)).all;
+}
+
+Result<Extents> PageMap::unregistered(Extent mapping) const {
+  const ScanRequest request{.inverted = kScanRegistered, .all_of = kScanRegistered};
+  return TRY(scan_pages(file_, mapping, request)).all;
 }
 
 Result<std::vector<Extent>> PageMap::walk(Extent mapping, Which which) const {

@@ -14,14 +14,26 @@ class PageMap {
   static Result<PageMap> open(pid_t pid);
 
   /// The runs of pages that are resident or swapped and no longer the file's, as offsets into
-  /// `mapping`. Uses `scan` where the kernel has it, and else `walk`.
+  /// `mapping`. Uses a scan where the kernel has that, and else `walk`.
   Result<std::vector<Extent>> private_pages(Extent mapping) const;
 
-  /// Linux 6.7's PAGEMAP_SCAN, whose cost follows the pages in use and not the mapping's size.
-  Result<std::vector<Extent>> scan(Extent mapping) const;
   enum class Which : std::uint8_t { written, mapped };
   /// Reads the entry of every page.
   Result<std::vector<Extent>> walk(Extent mapping, Which which = Which::written) const;
+
+  // These need Linux 6.7's PAGEMAP_SCAN, whose cost follows the pages in use.
+
+  struct Own {
+    Extents all;
+    /// Those that are not write-protected, or are swapped out: the mark that a protected page
+    /// leaves when it is dropped looks the same.
+    Extents written;
+  };
+  Result<Own> own_pages(Extent mapping) const;
+  /// Write-protects the process's own pages, and returns those that were not protected.
+  Result<Extents> protect(Extent mapping) const;
+  /// The parts that no userfaultfd has registered for asynchronous write protection.
+  Result<Extents> unregistered(Extent mapping) const;
 
  private:
   explicit PageMap(Fd file) : file_(std::move(file)) {}

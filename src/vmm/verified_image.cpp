@@ -13,6 +13,12 @@ constexpr int kAllSeals = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SE
 
 }  // namespace
 
+bool leads_to_memory_file(const Path& link, std::string_view name) {
+  std::error_code ignored;
+  const Path target = std::filesystem::read_symlink(link, ignored);
+  return target == fmt::format("/memfd:{} (deleted)", name) || target == Path("/") / name;
+}
+
 Result<VerifiedImage> VerifiedImage::assemble(std::uint64_t size, const Source& source) {
   Fd file = TRY(make_memory_file(kMemoryFileName, size));
   TRY(source([&](std::uint64_t offset, std::string_view bytes) -> Result<void> {

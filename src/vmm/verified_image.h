@@ -12,6 +12,9 @@ namespace unclone::vmm {
 /// The name of the memory file, by which its mapping is found in a VMM.
 inline constexpr const char* kMemoryFileName = "unclone-memory";
 
+/// Whether a link in /proc leads to a memory file of that name, or to a streamed one.
+bool leads_to_memory_file(const Path& link, std::string_view name);
+
 /// One exists only if all of its content arrived intact. The seal then keeps anyone, root
 /// included, from changing it, so it need not be checked again at each restore.
 class VerifiedImage {

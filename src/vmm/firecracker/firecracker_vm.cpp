@@ -41,8 +41,10 @@ Result<std::unique_ptr<Vm>> FirecrackerVm::boot(const Installation& installation
   const auto steps = [&]() -> Result<void> {
     TRY(vm->wait_for_api());
     TRY(vm->ask_all(std::span(requests).first(requests.size() - 1)));
-    return vm->make_vm(requests.back(), machine.size.memory,
-                       [](const GuestMemory&) { return Result<void>(); });
+    return vm->make_vm(requests.back(), machine.size.memory, [&](const GuestMemory& mapped) {
+      vm->found_memory(mapped.regions(), {});
+      return Result<void>();
+    });
   };
   TRY(vm->explained(about("cannot start the VM", steps())));
   return vm;
@@ -80,9 +82,11 @@ Result<std::unique_ptr<FirecrackerVm>> FirecrackerVm::start(const WorkFolder& fo
                                 {2, output.write_end.get()},
                                 {kOutputReader, output.read_end.get()},
                                 {kStateFile, state.get()}};
+  std::optional<mapper::Kind> kind;
+  if (mapper::check_host()) kind = mapper::Kind::firecracker;
   auto vm = std::make_unique<FirecrackerVm>(
-      folder.path(),
-      TRY(start_cell(folder, machine, image, std::move(launch.command), std::move(launch.needs))));
+      folder.path(), TRY(start_cell(folder, machine, image, std::move(launch.command),
+                                    std::move(launch.needs), kind)));
   vm->output().follow(std::move(output.read_end), kNoise);
   TRY(gate.take_charge());
   const uid_t user = vm->cell().user();
@@ -90,7 +94,6 @@ Result<std::unique_ptr<FirecrackerVm>> FirecrackerVm::start(const WorkFolder& fo
                               : net::hand_over(std::move(launch.dead_end.tap), user));
   vm->gate_.emplace(std::move(gate));
   vm->facts_ = std::move(facts);
-  vm->image_data_ = image.data();
   return vm;
 }
 
@@ -126,12 +129,13 @@ Result<void> FirecrackerVm::load_and_resume(const Machine& machine, const Restor
   TRY(state.write_at(0, saved.state));
   TRY(wait_for_api());
   Pages firmware;
-  TRY(make_vm(request, machine.size.memory, [&](const GuestMemory& memory) -> Result<void> {
-    TRY(memory.write(restore.patch));
-    if (keeps_id) firmware = TRY(read_firmware(memory));
+  TRY(make_vm(request, machine.size.memory, [&](const GuestMemory& mapped) -> Result<void> {
+    found_memory(mapped.regions(), restore.image.data());
+    TRY(write_patch(restore.patch));
+    if (keeps_id) firmware = TRY(read_firmware(mapped));
     return {};
   }));
-  if (keeps_id) TRY(put_back_firmware(GuestMemory(pid(), facts_.regions), firmware));
+  if (keeps_id) TRY(put_back_firmware(memory(), firmware));
   TRY(ask_all(rate_requests(machine, saved.rates)));
   TRY(ask(resume_request()));
   return state.resize(0);
@@ -139,10 +143,10 @@ Result<void> FirecrackerVm::load_and_resume(const Machine& machine, const Restor
 
 Result<void> FirecrackerVm::reconnect() {
   facts_ = TRY(wire::decode<Facts>(TRY(read_file(folder() / kFactsFile))));
-  image_data_ = TRY(image()).data();
   output().follow(TRY(open_inherited(kOutputReader, kAnyPipe, O_RDONLY | O_NONBLOCK)), kNoise);
   TRY(find_sockets());
-  TRY(set_stopped(false));
+  TRY(settle());
+  found_memory(facts_.regions, TRY(image()).data());
   const bool is_paused = text_in(TRY(ask({"GET", "/", ""})), "state") == "Paused";
   state_ = is_paused ? State::paused : State::running;
   return {};
@@ -201,20 +205,10 @@ Result<std::string> FirecrackerVm::save_devices() {
   return wire::encode(saved);
 }
 
-Result<std::vector<Extent>> FirecrackerVm::changed_extents() {
-  return GuestMemory(pid(), facts_.regions).changed(image_data_);
-}
-
-Result<Pages> FirecrackerVm::read_pages(std::vector<Extent> extents) {
-  return GuestMemory(pid(), facts_.regions).read(std::move(extents));
-}
-
-Result<void> FirecrackerVm::write_memory(std::uint64_t offset, std::string_view bytes) {
-  return GuestMemory(pid(), facts_.regions).write(offset, bytes);
-}
-
-Result<std::vector<Extent>> FirecrackerVm::touched_pages() {
-  return GuestMemory(pid(), facts_.regions).touched();
+Result<void> FirecrackerVm::remap(const VerifiedImage& image) {
+  // The signal that `pause` sends stops the mapper too.
+  if (state_ != State::saved) return fail(Fault::conflict, "the VM is not paused for a capture");
+  return CelledVm::remap(image);
 }
 
 Result<Exchange> FirecrackerVm::begin(const Request& request) const {

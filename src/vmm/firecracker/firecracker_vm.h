@@ -46,10 +46,7 @@ class FirecrackerVm final : public CelledVm {
   bool waits_for_disk() override { return false; }
   Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
-  Result<std::vector<Extent>> changed_extents() override;
-  Result<Pages> read_pages(std::vector<Extent> extents) override;
-  Result<void> write_memory(std::uint64_t offset, std::string_view bytes) override;
-  Result<std::vector<Extent>> touched_pages() override;
+  Result<void> remap(const VerifiedImage& image) override;
 
  private:
   enum class State : std::uint8_t { running, stopped, paused, saved };
@@ -75,7 +72,6 @@ class FirecrackerVm final : public CelledVm {
   std::optional<jail::Gate> gate_;
   std::shared_ptr<const Fd> sockets_;
   bool was_booted_ = false;
-  std::vector<Extent> image_data_;
   std::function<void()> redial_ = [] {};
 };
 

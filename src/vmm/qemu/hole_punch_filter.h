@@ -1,4 +1,4 @@
-// Lets QEMU give back the pages that a guest has freed.
+// Lets a QEMU that has no mapper give back the pages that a guest has freed.
 //
 // QEMU first punches a hole in the memory file, and drops its private copy of the pages only if
 // that worked. Our file is sealed and shared, so the hole must not be made: this seccomp filter has

@@ -9,6 +9,7 @@
 #include "base/io/unix_socket.h"
 #include "vmm/cell_needs.h"
 #include "vmm/guest_memory.h"
+#include "vmm/mapper/mapper.h"
 #include "vmm/qemu/arguments.h"
 #include "vmm/qemu/hole_punch_filter.h"
 #include "wire/codec.h"
@@ -45,20 +46,27 @@ Result<std::unique_ptr<QemuVm>> QemuVm::launch(const WorkFolder& folder,
                                     {kAgentListener, agent.get()},
                                     {kConsoleListener, console.get()},
                                     {kDevicesIn, devices.get()},
-                                    {kDevicesOut, devices.get()}},
-                    .seccomp_filter = TRY(make_hole_punch_filter(image))};
+                                    {kDevicesOut, devices.get()}}};
     if (machine.link != nullptr) command.descriptors[kTap] = machine.link->tap().get();
-    return start_cell(folder, machine, image, std::move(command), std::move(needs));
+    std::optional<mapper::Kind> kind;
+    if (mapper::check_host()) {
+      kind = mapper::Kind::qemu;
+    } else {
+      command.seccomp_filter = TRY(make_hole_punch_filter(image));
+    }
+    return start_cell(folder, machine, image, std::move(command), std::move(needs), kind);
   };
   auto vm = std::make_unique<QemuVm>(folder.path(), TRY(spawn()));
   vm->output().follow(std::move(messages.read_end), kNoise);
   TRY(vm->explained(about("cannot start the VM", vm->connect())));
+  TRY(vm->find_memory(image));
   return vm;
 }
 
 Result<void> QemuVm::reconnect() {
-  TRY(set_stopped(false));
+  TRY(settle());
   TRY(connect());
+  TRY(find_memory(TRY(image())));
   // A VMM that an earlier release started without root makes its guest's connections itself, under
   // no rules. That back end also has a saved state, which no other VM could load.
   if (!TRY(network_namespace())) best_effort(qmp_->execute("netdev_del", {{"id", kUplink}}));
@@ -76,11 +84,17 @@ Result<void> QemuVm::connect() {
   return {};
 }
 
+Result<void> QemuVm::find_memory(const VerifiedImage& image) {
+  found_memory(TRY(GuestMemory::find(pid(), image.size())).regions(), image.data());
+  std::optional<mapper::Mapper> found = TRY(mapper::Mapper::connect(folder(), cell().process()));
+  return found ? std::move(*found).describe(memory()) : Result<void>();
+}
+
 Result<void> QemuVm::load(const Machine& /*machine*/, const Restore& restore) {
   const SavedDevices saved = TRY(wire::decode<SavedDevices>(restore.devices));
   const auto steps = [&]() -> Result<void> {
     // Devices read their queues from the guest's memory as they load, so the patch goes first.
-    if (!restore.patch.deltas.empty()) TRY(TRY(GuestMemory::find(pid())).write(restore.patch));
+    TRY(write_patch(restore.patch));
     const Fd devices = TRY(open_inherited(kDevicesOut, kDevicesFileName, O_RDWR));
     TRY(devices.write_at(0, saved.stream));
     TRY(qmp_->execute("migrate-incoming", {{"uri", fmt::format("fd:{}", int{kDevicesIn})}}));
@@ -125,22 +139,6 @@ Result<std::string> QemuVm::save_devices() {
   }
   saved.generation_id = generation["guid"];
   return wire::encode(saved);
-}
-
-Result<std::vector<Extent>> QemuVm::changed_extents() {
-  return TRY(GuestMemory::find(pid())).changed();
-}
-
-Result<Pages> QemuVm::read_pages(std::vector<Extent> extents) {
-  return TRY(GuestMemory::find(pid())).read(std::move(extents));
-}
-
-Result<void> QemuVm::write_memory(std::uint64_t offset, std::string_view bytes) {
-  return TRY(GuestMemory::find(pid())).write(offset, bytes);
-}
-
-Result<std::vector<Extent>> QemuVm::touched_pages() {
-  return TRY(GuestMemory::find(pid())).touched();
 }
 
 }  // namespace unclone::vmm::qemu

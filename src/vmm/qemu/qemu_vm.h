@@ -31,13 +31,10 @@ class QemuVm final : public CelledVm {
   bool waits_for_disk() override { return qmp_->waits_for_disk(); }
   Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
-  Result<std::vector<Extent>> changed_extents() override;
-  Result<Pages> read_pages(std::vector<Extent> extents) override;
-  Result<void> write_memory(std::uint64_t offset, std::string_view bytes) override;
-  Result<std::vector<Extent>> touched_pages() override;
 
  private:
   Result<void> connect();
+  Result<void> find_memory(const VerifiedImage& image);
 
   std::optional<Qmp> qmp_;
   /// Made before the guest runs, so that its port never sees the host missing.
