@@ -162,8 +162,10 @@ def test_each_vmm_has_a_user_of_its_own_and_no_privilege(pair):
 
 
 def test_every_thread_is_under_our_seccomp_filters_and_the_vmms_own(vmm):
-    # Ours are the allow list and the back end's, and with Firecracker the gate for its memory.
-    ours = 3 if back_end.IS_FIRECRACKER else 2
+    # Ours are the allow list, and the mapper's or else QEMU's for holes. Firecracker also has one
+    # for captures, and the gate for its memory. There the mapper's thread has its own too.
+    has_mapper = (vmm.folder / "mapper.sock").exists()
+    ours = 3 + has_mapper if back_end.IS_FIRECRACKER else 2
     inherited = int(status_of(Path("/proc/self"))["Seccomp_filters"][0])
     counts = {int(status["Seccomp_filters"][0]) for status in vmm.threads()}
     assert counts == {inherited + ours + 1}

@@ -9,6 +9,8 @@
 #include "vm/chosen_vmm.h"
 #include "vm/trials.h"
 #include "vmm/kernel_relocation.h"
+#include "vmm/mapper/planting.h"
+#include "vmm/mapper/write_tracker.h"
 
 namespace unclone::cli {
 namespace {
@@ -31,6 +33,21 @@ Result<bool> has_random_layout(const config::Settings& settings, const vmm::Vmm&
                vmm::has_relocations(TRY(read_file(kernel.elf, image::kLargestKernel))));
 }
 
+Check check_memory() {
+  constexpr std::string_view kReadsAll = "a capture reads all the memory that a guest has written";
+  if (const Result<void> able = vmm::mapper::check_host(); !able) {
+    return {"memory", Health::weak,
+            fmt::format("{}, and a parent cannot move to the image that its children share: {}",
+                        kReadsAll, able.error().message),
+            "let unclone use ptrace on its children, and seccomp listeners"};
+  }
+  if (const Result<void> able = vmm::mapper::WriteTracker::check_host(); !able) {
+    return {"memory", Health::weak, fmt::format("{}: {}", kReadsAll, able.error().message),
+            "use Linux 6.7 or later; in a container, allow userfaultfd and pidfd_getfd"};
+  }
+  return {"memory", Health::ok, "a capture reads only the pages written since the last one"};
+}
+
 /// The choice that a daemon would make, and what was learned on the way.
 class Examination {
  public:
@@ -48,7 +65,8 @@ class Examination {
     std::vector<Check> all = {check_choice()};
     std::ranges::transform(vmm::presence_of_all(settings_.preference, choice_.has_value()),
                            std::back_inserter(all), check_presence);
-    all.insert(all.end(), {check_kvm(), with_layout(guest_kernel_), check_vmgenid()});
+    all.insert(all.end(),
+               {check_kvm(), with_layout(guest_kernel_), check_vmgenid(), check_memory()});
     return all;
   }
 

@@ -1,4 +1,5 @@
-// The doctor's checks of what runs guests: the back ends, KVM, the guests' kernel and vmgenid.
+// The doctor's checks of what runs guests: the back ends, KVM, the guests' kernel, vmgenid, and
+// the tracking of writes to memory.
 #pragma once
 
 #include "cli/doctor/check.h"

@@ -6,5 +6,7 @@ SECTIONS {
     . = ALIGN(4096);
     HIDDEN(data = .);
   }
-  /DISCARD/ : { *(.data .data.* .bss .bss.* .comment .eh_frame .note.*) }
+  .forbidden : { *(.data .data.* .bss .bss.* .got) }
+  /DISCARD/ : { *(.comment .eh_frame .note.*) }
 }
+ASSERT(SIZEOF(.forbidden) == 0, "the mapper has a variable, or a constant that holds an address")

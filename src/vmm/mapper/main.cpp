@@ -39,7 +39,6 @@ static_assert(sizeof(Data) + kStackSize <= kDataSize);
 
 extern "C" {
 #pragma GCC visibility push(hidden)
-extern Data data;
 /// The result, or minus the errno.
 long system_call(long number, long, long, long, long, long, long);
 /// The thread runs `serve`.
@@ -99,6 +98,13 @@ namespace {
 constexpr long kPage = 4096;
 constexpr long kReadWrite = PROT_READ | PROT_WRITE;
 
+/// The compiler must not know the address, or it may store that in a constant.
+Data& data() {
+  Data* found = nullptr;
+  asm("lea data(%%rip), %0" : "=r"(found));
+  return *found;
+}
+
 template <class... Arguments>
 long call(long number, Arguments... arguments) {
   if constexpr (sizeof...(arguments) == 6) {
@@ -125,28 +131,28 @@ long install(const Filter& filter, long flags) {
 }
 
 void announce(Hold hold) {
-  data.hold = hold;
-  call(SYS_futex, &data.hold, FUTEX_WAKE_PRIVATE, 1);
+  data().hold = hold;
+  call(SYS_futex, &data().hold, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void wait_while_held() {
-  while (data.hold == Hold::held) call(SYS_futex, &data.hold, FUTEX_WAIT_PRIVATE, Hold::held);
+  while (data().hold == Hold::held) call(SYS_futex, &data().hold, FUTEX_WAIT_PRIVATE, Hold::held);
 }
 
 void stand_still(int /*signal*/) {
   Hold expected = Hold::asked;
-  if (!data.hold.compare_exchange_strong(expected, Hold::held)) return;
-  call(SYS_futex, &data.hold, FUTEX_WAKE_PRIVATE, 1);
+  if (!data().hold.compare_exchange_strong(expected, Hold::held)) return;
+  call(SYS_futex, &data().hold, FUTEX_WAKE_PRIVATE, 1);
   wait_while_held();
 }
 
 bool hold_main_thread() {
   const timespec patience{1, 0};
-  data.hold = Hold::asked;
-  call(SYS_tgkill, data.vmm, data.vmm, kHoldSignal);
-  call(SYS_futex, &data.hold, FUTEX_WAIT_PRIVATE, Hold::asked, &patience);
+  data().hold = Hold::asked;
+  call(SYS_tgkill, data().vmm, data().vmm, kHoldSignal);
+  call(SYS_futex, &data().hold, FUTEX_WAIT_PRIVATE, Hold::asked, &patience);
   Hold expected = Hold::asked;
-  return !data.hold.compare_exchange_strong(expected, Hold::none);
+  return !data().hold.compare_exchange_strong(expected, Hold::none);
 }
 
 /// Freeing pages takes far longer than moving their page tables. Afterwards the bulk has the
@@ -155,7 +161,7 @@ bool hold_main_thread() {
 void move_bulk_aside(bool is_held) {
   // Only a hint. Whole page tables move if the distance is a multiple of what they cover.
   constexpr std::uint64_t kDistance = std::uint64_t{1} << 42;
-  for (const Range& old : data.request.bulk) {
+  for (const Range& old : data().request.bulk) {
     const long moved = is_held ? call(SYS_mremap, old.start, old.length, old.length,
                                       MREMAP_MAYMOVE | MREMAP_DONTUNMAP, old.start - kDistance)
                                : -EBUSY;
@@ -166,7 +172,7 @@ void move_bulk_aside(bool is_held) {
 /// In steps, as the VMM can map nothing during one.
 void free_bulk() {
   constexpr std::uint64_t kStep = 8 << 20;
-  for (const Range& old : data.request.bulk) {
+  for (const Range& old : data().request.bulk) {
     for (std::uint64_t done = 0; done < old.length; done += kStep)
       call(SYS_munmap, old.start + done, old.length - done < kStep ? old.length - done : kStep);
   }
@@ -175,15 +181,15 @@ void free_bulk() {
 /// Returns 0, or an errno if nothing has changed.
 int remap(int image) {
   std::uint64_t size = 0;
-  for (const Range& region : data.request.regions) size += region.length;
+  for (const Range& region : data().request.regions) size += region.length;
   long mapped = call(SYS_mmap, 0, size, kReadWrite, MAP_PRIVATE | MAP_NORESERVE, image);
   if (mapped < 0) return static_cast<int>(-mapped);
   call(SYS_madvise, mapped, size, MADV_DONTDUMP);
   call(SYS_madvise, mapped, size, MADV_DONTFORK);
-  if (data.setup.advises_huge_pages) call(SYS_madvise, mapped, size, MADV_HUGEPAGE);
+  if (data().setup.advises_huge_pages) call(SYS_madvise, mapped, size, MADV_HUGEPAGE);
 
   move_bulk_aside(hold_main_thread());
-  for (const Range& region : data.request.regions) {
+  for (const Range& region : data().request.regions) {
     must(call(SYS_mremap, mapped, region.length, region.length, MREMAP_MAYMOVE | MREMAP_FIXED,
               region.start));
     mapped += static_cast<long>(region.length);
@@ -195,7 +201,7 @@ int remap(int image) {
 /// False unless all of it came. `image` is -1 if none came with it.
 bool receive(long connection, int& image) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-  iovec bytes{&data.request, sizeof data.request};
+  iovec bytes{&data().request, sizeof data().request};
   msghdr message{};
   message.msg_iov = &bytes;
   message.msg_iovlen = 1;
@@ -205,7 +211,7 @@ bool receive(long connection, int& image) {
   image = -1;
   if (size > 0 && message.msg_controllen != 0)
     __builtin_memcpy(&image, control + CMSG_LEN(0), sizeof image);
-  return size == sizeof data.request && (message.msg_flags & MSG_CTRUNC) == 0;
+  return size == sizeof data().request && (message.msg_flags & MSG_CTRUNC) == 0;
 }
 
 void send(long connection, std::int32_t word) {
@@ -225,7 +231,7 @@ void answer_daemon() {
   // freeing.
   const long old_image = has_moved ? call(SYS_dup, kMemory) : -1;
   if (has_moved) {
-    for (const int number : data.request.descriptors) must(call(SYS_dup3, image, number, 0));
+    for (const int number : data().request.descriptors) must(call(SYS_dup3, image, number, 0));
   }
   send(connection, error);
   call(SYS_close, connection);
@@ -237,7 +243,7 @@ void answer_daemon() {
 long map_zeros(std::uint64_t offset, std::uint64_t length) {
   // Each may cost the VMM a mapping, of which it can have only so many.
   constexpr std::uint64_t kSmallest = 2 << 20;
-  for (const Range& region : data.request.regions) {
+  for (const Range& region : data().request.regions) {
     if (offset >= region.length) {
       offset -= region.length;
       continue;
@@ -256,29 +262,29 @@ long map_zeros(std::uint64_t offset, std::uint64_t length) {
 /// A hole in the memory file becomes zeros in this VMM alone. Any other is punched as asked.
 void answer_hole() {
   seccomp_notif notice{};
-  if (call(SYS_ioctl, data.holes, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) return;
+  if (call(SYS_ioctl, data().holes, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) return;
   seccomp_notif_resp answer{notice.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-  for (const int number : data.request.descriptors) {
+  for (const int number : data().request.descriptors) {
     if (number != static_cast<int>(notice.data.args[0])) continue;
     answer.error = static_cast<int>(map_zeros(notice.data.args[2], notice.data.args[3]));
     answer.flags = 0;
   }
-  call(SYS_ioctl, data.holes, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+  call(SYS_ioctl, data().holes, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
 void confine_vmm() {
   // Without it, which Linux has from 5.19, a signal ends the wait for an answer. QEMU's main thread
   // gets none but those that end it.
   constexpr long kWaitKillable = 1 << 5;
-  const Filter& filter = data.setup.shared_filter;
-  data.holes = -1;
+  const Filter& filter = data().setup.shared_filter;
+  data().holes = -1;
   must(call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1));
-  if (!data.setup.takes_holes) {
+  if (!data().setup.takes_holes) {
     must(install(filter, 0));
     return;
   }
-  data.holes = install(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillable);
-  if (data.holes < 0) data.holes = must(install(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+  data().holes = install(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillable);
+  if (data().holes < 0) data().holes = must(install(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER));
 }
 
 void catch_hold_signal() {
@@ -300,10 +306,10 @@ void catch_hold_signal() {
 
 void serve() {
   call(SYS_prctl, PR_SET_NAME, "mapper");
-  if (data.setup.own_filter.count != 0) must(install(data.setup.own_filter, 0));
+  if (data().setup.own_filter.count != 0) must(install(data().setup.own_filter, 0));
   announce(Hold::none);
   for (;;) {
-    pollfd ready[] = {{kListener, POLLIN, 0}, {static_cast<int>(data.holes), POLLIN, 0}};
+    pollfd ready[] = {{kListener, POLLIN, 0}, {static_cast<int>(data().holes), POLLIN, 0}};
     call(SYS_poll, ready, 2, -1);
     if (((ready[0].revents | ready[1].revents) & ~POLLIN) != 0) must(-EBADF);
     if (ready[0].revents != 0) answer_daemon();
@@ -314,9 +320,9 @@ void serve() {
 void set_up(std::uint64_t entry) {
   // The daemon changed a word of the VMM's code to get here. The file still has the right one.
   must(call(SYS_madvise, entry & -kPage, (entry % kPage) + sizeof(long), MADV_DONTNEED));
-  must(call(SYS_mprotect, &data, kDataSize, kReadWrite));
+  must(call(SYS_mprotect, &data(), kDataSize, kReadWrite));
   call(SYS_close, kProgram);
-  data.vmm = call(SYS_getpid);
+  data().vmm = call(SYS_getpid);
 
   // Only a process itself can make one for its memory. The VMM can neither use it nor make another.
   const long faults = call(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
@@ -330,10 +336,10 @@ void set_up(std::uint64_t entry) {
   std::uint64_t blocked = UINT64_MAX;
   call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, &blocked, sizeof blocked);
   // The VMM starts only once the mapper is under its own filter.
-  if (data.setup.own_filter.count != 0) data.hold = Hold::held;
+  if (data().setup.own_filter.count != 0) data().hold = Hold::held;
   must(
       start_thread(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM,
-                   reinterpret_cast<char*>(&data) + kDataSize));
+                   reinterpret_cast<char*>(&data()) + kDataSize));
   wait_while_held();
   call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, 0, sizeof blocked);
 }
