@@ -90,7 +90,8 @@ Result<void> CelledVm::write_patch(const delta::Stack& patch) {
   TRY(memory().write(patch));
   // Tracking slows the guest's first reads, so it begins this early only to leave out a patch.
   tracker_.start_over(image_data_, patch.held());
-  return without_value(take_written());
+  best_effort(track_writes());
+  return {};
 }
 
 Result<void> CelledVm::settle() {
@@ -104,12 +105,18 @@ Result<std::vector<Extent>> CelledVm::changed_extents() {
   return changed;
 }
 
+Result<Extents> CelledVm::track_writes() {
+  return tracker_.take(memory(), TRY(mapper::take_userfaultfd(cell_.process())));
+}
+
 Result<std::optional<Extents>> CelledVm::take_written() {
-  const Result<Fd> userfaultfd = mapper::take_userfaultfd(cell_.process());
-  if (!userfaultfd) return std::nullopt;
-  Result<Extents> written = tracker_.take(memory(), *userfaultfd);
+  Result<Extents> written = track_writes();
   if (!written) return std::nullopt;
-  return *std::move(written);
+  // A direct read counts as a write when it begins, and fills the pages later without a fault.
+  const Result<void> finished = finish_disk_reads();
+  if (finished) return *std::move(written);
+  tracker_.forget();
+  return std::nullopt;
 }
 
 Result<void> CelledVm::remap(const VerifiedImage& image) {

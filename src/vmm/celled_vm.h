@@ -55,6 +55,8 @@ class CelledVm : public Vm {
   Result<void> write_patch(const delta::Stack& patch);
   /// For an orphan: lets it go on, and waits for any change of image that its last owner began.
   Result<void> settle();
+  /// Returns when the reads from its disks that are under way have ended.
+  virtual Result<void> finish_disk_reads() = 0;
 
   const Path& folder() const { return folder_; }
   pid_t pid() const { return cell_.pid(); }
@@ -68,6 +70,8 @@ class CelledVm : public Vm {
   Result<void> explained(Result<void> result);
 
  private:
+  Result<Extents> track_writes();
+
   Path folder_;
   Console console_;
   jail::Cell cell_;

@@ -151,10 +151,9 @@ def test_a_move_is_finished_when_the_daemon_is_killed_and_the_next_daemon_waits_
         with mapper_held_midway(parent.pid, lambda: pool.submit(box.fork, 2)):
             unclone.kill_daemon()
             callers = callers_of_mappers()
-            listing = pool.submit(unclone, "ls")
+            answer = pool.submit(unclone, "exec", box.id, "--", "sh", "-c", DIGEST)
             eventually(lambda: callers_of_mappers() > callers, "the next daemon calls the mapper")
-        assert box.id in listing.result()
-    assert box.sh(DIGEST) == digest
+        assert answer.result() == digest
     assert images.isdisjoint(images_of(parent.pid))
 
     digest = box.sh(f"head -c 1M /dev/urandom >/dev/shm/last; {DIGEST}")

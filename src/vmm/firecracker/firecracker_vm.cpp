@@ -205,6 +205,11 @@ Result<std::string> FirecrackerVm::save_devices() {
   return wire::encode(saved);
 }
 
+Result<void> FirecrackerVm::finish_disk_reads() {
+  // The thread that answers this also reads the disks, one request at a time.
+  return state_ == State::running ? without_value(ask({"GET", "/", ""})) : Result<void>();
+}
+
 Result<void> FirecrackerVm::remap(const VerifiedImage& image) {
   // The signal that `pause` sends stops the mapper too.
   if (state_ != State::saved) return fail(Fault::conflict, "the VM is not paused for a capture");

@@ -55,6 +55,7 @@ class FirecrackerVm final : public CelledVm {
                                                       const Machine& machine,
                                                       const VerifiedImage& image, Launch launch,
                                                       Facts facts);
+  Result<void> finish_disk_reads() override;
   Result<void> find_sockets();
   Result<void> wait_for_api();
   Result<void> make_vm(const Request& request, std::uint64_t size, const WhileHeld& while_held);

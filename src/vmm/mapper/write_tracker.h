@@ -4,9 +4,9 @@
 // a write costs a fault that lifts the protection, and nobody is woken. A write to any other page
 // makes that page the VMM's own. So it costs no page tables, and a look costs what is mapped.
 //
-// Two things would get past it, and no VMM does them. Direct I/O fills a pinned page without a
-// fault. And MADV_DONTNEED leaves no trace on a page that was written since the last look, while
-// a mapping of zeros does.
+// Two things get past it. A direct read fills a pinned page without a fault, so the caller must
+// wait for those that are under way. And MADV_DONTNEED leaves no trace on a page that was written
+// since the last look, so the VMM must free memory by mapping zeros over it.
 #pragma once
 
 #include "base/io/extents.h"
@@ -24,6 +24,8 @@ class WriteTracker {
   /// As Vm::take_written. The first call, and one after a failure, report all that is not the
   /// image's. `userfaultfd` must be the same each time, and the VMM must keep it open.
   Result<Extents> take(const GuestMemory& memory, const Fd& userfaultfd);
+  /// The next call of `take` is like the first.
+  void forget() { is_armed_ = false; }
   /// For pages that were found changed in another way, and may be read as they are now.
   void note_used(const Extents& pages) { used_ = unite(used_, pages); }
 

@@ -124,6 +124,12 @@ Result<void> QemuVm::announce_disk_size(std::uint64_t size) {
   return {};
 }
 
+Result<void> QemuVm::finish_disk_reads() {
+  // Every transaction begins by draining all disks. Unlike a pause, it flushes none.
+  TRY(qmp_->execute("transaction", {{"actions", nlohmann::json::array()}}));
+  return {};
+}
+
 Result<std::string> QemuVm::save_devices() {
   TRY(pause());
   // Despite its name this needs no Xen. With "live" it would take the disks away from the VM.

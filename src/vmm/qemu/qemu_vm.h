@@ -33,6 +33,7 @@ class QemuVm final : public CelledVm {
   Result<std::string> save_devices() override;
 
  private:
+  Result<void> finish_disk_reads() override;
   Result<void> connect();
   Result<void> find_memory(const VerifiedImage& image);
 
