@@ -23,7 +23,7 @@ constexpr std::uint64_t kValidSeconds = 1'000'000'000;
 constexpr int kPipeSize = kMiB;
 /// The answer to the largest read fits in that, with its header, even if it is not aligned.
 constexpr std::uint16_t kMostPages = (kPipeSize / kPageSize) - 2;
-constexpr std::uint32_t kLargestWrite = 256 * kKiB;
+constexpr std::uint32_t kLargestWrite = kMostPages * kPageSize;
 constexpr std::uint64_t kSmallestSplice = 32 * kKiB;
 
 template <class Struct>
