@@ -12,7 +12,8 @@ Factory::Factory(const config::Settings& host_settings, snapshots::LayerStore& l
                  Progress listener, std::unique_ptr<vmm::Vmm> substitute)
     : settings(host_settings),
       progress(std::move(listener)),
-      network(settings, substitute == nullptr),
+      has_substitute(substitute != nullptr),
+      network(settings, !has_substitute),
       vmm(settings, progress, std::move(substitute)),
       layers_(&layers) {}
 
@@ -64,7 +65,7 @@ Result<Guest> Factory::restore(const snapshots::Snapshot& snapshot, const Restor
   machine.outlives_owner = options.outlives_owner;
   if (!options.confined) machine.confinement.reset();
   VmSlotPlan plan = TRY(VmSlotPlan::of(snapshot, std::move(machine), options.egress));
-  plan.plain_disk = options.plain_disk;
+  plan.plain_disk = options.plain_disk || has_substitute;
   // A standby has drawn a new generation ID, and would keep a streamed image mounted.
   if (!options.use_standbys || !options.signal_vmgenid || snapshot.memory->image.is_streamed())
     return load(TRY(new_slot(plan)), snapshot, options, laps);

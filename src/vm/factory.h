@@ -24,7 +24,7 @@ struct RestoreOptions {
 /// Any thread may use it.
 class Factory {
  public:
-  /// A `substitute` stands in for the host's VMM, and its guests get no network.
+  /// A `substitute` stands in for the host's VMM, and its guests get no network, and plain disks.
   Factory(const config::Settings& host_settings, snapshots::LayerStore& layers, Progress listener,
           std::unique_ptr<vmm::Vmm> substitute = nullptr);
 
@@ -40,6 +40,7 @@ class Factory {
   const config::Settings& settings;
   const Progress progress;
   const image::Cache cache{settings.cache, settings.confinement};
+  const bool has_substitute;
   Network network;
   ChosenVmm vmm;
 

@@ -149,6 +149,7 @@ def test_without_landlock_a_vmm_has_a_root_of_its_own(user):
     [vmm] = user.vms()
     key = user.home / "master.key"
     subprocess.run([*AS_USER, "test", "-r", key], check=True)
+    assert (user.vmms()[vmm] / "deltas").exists() == Path("/dev/fuse").exists()
     assert files_in_sight(vmm, user.home) == {
         user.vmms()[vmm] / "disk",
         *user.home.glob("layers/*"),

@@ -42,7 +42,15 @@ class Vmm:
         self.folder = (self.proc / "cwd").readlink()
         self.user = int(status_of(self.proc)["Uid"][0])
         self.claim = CLAIMS / str(self.user)
+        self.is_served = (self.folder / "deltas").exists()
         self.cgroups = [Path(line) for line in self.claim.read_text().splitlines()[1:]]
+
+    def disk_files(self):
+        served = self.folder.glob("deltas/dl_*")
+        return some(served if self.is_served else [self.folder / "disk"])
+
+    def disk_size(self):
+        return self.box.inspect()["disk_mib"] * MIB
 
     def threads(self):
         """The status of each, but for the workers that KVM adds, which run only in the kernel."""
@@ -193,7 +201,8 @@ def test_its_root_holds_only_its_own_files(vmm, unclone):
     files = {Path("/", file) for file in files}
     installed = r".*\.so[.\d]*|ld\.so\.cache|qemu-system-x86_64|.*\.bin"
     others = {file for file in files if not re.fullmatch(installed, file.name)}
-    writable = {vmm.folder / "disk"}
+    # A served disk is a link to a descriptor.
+    writable = set() if vmm.is_served else {vmm.folder / "disk"}
     expected = {"/dev/null", "/dev/urandom", vmm.folder / "disk", layer_of(vmm, unclone)}
     if back_end.USES_KVM:
         expected.add("/dev/kvm")
@@ -214,8 +223,10 @@ def test_the_key_and_the_neighbour_are_out_of_reach(pair, unclone):
     vmm, neighbour = pair
     attempts = {
         "key": opening(unclone.home / "master.key"),
-        "disk": opening(neighbour.folder / "disk"),
-        "disk by its process": opening(neighbour.proc / "cwd" / "disk"),
+        "disk": opening(neighbour.disk_files()[0]),
+        "disk by its process": opening(
+            neighbour.proc / ("fd/24" if neighbour.is_served else "cwd/disk")
+        ),
         "memory": opening(neighbour.proc / "mem"),
         "signal": lambda: os.kill(neighbour.pid, 0),
         "daemon's memory": opening(f"/proc/{unclone.daemon()}/mem"),
@@ -230,7 +241,9 @@ def test_it_can_change_its_own_disk_and_nothing_else(vmm, unclone, tmp_path):
     layer = layer_of(vmm, unclone)
     tried = vmm.as_its_user(
         {
-            "write the disk": opening(vmm.folder / "disk", os.O_RDWR),
+            "write the disk": opening(
+                "/proc/1/fd/24" if vmm.is_served else vmm.folder / "disk", os.O_RDWR
+            ),
             "read a layer": opening(layer),
             "write a layer": opening(layer, os.O_RDWR),
             "remove the disk": (vmm.folder / "disk").unlink,
@@ -246,12 +259,12 @@ def test_it_can_change_its_own_disk_and_nothing_else(vmm, unclone, tmp_path):
 def test_its_limits_follow_the_size_of_its_machine(vmm):
     memory = int(vmm.control("memory.max", "memory.limit_in_bytes").read_text())
     assert memory >= (2 * 512 + 8 + 384) * MIB
-    assert memory <= (2 * 512 + 8 + 384) * MIB + (vmm.folder / "disk").stat().st_size
+    assert memory <= (2 * 512 + 8 + 384) * MIB + vmm.disk_size()
     assert vmm.control("cpu.max", "cpu.cfs_quota_us").read_text().split()[0] == "150000"
     for cgroup in some(vmm.cgroups):
         assert (cgroup / "cgroup.procs").read_text().split() == [str(vmm.pid)]
     limit = re.search(r"Max file size +(\d+)", (vmm.proc / "limits").read_text())
-    assert int(limit[1]) == (vmm.folder / "disk").stat().st_size
+    assert int(limit[1]) == vmm.disk_size()
 
 
 def test_the_disk_rate_is_set(vmm):
@@ -324,9 +337,10 @@ def test_disk_rate_slows_a_guest(own_unclone):
 
     writing = seconds_for("yes | dd of=/srv/a bs=1M count=8 iflag=fullblock conv=fsync")
     # A cgroup counts only what does not come from the host's cache.
-    with (vmm.folder / "disk").open("rb") as disk:
-        os.fsync(disk.fileno())
-        os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    for path in vmm.disk_files():
+        with path.open("rb") as disk:
+            os.fsync(disk.fileno())
+            os.posix_fadvise(disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     # Each takes four seconds, of which a burst may save one, and the last request a half.
     assert seconds_for("dd if=/srv/a of=/dev/null bs=1M iflag=direct") > 2.4
     if back_end.IS_FIRECRACKER:
