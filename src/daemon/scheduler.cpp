@@ -18,6 +18,10 @@ void Scheduler::look_around() {
   for (const auto& [id, instance] : instances.all()) {
     watch(instance);
     instance->sample_load();
+    if (service::DiskTrim::is_due(*instance)) {
+      chores_.start("taking back the freed blocks of " + id.text,
+                    [this, running = id] { return disk_trim.run(running); });
+    }
     if (instance->death())
       chores_.start("storing the disk of " + id.text,
                     [this, dead = id] { return reaper.mark_lost_if_dead(dead); });

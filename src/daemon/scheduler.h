@@ -1,11 +1,12 @@
 // What the daemon does unasked: it adopts VMs, samples memory and load, stores the disks of those
-// that have died, ends what has expired, holds and parks under pressure, refills the pool, and
-// sweeps, scrubs and mends the store.
+// that have died, ends what has expired, takes back freed blocks, holds and parks under pressure,
+// refills the pool, and sweeps, scrubs and mends the store.
 #pragma once
 
 #include "base/process/repeating.h"
 #include "fleet/local_node.h"
 #include "service/background/chores.h"
+#include "service/background/disk_trim.h"
 #include "service/background/pressure.h"
 #include "service/background/reaper.h"
 #include "service/background/shortage.h"
@@ -38,6 +39,7 @@ struct Duties {
   const service::MemoryPressure& pressure;
   const service::ShortageWatch& shortage;
   const service::Volumes& volumes;
+  const service::DiskTrim& disk_trim;
   /// Null on a single host.
   fleet::LocalNode* node;
 };

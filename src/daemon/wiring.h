@@ -57,7 +57,7 @@ inline Duties duties_of(service::Service& s, fleet::LocalNode* node) {
           s.locks,      s.instances,   s.leftovers, s.pending_writes, s.sweep_due,
           s.disk_space, s.loaded,      s.pool,      s.admission,      s.upkeep,
           s.baker,      s.pool_refill, s.reaper,    s.pressure,       s.shortage,
-          s.volumes,    node};
+          s.volumes,    s.disk_trim,   node};
 }
 
 }  // namespace unclone::daemon

@@ -31,18 +31,36 @@ std::optional<Range> choose_neighbours(std::span<const std::uint64_t> sizes) {
   return std::nullopt;
 }
 
-std::optional<Range> choose_merge(const Stack& stack) {
+/// For each delta, the bytes of its data that are visible.
+std::vector<std::uint64_t> live_sizes(const Stack& stack) {
+  std::vector<std::uint64_t> sizes;
+  for (const Extents& visible : stack.visible())
+    sizes.push_back(length_of(overlap(visible, stack.deltas[sizes.size()]->data)));
+  return sizes;
+}
+
+std::optional<std::size_t> find_waste(const Stack& stack, std::span<const std::uint64_t> live,
+                                      const Sharers& sharers) {
   constexpr std::uint64_t kToleratedWaste = 16 * kMiB;
+  /// A shared delta goes only once all have left it, so until then each copy only adds to it. But
+  /// if none ever left, a file that all have removed would stay. So they leave when it costs
+  /// little.
+  constexpr std::uint64_t kWasteForEachSharer = 8;
+  for (std::size_t at = 0; at < live.size(); ++at) {
+    const auto others = sharers.find(stack.deltas[at]->id);
+    const std::uint64_t factor = others == sharers.end() ? 1 : kWasteForEachSharer * others->second;
+    if (length_of(stack.deltas[at]->data) - live[at] > std::max(factor * live[at], kToleratedWaste))
+      return at;
+  }
+  return std::nullopt;
+}
+
+std::optional<Range> choose_merge(const Stack& stack, const Sharers& sharers) {
   /// What a delta costs to make and to store is much the same up to this size.
   constexpr std::uint64_t kLeastSize = 4 * kMiB;
-  std::vector<std::uint64_t> sizes;
-  for (const Extents& visible : stack.visible()) {
-    const std::size_t at = sizes.size();
-    const Extents& data = stack.deltas[at]->data;
-    const std::uint64_t live = length_of(overlap(visible, data));
-    if (length_of(data) - live > std::max(live, kToleratedWaste)) return Range{at, at + 1};
-    sizes.push_back(std::max(live, kLeastSize));
-  }
+  std::vector<std::uint64_t> sizes = live_sizes(stack);
+  if (const auto at = find_waste(stack, sizes, sharers)) return Range{*at, *at + 1};
+  for (std::uint64_t& size : sizes) size = std::max(size, kLeastSize);
   return choose_neighbours(sizes);
 }
 
@@ -79,9 +97,22 @@ Result<Stack> merge(const Stack& stack, std::size_t first, std::size_t end, cons
   return result;
 }
 
-Result<Stack> compact(Stack stack, const MakeDelta& make) {
+Sharers count_sharers(const Stack& stack, long own_holders) {
+  Sharers sharers;
+  for (const auto& delta : stack.deltas) {
+    if (const long others = delta.use_count() - own_holders; others > 0)
+      sharers[delta->id] = others;
+  }
+  return sharers;
+}
+
+std::optional<std::size_t> find_wasteful(const Stack& stack, const Sharers& sharers) {
+  return find_waste(stack, live_sizes(stack), sharers);
+}
+
+Result<Stack> compact(Stack stack, const MakeDelta& make, const Sharers& sharers) {
   drop_hidden(stack);
-  while (const std::optional<Range> range = choose_merge(stack)) {
+  while (const std::optional<Range> range = choose_merge(stack, sharers)) {
     Stack merged = TRY(merge(stack, range->first, range->end, make));
     stack = std::move(merged);
   }

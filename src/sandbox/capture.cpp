@@ -128,8 +128,9 @@ Result<void> compact(const config::Settings& settings, vm::Guest& guest,
     guest.patch = snapshot.patch;
     snapshot.describe_content();
   }
+  const delta::Sharers sharers = delta::count_sharers(snapshot.disk, 2);
   delta::Stack disk = TRY(delta::compact(
-      snapshot.disk, std::bind_front(delta::Delta::on_disk, settings.work_folder())));
+      snapshot.disk, std::bind_front(delta::Delta::on_disk, settings.work_folder()), sharers));
   if (disk.deltas == snapshot.disk.deltas) return {};
   TRY(guest.disk->replace(disk));
   snapshot.disk = std::move(disk);

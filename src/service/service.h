@@ -5,6 +5,7 @@
 // with it again.
 #pragma once
 
+#include "service/background/disk_trim.h"
 #include "service/background/pressure.h"
 #include "service/background/reaper.h"
 #include "service/background/recovery.h"
@@ -141,6 +142,7 @@ struct Service {
                                 loaded, admission,    recorder,  sandbox_locks, park};
   const ShortageWatch shortage{config,     database,  repository.coordinator, events, instances,
                                disk_space, admission, sandbox_locks};
+  const DiskTrim disk_trim{config.host, disk_space, sandbox_locks};
 
   /// Last, as its threads use all the rest.
   FirstBakes first_bakes;

@@ -69,7 +69,8 @@ Result<void> ShortageWatch::measure_tenants() const {
     if (!config.quota_of(instance->tenant).disk) continue;
     by_tenant[instance->tenant].push_back(instance);
     const std::uint64_t used = instance->disk_used();
-    if (used < instance->brake.recorded_disk + kMiB) continue;
+    const std::uint64_t recorded = instance->brake.recorded_disk;
+    if (used < recorded + kMiB && recorded < used + kMiB) continue;
     const Result<SandboxRecord> noted =
         catalog::amend_sandbox(database, id, [&](SandboxRecord& record) {
           if (record.state == State::running) record.details.disk_used = used;

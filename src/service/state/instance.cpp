@@ -79,9 +79,9 @@ std::string Instance::console() {
   return guest_ ? guest_->vm->console() : "";
 }
 
-std::uint64_t Instance::disk_used() {
+disk::Usage Instance::disk_usage() {
   const std::scoped_lock lock(mutex_);
-  return guest_ ? guest_->disk->usage().used : 0;
+  return guest_ ? guest_->disk->usage() : disk::Usage();
 }
 
 std::optional<WorkFolder> Instance::stop(const Error& cause) {

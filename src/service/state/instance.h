@@ -7,6 +7,7 @@
 #include "service/state/brake.h"
 #include "service/state/load_history.h"
 #include "service/state/memory_ledger.h"
+#include "service/state/trim_schedule.h"
 #include "vm/guest.h"
 
 namespace unclone::service {
@@ -68,7 +69,8 @@ class Instance {
   std::string console();
 
   /// What its disk takes up on the host.
-  std::uint64_t disk_used();
+  std::uint64_t disk_used() { return disk_usage().used; }
+  disk::Usage disk_usage();
 
   /// Kills the VM. Calls under way fail with `cause`. Its folder goes when the result does.
   std::optional<WorkFolder> stop(const Error& cause);
@@ -76,6 +78,7 @@ class Instance {
   /// It does not change once the sandbox is in the table of instances.
   std::string tenant;
   Brake brake;
+  TrimSchedule trim;
 
   /// In a fleet: whether the watchdog has been told if it is to be spared.
   std::atomic<bool> limits_are_known = false;

@@ -1,9 +1,26 @@
 #include "service/steps/capturer.h"
 
+#include "sandbox/freed_blocks.h"
 #include "sandbox/secret_search.h"
 #include "snapshots/coverage.h"
 
 namespace unclone::service {
+
+/// The workload still runs. A failure only costs space.
+void Capturer::leave_out_freed_blocks(const vm::Guest& guest,
+                                      const sandbox::CaptureOptions& options) const {
+  // A capture that adds little has little to leave out, but a park may be kept for long.
+  const disk::Usage usage = guest.disk->usage();
+  if ((options.in_place ? usage.used : usage.unsealed) < sandbox::kLeastWorthAsking) return;
+  best_effort(sandbox::discard_freed_blocks(guest, options.flush, config.host.freeze_timeout));
+  // The other captures merge their deltas afterwards.
+  while (options.in_place && !disk_space.read().is_short()) {
+    auto rewrite = sandbox::DeltaRewrite::plan(*guest.disk).value_or(std::nullopt);
+    if (!rewrite) return;
+    const Result<DiskSpace::Claim> claim = disk_space.admit(rewrite->bytes());
+    if (!claim || !rewrite->copy(config.host.work_folder()) || !rewrite->apply(*guest.disk)) return;
+  }
+}
 
 Result<snapshots::Snapshot> Capturer::capture_guest(const LockedSandbox& locked, const Vault& vault,
                                                     const sandbox::CaptureOptions& options) const {
@@ -11,6 +28,7 @@ Result<snapshots::Snapshot> Capturer::capture_guest(const LockedSandbox& locked,
   guest.secrets = vault.current;
   guest.blueprint.egress = locked.record.details.egress;
   guest.has_had_secrets = vault.needs_search();
+  leave_out_freed_blocks(guest, options);
   return sandbox::capture(vms, guest, options);
 }
 

@@ -61,6 +61,7 @@ struct Capturer {
   mutable scan::KnownTraces known_traces;
 
  private:
+  void leave_out_freed_blocks(const vm::Guest& guest, const sandbox::CaptureOptions& options) const;
   Result<snapshots::Snapshot> capture_guest(const LockedSandbox& locked, const Vault& vault,
                                             const sandbox::CaptureOptions& options) const;
   void tell_capture(const SandboxRecord& source, catalog::Occasion occasion,
