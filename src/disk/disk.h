@@ -83,10 +83,11 @@ class Disk {
   virtual delta::Stack sealed() const { return {}; }
 
   /// Starts to note which blocks are written, and returns those that `discard` could give back.
-  virtual Result<Extents> mark() { return Extents(); }
+  virtual Result<Extents> mark() = 0;
   /// Turns those blocks into zeros that take no space, but for the ones that were written since
-  /// `mark`. It does nothing if `seal` came between. The guest may be running.
-  virtual Result<void> discard(const Extents& /*blocks*/) { return {}; }
+  /// `mark`. It does nothing if `seal` came between. The guest of a served disk may be running.
+  /// That of a plain disk must be paused, and any write at all since `mark` spares every block.
+  virtual Result<void> discard(const Extents& blocks) = 0;
 
   /// Any thread may ask these two.
   virtual Usage usage() const = 0;

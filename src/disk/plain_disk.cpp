@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
+
 namespace unclone::disk {
 namespace {
 
@@ -33,11 +35,30 @@ class PlainDisk final : public Disk {
 
   Result<void> replace(const delta::Stack& /*merged*/) override { return {}; }
 
+  /// The next write sets the time again.
+  Result<Extents> mark() override {
+    const Fd file = TRY(Fd::open(file_, O_WRONLY));
+    const std::array<timespec, 2> never{};
+    if (::futimens(file.get(), never.data()) != 0) return fail_errno("mark {}", file_);
+    return data_extents(file);
+  }
+
+  Result<void> discard(const Extents& blocks) override {
+    const Fd file = TRY(Fd::open(file_, O_WRONLY));
+    struct stat status{};
+    if (::fstat(file.get(), &status) != 0) return fail_errno("look at {}", file_);
+    if (status.st_mtime != 0) return {};
+    for (const Extent& run : blocks) TRY(punch_hole(file, run));
+    return {};
+  }
+
   Usage usage() const override {
     struct stat status{};
     if (::stat(file_.c_str(), &status) != 0) return {};
     const std::uint64_t used = status.st_blocks * S_BLKSIZE;
-    return {static_cast<std::uint64_t>(status.st_size), used, 0, used};
+    return {static_cast<std::uint64_t>(status.st_size), used, 0, used,
+            static_cast<std::uint64_t>((status.st_mtim.tv_sec * 1'000'000'000) +
+                                       status.st_mtim.tv_nsec)};
   }
 
  private:

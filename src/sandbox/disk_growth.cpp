@@ -11,13 +11,6 @@ Result<bool> disk_is_to_grow(const delta::Stack& disk, std::optional<std::uint64
               format_size(disk.size()), format_size(*wanted));
 }
 
-Result<snapshots::Snapshot> with_larger_disk(const config::Settings& settings,
-                                             snapshots::Snapshot snapshot, std::uint64_t size) {
-  delta::Delta empty = TRY(delta::Delta::on_disk(settings.work_folder(), size));
-  snapshot.disk.deltas.push_back(TRY(std::move(empty).finish({})));
-  return snapshot;
-}
-
 Result<void> grow_file_system(const vm::Guest& guest, std::uint64_t size) {
   TRY(guest.vm->announce_disk_size(size));
   Result<wire::Done> grown = guest.call(wire::GrowDisk{size}, 3 * vm::kCallTimeout);

@@ -2,7 +2,6 @@
 // guest then hears of it, while its workload is still frozen.
 #pragma once
 
-#include "config/settings.h"
 #include "vm/guest.h"
 
 namespace unclone::sandbox {
@@ -10,11 +9,7 @@ namespace unclone::sandbox {
 /// Whether `wanted` is larger. It refuses one that is smaller.
 Result<bool> disk_is_to_grow(const delta::Stack& disk, std::optional<std::uint64_t> wanted);
 
-/// The same snapshot, with zeros after the end of its disk.
-Result<snapshots::Snapshot> with_larger_disk(const config::Settings& settings,
-                                             snapshots::Snapshot snapshot, std::uint64_t size);
-
-/// For a guest that was restored from such a snapshot.
+/// For a guest that was restored on a disk of that size.
 Result<void> grow_file_system(const vm::Guest& guest, std::uint64_t size);
 
 }  // namespace unclone::sandbox

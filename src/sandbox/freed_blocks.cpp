@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "delta/merge.h"
+#include "sandbox/live_disk.h"
 #include "wire/disk.h"
 
 namespace unclone::sandbox {
@@ -27,13 +28,9 @@ Extents whole_blocks_within(Extent range, std::span<const Extent> answer) {
   return runs;
 }
 
-}  // namespace
-
-Result<void> discard_freed_blocks(const vm::Guest& guest, bool flush, Deadline deadline) {
-  if (!guest.disk->is_served() || guest.channel->agent_version() < wire::kFirstToListFreeBlocks)
-    return {};
-  if (flush) TRY(guest.call(wire::Flush{}, deadline));
-  const Extents held = TRY(guest.disk->mark());
+/// Passes on the blocks of `held` that the guest says are free, some at a time.
+Result<void> find_freed(const vm::Guest& guest, const Extents& held, Deadline deadline,
+                        const std::function<Result<void>(const Extents&)>& take) {
   for (std::uint64_t at = 0; !held.empty() && at < held.back().end();) {
     const Extents near = overlap(held, Extents{{at, kMostListedAtOnce}});
     // A large disk has a few blocks of the file system's own every so often.
@@ -44,11 +41,32 @@ Result<void> discard_freed_blocks(const vm::Guest& guest, bool flush, Deadline d
     const Extent range{near.front().offset, near.back().end() - near.front().offset};
     const wire::FreeBlocks free = TRY(guest.call(wire::ListFreeBlocks{range}, deadline));
     const Extents freed = overlap(near, whole_blocks_within(range, free.runs));
-    for (const Extents& batch : in_batches(freed, kMostDiscardedAtOnce))
-      TRY(guest.disk->discard(batch));
+    for (const Extents& batch : in_batches(freed, kMostDiscardedAtOnce)) TRY(take(batch));
     at = std::min(std::max(free.end, range.offset + wire::kLeastListed), range.end());
   }
   return {};
+}
+
+Result<void> discard_from_plain_disk(const vm::Guest& guest, const Extents& held,
+                                     Deadline deadline) {
+  const std::uint64_t writes = guest.disk->usage().writes;
+  Extents freed;
+  TRY(find_freed(guest, held, deadline, [&](const Extents& batch) {
+    for (const Extent& run : batch) append_run(freed, run);
+    return Result<void>();
+  }));
+  if (length_of(freed) < kLeastWorthAsking || guest.disk->usage().writes != writes) return {};
+  return while_paused(guest, [&] { return guest.disk->discard(freed); });
+}
+
+}  // namespace
+
+Result<void> discard_freed_blocks(const vm::Guest& guest, bool flush, Deadline deadline) {
+  if (guest.channel->agent_version() < wire::kFirstToListFreeBlocks) return {};
+  if (flush) TRY(guest.call(wire::Flush{}, deadline));
+  const Extents held = TRY(guest.disk->mark());
+  if (!guest.disk->is_served()) return discard_from_plain_disk(guest, held, deadline);
+  return find_freed(guest, held, deadline, std::bind_front(&disk::Disk::discard, guest.disk.get()));
 }
 
 Result<std::optional<DeltaRewrite>> DeltaRewrite::plan(disk::Disk& disk) {

@@ -14,8 +14,8 @@ namespace unclone::sandbox {
 /// A disk that holds less is not worth a question.
 inline constexpr std::uint64_t kLeastWorthAsking = 8 * kMiB;
 
-/// It does nothing for a plain disk or an old agent. With `flush`, it also gets the blocks that
-/// were freed in the last few seconds.
+/// It does nothing for an old agent, and pauses the VM of a plain disk for a moment. With `flush`,
+/// it also gets the blocks that were freed in the last few seconds.
 Result<void> discard_freed_blocks(const vm::Guest& guest, bool flush, Deadline deadline);
 
 /// A discard only hides the blocks of a sealed delta. This replaces one such delta with a copy that

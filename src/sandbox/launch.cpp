@@ -56,24 +56,22 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
                              const LaunchRequest& request, int& failed_renewals) {
   const net::Egress egress =
       request.egress.value_or(vms.network.egress_or_default(snapshot.manifest.blueprint.egress));
-  std::optional<snapshots::Snapshot> larger;
-  if (TRY(disk_is_to_grow(snapshot.disk, request.disk_size)))
-    larger = TRY(with_larger_disk(vms.settings, snapshot, *request.disk_size));
-  Launched launched{
-      TRY(vms.restore(larger ? *larger : snapshot,
-                      {.signal_vmgenid = request.signal_vmgenid && !request.identical,
-                       .advance_clocks = vms.settings.advance_clocks && !request.identical,
-                       .outlives_owner = request.outlives_owner,
-                       .use_standbys = request.use_standbys,
-                       .egress = egress}))};
+  const bool grows = TRY(disk_is_to_grow(snapshot.disk, request.disk_size));
+  Launched launched{TRY(
+      vms.restore(snapshot, {.signal_vmgenid = request.signal_vmgenid && !request.identical,
+                             .advance_clocks = vms.settings.advance_clocks && !request.identical,
+                             .outlives_owner = request.outlives_owner,
+                             .use_standbys = request.use_standbys,
+                             .egress = egress,
+                             .disk_size = request.disk_size}))};
   vm::Guest& guest = launched.guest;
   guest.secrets = request.secrets;
   // First, as the renewal and its hooks may need them.
   TRY(guest.explain(vm::attach_volumes(guest, *TRY(vms.vmm.get()), request.volumes)));
   TRY(in_parallel(request.outlives_owner ? 2 : 1, 2, [&](std::size_t job) -> Result<void> {
     if (job == 1) return sync_disk(vms.settings, guest);
-    // First, as the renewal and the hooks may need the room.
-    if (larger) TRY(guest.explain(grow_file_system(guest, larger->disk.size())));
+    // The renewal and its hooks may need the room.
+    if (grows) TRY(guest.explain(grow_file_system(guest, *request.disk_size)));
     launched.renewal = TRY(renew_and_tell(vms.settings, guest, request, egress, failed_renewals));
     return {};
   }));

@@ -15,6 +15,8 @@ struct LiveDisk {
   bool flushed = false;
 };
 
+Result<void> while_paused(const vm::Guest& guest, const std::function<Result<void>()>& step);
+
 /// The VM is paused for the seal alone.
 Result<LiveDisk> seal_live_disk(const config::Settings& settings, const vm::Guest& guest);
 

@@ -66,6 +66,7 @@ Result<Guest> Factory::restore(const snapshots::Snapshot& snapshot, const Restor
   if (!options.confined) machine.confinement.reset();
   VmSlotPlan plan = TRY(VmSlotPlan::of(snapshot, std::move(machine), options.egress));
   plan.plain_disk = options.plain_disk || has_substitute;
+  plan.disk_size = options.disk_size.value_or(plan.disk_size);
   // A standby has drawn a new generation ID, and would keep a streamed image mounted.
   if (!options.use_standbys || !options.signal_vmgenid || snapshot.memory->image.is_streamed())
     return load(TRY(new_slot(plan)), snapshot, options, laps);

@@ -17,6 +17,8 @@ struct RestoreOptions {
   bool confined = true;
   /// The rules that its network is made for. Without them its network device is unplugged.
   std::optional<net::Egress> egress;
+  /// For a disk that is larger than the snapshot's. The guest does not know of that yet.
+  std::optional<std::uint64_t> disk_size;
   /// True only for the benchmark's comparison of disks.
   bool plain_disk = false;
 };

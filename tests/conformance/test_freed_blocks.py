@@ -92,6 +92,20 @@ def test_shared_blocks_are_not_copied_and_go_with_their_last_user(unclone, box):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can hide /dev/fuse from the daemon")
+def test_a_host_without_fuse_gets_them_back_too_and_grows_disks(own_unclone):
+    hide = 'mount --bind /dev/null /dev/fuse && exec "$@"'
+    own_unclone.command = ["unshare", "--mount", "sh", "-c", hide, "sh", *own_unclone.command]
+    box = own_unclone.api().create(disk_mib=9000)
+    [folder] = own_unclone.vm_folders()
+    assert (folder / "disk").lstat().st_size == 9000 * MIB
+    write(box, "a b c", 8)
+    box.sh("rm /srv/junk-a /srv/junk-c")
+    eventually(lambda: takes(box) < 16, "the host has the blocks")
+    assert box.sh(CHECK) == ""
+
+
+@pytest.mark.slow
 def test_a_guest_that_writes_nothing_is_not_asked(box):
     def wakings_of_agent(work):
         count = "awk '/^voluntary/ {print $2}' /proc/1/status"
