@@ -75,9 +75,9 @@ def test_a_copy_that_was_overwritten_is_in_nothing_that_a_clean_child_has(
     api = own_unclone.api()
     box = api.create(secrets={"token": token})
 
-    def disk_files():
+    def disk_files(vmm):
         # A served disk's name leads to its server.
-        files = own_unclone.home.glob("vms/*/**/*")
+        files = own_unclone.vmms()[vmm].rglob("*")
         return some(path for path in files if not path.is_symlink() and path.is_file())
 
     places = ["/dev/shm/kept", "/srv/kept"]
@@ -90,13 +90,14 @@ def test_a_copy_that_was_overwritten_is_in_nothing_that_a_clean_child_has(
     box.sh("; ".join(OVERWRITE.format(place) for place in places))
     assert holds(memory_files(own_unclone.daemon()), token)
     [parent] = own_unclone.vms()
+    assert holds(disk_files(parent), token)
     assert holds(memory_files(parent), token) == (copies > 1)
 
     [child] = box.fork()
     assert child.sh("tr -d '\\0' </srv/kept; wc -c </srv/other") == str(MIB)
     [vmm] = set(own_unclone.vms()) - {parent}
     assert not holds(memory_files(vmm), token)
-    assert not holds(disk_files(), token)
+    assert not holds(disk_files(vmm), token)
     # That takes the parent off its image too.
     box.checkpoint()
     assert not holds(memory_files(own_unclone.daemon()), token)
