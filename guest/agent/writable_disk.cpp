@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
+#include <memory>
 #include <thread>
 
 #include "base/deadline.h"
@@ -61,7 +63,7 @@ Result<wire::FreeBlocks> WritableDisk::answer(const wire::ListFreeBlocks& reques
   static_assert(sizeof(fsmap_head) == 3 * sizeof(fsmap));
   const auto records = std::make_unique_for_overwrite<std::array<fsmap, 3 + kRecords>>();
   auto* const head = reinterpret_cast<fsmap_head*>(records->data());
-  std::fill_n(records->begin(), 3, fsmap{});
+  std::memset(head, 0, sizeof *head);
   head->fmh_count = kRecords;
   for (fsmap& key : head->fmh_keys) key.fmr_device = static_cast<std::uint32_t>(status.st_dev);
   head->fmh_keys[0].fmr_physical = request.range.offset;
