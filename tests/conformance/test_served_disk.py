@@ -3,12 +3,23 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, disk_server_of, eventually, memory_of
+from harness import PROGRAM, disk_server_of, eventually, memory_of, stalled
 
 MIB = 1 << 20
+# It has so much new memory that a fork copies that while it runs.
+READER = """
+import mmap, os
+ballast, buffer = b"b" * (24 << 20), mmap.mmap(-1, 256 << 10)
+file = os.open("/srv/a", os.O_RDONLY | os.O_DIRECT)
+open("/run/go").read()
+os.preadv(file, [buffer], 0)
+open("/run/go").read()
+open("/run/seen", "wb").write(buffer)
+"""
 
 pytestmark = pytest.mark.single_host
 
@@ -43,6 +54,38 @@ def test_forks_share_their_parents_disk_also_after_a_restart_of_the_daemon(unclo
     eventually(lambda: max(memory_of(pid, "RssAnon") for pid in servers) < 1, "the servers rest")
     unclone.api().remove_all(but=box)
     eventually(lambda: sum(map(runs, servers)) == 1, "the forks' servers have ended")
+
+
+def test_a_fork_has_what_a_read_of_the_disk_brings_while_memory_is_copied(unclone, box):
+    [vmm] = unclone.vms()
+    server = disk_server_of(vmm)
+    box.write("/srv/a", b"a" * MIB)
+    box.write("/run/reader.py", READER.encode())
+    box.start("mkfifo /run/go /run/seen; python3 /run/reader.py")
+    box.sh("sync")
+    holder = box.start(
+        "until [ -p /run/go ]; do sleep 0.1; done; { touch /run/ready; read _; } >/run/go",
+        stdin=True,
+    )
+    box.sh("until [ -e /run/ready ]; do sleep 0.1; done; sync")
+
+    def workers():
+        return {int(task.name) for task in Path(f"/proc/{server}/task").iterdir()} - {server}
+
+    def waits_for_disk():
+        return "request_wait" in "".join(
+            x.read_text() for x in Path(f"/proc/{vmm}/task").glob("*/wchan")
+        )
+
+    [worker] = eventually(lambda: len(idle := workers()) == 1 and idle, "the server rests")
+    with ThreadPoolExecutor() as pool:
+        with stalled(worker):
+            box.send(holder, b"\n")
+            eventually(waits_for_disk, "the read has begun")
+            forking = pool.submit(box.fork)
+            assert not wait([forking], 3).done
+        [child] = forking.result()
+    assert child.sh(": >/run/go; tr -d a </run/seen | wc -c") == "0"
 
 
 def test_a_server_can_write_to_nothing_but_its_top(unclone, box):
