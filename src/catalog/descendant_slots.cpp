@@ -28,6 +28,20 @@ std::string how_to_raise(const SnapshotRecord& snapshot, std::string_view option
                      reached + 1);
 }
 
+/// Those of them in which it lacks a slot. With a slot it has all the slots before that one, so
+/// this looks no further back.
+constexpr const char* kLacking =
+    "WITH RECURSIVE lacking (id, parent, source) AS (SELECT id, parent, source FROM snapshots AS s "
+    "WHERE id = $2 AND NOT EXISTS (SELECT 1 FROM places WHERE sandbox = $1 AND snapshot = s.id) "
+    "UNION SELECT s.id, s.parent, s.source FROM snapshots AS s JOIN lacking AS l ON s.id = "
+    "l.parent "
+    "WHERE l.source = $1 AND NOT EXISTS (SELECT 1 FROM places WHERE sandbox = $1 AND snapshot = "
+    "s.id)) SELECT id FROM lacking";
+
+Result<Ancestor> read_ancestor(Row& row) {
+  return Ancestor{{row.text()}, TRY(parse_choice<Occasion>(row.text())), {row.text()}};
+}
+
 /// For a sandbox that does not hold a descendant slot in it.
 Result<void> check_vacancy(Database& database, const SnapshotRecord& snapshot) {
   const std::optional<std::int64_t> most = snapshot.policy.max_live;
@@ -59,10 +73,7 @@ Result<void> take_descendant_slot(Database& database, const SnapshotId& snapshot
     // A fork's snapshot is never stored: it is restored from memory, as often as its policy says.
     if (!record.stored && record.occasion != Occasion::fork) return snapshot.missing();
     TRY(count_restore(database, record));
-    const std::string lacking =
-        std::string(kHistory) +
-        "SELECT id FROM history WHERE id NOT IN (SELECT snapshot FROM places WHERE sandbox = $1)";
-    for (const std::string& id : TRY(database.texts(lacking, {sandbox.text, snapshot.text}))) {
+    for (const std::string& id : TRY(database.texts(kLacking, {sandbox.text, snapshot.text}))) {
       TRY(check_vacancy(database, TRY(get_snapshot(database, {id}))));
       TRY(keep_descendant_slot(database, {id}, sandbox));
     }
@@ -98,6 +109,19 @@ Result<std::vector<std::string>> descendant_slot_holders(Database& database,
       "SELECT id FROM places JOIN sandboxes ON id = sandbox "
       "WHERE places.snapshot = $1 AND tenant = COALESCE($2, tenant) ORDER BY created, id",
       {snapshot.text, nullable(tenant)});
+}
+
+Result<std::vector<Ancestor>> get_lineage(Database& database, const SnapshotId& snapshot,
+                                          std::int64_t most) {
+  return database.select(
+      read_ancestor,
+      "WITH RECURSIVE lineage (id, occasion, source, parent, step) AS (SELECT id, occasion, "
+      "source, "
+      "parent, 1 FROM snapshots WHERE id = $1 UNION ALL SELECT s.id, s.occasion, s.source, "
+      "s.parent, l.step + 1 FROM snapshots AS s JOIN lineage AS l ON s.id = l.parent WHERE l.step "
+      "< "
+      "$2) SELECT id, occasion, source FROM lineage ORDER BY step",
+      {snapshot.text, most});
 }
 
 Result<bool> counts_against_a_limit(Database& database, const SandboxId& sandbox) {

@@ -42,4 +42,14 @@ Result<void> check_branchable(Database& database, const SnapshotRecord& snapshot
 /// Refuses if the sandbox descends from a snapshot that forbids copies.
 Result<void> check_copyable(Database& database, const SandboxId& sandbox);
 
+struct Ancestor {
+  SnapshotId id;
+  Occasion occasion = Occasion::bake;
+  SandboxId source;
+};
+
+/// The snapshot and those before it, nearest first.
+Result<std::vector<Ancestor>> get_lineage(Database& database, const SnapshotId& snapshot,
+                                          std::int64_t most);
+
 }  // namespace unclone::catalog

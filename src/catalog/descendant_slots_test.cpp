@@ -48,6 +48,16 @@ TEST_P(Chain, RollingForwardNeedsTheSlotsOnTheWay) {
   EXPECT_THAT(must(descendant_slot_holders(*database_, marks_[2])), testing::IsEmpty());
 }
 
+TEST_P(Chain, ALineageIsNearestFirstAndEndsAtItsLimit) {
+  take_checkpoints(5);
+  const std::vector<Ancestor> lineage = must(get_lineage(*database_, marks_[3], 3));
+  ASSERT_EQ(lineage.size(), 3U);
+  EXPECT_EQ(lineage.front().id, marks_[3]);
+  EXPECT_EQ(lineage.back().id, marks_[1]);
+  EXPECT_EQ(lineage.back().source, own_);
+  EXPECT_EQ(must(get_lineage(*database_, marks_[3], 99)).size(), 4U);
+}
+
 TEST_P(Chain, RetiredAncestorsGoWithTheirLastDescendant) {
   take_checkpoints(300);
   must(database_->change("UPDATE snapshots SET stored = 0"));

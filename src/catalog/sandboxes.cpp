@@ -1,5 +1,6 @@
 #include "catalog/sandboxes.h"
 
+#include "catalog/shareables.h"
 #include "wire/codec.h"
 
 namespace unclone::catalog {
@@ -26,7 +27,14 @@ Result<SandboxRecord> read_sandbox(Row& row) {
   return sandbox;
 }
 
-Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox) {
+/// Those that are starting hold none yet, so their rows may simply be deleted.
+std::vector<Shareable> counted_for(const SandboxRecord& sandbox) {
+  return sandbox.state == State::starting ? std::vector<Shareable>() : sandbox.details.shareables;
+}
+
+Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox,
+                           std::span<const Shareable> held_before = {}) {
+  TRY(change_shareables(database, sandbox.tenant, held_before, counted_for(sandbox)));
   const SandboxDetails& details = sandbox.details;
   return database.change(
       "INSERT INTO sandboxes (id, tenant, state, template, snapshot, parked_in, created, expires, "
@@ -38,7 +46,7 @@ Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox) {
        sandbox.snapshot.text, sandbox.parked_in.text, sandbox.created, nullable(sandbox.expires),
        nullable(sandbox.idempotency_key), static_cast<std::int64_t>(details.size.memory),
        truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}, sandbox.lease,
-       static_cast<std::int64_t>(details.disk_used)});
+       static_cast<std::int64_t>(own_bytes(details.holding()))});
 }
 
 Result<Usage> usage_where(Database& database, std::string_view column, const Value& value) {
@@ -121,16 +129,20 @@ Result<SandboxRecord> amend_sandbox(Database& database, const SandboxId& id,
   SandboxRecord sandbox;
   TRY(database.transact([&]() -> Result<void> {
     sandbox = TRY(get_sandbox(database, id));
+    const std::vector<Shareable> held_before = counted_for(sandbox);
     TRY(change(sandbox));
-    return write_sandbox(database, sandbox);
+    return write_sandbox(database, sandbox, held_before);
   }));
   return sandbox;
 }
 
 Result<void> remove_sandbox(Database& database, const SandboxId& id) {
   // In a transaction, which a node without its lease cannot make.
-  return database.transact(
-      [&] { return database.change("DELETE FROM sandboxes WHERE id = $1", {id.text}); });
+  return database.transact([&]() -> Result<void> {
+    if (const auto sandbox = TRY(if_found(get_sandbox(database, id))))
+      TRY(change_shareables(database, sandbox->tenant, counted_for(*sandbox), {}));
+    return database.change("DELETE FROM sandboxes WHERE id = $1", {id.text});
+  });
 }
 
 Result<void> let_go_of_sandboxes(Database& database, std::int64_t lease, const SandboxId& id) {
@@ -148,6 +160,7 @@ Result<std::uint64_t> get_disk_usage(Database& database, const std::string& tena
   return TRY(database.run("SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM (SELECT disk AS "
                           "bytes FROM sandboxes WHERE tenant = $1 UNION ALL SELECT size FROM "
                           "snapshots WHERE stored = 1 AND occasion = 'checkpoint' AND tenant = $1 "
+                          "UNION ALL SELECT bytes FROM shareables WHERE tenant = $1 "
                           "UNION ALL SELECT size FROM volumes WHERE name IS NOT NULL AND tenant = "
                           "$1) AS taken",
                           {tenant}))

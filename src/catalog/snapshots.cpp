@@ -1,5 +1,6 @@
 #include "catalog/snapshots.h"
 
+#include "catalog/shareables.h"
 #include "wire/codec.h"
 
 namespace unclone::catalog {
@@ -31,6 +32,12 @@ Result<SnapshotRecord> read_snapshot(Row& row) {
   return snapshot;
 }
 
+/// A park counts as its sandbox's, and a bake is in no quota.
+std::vector<Shareable> counted_in(const SnapshotRecord& snapshot) {
+  if (!snapshot.stored || snapshot.occasion != Occasion::checkpoint) return {};
+  return snapshot.manifest.holding().shareables;
+}
+
 }  // namespace
 
 Policy Policy::within(const Policy& other) const {
@@ -43,7 +50,8 @@ Policy Policy::within(const Policy& other) const {
 
 Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
   const Policy& policy = snapshot.policy;
-  const auto insert = [&] {
+  const auto insert = [&]() -> Result<void> {
+    TRY(change_shareables(database, snapshot.tenant, {}, counted_in(snapshot)));
     return database.change(
         "INSERT INTO snapshots (id, tenant, occasion, template, build, bake, parent, source, "
         "created, stored, max_live, max_restores, copyable, restores, manifest, expires, size) "
@@ -53,7 +61,7 @@ Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
          snapshot.created, truth(snapshot.stored), nullable(policy.max_live),
          nullable(policy.max_restores), truth(policy.copyable), snapshot.restores,
          Blob{wire::encode(snapshot.manifest)}, nullable(snapshot.expires),
-         static_cast<std::int64_t>(snapshot.manifest.holding().total)});
+         static_cast<std::int64_t>(own_bytes(snapshot.manifest.holding()))});
   };
   // In a transaction, which fails if the lease that held off the sweeps has ended.
   return database.transact(insert);
@@ -138,7 +146,11 @@ Result<void> set_problem(Database& database, const SnapshotId& id, const std::st
 }
 
 Result<void> retire_snapshot(Database& database, const SnapshotId& id) {
-  return database.change("UPDATE snapshots SET stored = 0 WHERE id = $1", {id.text});
+  return database.transact([&]() -> Result<void> {
+    if (const auto snapshot = TRY(if_found(get_snapshot(database, id))))
+      TRY(change_shareables(database, snapshot->tenant, counted_in(*snapshot), {}));
+    return database.change("UPDATE snapshots SET stored = 0 WHERE id = $1", {id.text});
+  });
 }
 
 Result<void> prune_snapshots(Database& database) {

@@ -2,11 +2,21 @@
 
 #include "base/text/table.h"
 #include "base/text/text.h"
+#include "base/text/units.h"
 #include "cli/terminal.h"
 
 namespace unclone::cli {
 
 namespace {
+
+constexpr std::string_view kSizeSuffix = "_bytes";
+
+std::string cell_of(const Json& item, const char* field) {
+  const Json value = item.value(field, Json());
+  if (value.is_number_unsigned() && std::string_view(field).ends_with(kSizeSuffix))
+    return format_size(value.get<std::uint64_t>());
+  return plain(value);
+}
 
 /// The last failure is the result.
 Result<int> delete_each(const Targets& targets) {
@@ -48,10 +58,14 @@ Result<int> print_json(Json value) {
 
 Result<int> print_list(const Json& items, bool as_json, std::initializer_list<const char*> fields) {
   if (as_json) return print_json(items);
-  Table table = {{fields.begin(), fields.end()}};
+  Table table(1);
+  for (std::string_view field : fields) {
+    if (field.ends_with(kSizeSuffix)) field.remove_suffix(kSizeSuffix.size());
+    table.back().emplace_back(field);
+  }
   for (const Json& item : items) {
     table.emplace_back();
-    for (const char* field : fields) table.back().push_back(plain(item.value(field, Json())));
+    for (const char* field : fields) table.back().push_back(cell_of(item, field));
   }
   return finish(print(format_table(table)));
 }

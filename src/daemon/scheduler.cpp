@@ -39,7 +39,10 @@ void Scheduler::look_around() {
   if (node != nullptr) look_after_node();
   if (admission.under_pressure())
     chores_.start("relieving memory", [this] { return pressure.relieve(); });
-  if (sweep_due && node == nullptr)
+  if (upkeep.has_orphans())
+    chores_.start("destroying keys", [this] { return upkeep.destroy_orphans(3s); });
+  if (sweep_due && node == nullptr &&
+      (repository.storage.has_rested() || disk_space.read().is_short()))
     chores_.start("sweeping the store", [this] { return sweep_store(); });
   if (next_folder_sweep_.passed()) {
     next_folder_sweep_ = 5s;

@@ -69,6 +69,7 @@ struct HomeImport {
 
   Result<void> copy_data() const {
     std::set<std::string> layers;
+    std::set<std::string> copied;
     for (const catalog::Template& built : TRY(catalog::all_templates(old_catalog)))
       layers.insert(built.content.layers.begin(), built.content.layers.end());
     for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(old_catalog))) {
@@ -77,8 +78,11 @@ struct HomeImport {
       layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
       const std::string subject = fmt::format("snapshot {}", snapshot.id());
       progress(Tell::step, "copying " + subject);
-      TRY(about(subject, copy_object(manifest.memory.text, std::nullopt)));
-      TRY(about(subject, copy_object(manifest.id.text, snapshot.tenant)));
+      for (const std::string& name : manifest.objects()) {
+        const auto tenant =
+            name == manifest.id.text ? std::optional(snapshot.tenant) : std::nullopt;
+        if (copied.insert(name).second) TRY(about(subject, copy_object(name, tenant)));
+      }
     }
     image::Layers own(single.layers_folder());
     for (const std::string& digest : layers) {
@@ -90,7 +94,7 @@ struct HomeImport {
     return {};
   }
 
-  /// A memory image has its tenant as its description.
+  /// A memory image or a delta has its tenant as its description.
   Result<void> copy_object(const std::string& name,
                            const std::optional<std::string>& tenant) const {
     const store::Store& into = fleet.storage.store();

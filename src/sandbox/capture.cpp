@@ -75,7 +75,7 @@ Result<snapshots::Snapshot> quiesce_and_read(vm::Factory& vms, vm::Guest& guest,
   // QEMU flushes the disk's file when it pauses, and should find little left to do.
   if (guest.memory && !options.in_place) TRY(guest.disk->sync());
   std::optional<MemoryCapture> memory;
-  if (!options.cold && !options.in_place) memory = TRY(MemoryCapture::begin(guest, options.copies));
+  if (!options.cold && !options.in_place) memory = TRY(MemoryCapture::begin(guest, options));
   wire::Quiesced quiesced = TRY(quiesce(vms.settings, guest, options));
   guest.uncovered = snapshots::tidy_report(std::move(quiesced.uncovered));
   // Other stacks pause at any moment, so the workload is on the CPU, not the agent that just

@@ -23,6 +23,8 @@ struct CaptureOptions {
   bool in_place = false;
   /// The clones that will start from it at once.
   std::size_t copies = 0;
+  /// Asked for the host memory that the snapshot needs, before the guest is disturbed.
+  std::function<Result<void>(std::uint64_t bytes)> admit_memory;
 };
 
 /// Leaves the workload frozen. The caller drops the guest, or calls one of the two below.

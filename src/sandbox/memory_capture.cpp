@@ -60,7 +60,7 @@ Result<Extents> find_unchanged(const Pages& pages, const delta::Stack& patch) {
 
 }  // namespace
 
-Result<MemoryCapture> MemoryCapture::begin(vm::Guest& guest, std::size_t copies) {
+Result<MemoryCapture> MemoryCapture::begin(vm::Guest& guest, const CaptureOptions& options) {
   MemoryCapture capture(guest);
   capture.file_ = TRY(make_memory_file(vmm::kMemoryFileName, guest.blueprint.size.memory));
   capture.flattens_ = true;
@@ -68,9 +68,7 @@ Result<MemoryCapture> MemoryCapture::begin(vm::Guest& guest, std::size_t copies)
 
   const bool is_tracked = TRY(capture.find_written());
   capture.pending_ = unite(capture.pending_, guest.written.value_or(Extents()));
-  capture.flattens_ =
-      guest.tainted_image == guest.memory->id ||
-      is_worth_an_image(guest, length_of(unite(capture.pending_, guest.patch.held())), copies);
+  TRY(capture.choose_form(options));
   if (capture.flattens_) TRY(capture.copy_unwritten());
   // Until little is left, or the guest writes nearly as fast as this copies.
   constexpr std::uint64_t kLittle = 8 * kMiB;
@@ -82,6 +80,22 @@ Result<MemoryCapture> MemoryCapture::begin(vm::Guest& guest, std::size_t copies)
     TRY(capture.find_written());
   }
   return capture;
+}
+
+/// A host that has no room for an image may still have it for a delta.
+Result<void> MemoryCapture::choose_form(const CaptureOptions& options) {
+  const vm::Guest& guest = *guest_;
+  const auto admit = [&](const Extents& pages) {
+    return options.admit_memory ? options.admit_memory(length_of(pages)) : Result<void>();
+  };
+  const Extents patch = unite(pending_, guest.patch.held());
+  const bool needs_image = guest.tainted_image == guest.memory->id;
+  if (needs_image || is_worth_an_image(guest, length_of(patch), options.copies)) {
+    Result<void> room = admit(unite(patch, guest.memory->image.data()));
+    if (room || needs_image) return room;
+  }
+  flattens_ = false;
+  return admit(pending_);
 }
 
 /// The guest keeps all that is found until a capture succeeds, as its VM tells of a write only

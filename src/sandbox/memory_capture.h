@@ -6,14 +6,14 @@
 // moves too. Where the host tracks writes, the bulk is copied while the guest still runs.
 #pragma once
 
-#include "vm/guest.h"
+#include "sandbox/capture.h"
 
 namespace unclone::sandbox {
 
 class MemoryCapture {
  public:
-  /// The guest runs. `copies` are the clones that will start from the snapshot at once.
-  static Result<MemoryCapture> begin(vm::Guest& guest, std::size_t copies);
+  /// The guest runs.
+  static Result<MemoryCapture> begin(vm::Guest& guest, const CaptureOptions& options);
   /// The guest is paused.
   Result<void> take_rest();
   /// The guest may run again. Gives both it and the snapshot their image and patch.
@@ -24,6 +24,7 @@ class MemoryCapture {
 
   /// Adds to `pending_`, and returns whether the host tracks writes.
   Result<bool> find_written();
+  Result<void> choose_form(const CaptureOptions& options);
   Result<void> copy_unwritten();
   Result<void> copy_pending();
   Result<void> move_to_new_image();

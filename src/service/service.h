@@ -55,9 +55,10 @@ struct Service {
   LoadedSnapshots loaded{repository.storage};
   Pool pool;
   RestoreGate gate{std::max(2U, std::thread::hardware_concurrency())};
-  const Quotas quotas{config, database};
+  DiskSharing disks;
+  const Quotas quotas{config, database, disks};
   const Admission admission{config, repository.storage, vms.standbys, node_role, events,
-                            ledger, disk_space,         pool,         loaded};
+                            ledger, disk_space,         pool,         loaded,    disks};
 
   // steps/
   const Mounts mounts{config, database, node_role, volume_folders};

@@ -64,10 +64,20 @@ Result<void> import_layer(Repository& repository, store::ExportReader& reader,
   return repository.layers.local.add(work / "layer", digest, work);
 }
 
+Result<void> check_patch(const delta::Stack& patch, std::uint64_t memory) {
+  const auto is_pages = [](const Extent& run) {
+    return (run.offset | run.length) % kPageSize == 0;
+  };
+  if (patch.deltas.empty() ||
+      (patch.size() == memory && std::ranges::all_of(patch.held(), is_pages)))
+    return {};
+  return fail(Fault::damaged, "its changed pages are not pages of its memory");
+}
+
 Result<SnapshotRecord> import_and_record(Repository& repository, store::ExportReader& reader,
                                          const std::string& tenant, bool allow_secrets) {
   const auto foreign = TRY(wire::decode<SnapshotRecord>(TRY(expect_object(reader, "snapshot"))));
-  const SnapshotRecord record = TRY(record_for_import(foreign, tenant));
+  SnapshotRecord record = TRY(record_for_import(foreign, tenant));
   if (!record.manifest.secrets.empty() && foreign.tenant != tenant && !allow_secrets) {
     return fail(
         Fault::refused,
@@ -78,6 +88,7 @@ Result<SnapshotRecord> import_and_record(Repository& repository, store::ExportRe
   PartsReader parts(repository.settings.work_folder());
   TRY(reader.copy_to(parts));
   Snapshot snapshot = TRY(std::move(parts).finish(record.manifest));
+  TRY(check_patch(snapshot.patch, blueprint.size.memory));
 
   auto hot = TRY(wire::decode<std::vector<Extent>>(TRY(expect_object(reader, "memory"))));
   if (!std::ranges::is_sorted(hot, {}, &Extent::end)) hot.clear();
@@ -92,6 +103,9 @@ Result<SnapshotRecord> import_and_record(Repository& repository, store::ExportRe
   for (const std::string& digest : blueprint.layers) TRY(import_layer(repository, reader, digest));
   if (TRY(reader.next())) return fail(Fault::damaged, "the file holds more than one snapshot");
   TRY(repository.layers.share(blueprint.layers));
+  // Its sizes and its lists are those of what has arrived, whatever the file says.
+  snapshot.describe_content();
+  record.manifest = snapshot.manifest;
   TRY(repository.storage.save(snapshot, record));
   TRY(catalog::add_snapshot(*repository.database, record));
   return record;
@@ -147,8 +161,11 @@ Result<Secret> export_snapshot(Repository& repository, const SnapshotRecord& rec
   store::ExportWriter writer = TRY(store::ExportWriter::create(file));
   TRY(writer.add("snapshot", wire::encode(record),
                  std::bind_front(write_own_parts, std::cref(snapshot), catalog::Manifest())));
+  // What the patch hides may have been a secret. A template has none, and its image stays whole,
+  // so that the imports of its descendants share their chunks.
+  const Extents hidden = snapshot.memory->is_of_template() ? Extents() : snapshot.patch.held();
   TRY(writer.add("memory", wire::encode(snapshot.memory->hot),
-                 std::bind_front(write_memory_parts, std::cref(*snapshot.memory))));
+                 std::bind_front(write_memory_parts, std::cref(*snapshot.memory), hidden)));
   for (const std::string& digest : record.manifest.blueprint.layers) {
     TRY(writer.add("layer", "", std::bind_front(write_layer, TRY(repository.layers.get(digest)))));
   }

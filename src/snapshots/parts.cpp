@@ -67,13 +67,15 @@ Result<store::ObjectReader> get_needed(const store::Store& store, const std::str
 
 Result<MemoryParts> MemoryParts::of(const store::ObjectReader& reader) {
   const store::Part* const hot = TRY(reader.part("hot"));
-  return MemoryParts{hot, TRY(reader.part("rest"))};
+  return MemoryParts{hot, TRY(reader.part(kImagePart))};
 }
 
-Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& writer) {
-  const scan::Image image = TRY(view_of(memory.image));
+Result<void> write_memory_parts(const MemoryImage& memory, const Extents& left_out,
+                                store::ObjectWriter& writer) {
+  const scan::Image image = TRY(view_of(memory.image)).with({}, left_out);
   for (const bool hot : {true, false}) {
-    TRY(writer.begin_part(hot ? "hot" : "rest", memory.image.size()));
+    TRY(writer.begin_part(hot ? "hot" : kImagePart, memory.image.size()));
+    if (hot && memory.hot.empty()) continue;
     for (const scan::Region& region : image.regions()) {
       TRY(for_each_nonzero(region.offset, region.bytes,
                            [&](std::uint64_t offset, std::string_view bytes) {
@@ -118,9 +120,17 @@ Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const Path& 
   return snapshot;
 }
 
+Result<void> check_disk_parts(const store::ObjectReader& reader) {
+  for (const store::Part& part : reader.parts()) {
+    if (part.name == "secrets" || part.name == "environment" || part.name == "disk")
+      TRY(reader.read(part, [](std::uint64_t, std::string_view) { return Result<void>(); }));
+  }
+  return {};
+}
+
 Result<void> write_delta_parts(const delta::Delta& delta, store::ObjectWriter& writer) {
   TRY(write_small_part(writer, "layout", wire::encode(delta.held)));
-  TRY(writer.begin_part("data", delta.size));
+  TRY(writer.begin_part(kDeltaPart, delta.size));
   // It does not own the delta.
   const delta::Stack alone{{{std::shared_ptr<void>(), &delta}}};
   return alone.for_each_nonzero(std::bind_front(&store::ObjectWriter::add, &writer));
@@ -130,7 +140,7 @@ Result<std::shared_ptr<const delta::Delta>> read_delta_parts(const store::Object
                                                              const DeltaId& id,
                                                              const delta::MakeDelta& make) {
   const std::string layout = TRY(read_small_part(reader, *TRY(reader.part("layout"))));
-  const store::Part* const data = TRY(reader.part("data"));
+  const store::Part* const data = TRY(reader.part(kDeltaPart));
   delta::Delta delta = TRY(make(data->size));
   delta.id = id;
   TRY(reader.read(*data, std::bind_front(&Fd::write_at, &delta.file)));

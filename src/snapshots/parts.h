@@ -7,6 +7,10 @@
 
 namespace unclone::snapshots {
 
+/// The parts that have the pages of a delta, and those of an image that are not hot.
+inline constexpr const char* kDeltaPart = "data";
+inline constexpr const char* kImagePart = "rest";
+
 /// The catalog names the object, so its absence is damage.
 Result<store::ObjectReader> get_needed(const store::Store& store, const std::string& name);
 
@@ -18,7 +22,9 @@ struct MemoryParts {
   const store::Part* rest = nullptr;
 };
 
-Result<void> write_memory_parts(const MemoryImage& memory, store::ObjectWriter& writer);
+/// It has zeros in the place of the pages `left_out`.
+Result<void> write_memory_parts(const MemoryImage& memory, const Extents& left_out,
+                                store::ObjectWriter& writer);
 
 /// All of a snapshot but its manifest, its memory image, and the deltas that `manifest` lists.
 Result<void> write_own_parts(const Snapshot& snapshot, const catalog::Manifest& manifest,
@@ -27,6 +33,9 @@ Result<void> write_own_parts(const Snapshot& snapshot, const catalog::Manifest& 
 /// Those that a boot needs, and no byte of the others, which may be damaged. If they have a disk,
 /// its file is under `work`.
 Result<Snapshot> read_disk_parts(const store::ObjectReader& reader, const Path& work);
+
+/// Reads the same, and keeps nothing.
+Result<void> check_disk_parts(const store::ObjectReader& reader);
 
 Result<void> write_delta_parts(const delta::Delta& delta, store::ObjectWriter& writer);
 Result<std::shared_ptr<const delta::Delta>> read_delta_parts(const store::ObjectReader& reader,

@@ -21,6 +21,7 @@ Result<void> Snapshot::for_each_own_page(const PieceSink& sink) const {
 
 void Snapshot::describe_content() {
   if (memory) manifest.memory = memory->id;
+  if (memory) manifest.image_bytes = length_of(memory->image.data());
   manifest.memory_deltas = list_of(patch);
   manifest.disk_deltas = list_of(disk);
   manifest.disk_used = disk.data_size();

@@ -1,39 +1,71 @@
 #include "snapshots/storage.h"
 
+#include "base/process/parallel.h"
 #include "snapshots/parts.h"
 #include "snapshots/streaming.h"
 #include "wire/codec.h"
 
 namespace unclone::snapshots {
+namespace {
 
 using catalog::SnapshotRecord;
 
-Result<std::uint64_t> SnapshotStorage::put_memory(const MemoryImage& memory,
-                                                  const std::string& tenant) {
+Result<void> put_memory(Saving& saving, const MemoryImage& memory, const std::string& tenant) {
   const std::string& owner = memory.owner.empty() ? tenant : memory.owner;
-  return store_.put(memory.id.text, owner, owner,
-                    std::bind_front(write_memory_parts, std::cref(memory)));
+  return saving.put({memory.id.text, owner, owner,
+                     std::bind_front(write_memory_parts, std::cref(memory), Extents()),
+                     saving.hints_for(length_of(memory.image.data()), kImagePart, memory.origins)});
 }
 
-Result<std::uint64_t> SnapshotStorage::save(const Snapshot& snapshot,
-                                            const SnapshotRecord& record) {
-  const MemoryImage& memory = *snapshot.memory;
-  share(snapshot.memory);
-  std::uint64_t written = 0;
-  {
-    const std::shared_ptr<Slot> slot = slot_for(memory.id);
-    const std::scoped_lock lock(slot->loading);
-    if (!TRY(store_.seems_whole(memory.id.text))) written = TRY(put_memory(memory, record.tenant));
-  }
+Result<void> put_own_parts(Saving& saving, const Snapshot& snapshot, const SnapshotRecord& record) {
   const catalog::Manifest& manifest = record.manifest;
-  for (const auto& [listed, stack] : {std::pair(&manifest.memory_deltas, &snapshot.patch),
-                                      std::pair(&manifest.disk_deltas, &snapshot.disk)}) {
-    if (listed->empty()) continue;
-    for (const auto& delta : stack->deltas) written += TRY(deltas.save(delta, record.tenant));
+  std::uint64_t size = snapshot.devices.size();
+  if (manifest.memory_deltas.empty()) size += length_of(snapshot.own_extents());
+  if (manifest.disk_deltas.empty()) size += snapshot.disk.data_size();
+  return saving.put({record.id().text,
+                     record.tenant,
+                     wire::encode(record),
+                     std::bind_front(write_own_parts, std::cref(snapshot), std::cref(manifest)),
+                     {size}});
+}
+
+}  // namespace
+
+Result<void> SnapshotStorage::save_memory(Saving& saving, const MemoryImage& memory,
+                                          const std::string& tenant) {
+  const std::shared_ptr<Slot> slot = slot_for(memory.id);
+  const std::scoped_lock lock(slot->loading);
+  return TRY(saving.has(memory.id.text)) ? Result<void>() : put_memory(saving, memory, tenant);
+}
+
+/// The objects may be stored in any order, as the catalog names none before all are.
+Result<std::uint64_t> SnapshotStorage::save(const Snapshot& snapshot, const SnapshotRecord& record,
+                                            AdmitBytes admit) {
+  share(snapshot.memory);
+  Saving saving(store_, TRY(store_.survey()), std::move(admit));
+  std::vector<std::function<Result<void>()>> jobs;
+  const auto own = [&] { return put_own_parts(saving, snapshot, record); };
+  // Only the thread that controls a VM reads from it.
+  if (snapshot.paused_vm != nullptr) {
+    TRY(own());
+  } else {
+    jobs.emplace_back(own);
   }
-  return written + TRY(store_.put(
-                       record.id().text, record.tenant, wire::encode(record),
-                       std::bind_front(write_own_parts, std::cref(snapshot), std::cref(manifest))));
+  jobs.emplace_back([&] { return save_memory(saving, *snapshot.memory, record.tenant); });
+  // The newest first, as the others mostly need only a look.
+  const std::size_t patches = record.manifest.memory_deltas.size();
+  const std::size_t disks = record.manifest.disk_deltas.size();
+  for (std::size_t age = 1; age <= std::max(patches, disks); ++age) {
+    for (const auto& [count, stack] :
+         {std::pair(patches, &snapshot.patch), std::pair(disks, &snapshot.disk)}) {
+      if (age > count) continue;
+      jobs.emplace_back([&, delta = stack->deltas.at(count - age)] {
+        return deltas.save(saving, *delta, record.tenant);
+      });
+    }
+  }
+  TRY(in_parallel(jobs.size(), settings_.s3 ? 24 : 4, [&](std::size_t at) { return jobs[at](); }));
+  return saving.written();
 }
 
 /// The catalog is not authenticated, so it must agree with the manifest on who may do what.
@@ -66,12 +98,19 @@ Result<Snapshot> SnapshotStorage::read(const SnapshotRecord& record) {
   PartsReader parts(settings_.work_folder());
   TRY(reader.copy_to(parts));
   Snapshot snapshot = TRY(std::move(parts).finish(record.manifest));
-  if (!record.manifest.memory_deltas.empty())
-    snapshot.patch = TRY(deltas.load(record.manifest.memory_deltas, delta::Delta::in_memory));
-  TRY(load_disk_deltas(snapshot));
-  // A park is given up once it is resumed, so its sandbox must not still depend on the store then.
-  snapshot.memory =
-      TRY(load_memory(record.manifest.memory, record.occasion == catalog::Occasion::park));
+  const catalog::Manifest& manifest = record.manifest;
+  TRY(in_parallel(3, 3, [&](std::size_t job) -> Result<void> {
+    if (job == 0) {
+      // A park is given up once it is resumed, so its sandbox must not depend on the store then.
+      snapshot.memory =
+          TRY(load_memory(manifest.memory, record.occasion == catalog::Occasion::park));
+    } else if (job == 1) {
+      TRY(load_disk_deltas(snapshot));
+    } else if (!manifest.memory_deltas.empty()) {
+      snapshot.patch = TRY(deltas.load(manifest.memory_deltas, delta::Delta::in_memory));
+    }
+    return {};
+  }));
   return snapshot;
 }
 
@@ -90,6 +129,22 @@ Result<Snapshot> SnapshotStorage::load_disk(const SnapshotRecord& record) {
     return snapshot;
   };
   return about(fmt::format("snapshot {}", record.id()), steps());
+}
+
+Result<void> SnapshotStorage::check_disk(const SnapshotRecord& record) {
+  TRY(check_disk_parts(TRY(open(record))));
+  for (const catalog::ListedDelta& listed : record.manifest.disk_deltas) {
+    if (!deltas.in_use(listed.id)) TRY(TRY(get_needed(store_, listed.id.text)).verify());
+  }
+  return {};
+}
+
+std::uint64_t SnapshotStorage::disk_to_load(const catalog::Manifest& manifest) {
+  std::uint64_t bytes = manifest.disk_deltas.empty() ? manifest.disk_used : 0;
+  for (const catalog::ListedDelta& listed : manifest.disk_deltas) {
+    if (!deltas.in_use(listed.id)) bytes += listed.bytes;
+  }
+  return bytes;
 }
 
 Result<std::shared_ptr<const MemoryImage>> SnapshotStorage::load_memory(const MemoryId& id,
@@ -123,34 +178,43 @@ Result<std::shared_ptr<const MemoryImage>> SnapshotStorage::load_memory(const Me
       MemoryImage{id, std::move(image), parts.hot->extents, reader.description()}));
 }
 
-Result<void> SnapshotStorage::verify(const SnapshotRecord& record, Sound& sound) {
-  TRY(TRY(open(record)).verify_beyond(sound.chunks));
-  for (const auto* const list : {&record.manifest.memory_deltas, &record.manifest.disk_deltas}) {
-    for (const catalog::ListedDelta& delta : *list) {
-      if (sound.names.contains(delta.id.text)) continue;
-      TRY(TRY(get_needed(store_, delta.id.text)).verify_beyond(sound.chunks));
-      sound.names.insert(delta.id.text);
+Result<std::vector<Error>> SnapshotStorage::verify(const SnapshotRecord& record, Sound& sound) {
+  const store::ObjectReader own = TRY(open(record));
+  const auto check = [&](const std::string& name) -> Result<void> {
+    return TRY(get_needed(store_, name)).verify_beyond(sound.chunks);
+  };
+  std::vector<Error> mended;
+  const std::vector<std::string> names = record.manifest.objects();
+  for (const std::string& name : names) {
+    if (name == record.id().text || sound.names.contains(name) || sound.damaged.contains(name))
+      continue;
+    if (const Result<void> checked = check(name); !checked) {
+      if (checked.error().fault != Fault::damaged) return Failure(checked.error());
+      if (!mend(record, name) || !check(name)) {
+        sound.damaged.emplace(name, checked.error());
+        continue;
+      }
+      mended.push_back(checked.error());
     }
+    sound.names.insert(name);
   }
-  if (!sound.names.contains(record.manifest.memory.text)) TRY(verify_memory(record, sound.chunks));
-  sound.names.insert(record.manifest.memory.text);
-  return {};
+  TRY(own.verify_beyond(sound.chunks));
+  for (const std::string& name : names) {
+    if (sound.damaged.contains(name)) return Failure(sound.damaged.at(name));
+  }
+  return mended;
 }
 
-/// Sandboxes that run on a damaged image would be parked on top of it. Theirs is sound, so it is
-/// stored again.
-Result<void> SnapshotStorage::verify_memory(const SnapshotRecord& record,
-                                            store::SoundChunks& sound) {
+/// The sandboxes that run on it would be stored on top of the damage, and their copy is sound.
+Result<void> SnapshotStorage::mend(const SnapshotRecord& record, const std::string& name) {
+  Saving saving(store_, TRY(store_.survey()));
   const MemoryId& id = record.manifest.memory;
-  Result<void> checked =
-      get_needed(store_, id.text).and_then([&](const store::ObjectReader& reader) {
-        return reader.verify_beyond(sound);
-      });
-  if (checked || checked.error().fault != Fault::damaged) return checked;
+  if (name != id.text) return deltas.mend(saving, {name}, record.tenant);
   const std::shared_ptr<Slot> slot = slot_for(id);
   const std::scoped_lock lock(slot->loading);
-  if (const auto image = in_use(*slot)) best_effort(put_memory(*image, record.tenant));
-  return checked;
+  const std::shared_ptr<const MemoryImage> image = in_use(*slot);
+  if (!image) return id.missing();
+  return put_memory(saving, *image, record.tenant);
 }
 
 std::shared_ptr<const MemoryImage> SnapshotStorage::in_use(const Slot& slot) {
@@ -194,16 +258,23 @@ std::shared_ptr<SnapshotStorage::Slot> SnapshotStorage::slot_for(const MemoryId&
   return slots_.try_emplace(id, std::make_shared<Slot>()).first->second;
 }
 
-Result<void> SnapshotStorage::keep_only(std::set<std::string> names) {
+Result<void> SnapshotStorage::remove_unless(std::vector<std::string> names,
+                                            const std::set<std::string>& needed) {
+  std::erase_if(names, [&](const std::string& name) { return needed.contains(name); });
   std::unique_lock lock(mutex_);
   for (const auto& [id, slot] : slots_) {
     const std::shared_ptr<const MemoryImage> memory = slot->image.lock();
-    if (memory && memory->image.trouble()) names.insert(id.text);
+    if (memory && memory->image.trouble()) std::erase(names, id.text);
   }
   lock.unlock();
-  for (const std::string& name : TRY(store_.names())) {
-    if (!names.contains(name)) TRY(store_.remove(name));
-  }
+  return store_.remove_all(names);
+}
+
+Result<void> SnapshotStorage::keep_only(const std::set<std::string>& needed) {
+  constexpr std::size_t kFewObjects = 200;
+  const auto more = static_cast<int>(needed.size() - std::min(needed.size(), kFewObjects));
+  rest_ = Deadline(std::min<Milliseconds>(more * 10ms, 1min));
+  TRY(remove_unless(TRY(store_.names()), needed));
   const std::vector<std::string> unreadable = TRY(store_.collect_garbage()).unreadable;
   if (unreadable.empty()) return {};
   return fail(Fault::damaged,

@@ -33,29 +33,9 @@ Result<Needed> find_needed(Repository& repository) {
   return needed;
 }
 
-}  // namespace
-
-Result<void> sweep_folders(const config::Settings& settings) {
-  jail::sweep();
-
-  for (const Path& parent :
-       {settings.vms_folder(), settings.work_folder(), settings.home / "store" / "work"})
-    TRY(WorkFolder::sweep(parent));
-  return {};
-}
-
-Result<bool> sweep(Repository& repository, Deadline deadline) {
-  // It holds up every capture in the fleet, which is too much for one that is done in passing.
-  if (repository.coordinator.is_fleet() && deadline.passed()) return false;
-  const Result<Fd> alone = repository.sweep_lock.lock_here(deadline, Sharing::exclusive);
-  if (!alone) return false;
-  const Result<Lock> everywhere =
-      repository.sweep_lock.lock_other_nodes(deadline, Sharing::exclusive);
-  if (!everywhere && everywhere.error().fault == Fault::timeout) return false;
-  if (!everywhere) return Failure(everywhere.error());
-
-  TRY(catalog::prune_snapshots(*repository.database));
-  auto [objects, layers] = TRY(find_needed(repository));
+Result<Needed> find_needed_by_anyone(Repository& repository) {
+  Needed needed = TRY(find_needed(repository));
+  std::set<std::string>& objects = needed.objects;
   // Another process's sandboxes may still be fetching theirs.
   if (repository.coordinator.is_fleet() || streams_images(repository.settings)) {
     // In this order, so that one which starts meanwhile is in one list or the other.
@@ -71,11 +51,52 @@ Result<bool> sweep(Repository& repository, Deadline deadline) {
   }
   if (repository.coordinator.is_fleet()) {
     objects.insert(kFleetMark);
-    for (const std::string& digest : layers) objects.insert(layer_object(digest));
+    for (const std::string& digest : needed.layers) objects.insert(layer_object(digest));
   }
-  TRY(repository.layers.local.keep_only(layers));
-  TRY(repository.storage.keep_only(objects));
+  return needed;
+}
+
+/// Runs `work` while no process or node stores anything. False if one still does at the deadline.
+Result<bool> with_store_alone(Repository& repository, Deadline deadline,
+                              const std::function<Result<void>()>& work) {
+  const Result<Fd> alone = repository.sweep_lock.lock_here(deadline, Sharing::exclusive);
+  if (!alone) return false;
+  const Result<Lock> everywhere =
+      repository.sweep_lock.lock_other_nodes(deadline, Sharing::exclusive);
+  if (!everywhere && everywhere.error().fault == Fault::timeout) return false;
+  if (!everywhere) return Failure(everywhere.error());
+  TRY(work());
   return true;
+}
+
+}  // namespace
+
+Result<void> sweep_folders(const config::Settings& settings) {
+  jail::sweep();
+
+  for (const Path& parent :
+       {settings.vms_folder(), settings.work_folder(), settings.home / "store" / "work"})
+    TRY(WorkFolder::sweep(parent));
+  return {};
+}
+
+Result<bool> sweep(Repository& repository, Deadline deadline) {
+  // It holds up every capture in the fleet, which is too much for one that is done in passing.
+  if (repository.coordinator.is_fleet() && deadline.passed()) return false;
+  return with_store_alone(repository, deadline, [&]() -> Result<void> {
+    TRY(catalog::prune_snapshots(*repository.database));
+    const Needed needed = TRY(find_needed_by_anyone(repository));
+    TRY(repository.layers.local.keep_only(needed.layers));
+    return repository.storage.keep_only(needed.objects);
+  });
+}
+
+Result<bool> remove_unneeded(Repository& repository, const std::vector<std::string>& objects,
+                             Deadline deadline) {
+  return with_store_alone(repository, deadline, [&]() -> Result<void> {
+    return repository.storage.remove_unless(objects,
+                                            TRY(find_needed_by_anyone(repository)).objects);
+  });
 }
 
 Result<void> sweep_layers(Repository& repository) {

@@ -11,7 +11,11 @@ Result<void> sweep_folders(const config::Settings& settings);
 /// Returns false, having done nothing, if sweeps are still held off at the deadline. In a fleet, a
 /// sweep that will not wait is not tried.
 Result<bool> sweep(Repository& repository, Deadline deadline = 0s);
-/// The part of it that each node of a fleet must do for itself.
+/// A sweep of those objects alone, which destroys their keys and frees no chunk. It lists nothing
+/// in the store, so it holds up captures only briefly.
+Result<bool> remove_unneeded(Repository& repository, const std::vector<std::string>& objects,
+                             Deadline deadline);
+/// The part of a sweep that each node of a fleet must do for itself.
 Result<void> sweep_layers(Repository& repository);
 
 /// Whatever `work` stored and did not put in the catalog is removed after it.

@@ -5,11 +5,12 @@
 //   keys/NAME.ID          frame: the object's key, under the root key
 //   packs/BATCH/N         chunk ...
 //   damaged/BATCH/N       a mark: share nothing more with that pack
+//   stamp                 a random ID, which a collection removes before any pack; see survey.h
 //
 //   frame   "UNCLONE"  version (1 byte)  length (8, little-endian)  body  checksum (16)
 //   chunk   name (16)  checksum of the name (4)  nonce  pages under zstd, then AES-256-GCM
 //
-// Each `put` is a batch, with a random ID. It writes packs, then the key, then the manifest,
+// Each `put` is a batch, with a random ID. It writes packs and the key, and then the manifest,
 // which makes the object exist. All that is "under" a key is AES-256-GCM with a random nonce, bound
 // to the object's name. The checksums only choose the error message.
 //
@@ -32,6 +33,7 @@ inline constexpr std::size_t kPackSize = 16 * kMiB;
 inline constexpr std::size_t kIdDigits = 32;
 
 inline constexpr const char* kKeyRing = "keyring";
+inline constexpr const char* kStamp = "stamp";
 inline constexpr const char* kManifests = "manifests/";
 inline constexpr const char* kKeys = "keys/";
 inline constexpr const char* kPacks = "packs/";

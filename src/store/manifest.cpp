@@ -23,16 +23,6 @@ Result<T> unlock_section(const Secret& key, std::string_view context, std::strin
   return section;
 }
 
-Result<Secret> load_object_key(Vault& vault, const std::string& name, const Manifest& manifest) {
-  const std::string what = "the key of " + name;
-  const std::string path = key_path(name, manifest.inventory.key_id);
-  const std::string bytes = TRY(vault.back_end->read(path, std::nullopt));
-  std::optional<std::string> key =
-      unlock(vault.key_for("object key", name), path, TRY(unframe(what, bytes)));
-  if (!key) return fail(Fault::damaged, "{} is not authentic, or belongs to another object", what);
-  return Secret::take(*key);
-}
-
 }  // namespace
 
 Result<Manifest> load_manifest(Vault& vault, const std::string& name) {
@@ -61,41 +51,56 @@ Result<std::uint64_t> save_manifest(Vault& vault, const std::string& name,
 }
 
 Result<Contents> unlock_contents(Vault& vault, const std::string& name, const Manifest& manifest) {
-  const Secret key = TRY(load_object_key(vault, name, manifest));
+  const Secret key = TRY(load_object_key(vault, name, manifest.inventory.key_id));
   return about("the manifest of " + name,
                unlock_section<Contents>(key, name, manifest.locked_contents));
 }
 
 Result<void> replace_description(Vault& vault, const std::string& name, std::string description,
                                  Manifest& manifest) {
-  const Secret key = TRY(load_object_key(vault, name, manifest));
+  const Secret key = TRY(load_object_key(vault, name, manifest.inventory.key_id));
   auto contents = TRY(unlock_section<Contents>(key, name, manifest.locked_contents));
   contents.description = std::move(description);
+  return lock_contents(key, name, contents, manifest);
+}
+
+Result<void> lock_contents(const Secret& key, const std::string& name, const Contents& contents,
+                           Manifest& manifest) {
   std::string plain = wire::encode(contents);
   manifest.locked_contents = TRY(lock_up(key, name, Secret::take(plain).reveal()));
   return {};
 }
 
-Result<std::uint64_t> lock_contents(Vault& vault, const std::string& name, const Contents& contents,
-                                    Manifest& manifest) {
-  const Secret key = Secret::random(kKeySize);
-  std::string plain = wire::encode(contents);
-  manifest.locked_contents = TRY(lock_up(key, name, Secret::take(plain).reveal()));
-  const std::string path = key_path(name, manifest.inventory.key_id);
+Result<Secret> load_object_key(Vault& vault, const std::string& name, const std::string& key_id) {
+  const std::string what = "the key of " + name;
+  const std::string path = key_path(name, key_id);
+  const std::string bytes = TRY(vault.back_end->read(path, std::nullopt));
+  std::optional<std::string> key =
+      unlock(vault.key_for("object key", name), path, TRY(unframe(what, bytes)));
+  if (!key) return fail(Fault::damaged, "{} is not authentic, or belongs to another object", what);
+  return Secret::take(*key);
+}
+
+Result<std::uint64_t> save_object_key(Vault& vault, const std::string& name,
+                                      const std::string& key_id, const Secret& key) {
+  const std::string path = key_path(name, key_id);
   const std::string bytes =
       frame(TRY(lock_up(vault.key_for("object key", name), path, key.reveal())));
   TRY(vault.back_end->write(path, bytes));
   return bytes.size();
 }
 
-Result<void> destroy_keys(Vault& vault, const std::string& name) {
+Result<void> destroy_key(Vault& vault, const std::string& name) {
+  const Result<Manifest> manifest = load_manifest(vault, name);
+  if (manifest) return vault.back_end->remove(key_path(name, manifest->inventory.key_id));
+  if (manifest.error().fault == Fault::timeout) return Failure(manifest.error());
   for (const Listed& key : TRY(vault.back_end->list(key_path(name, "")))) {
     if (is_hex(key.name, kIdDigits)) TRY(vault.back_end->remove(key_path(name, key.name)));
   }
   return {};
 }
 
-Result<void> refresh_index(Vault& vault) {
+Result<ChunkIndex::Census> refresh_index(Vault& vault) {
   return vault.index.refresh(*vault.back_end, vault.lanes, [&](const std::string& name) {
     return load_manifest(vault, name).map([](Manifest manifest) {
       return std::move(manifest.inventory);

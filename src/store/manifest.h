@@ -1,6 +1,7 @@
 // An object's manifest and its key, to and from the back end.
 #pragma once
 
+#include "store/chunks/chunk_index.h"
 #include "store/format.h"
 
 namespace unclone::store {
@@ -20,18 +21,23 @@ Result<std::uint64_t> save_manifest(Vault& vault, const std::string& name,
 
 /// Fails with Fault::not_found if the object's key is gone.
 Result<Contents> unlock_contents(Vault& vault, const std::string& name, const Manifest& manifest);
-/// Fills in `manifest.locked_contents` under a new key, and saves that. Returns the bytes written.
-Result<std::uint64_t> lock_contents(Vault& vault, const std::string& name, const Contents& contents,
-                                    Manifest& manifest);
+/// Fills in `manifest.locked_contents`.
+Result<void> lock_contents(const Secret& key, const std::string& name, const Contents& contents,
+                           Manifest& manifest);
+
+Result<Secret> load_object_key(Vault& vault, const std::string& name, const std::string& key_id);
+/// Returns the bytes written.
+Result<std::uint64_t> save_object_key(Vault& vault, const std::string& name,
+                                      const std::string& key_id, const Secret& key);
 
 /// Changes `manifest.locked_contents`, under the key that it has.
 Result<void> replace_description(Vault& vault, const std::string& name, std::string description,
                                  Manifest& manifest);
 
-/// Destroys every key that an object of this name has had.
-Result<void> destroy_keys(Vault& vault, const std::string& name);
+/// The key of an earlier object of that name opens no manifest, and is left to a collection.
+Result<void> destroy_key(Vault& vault, const std::string& name);
 
 /// Brings the index of chunks up to date with the manifests that there are.
-Result<void> refresh_index(Vault& vault);
+Result<ChunkIndex::Census> refresh_index(Vault& vault);
 
 }  // namespace unclone::store

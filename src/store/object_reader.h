@@ -41,6 +41,9 @@ class ObjectReader {
   /// The same for those that are not yet among the `sound`, to which they are added.
   Result<void> verify_beyond(SoundChunks& sound) const;
 
+  /// For the store's own use.
+  StoredObject& object() const { return *object_; }
+
  private:
   explicit ObjectReader(std::shared_ptr<StoredObject> object) : object_(std::move(object)) {}
 

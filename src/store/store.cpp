@@ -1,7 +1,8 @@
 #include "store/store.h"
 
 #include "base/io/file.h"
-#include "store/chunks/chunker.h"
+#include "base/process/parallel.h"
+#include "store/chunks/chunk.h"
 #include "store/manifest.h"
 #include "store/vault.h"
 
@@ -16,26 +17,6 @@ Result<void> refuse_old_format(const Path& folder) {
               folder);
 }
 
-/// Takes back an object whose key or manifest may or may not have been written. False if the
-/// manifest may still be there, and so needs its packs.
-bool withdraw(Vault& vault, const std::string& name, const std::string& key_id) {
-  const Result<Manifest> present = load_manifest(vault, name);
-  if (!present && present.error().fault != Fault::not_found &&
-      present.error().fault != Fault::damaged)
-    return false;
-  if (present && present->inventory.key_id == key_id && !vault.back_end->remove(kManifests + name))
-    return false;
-  best_effort(vault.back_end->remove(key_path(name, key_id)));
-  return true;
-}
-
-Result<std::uint64_t> commit(Vault& vault, const std::string& name, const Inventory& inventory,
-                             const Contents& contents) {
-  Manifest manifest{inventory};
-  const std::uint64_t key_size = TRY(lock_contents(vault, name, contents, manifest));
-  return key_size + TRY(save_manifest(vault, name, manifest));
-}
-
 }  // namespace
 
 Result<Store> Store::open(const Settings& settings) {
@@ -47,6 +28,8 @@ Result<Store> Store::open(const Settings& settings) {
   vault->lanes = settings.s3 ? std::max<std::size_t>(settings.s3->connections, 1) : chunk_threads();
   // From a folder, a request is best no larger than the processor's cache.
   vault->request_size = settings.s3 ? 4 * kMiB : 512 * kKiB;
+  // Each look at a bucket is a request, and a bucket seldom loses anything.
+  vault->trust = settings.s3 ? Milliseconds(10min) : 0ms;
   if (settings.s3 && settings.s3->cache_size > 0)
     vault->cache.emplace(settings.folder / "cache", settings.s3->cache_size);
   vault->root = settings.root_key ? *settings.root_key : TRY(vault->ring.open());
@@ -55,24 +38,22 @@ Result<Store> Store::open(const Settings& settings) {
 
 Result<std::uint64_t> Store::put(const std::string& name, std::string_view tenant,
                                  std::string description, const Fill& fill) const {
-  TRY(check_object_name(name));
-  TRY(refresh_index(*vault_));
-  ChunkWriter chunk_writer(*vault_, vault_->key_for("tenant", tenant), TRY(vault_->marks.all()));
-  Chunker chunker(chunk_writer);
-  TRY(fill(chunker));
-  std::vector<Part> parts = TRY(chunker.finish());
-  const std::uint64_t packed = TRY(chunk_writer.finish());
+  return put(TRY(survey()), {name, std::string(tenant), std::move(description), fill});
+}
 
-  const Inventory& inventory = chunk_writer.inventory();
-  const Result<std::uint64_t> committed =
-      commit(*vault_, name, inventory,
-             {std::move(description), std::move(parts), chunk_writer.chunk_keys()});
-  if (committed || !withdraw(*vault_, name, inventory.key_id)) chunk_writer.keep();
-  return packed + TRY(committed);
+Result<Survey> Store::survey() const {
+  return Survey::take(*vault_);
+}
+
+Result<std::uint64_t> Store::put(const Survey& survey, const NewObject& object) const {
+  return put_object(vault_, survey, object);
 }
 
 Result<ObjectReader> Store::get(const std::string& name) const {
-  return ObjectReader::open(vault_, name);
+  Result<ObjectReader> reader = ObjectReader::open(vault_, name);
+  // So that it no longer seems whole.
+  if (!reader) vault_->index.forget(name);
+  return reader;
 }
 
 Result<void> Store::describe(const std::string& name, std::string description) const {
@@ -88,18 +69,11 @@ Result<bool> Store::has(const std::string& name) const {
 }
 
 Result<bool> Store::seems_whole(const std::string& name) const {
-  if (const Result<ObjectReader> opened = get(name); !opened) {
-    if (opened.error().fault == Fault::not_found || opened.error().fault == Fault::damaged)
-      return false;
-    return Failure(opened.error());
-  }
-  const std::set<std::string> marked = TRY(vault_->marks.all());
-  const Manifest manifest = TRY(load_manifest(*vault_, name));
-  for (const Pack& pack : manifest.inventory.packs) {
-    if (marked.contains(pack.name) || TRY(vault_->back_end->size(kPacks + pack.name)) != pack.size)
-      return false;
-  }
-  return true;
+  return seems_whole(TRY(survey()), name);
+}
+
+Result<bool> Store::seems_whole(const Survey& survey, const std::string& name) const {
+  return object_seems_whole(*vault_, survey, name);
 }
 
 const Secret& Store::root_key() const {
@@ -117,8 +91,13 @@ Result<std::vector<std::string>> Store::names() const {
 
 Result<void> Store::remove(const std::string& name) const {
   TRY(check_object_name(name));
-  TRY(destroy_keys(*vault_, name));
+  TRY(destroy_key(*vault_, name));
+  vault_->index.forget(name);
   return vault_->back_end->remove(kManifests + name);
+}
+
+Result<void> Store::remove_all(std::span<const std::string> names) const {
+  return in_parallel(names.size(), vault_->lanes, [&](std::size_t i) { return remove(names[i]); });
 }
 
 Result<Collected> Store::collect_garbage() const {

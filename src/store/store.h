@@ -5,10 +5,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "store/chunks/garbage.h"
 #include "store/object_reader.h"
 #include "store/object_writer.h"
+#include "store/put.h"
 #include "store/settings.h"
 
 namespace unclone::store {
@@ -19,11 +21,16 @@ class Store {
   /// Makes the key file and the key ring on first use.
   static Result<Store> open(const Settings& settings);
 
-  /// Returns the bytes written. The object is durable when this returns, and absent if it fails.
-  /// It replaces one of the same name in one step. Chunks are shared only within `tenant`.
-  /// A name has up to 128 letters, digits, '.', '_' and '-'.
+  /// Returns the bytes written. The object is durable when this returns, and is never there in
+  /// part. It replaces one of the same name in one step. Chunks are shared only within `tenant`. A
+  /// name has up to 128 letters, digits, '.', '_' and '-'.
   Result<std::uint64_t> put(const std::string& name, std::string_view tenant,
                             std::string description, const Fill& fill) const;
+  /// For several calls of the next two, which then cost the same in a store of any size.
+  Result<Survey> survey() const;
+  Result<std::uint64_t> put(const Survey& survey, const NewObject& object) const;
+  Result<bool> seems_whole(const Survey& survey, const std::string& name) const;
+
   Result<ObjectReader> get(const std::string& name) const;
   /// Replaces an object's description in one step, and reads no chunk. The caller must keep out
   /// collections. The object keeps its key, so one that is removed meanwhile stays unreadable.
@@ -31,11 +38,12 @@ class Store {
 
   Result<bool> has(const std::string& name) const;
   /// Whether it opens, has all its packs at their length, and none in which damage was seen. This
-  /// reads no chunk.
+  /// reads no chunk. In a bucket, only its key is read each time, and the rest every few minutes.
   Result<bool> seems_whole(const std::string& name) const;
   Result<std::vector<std::string>> names() const;
   /// Destroys the object's key, and then its manifest. A missing object is no error.
   Result<void> remove(const std::string& name) const;
+  Result<void> remove_all(std::span<const std::string> names) const;
 
   /// Frees what no object needs. The caller must keep out `put` and other collections, in every
   /// process that uses the data. Reads and removals may go on.

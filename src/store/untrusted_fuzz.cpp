@@ -39,7 +39,12 @@ void judge_name(std::string_view name) {
 void open_forged_chunks(std::string_view bytes) {
   static const std::string pages(kPageSize, 'p');
   static const ChunkIdentity identity = identify_chunk(Secret(std::string(kKeySize, 'k')), pages);
-  static const std::string sealed = seal_chunk(identity, pages).value();
+  static const std::string sealed = [] {
+    const PackedChunk packed = PackedChunk::of(pages).value();
+    std::string room(packed.stored_size(), '\0');
+    if (!seal_chunk(identity, packed, room)) std::abort();
+    return room;
+  }();
   // Alone, and as the second half of a real one.
   for (const std::size_t kept : {std::size_t{0}, sealed.size() / 2}) {
     const std::string stored = sealed.substr(0, kept).append(bytes);

@@ -28,6 +28,11 @@ struct Vault {
   /// Packs that a manifest may yet come to name, as a write that timed out can still land. Used
   /// only by collections, of which one runs at a time.
   std::map<std::string, Deadline> spared;
+  /// Guards `stamp`, which is the one that the index is good for. It is empty at first.
+  std::mutex surveying;
+  std::string stamp;
+  /// How long an object's manifest and packs are taken to be there once they have been seen.
+  Milliseconds trust = 0s;
   Secret root;
   std::optional<Cache> cache;
   /// How many requests are worth having under way, and how large each.

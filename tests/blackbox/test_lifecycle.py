@@ -41,7 +41,7 @@ def test_the_command_line_goes_through_a_whole_life(unclone, api):
     unclone("snapshot", "rm", mark)
     unclone("snapshot", "gc")
     assert [snapshot["kind"] for snapshot in unclone.json("snapshot", "tree")] == ["template"]
-    assert len(list(unclone.home.glob("store/manifests/*"))) == 2
+    assert len(list(unclone.home.glob("store/manifests/*"))) == 3, "its own, image, disk"
     assert f"there is no sandbox '{box}'" in unclone.fails(2, "exec", box, "--", "true")
 
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import secrets
 import shutil
+from urllib.parse import unquote
 
 import pytest
 import s3
@@ -70,6 +71,23 @@ def test_a_park_survives_a_flaky_service_and_is_in_the_clear_nowhere(cold, home,
     ]
     assert 0 < sum(map(len, cached)) <= 21 << 20
     assert not any(canary.encode() in data or b"Linux version" in data for data in cached)
+
+
+def test_a_later_checkpoint_lists_nothing_and_a_rollback_reads_only_its_own_object(cold, proxy):
+    box, requests = cold().create(), []
+    box.sh("head -c 4M /dev/urandom >/srv/a; sync")
+    box.checkpoint()
+    eventually(lambda: box.api.attempt("POST", "/gc").is_success, "no sweep is due")
+    box.checkpoint()
+    proxy.fault = lambda method, path: requests.append((method, unquote(path)))
+    mark = box.checkpoint()
+    assert [path for _, path in requests if path.endswith(("/manifests/", "/packs/"))] == []
+    # Its own object, and one delta each of its memory and its disk.
+    assert 1 < sum(method == "PUT" and "/manifests/" in path for method, path in requests) <= 3
+    requests.clear()
+    box.do("rollback", snapshot=mark)
+    opened = {path.rsplit("/", 1)[1] for _, path in requests if "/manifests/" in path}
+    assert opened == {mark}
 
 
 @streams

@@ -21,6 +21,10 @@ def size_of(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
+def read_so_far(unclone):
+    return int(Path(f"/proc/{unclone.daemon()}/io").read_text().split()[1])
+
+
 def files_with(home, text):
     paths = (path for path in home.rglob("*") if path.is_file() and path.parent.name != "layers")
     return [path for path in paths if text.encode() in data_of(path)]
@@ -55,6 +59,48 @@ def test_a_capture_stores_what_changed_and_outlives_its_parents(own_unclone):
     own_unclone("snapshot", "gc")
     box.remove()
     assert own_unclone.api(listen="").create(snapshot=marks[1]).sh("cksum /srv/a") == expected
+
+
+def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
+    unclone, data = own_unclone, 24 << 20
+    config = 'bake_per_tenant = false\n[[tenant]]\nname = "small"\nmax_disk = "160MiB"'
+    (unclone.home / "config.toml").write_text(config)
+    api = Api(unclone.home, key=unclone("key", "create", "--tenant", "small"))
+    box = api.create()
+    expected = box.sh(f"head -c {data} /dev/urandom >/srv/a; sync; cksum /srv/a")
+    box.sh("echo 1 >/proc/sys/vm/drop_caches")
+    marks = [box.checkpoint()]
+    assert api("GET", f"/snapshots/{marks[0]}")["alone_bytes"] > data
+    # Counted in full, these would be far past the quota.
+    marks += [box.checkpoint() for _ in range(6)]
+    last = api("GET", f"/snapshots/{marks[-1]}")
+    assert last["alone_bytes"] < data / 3
+    assert last["shared_bytes"] > data
+
+    before = read_so_far(unclone)
+    box.do("rollback", snapshot=marks[-1])
+    patches = last["alone_bytes"] + last["shared_bytes"] - data
+    assert read_so_far(unclone) - before < patches + data / 2
+    assert box.sh("cksum /srv/a") == expected
+    [child] = box.fork()
+    sizes = child.inspect()
+    assert sizes["alone_bytes"] < data / 3 < data < sizes["shared_bytes"]
+    for command in ["ls"], ["snapshot", "ls"]:
+        header, *rows = unclone(*command).lower().splitlines()
+        assert {"alone", "shared"} <= set(header.split())
+        assert "mib" in rows[-1]
+
+    def keys():
+        return {path.name.split(".")[0] for path in unclone.home.glob("store/keys/dl_*")}
+
+    all_keys = keys()
+    for mark in marks[:-1]:
+        api("DELETE", f"/snapshots/{mark}")
+    assert api("GET", f"/snapshots/{marks[-1]}")["alone_bytes"] > data
+    assert api("POST", f"/snapshots/{marks[-1]}/verify")["ok"]
+    api("DELETE", f"/snapshots/{marks[-1]}")
+    # Only the template's disk is left.
+    eventually(lambda: len(keys()) == 1 < len(all_keys), "their deltas have no keys")
 
 
 def test_chunks_are_not_shared_across_tenants(own_unclone):
@@ -155,23 +201,30 @@ def test_sweeps_spare_the_bakes_that_a_build_has_not_recorded_yet(own_unclone):
 
 
 def test_verify_reads_what_checkpoints_share_once_and_names_all_that_it_spoils(own_unclone):
-    def read_so_far():
-        return int(Path(f"/proc/{own_unclone.daemon()}/io").read_text().split()[1])
-
     def cost():
         """What a verify reads beyond the size of the store."""
-        before = read_so_far()
+        before = read_so_far(own_unclone)
         own_unclone("snapshot", "verify")
-        return read_so_far() - before - size_of(own_unclone.home / "store")
+        return read_so_far(own_unclone) - before - size_of(own_unclone.home / "store")
 
     box, old = own_unclone.api().create(), set(own_unclone.packs())
-    box.sh("head -c 8M /dev/urandom >/srv/a; sync")
+    box.sh("head -c 8M /dev/urandom >/dev/shm/a")
     marks = [box.checkpoint()]
-    shared = max(set(own_unclone.packs()) - old, key=lambda path: path.stat().st_size)
     with_one = cost()
     marks += [box.checkpoint() for _ in range(3)]
     assert cost() < with_one + (4 << 20)
-    shared.write_bytes(bytes(shared.stat().st_size))
+
+    def spoil():
+        shared = max(set(own_unclone.packs()) - old, key=lambda path: path.stat().st_size)
+        shared.write_bytes(bytes(shared.stat().st_size))
+        old.add(shared)
+
+    # While the sandbox runs, the host has a sound copy.
+    spoil()
+    own_unclone("snapshot", "verify")
+    assert "stored again" in some(box.api.events(type="damage"))[0]["detail"]
+    box.remove()
+    spoil()
     done = own_unclone.attempt("snapshot", "verify", "--json")
     spoilt = [result["id"] for result in json.loads(done.stdout) if not result["ok"]]
     assert (done.returncode, spoilt) == (1, marks)

@@ -30,6 +30,20 @@ Fd file_with(std::uint64_t size, std::uint64_t offset, std::string_view bytes) {
   return file;
 }
 
+/// The higher delta, if there is one, turns a block of the lower into zeros and adds another.
+delta::Stack disk_of(std::span<const catalog::ListedDelta> list) {
+  delta::Delta lower{.id = list[0].id,
+                     .size = 8 * kMiB,
+                     .file = file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2))};
+  delta::Stack disk{{must(std::move(lower).finish({{0, 8 * kMiB}}))}};
+  if (list.size() == 1) return disk;
+  delta::Delta higher{.id = list[1].id,
+                      .size = 8 * kMiB,
+                      .file = file_with(8 * kMiB, 5 * kMiB, pages_of("change", 1))};
+  disk.deltas.push_back(must(std::move(higher).finish({{2 * kMiB, 4096}, {5 * kMiB, 4096}})));
+  return disk;
+}
+
 net::Egress egress() {
   return {.open = false, .allow = {"example.com"}, .deny = {"203.0.113.0/24"}};
 }
@@ -104,6 +118,12 @@ catalog::Manifest manifest(const SnapshotId& id, std::size_t version) {
   sample.flushed = id.text == kCheckpoint;
   sample.disk_used = 8192;
   sample.own_memory = 12'288;
+  sample.image_bytes = 81'920;
+  // The park has all in its own object. The checkpoint shares its lowest delta with the bake.
+  if (id.text != kPark) sample.disk_deltas = {{{"dl_00000000000000d1"}, 8192}};
+  if (id.text != kCheckpoint) return sample;
+  sample.disk_deltas.push_back({{"dl_00000000000000d2"}, 4096});
+  sample.memory_deltas = {{{"dl_00000000000000d3"}, 12'288}};
   return sample;
 }
 
@@ -164,6 +184,7 @@ snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t 
       kSize.memory, [](const PieceSink& sink) { return sink(kMiB, pages_of("memory", 20)); }));
   const std::string pages = pages_of(record.id().text, 3);
   delta::Delta patch = must(delta::Delta::in_memory(kSize.memory));
+  if (!record.manifest.memory_deltas.empty()) patch.id = record.manifest.memory_deltas[0].id;
   must(patch.file.write_at(kMiB + 4096, pages.substr(0, 4096)));
   must(patch.file.write_at(3 * kMiB, pages.substr(4096)));
   snapshots::Snapshot sample{
@@ -175,6 +196,7 @@ snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t 
       .disk = must(delta::stack_of_file(file_with(8 * kMiB, 2 * kMiB, pages_of("disk", 2)))),
       .held_secrets = {{.name = "token", .value = Secret("the one before")}}};
   if (version < 6) return sample;
+  if (!record.manifest.disk_deltas.empty()) sample.disk = disk_of(record.manifest.disk_deltas);
   sample.held_secrets.push_back({"API_KEY", Secret("a key"), snapshots::GivenAs::variable});
   sample.environment = {Secret("API_KEY=a key")};
   return sample;
@@ -217,7 +239,7 @@ catalog::SandboxRecord parked_sandbox(std::size_t version) {
   sample.details.blueprint = manifest({kPark}, version).blueprint;
   sample.details.on_expiry = catalog::OnExpiry::park_cold;
   sample.details.cold = true;
-  sample.details.disk_used = 20'480;
+  sample.details.hold({102'400, {{kMemory, 81'920}}});
   return sample;
 }
 

@@ -1164,8 +1164,12 @@ export interface components {
             private_memory_bytes: number;
             /** @description The size of its own disk. */
             disk_mib: number;
-            /** @description What it counts as in max_disk. */
+            /** @description What its disk or its park takes up: alone_bytes and shared_bytes together. */
             disk_bytes: number;
+            /** @description What it takes up that nothing else has, before compression. */
+            alone_bytes: number;
+            /** @description What it has in common with other sandboxes or, if it is parked, with other snapshots. */
+            shared_bytes: number;
             labels: {
                 [key: string]: string;
             };
@@ -1268,6 +1272,10 @@ export interface components {
             created_at: string;
             /** @description False if it is known only as an ancestor. */
             stored: boolean;
+            /** @description What it takes up that nothing else has, before compression. */
+            alone_bytes: number;
+            /** @description What it has in common with other checkpoints and parks. */
+            shared_bytes: number;
             /** @description It has a disk and no memory. */
             cold: boolean;
             /** @description Its disk holds what was still in the guest's page cache. */

@@ -45,10 +45,18 @@ Json mounts_json(const Call& call, std::span<const catalog::Mount> mounts) {
   return list;
 }
 
-Json ancestor_json(const SnapshotRecord& snapshot) {
-  return {{"id", snapshot.id().text},
+Json ancestor_json(const catalog::Ancestor& snapshot) {
+  return {{"id", snapshot.id.text},
           {"kind", name_of(snapshot.occasion)},
           {"source", text_or_null(snapshot.source.text)}};
+}
+
+catalog::Space space_of(const Call& call, const SandboxRecord& sandbox,
+                        service::Instance* instance) {
+  if (instance == nullptr)
+    return call.queries.space(sandbox).value_or(catalog::Space{sandbox.details.disk_used});
+  const disk::Usage disk = instance->disk_usage();
+  return {disk.used - std::min(disk.used, disk.shared), disk.shared};
 }
 
 Result<std::set<std::string>> public_builds(const Call& call) {
@@ -75,6 +83,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   for (const catalog::Label& label : details.labels) labels[label.name] = label.value;
   const std::shared_ptr<service::Instance> instance = call.instances.find(sandbox.id);
   const std::string held = instance ? instance->brake.reason() : "";
+  const catalog::Space space = space_of(call, sandbox, instance.get());
   return {{"id", sandbox.id.text},
           {"state", name_of(sandbox.state)},
           {"reason", text_or_null(held.empty() ? details.reason : held)},
@@ -92,7 +101,9 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
           {"memory_mib", details.size.memory / kMiB},
           {"disk_mib", details.disk / kMiB},
           {"private_memory_bytes", instance ? instance->measured() : 0},
-          {"disk_bytes", instance ? instance->disk_used() : details.disk_used},
+          {"disk_bytes", space.alone + space.shared},
+          {"alone_bytes", space.alone},
+          {"shared_bytes", space.shared},
           {"labels", labels},
           {"network", egress_json(details.egress)},
           {"volumes", mounts_json(call, details.mounts)},
@@ -112,7 +123,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
 }
 
 Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
-  constexpr std::size_t kMostAncestors = 256;
+  constexpr std::int64_t kMostAncestors = 256;
   if (const auto instance = call.instances.find(sandbox.id)) instance->measure();
   Json json = sandbox_json(call, sandbox);
   json["access_token"] = access_token(call.access, sandbox.id, call.caller.issuer);
@@ -121,11 +132,9 @@ Result<Json> full_sandbox_json(const Call& call, const SandboxRecord& sandbox) {
                                              : std::nullopt;
   json["last_checkpoint"] = mark ? Json(mark->text) : Json();
   Json& lineage = json["lineage"] = Json::array();
-  for (SnapshotId id = sandbox.snapshot; !id.text.empty() && lineage.size() < kMostAncestors;) {
-    const SnapshotRecord snapshot = TRY(call.queries.snapshot(id));
-    lineage.push_back(ancestor_json(snapshot));
-    id = snapshot.parent;
-  }
+  for (const catalog::Ancestor& ancestor :
+       TRY(call.queries.lineage(sandbox.snapshot, kMostAncestors)))
+    lineage.push_back(ancestor_json(ancestor));
   return json;
 }
 
@@ -140,7 +149,8 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
   for (const catalog::SecretHit& hit : snapshot.manifest.secrets) {
     secrets.push_back({{"name", hit.name}, {"place", hit.place}, {"is_variable", hit.is_variable}});
   }
-  Json json = ancestor_json(snapshot);
+  const catalog::Space space = TRY(call.queries.space(snapshot));
+  Json json = ancestor_json({snapshot.id(), snapshot.occasion, snapshot.source});
   json.update({{"parent", text_or_null(snapshot.parent.text)},
                {"tenant", snapshot.tenant},
                {"template", snapshot.template_name},
@@ -154,6 +164,8 @@ Result<Json> snapshot_json(const Call& call, const SnapshotRecord& snapshot) {
                  {"kernel", snapshot.manifest.blueprint.kernel}}},
                {"problem", text_or_null(snapshot.problem)},
                {"stored", snapshot.stored},
+               {"alone_bytes", space.alone},
+               {"shared_bytes", space.shared},
                {"cold", snapshot.manifest.cold},
                {"flushed", snapshot.manifest.flushed},
                {"secrets", secrets},

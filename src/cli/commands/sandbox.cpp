@@ -132,7 +132,8 @@ Result<int> run_ls(const ListArguments& arguments) {
       {{"state", arguments.state}, {"template", arguments.template_name}, {"limit", "1000"}}};
   for (const std::string& label : arguments.labels) call.query.emplace_back("label", label);
   return print_list(TRY(TRY(Client::connect()).list(call)), arguments.json,
-                    {"id", "state", "template", "created_at", "expires_at", "labels"});
+                    {"id", "state", "template", "created_at", "expires_at", "alone_bytes",
+                     "shared_bytes", "labels"});
 }
 
 struct InspectArguments : Target {

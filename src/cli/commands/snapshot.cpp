@@ -19,7 +19,8 @@ Result<Json> stored_snapshots(const Client& client) {
 
 Result<int> list_snapshots(const Target& arguments) {
   return print_list(TRY(stored_snapshots(TRY(Client::connect()))), arguments.json,
-                    {"id", "kind", "template", "source", "created_at", "expires_at", "policy"});
+                    {"id", "kind", "template", "source", "created_at", "expires_at", "alone_bytes",
+                     "shared_bytes", "policy"});
 }
 
 /// Each node's label, under the ID of its parent.

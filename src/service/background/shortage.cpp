@@ -53,7 +53,7 @@ void ShortageWatch::look() const {
     Brake& brake = instance->brake;
     const Brake::Use now{shortages.memory ? instance->measure() : instance->measured(),
                          instance->disk_used()};
-    largest = std::max(largest, now.memory + now.disk);
+    largest = std::max(largest, now.memory + now.disk + instance->own_image());
     const std::string reason = reason_to_hold(shortages, brake, now);
     if (reason.empty() && !may_let_go) continue;
     if (!brake.hold(reason, now.memory)) continue;
@@ -71,9 +71,10 @@ Result<void> ShortageWatch::measure_tenants() const {
     const std::uint64_t used = instance->disk_used();
     const std::uint64_t recorded = instance->brake.recorded_disk;
     if (used < recorded + kMiB && recorded < used + kMiB) continue;
+    const catalog::Holding holding = instance->holding();
     const Result<SandboxRecord> noted =
         catalog::amend_sandbox(database, id, [&](SandboxRecord& record) {
-          if (record.state == State::running) record.details.disk_used = used;
+          if (record.state == State::running) record.details.hold(holding);
           return Result<void>();
         });
     if (noted) instance->brake.recorded_disk = used;

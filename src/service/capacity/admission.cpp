@@ -34,8 +34,15 @@ Result<DiskSpace::Claim> Admission::admit_disk(const SandboxRecord& sandbox,
   return claim;
 }
 
+Result<DiskSpace::Claim> Admission::admit_launch(const SandboxRecord& sandbox,
+                                                 const delta::Stack& disk) const {
+  const auto has_name = [](const auto& delta) { return delta->path != nullptr; };
+  const bool is_linked = disks.is_expected() && std::ranges::all_of(disk.deltas, has_name);
+  return admit_disk(sandbox, is_linked ? 0 : disk.data_size());
+}
+
 void Admission::count_shared_memory() const {
-  ledger.set_shared(storage.resident_images() + loaded.patch_bytes() + standbys.memory());
+  ledger.set_shared(storage.resident_images() + storage.deltas.resident() + standbys.memory());
 }
 
 bool Admission::under_pressure() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "service/capacity/disk_sharing.h"
 #include "service/capacity/disk_space.h"
 #include "service/capacity/loaded_snapshots.h"
 #include "service/capacity/pool.h"
@@ -18,7 +19,10 @@ struct Admission {
   Result<std::shared_ptr<Charge>> admit(const SandboxRecord& sandbox) const;
   /// For bytes that are about to be written to the host's disk.
   Result<DiskSpace::Claim> admit_disk(const SandboxRecord& sandbox, std::uint64_t wanted) const;
-  /// Tells admission what belongs to no one sandbox: images, loaded snapshots and standbys.
+  /// For what a launch from that disk copies.
+  Result<DiskSpace::Claim> admit_launch(const SandboxRecord& sandbox,
+                                        const delta::Stack& disk) const;
+  /// Tells admission what belongs to no one sandbox: images, patches and standbys.
   void count_shared_memory() const;
   /// Whether the sandboxes are past the high watermark, or the host itself is nearly out of memory.
   bool under_pressure() const;
@@ -32,6 +36,7 @@ struct Admission {
   DiskSpace& disk_space;
   Pool& pool;
   LoadedSnapshots& loaded;
+  DiskSharing& disks;
 };
 
 }  // namespace unclone::service

@@ -4,7 +4,8 @@ namespace unclone::service {
 
 Result<std::shared_ptr<const snapshots::Snapshot>> LoadedSnapshots::get(
     const catalog::SnapshotRecord& record) {
-  const Milliseconds keep = record.occasion == catalog::Occasion::bake ? 15min : 1min;
+  const bool is_bake = record.occasion == catalog::Occasion::bake;
+  const Milliseconds keep = is_bake ? 15min : 1min;
   // Held while it is loaded again, so that the storage copies its image and fetches nothing.
   std::shared_ptr<const snapshots::Snapshot> arrived;
   if (auto known = find(record.id(), keep)) {
@@ -20,7 +21,8 @@ Result<std::shared_ptr<const snapshots::Snapshot>> LoadedSnapshots::get(
   // A park is restored once.
   if (record.occasion == catalog::Occasion::park) return snapshot;
   const std::scoped_lock lock(mutex_);
-  entries_.emplace(record.id(), Entry{snapshot, keep});
+  entries_.emplace(record.id(), Entry{snapshot, keep, is_bake, record.source});
+  keep_few_checkpoints();
   return snapshot;
 }
 
@@ -52,11 +54,20 @@ void LoadedSnapshots::drop_unused(bool all) {
                 [&](const auto& entry) { return all || entry.second.kept_until.passed(); });
 }
 
-std::uint64_t LoadedSnapshots::patch_bytes() {
+void LoadedSnapshots::drop_those_of(const SandboxId& source) {
   const std::scoped_lock lock(mutex_);
-  std::uint64_t total = 0;
-  for (const auto& [id, entry] : entries_) total += entry.snapshot->patch.space();
-  return total;
+  std::erase_if(entries_, [&](const auto& entry) { return entry.second.source == source; });
+}
+
+/// A search visits hundreds in a minute, and each may be the last holder of a whole image. What
+/// running sandboxes have is found without them.
+void LoadedSnapshots::keep_few_checkpoints() {
+  constexpr std::size_t kMost = 8;
+  std::multimap<Clock::time_point, SnapshotId> by_age;
+  for (const auto& [id, entry] : entries_) {
+    if (!entry.is_bake) by_age.emplace(entry.kept_until.end(), id);
+  }
+  if (by_age.size() > kMost) entries_.erase(by_age.begin()->second);
 }
 
 }  // namespace unclone::service

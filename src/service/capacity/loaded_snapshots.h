@@ -18,16 +18,21 @@ class LoadedSnapshots {
   void drop(const SnapshotId& id);
   /// Drops those that were not asked for in a while, or all of them.
   void drop_unused(bool all = false);
-  /// The memory of their own pages. Their images are counted by the storage.
-  std::uint64_t patch_bytes();
+  /// Drops the checkpoints of a sandbox that has stopped running, as they have its disk in the
+  /// clear.
+  void drop_those_of(const SandboxId& source);
 
  private:
   struct Entry {
     std::shared_ptr<const snapshots::Snapshot> snapshot;
     Deadline kept_until;
+    bool is_bake = false;
+    SandboxId source;
   };
 
   std::shared_ptr<const snapshots::Snapshot> find(const SnapshotId& id, Milliseconds keep);
+
+  void keep_few_checkpoints();
 
   snapshots::SnapshotStorage* storage_;
   NamedLocks loading_;

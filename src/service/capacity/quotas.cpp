@@ -1,6 +1,6 @@
 #include "service/capacity/quotas.h"
 
-#include "catalog/sandboxes.h"
+#include "catalog/shareables.h"
 #include "catalog/snapshots.h"
 
 namespace unclone::service {
@@ -28,6 +28,16 @@ Result<void> Quotas::check(const std::string& tenant, std::int64_t sandboxes, st
                 format_size(*quota.memory), format_size(usage.memory));
   }
   return {};
+}
+
+Result<void> Quotas::check_new(const std::string& tenant, std::size_t count, std::uint64_t memory,
+                               const catalog::Holding& each) const {
+  std::uint64_t disk = count * each.total;
+  if (config.quota_of(tenant).disk && disks.is_expected()) {
+    disk = ((count - 1) * catalog::own_bytes(each)) +
+           TRY(catalog::get_space(database, tenant, each, false)).alone;
+  }
+  return check(tenant, static_cast<std::int64_t>(count), count * memory, disk);
 }
 
 Result<void> Quotas::check_checkpoints(const std::string& tenant, std::int64_t more) const {

@@ -100,7 +100,7 @@ Result<std::optional<SandboxRecord>> Create::create_from_pool(SandboxRecord reco
                                                               const SnapshotRecord& origin,
                                                               const SandboxOptions& options) const {
   const Clock::time_point start = Clock::now();
-  if (!quotas.check(record.tenant, 1, record.details.size.memory, record.details.disk_used) ||
+  if (!quotas.check_new(record.tenant, 1, record.details.size.memory, record.details.holding()) ||
       disk_space.read().is_short())
     return std::nullopt;
   const std::optional<Clone> clone = pool.take(record.snapshot);

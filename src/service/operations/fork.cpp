@@ -9,8 +9,9 @@ Result<void> Fork::check_may_fork(const SandboxRecord& parent, std::size_t count
                                   std::size_t here) const {
   const std::uint64_t memory = parent.details.size.memory;
   const Result<void> allowed = catalog::check_copyable(database, parent.id).and_then([&] {
+    // Children that share its disk add next to nothing. `reserve` knows how much.
     return quotas.check(parent.tenant, static_cast<std::int64_t>(count), count * memory,
-                        count * parent.details.disk_used);
+                        quotas.disks.is_expected() ? 0 : count * parent.details.disk_used);
   });
   if (!allowed) return events.tell_policy(parent, parent.snapshot, allowed);
   if (here == 0) return {};
@@ -41,6 +42,7 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
   }
   const RemoteChildren remote =
       mounts.empty() ? node_role.divide_fork(*locked.instance, count) : RemoteChildren();
+  admission.disks.note(*locked.instance->guest().disk);
   TRY(check_may_fork(locked.record, count, count - remote.count));
   snapshots::Lock no_sweeps = remote.count == 0 ? nullptr : TRY(sweep_lock.hold_off());
   // The parent is paused in here, and runs again afterwards.

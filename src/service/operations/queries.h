@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/descendant_slots.h"
+#include "catalog/shareables.h"
 #include "catalog/templates.h"
 #include "service/state/records.h"
 
@@ -25,6 +26,19 @@ struct Queries {
     return catalog::get_snapshot(database, id);
   }
   Result<std::vector<SnapshotRecord>> snapshots() const { return catalog::all_snapshots(database); }
+  Result<std::vector<catalog::Ancestor>> lineage(const SnapshotId& id, std::int64_t most) const {
+    return catalog::get_lineage(database, id, most);
+  }
+  Result<catalog::Space> space(const SandboxRecord& sandbox) const {
+    return catalog::get_space(database, sandbox.tenant, sandbox.details.holding(), true);
+  }
+  Result<catalog::Space> space(const SnapshotRecord& snapshot) const {
+    if (!snapshot.stored) return catalog::Space();
+    // A park's shareables are held by its sandbox.
+    const bool is_counted = snapshot.occasion == catalog::Occasion::checkpoint ||
+                            snapshot.occasion == catalog::Occasion::park;
+    return catalog::get_space(database, snapshot.tenant, snapshot.manifest.holding(), is_counted);
+  }
   Result<std::optional<SnapshotRecord>> named_snapshot(const std::string& tenant,
                                                        const std::string& name) const {
     return catalog::find_named_snapshot(database, tenant, name);

@@ -1,6 +1,7 @@
 #include "service/state/instance.h"
 
 #include "base/text/units.h"
+#include "service/state/records.h"
 #include "wire/files.h"
 
 namespace unclone::service {
@@ -14,6 +15,7 @@ Instance::Instance(std::string owner, vm::Guest guest, std::shared_ptr<Charge> c
   brake.baseline = {measure(), disk_used()};
   const auto failed = guest_->memory ? guest_->memory->image.failed_reads() : std::nullopt;
   first_image_ = guest_->memory;
+  note_image();
   image_is_arriving_ = failed.has_value();
   failed_reads_ = failed.value_or(0);
 }
@@ -82,6 +84,16 @@ std::string Instance::console() {
 disk::Usage Instance::disk_usage() {
   const std::scoped_lock lock(mutex_);
   return guest_ ? guest_->disk->usage() : disk::Usage();
+}
+
+catalog::Holding Instance::holding() {
+  const std::scoped_lock lock(mutex_);
+  return guest_ ? holding_on_host(*guest_->disk) : catalog::Holding();
+}
+
+void Instance::note_image() {
+  const auto& memory = guest_->memory;
+  own_image_ = memory && !memory->is_of_template() ? length_of(memory->image.data()) : 0;
 }
 
 std::optional<WorkFolder> Instance::stop(const Error& cause) {

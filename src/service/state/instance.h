@@ -71,6 +71,11 @@ class Instance {
   /// What its disk takes up on the host.
   std::uint64_t disk_used() { return disk_usage().used; }
   disk::Usage disk_usage();
+  catalog::Holding holding();
+  /// The size of its image, unless that is its template's. A park may have to store it.
+  std::uint64_t own_image() const { return own_image_; }
+  /// For whoever has the sandbox's lock, after a capture.
+  void note_image();
 
   /// Kills the VM. Calls under way fail with `cause`. Its folder goes when the result does.
   std::optional<WorkFolder> stop(const Error& cause);
@@ -87,6 +92,7 @@ class Instance {
   const std::shared_ptr<vm::Channel> channel_;
   const std::shared_ptr<LoadHistory> load_ = std::make_shared<LoadHistory>();
   std::atomic<Clock::time_point> last_used_ = Clock::now();
+  std::atomic<std::uint64_t> own_image_ = 0;
   std::atomic<int> waiting_ = 0;
   std::atomic<int> streams_ = 0;
   std::atomic<bool> image_is_arriving_ = false;

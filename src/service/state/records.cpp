@@ -6,6 +6,32 @@
 #include "service/state/vault.h"
 
 namespace unclone::service {
+namespace {
+
+catalog::Holding holding_of_disk(std::span<const catalog::ListedDelta> deltas, std::uint64_t used) {
+  // A template's own few blocks count for each of its sandboxes, or every create and removal in a
+  // fleet would write the same row of the catalog.
+  const bool skips_lowest = !deltas.empty() && deltas.front().bytes < 8 * kMiB;
+  catalog::Holding holding{skips_lowest ? deltas.front().bytes : 0};
+  for (const auto& [id, bytes] : deltas.subspan(skips_lowest ? 1 : 0))
+    holding.add({"host " + id.text, bytes});
+  holding.total = std::max(holding.total, used);
+  return holding;
+}
+
+}  // namespace
+
+catalog::Holding holding_on_host(const disk::Disk& disk) {
+  const std::uint64_t used = disk.usage().used;
+  std::vector<catalog::ListedDelta> deltas;
+  for (const auto& delta : disk.sealed().deltas)
+    deltas.push_back({delta->id, length_of(delta->data)});
+  return holding_of_disk(deltas, used);
+}
+
+catalog::Holding holding_on_host(const catalog::Manifest& origin) {
+  return holding_of_disk(origin.disk_deltas, origin.disk_used);
+}
 
 Failure wrong_state(const SandboxRecord& record) {
   const std::string& reason = record.details.reason;
@@ -24,8 +50,8 @@ Result<void> note_running(const store::Store& store, SandboxRecord& record, cons
   details.folder = guest.folder.path().filename();
   details.memory = guest.memory->id;
   details.blueprint = guest.blueprint;
-  const disk::Usage disk = guest.disk->usage();
-  std::tie(details.disk, details.disk_used) = std::pair(disk.size, disk.used);
+  details.disk = guest.disk->usage().size;
+  details.hold(holding_on_host(*guest.disk));
   if (!guest.identity) return {};
   Vault vault = TRY(Vault::open(store, record));
   vault.identity = guest.identity;

@@ -16,6 +16,11 @@ using catalog::State;
 
 Failure wrong_state(const SandboxRecord& record);
 
+/// What a running sandbox takes up on its host. Its deltas there are not those in the store.
+catalog::Holding holding_on_host(const disk::Disk& disk);
+/// The same for a new one, if its disk is served.
+catalog::Holding holding_on_host(const catalog::Manifest& origin);
+
 /// Makes a record say that its sandbox runs in `guest`.
 Result<void> note_running(const store::Store& store, SandboxRecord& record, const vm::Guest& guest,
                           const catalog::RenewalRecord& renewal);

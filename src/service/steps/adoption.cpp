@@ -39,6 +39,7 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
                                            std::move(blueprint), vm::Channel::Past::torn));
   storage.deltas.share(disk->sealed());
   guest.disk = std::move(disk);
+  storage.deltas.share(guest.disk->sealed());
   guest.run_on(storage.share(std::make_shared<snapshots::MemoryImage>(
       snapshots::MemoryImage{id, std::move(image), {}, "unknown owner of " + id.text})));
   guest.generation = record.details.renewal.generation;

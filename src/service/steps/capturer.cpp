@@ -51,13 +51,51 @@ Result<void> Capturer::note_renewal(LockedSandbox& locked, const SnapshotId& sna
   done.failure = source.details.renewal.failure;
   locked.record.details.renewal = done;
   locked.instance->touch();
-  return pending_writes.catch_up(source.id, [this, id = source.id, done] {
-    const auto note = [&](SandboxRecord& record) {
-      record.details.renewal = done;
-      return Result<void>();
-    };
-    return without_value(catalog::amend_sandbox(database, id, note));
-  });
+  locked.record.details.hold(locked.instance->holding());
+  return pending_writes.catch_up(source.id,
+                                 [this, id = source.id, done, holding = source.details.holding()] {
+                                   const auto note = [&](SandboxRecord& record) {
+                                     record.details.renewal = done;
+                                     record.details.hold(holding);
+                                     return Result<void>();
+                                   };
+                                   return without_value(catalog::amend_sandbox(database, id, note));
+                                 });
+}
+
+/// After a merge, its disk has other deltas than are on record.
+Result<void> Capturer::note_holding(const LockedSandbox& locked) const {
+  const catalog::Holding holding = locked.instance->holding();
+  if (holding.shareables == locked.record.details.shareables) return {};
+  return without_value(
+      catalog::amend_sandbox(database, locked.record.id, [&](SandboxRecord& record) {
+        record.details.hold(holding);
+        return Result<void>();
+      }));
+}
+
+/// The catalog knows whose the image is, also for a guest that was adopted.
+Result<void> Capturer::leave_out_templates_image(const SandboxRecord& source,
+                                                 catalog::Manifest& manifest) const {
+  const SnapshotRecord parent = TRY(catalog::get_snapshot(database, source.snapshot));
+  if (parent.manifest.memory == manifest.memory) {
+    manifest.image_bytes =
+        parent.occasion == catalog::Occasion::bake ? 0 : parent.manifest.image_bytes;
+  }
+  return {};
+}
+
+/// From then on their memory counts, once, and a restore finds them without the store. Even a
+/// capture that failed may have given the guest a new image or delta.
+void Capturer::share_with_host(const LockedSandbox& locked,
+                               const Result<snapshots::Snapshot>& snapshot) const {
+  const vm::Guest& guest = locked.instance->guest();
+  if (guest.memory) storage.share(guest.memory);
+  storage.deltas.share(guest.patch);
+  storage.deltas.share(guest.disk->sealed());
+  if (snapshot) storage.share(snapshot->memory);
+  locked.instance->note_image();
+  admission.count_shared_memory();
 }
 
 SnapshotRecord record_of(const SandboxRecord& source, catalog::Occasion occasion,
@@ -76,7 +114,7 @@ SnapshotRecord record_of(const SandboxRecord& source, catalog::Occasion occasion
 void note_parked_in(SandboxRecord& record, const SnapshotRecord& park) {
   record.parked_in = park.id();
   record.details.cold = park.manifest.cold;
-  record.details.disk_used = park.manifest.holding().total;
+  record.details.hold(park.manifest.holding());
 }
 
 Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::Occasion occasion,
@@ -84,35 +122,42 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
   const SandboxRecord& source = locked.record;
   vm::Guest& guest = locked.instance->guest();
   const Vault vault = TRY(Vault::open(store, source));
-  const bool is_stored = occasion == catalog::Occasion::checkpoint;
-  const std::uint64_t memory = options.cold ? 0 : locked.instance->measure();
-  const std::uint64_t disk = locked.instance->disk_used();
-  TRY(admission.make_room(source, memory));
-  Captured captured{.charge = ledger.charge(memory)};
-  const DiskSpace::Claim for_copy = TRY(admission.admit_disk(source, disk));
-  if (is_stored && !config.host.s3)
-    captured.claim = TRY(admission.admit_disk(source, disk + memory));
+  const DiskSpace::Claim for_copy =
+      TRY(admission.admit_disk(source, guest.disk->is_served() ? 0 : guest.disk->usage().used));
+  std::shared_ptr<Charge> charge;
+  sandbox::CaptureOptions admitted = options;
+  admitted.admit_memory = [&](std::uint64_t bytes) -> Result<void> {
+    TRY(admission.make_room(source, bytes));
+    charge = ledger.charge(bytes);
+    return {};
+  };
 
   const std::shared_ptr<void> lifted = locked.instance->brake.lift();
-  Result<snapshots::Snapshot> snapshot = capture_guest(locked, vault, options);
+  Result<snapshots::Snapshot> snapshot = capture_guest(locked, vault, admitted);
   if (const auto covered = snapshot ? snapshots::check_covered(snapshot->manifest) : Result<void>();
       !covered) {
     sandbox::abandon_capture(guest);
+    share_with_host(locked, snapshot);
     TRY(events.tell_policy(source, source.snapshot, covered));
   }
   Result<catalog::RenewalRecord> renewal;
   if (snapshot) renewal = sandbox::carry_on(config.host, guest);
   tell_capture(source, occasion, snapshot);
-  captured.snapshot = TRY(std::move(snapshot));
+  share_with_host(locked, snapshot);
+  charge.reset();
+  Captured captured{TRY(std::move(snapshot))};
   TRY(note_renewal(locked, captured.snapshot.manifest.id, std::move(renewal)));
-  storage.share(captured.snapshot.memory);
   // A stack that stays deep is only slower.
   best_effort(sandbox::compact(config.host, guest, captured.snapshot));
+  storage.deltas.share(captured.snapshot.patch);
+  storage.deltas.share(captured.snapshot.disk);
+  best_effort(note_holding(locked));
   metrics.count_searched(
       TRY(sandbox::search_for_secrets(vms, guest, vault.note_in(captured.snapshot),
                                       captured.snapshot, known_traces, source.tenant)));
   // The search may have given it another image.
   storage.share(captured.snapshot.memory);
+  TRY(leave_out_templates_image(source, captured.snapshot.manifest));
   captured.record = record_of(source, occasion, captured.snapshot.manifest);
   return captured;
 }
@@ -123,14 +168,24 @@ Result<Captured> Capturer::capture_for_park(const LockedSandbox& locked, bool co
                     {.flush = true, .cold = cold, .in_place = true});
   tell_capture(locked.record, catalog::Occasion::park, snapshot);
   Captured captured{TRY(std::move(snapshot))};
+  // It must not fail, as the guest is paused, and is only about a size.
+  best_effort(leave_out_templates_image(locked.record, captured.snapshot.manifest));
+  admission.loaded.drop_those_of(locked.record.id);
   captured.record = record_of(locked.record, catalog::Occasion::park, captured.snapshot.manifest);
   return captured;
 }
 
 Result<SandboxRecord> Capturer::store_and_record(
     const Captured& captured, const std::function<Result<void>(SandboxRecord&)>& change) const {
+  snapshots::AdmitBytes admit;
+  // A park may use the reserve.
+  if (captured.record.occasion == catalog::Occasion::checkpoint && !config.host.s3) {
+    admit = [&](std::uint64_t bytes) {
+      return admission.admit_disk({captured.record.source, captured.record.tenant}, bytes);
+    };
+  }
   const auto steps = [&]() -> Result<SandboxRecord> {
-    TRY(storage.save(captured.snapshot, captured.record));
+    TRY(storage.save(captured.snapshot, captured.record, admit));
     return catalog::amend_sandbox(database, captured.record.source, [&](SandboxRecord& record) {
       return catalog::add_snapshot(database, captured.record).and_then([&] {
         return change(record);

@@ -18,9 +18,6 @@ namespace unclone::service {
 struct Captured {
   snapshots::Snapshot snapshot;
   SnapshotRecord record;
-  /// For the copy of the sandbox's own pages, and for what storing it writes.
-  std::shared_ptr<Charge> charge;
-  DiskSpace::Claim claim;
 };
 
 /// The record of a snapshot of that sandbox.
@@ -68,6 +65,11 @@ struct Capturer {
                     const Result<snapshots::Snapshot>& snapshot) const;
   Result<void> note_renewal(LockedSandbox& locked, const SnapshotId& snapshot,
                             Result<catalog::RenewalRecord> renewal) const;
+  Result<void> note_holding(const LockedSandbox& locked) const;
+  Result<void> leave_out_templates_image(const SandboxRecord& source,
+                                         catalog::Manifest& manifest) const;
+  void share_with_host(const LockedSandbox& locked,
+                       const Result<snapshots::Snapshot>& snapshot) const;
 };
 
 }  // namespace unclone::service

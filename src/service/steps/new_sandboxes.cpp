@@ -10,8 +10,8 @@ Result<void> NewSandboxes::reserve(std::span<const SandboxRecord> planned) const
   if (first.details.labels.size() > kMostLabels)
     return fail(Fault::invalid, "a sandbox has at most {} labels", kMostLabels);
   return database.transact([&]() -> Result<void> {
-    TRY(quotas.check(first.tenant, std::ssize(planned), planned.size() * first.details.size.memory,
-                     planned.size() * first.details.disk_used));
+    TRY(quotas.check_new(first.tenant, planned.size(), first.details.size.memory,
+                         first.details.holding()));
     TRY(catalog::get_snapshot(database, first.snapshot));
     for (const SandboxRecord& record : planned) {
       TRY(catalog::add_sandbox(database, record));

@@ -34,14 +34,15 @@ void Recorder::discard_unstarted(const SandboxId& id) const {
       pending_writes.catch_up(id, [this, id] { return catalog::remove_sandbox(database, id); }));
 }
 
-Result<SandboxRecord> Recorder::finish_switch(const SandboxId& id,
-                                              const std::string& reason) const {
-  sweep_due = true;
-  const auto finish = [this, id, reason](SandboxRecord& record) {
+Result<SandboxRecord> Recorder::finish_switch(const SandboxId& id, const std::string& reason,
+                                              bool same_history) const {
+  if (!same_history) sweep_due = true;
+  const auto finish = [this, id, reason, same_history](SandboxRecord& record) {
     if (const auto ttl = record.details.resume_ttl_ms; ttl && !record.expires)
       record.expires = wall_clock_ms() + *ttl;
     record.parked_in = {};
     record.details.reason = reason;
+    if (same_history) return Result<void>();
     return catalog::release_descendant_slots(database, id, record.snapshot);
   };
   TRY(pending_writes.catch_up(id, [this, id, finish] {

@@ -19,7 +19,9 @@ struct Recorder {
   void discard_unstarted(const SandboxId& id) const;
   // For recovery, after a crash in the middle of one of the above.
   /// The new VM runs: gives up the park, and the descendant slots that its history no longer has.
-  Result<SandboxRecord> finish_switch(const SandboxId& id, const std::string& reason) const;
+  /// With `same_history` it ran on from the same checkpoint before, and gives up nothing.
+  Result<SandboxRecord> finish_switch(const SandboxId& id, const std::string& reason,
+                                      bool same_history = false) const;
 
   catalog::Database& database;
   Events& events;

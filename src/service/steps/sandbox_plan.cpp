@@ -35,7 +35,7 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
   }
   details.identity = options.identity;
   details.on_expiry = options.on_expiry.value_or(like.details.on_expiry);
-  details.disk_used = snapshot.manifest.disk_used;
+  details.hold(holding_on_host(snapshot.manifest));
   details.size = snapshot.manifest.blueprint.size;
   details.forked_from = like.id;
   details.mounts = like.details.mounts;

@@ -1,5 +1,6 @@
 #include "service/steps/snapshot_upkeep.h"
 
+#include "catalog/shareables.h"
 #include "catalog/templates.h"
 #include "snapshots/sweep.h"
 
@@ -13,7 +14,16 @@ Path SnapshotUpkeep::scrub_mark() const {
 Result<void> SnapshotUpkeep::check_stored(const SnapshotRecord& snapshot,
                                           snapshots::Sound& sound) const {
   const snapshots::Lock no_sweeps = TRY(sweep_lock.hold_off());
-  TRY(storage.verify(snapshot, sound));
+  for (const Error& mended : TRY(storage.verify(snapshot, sound))) {
+    // A template is baked anew all the same.
+    if (snapshot.occasion == catalog::Occasion::bake) return Failure(mended);
+    events.publish({"damage",
+                    snapshot.tenant,
+                    {},
+                    snapshot.id(),
+                    true,
+                    first_line(mended.message) + "; it was stored again from this host's copy"});
+  }
   for (const std::string& layer : snapshot.manifest.blueprint.layers) {
     if (!sound.names.contains(layer)) TRY(layers.check(layer));
     sound.names.insert(layer);
@@ -67,7 +77,7 @@ Result<std::vector<Verification>> SnapshotUpkeep::verify(
     if (!snapshot.stored) continue;
     Result<void> checked = check_stored(snapshot, sound);
     if (!checked) {
-      // Its memory image may have been stored anew meanwhile, or its limits lowered.
+      // Its image or a delta may have been stored anew meanwhile, or its limits lowered.
       const SnapshotRecord now = catalog::get_snapshot(database, snapshot.id()).value_or(snapshot);
       if (checked.error().fault == Fault::not_found || now.policy != snapshot.policy)
         checked = check_stored(now, sound);
@@ -96,15 +106,47 @@ Result<void> SnapshotUpkeep::scrub() const {
   return write_file(scrub_mark(), format_time(wall_clock_ms()) + '\n');
 }
 
-Result<void> SnapshotUpkeep::destroy_snapshot(const SnapshotId& id) const {
+/// A fork's deltas stay until a sweep, as the next fork to other nodes can build on them.
+Result<void> SnapshotUpkeep::retire_and_remove(const SnapshotId& id) const {
+  const auto snapshot = TRY(if_found(catalog::get_snapshot(database, id)));
   TRY(catalog::retire_snapshot(database, id));
   loaded.drop(id);
   sweep_due = true;
-  return store.remove(id.text);
+  TRY(store.remove(id.text));
+  if (!snapshot || snapshot->occasion != catalog::Occasion::checkpoint) return {};
+  const std::vector<catalog::Shareable> unheld = TRY(catalog::held_by_at_most(
+      database, snapshot->tenant, snapshot->manifest.holding().shareables, 0));
+  const std::scoped_lock lock(orphans_mutex);
+  for (const catalog::Shareable& object : unheld) orphans.insert(object.name);
+  return {};
+}
+
+Result<void> SnapshotUpkeep::destroy_snapshot(const SnapshotId& id) const {
+  TRY(retire_and_remove(id));
+  best_effort(destroy_orphans(250ms));
+  return {};
+}
+
+Result<void> SnapshotUpkeep::destroy_orphans(Deadline deadline) const {
+  std::unique_lock lock(orphans_mutex);
+  const std::vector<std::string> taken(orphans.begin(), orphans.end());
+  orphans.clear();
+  lock.unlock();
+  if (taken.empty()) return {};
+  const Result<bool> removed = snapshots::remove_unneeded(repository, taken, deadline);
+  if (removed.value_or(false)) return {};
+  lock.lock();
+  orphans.insert(taken.begin(), taken.end());
+  return removed ? fail(Fault::busy, "the store is in use") : Failure(removed.error());
+}
+
+bool SnapshotUpkeep::has_orphans() const {
+  const std::scoped_lock lock(orphans_mutex);
+  return !orphans.empty();
 }
 
 void SnapshotUpkeep::sweep_soon() const {
-  if (!snapshots::sweep(repository).value_or(false)) sweep_due = true;
+  if (!storage.has_rested() || !snapshots::sweep(repository).value_or(false)) sweep_due = true;
 }
 
 Result<bool> SnapshotUpkeep::sweep_now(Deadline deadline) const {
@@ -114,7 +156,7 @@ Result<bool> SnapshotUpkeep::sweep_now(Deadline deadline) const {
 Result<void> SnapshotUpkeep::expire_snapshots() const {
   for (const SnapshotRecord& snapshot :
        TRY(catalog::expired_snapshots(database, wall_clock_ms()))) {
-    const Result<void> destroyed = destroy_snapshot(snapshot.id());
+    const Result<void> destroyed = retire_and_remove(snapshot.id());
     events.publish(Event{"expiry", snapshot.tenant, {}, snapshot.id()}.of(destroyed));
     TRY(destroyed);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <span>
 
 #include "config/config.h"
@@ -28,9 +29,13 @@ struct SnapshotUpkeep {
   bool scrub_is_due() const;
   /// Verifies every stored snapshot.
   Result<void> scrub() const;
-  /// Its key is destroyed before this returns. Its data goes with the next sweep.
+  /// Its key is destroyed before this returns. So are those of a checkpoint's deltas and image that
+  /// nothing else needs, unless a snapshot is being stored. Its data goes with the next sweep.
   Result<void> destroy_snapshot(const SnapshotId& id) const;
-  /// Sweeps now if nothing else is being stored, and otherwise leaves that to the scheduler.
+  /// For those keys. Fails with Fault::busy if something is still being stored at the deadline.
+  Result<void> destroy_orphans(Deadline deadline) const;
+  bool has_orphans() const;
+  /// Sweeps now if that holds nobody up, and otherwise leaves that to the scheduler.
   void sweep_soon() const;
   /// Returns false if something is still being stored or verified at the deadline.
   Result<bool> sweep_now(Deadline deadline) const;
@@ -48,9 +53,13 @@ struct SnapshotUpkeep {
   Events& events;
   std::atomic<bool>& sweep_due;
   LoadedSnapshots& loaded;
+  mutable std::mutex orphans_mutex;
+  /// The deltas and images that removed checkpoints were the last to hold.
+  mutable std::set<std::string> orphans;
 
  private:
   Path scrub_mark() const;
+  Result<void> retire_and_remove(const SnapshotId& id) const;
   Result<void> check_stored(const SnapshotRecord& snapshot, snapshots::Sound& sound) const;
   Result<bool> is_still_stored(const SnapshotId& id) const;
   Result<std::string> note_problem(const SnapshotRecord& snapshot, const Error& error) const;

@@ -50,7 +50,10 @@ class Switch {
     steps_->instances.replace(
         before().id, clone->instance,
         {Fault::conflict, fmt::format("sandbox {} was rolled back", before().id)});
-    Result<SandboxRecord> running = steps_->recorder.finish_switch(before().id, guest.boot_notice);
+    const bool same_history =
+        before().state == State::running && before().snapshot == target_->id();
+    Result<SandboxRecord> running =
+        steps_->recorder.finish_switch(before().id, guest.boot_notice, same_history);
     TRY(about(fmt::format("sandbox {} has left its park", before().id), clone->started));
     return running;
   }

@@ -32,12 +32,20 @@ class BackEnd {
 
   /// Durable on return. A reader sees all of the old content or all of the new.
   virtual Result<void> write(const std::string& path, std::string_view bytes) = 0;
-  /// The same, but a file that exists is left as it is.
+  /// The same for a part of more than the host should cache. `bytes` begin at a page boundary.
+  virtual Result<void> write_bulk(const std::string& path, std::string_view bytes) {
+    return write(path, bytes);
+  }
+  /// Like `write`, but a file that exists is left as it is.
   virtual Result<void> create(const std::string& path, std::string_view bytes) = 0;
   /// The whole file, or as much of `range` as it has.
   virtual Result<std::string> read(const std::string& path, std::optional<Extent> range) = 0;
   /// Empty if the file is absent.
-  virtual Result<std::optional<std::uint64_t>> size(const std::string& path) = 0;
+  virtual Result<std::optional<Listed>> look(const std::string& path) = 0;
+  Result<std::optional<std::uint64_t>> size(const std::string& path) {
+    const std::optional<Listed> file = TRY(look(path));
+    return file ? std::optional(file->size) : std::nullopt;
+  }
   /// Every file whose path starts with `prefix`, or an error: never a part of them.
   virtual Result<std::vector<Listed>> list(const std::string& prefix) = 0;
   /// A missing file is no error.

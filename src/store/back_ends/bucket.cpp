@@ -54,9 +54,9 @@ class Bucket final : public BackEnd {
   }
 
   /// The answer to HEAD has no body, so it cannot tell a missing key from a missing bucket.
-  Result<std::optional<std::uint64_t>> size(const std::string& path) override {
+  Result<std::optional<Listed>> look(const std::string& path) override {
     for (const Listed& file : TRY(list(path))) {
-      if (file.name.empty()) return std::optional(file.size);
+      if (file.name.empty()) return std::optional(file);
     }
     return std::nullopt;
   }

@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <mutex>
+#include <set>
+
 #include "base/io/file.h"
 #include "base/io/work_folder.h"
 #include "store/back_ends/back_end.h"
@@ -20,20 +23,33 @@ Result<std::vector<std::string>> list_if_present(const Path& folder) {
   return TRY(if_found(list_folder(folder))).value_or(std::vector<std::string>());
 }
 
+Listed describe_file(std::string name, const struct stat& status) {
+  return {std::move(name), static_cast<std::uint64_t>(status.st_size),
+          fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                      status.st_ctim.tv_nsec)};
+}
+
+/// Filling the page cache takes longer than hashing and encrypting the same bytes.
+Result<void> write_past_the_cache(const Path& path, std::string_view bytes) {
+  const Fd file = TRY(Fd::open(path, O_WRONLY | O_CREAT | O_EXCL));
+  // Some file systems refuse the flag, and others this alignment.
+  const std::string_view pages = bytes.substr(0, bytes.size() / kPageSize * kPageSize);
+  const bool is_written = ::fcntl(file.get(), F_SETFL, O_DIRECT) == 0 && file.write_at(0, pages);
+  if (::fcntl(file.get(), F_SETFL, 0) != 0) return fail_errno("write {}", path);
+  const std::size_t done = is_written ? pages.size() : 0;
+  return file.write_at(done, bytes.substr(done));
+}
+
 class Folder final : public BackEnd {
  public:
   explicit Folder(Path root) : root_(std::move(root)) {}
 
   Result<void> write(const std::string& path, std::string_view bytes) override {
-    const WorkFolder work = TRY(WorkFolder::create(root_ / "work"));
-    TRY(write_file(work / "file", bytes));
-    TRY(make_folders((root_ / path).parent_path()));
-    TRY(publish(work / "file", root_ / path));
-    // A new folder's own name must be durable too, whichever writer made it.
-    for (Path folder = Path(path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      TRY(sync_folder(root_ / folder.parent_path()));
-    }
-    return {};
+    return write_by(path, [&](const Path& draft) { return write_file(draft, bytes); });
+  }
+
+  Result<void> write_bulk(const std::string& path, std::string_view bytes) override {
+    return write_by(path, [&](const Path& draft) { return write_past_the_cache(draft, bytes); });
   }
 
   /// The store's lock, which is in the same folder, keeps other creators out.
@@ -52,10 +68,10 @@ class Folder final : public BackEnd {
     return bytes;
   }
 
-  Result<std::optional<std::uint64_t>> size(const std::string& path) override {
+  Result<std::optional<Listed>> look(const std::string& path) override {
     struct stat status{};
     if (::stat((root_ / path).c_str(), &status) == 0)
-      return std::optional<std::uint64_t>(status.st_size);
+      return std::optional(describe_file({}, status));
     if (errno == ENOENT) return std::nullopt;
     return fail_errno("examine {}", root_ / path);
   }
@@ -88,6 +104,45 @@ class Folder final : public BackEnd {
   }
 
  private:
+  /// The writes that are under way share one, as those who make one wait for each other.
+  Result<std::shared_ptr<const WorkFolder>> work_folder() {
+    const std::scoped_lock lock(mutex_);
+    if (auto shared = work_.lock()) return shared;
+    auto made = std::make_shared<const WorkFolder>(TRY(WorkFolder::create(root_ / "work")));
+    work_ = made;
+    return made;
+  }
+
+  Result<void> write_by(const Path& path, const std::function<Result<void>(const Path&)>& fill) {
+    const std::shared_ptr<const WorkFolder> work = TRY(work_folder());
+    const Path draft = *work / random_id();
+    const auto steps = [&]() -> Result<void> {
+      TRY(fill(draft));
+      TRY(make_lasting_folder(path.parent_path()));
+      return publish(draft, root_ / path);
+    };
+    Result<void> done = steps();
+    if (!done) ::unlink(draft.c_str());
+    return done;
+  }
+
+  /// A new folder's own name must be durable too, whichever writer made it. Those at the top stay,
+  /// so theirs are synced once.
+  Result<void> make_lasting_folder(const Path& folder) {
+    if (folder.empty()) return {};
+    const bool is_at_top = !folder.has_parent_path();
+    if (is_at_top && path_exists(root_ / folder)) {
+      const std::scoped_lock lock(mutex_);
+      if (lasting_.contains(folder)) return {};
+    }
+    TRY(make_lasting_folder(folder.parent_path()));
+    TRY(make_folders(root_ / folder));
+    TRY(sync_folder(root_ / folder.parent_path()));
+    const std::scoped_lock lock(mutex_);
+    if (is_at_top) lasting_.insert(folder);
+    return {};
+  }
+
   Result<void> walk(const std::string& folder, const std::string& prefix,
                     std::vector<Listed>& found) const {
     for (const std::string& name : TRY(list_if_present(root_ / folder))) {
@@ -99,15 +154,16 @@ class Folder final : public BackEnd {
       } else if (S_ISDIR(status.st_mode)) {
         TRY(walk(path + "/", prefix, found));
       } else {
-        found.push_back({path.substr(prefix.size()), static_cast<std::uint64_t>(status.st_size),
-                         fmt::format("{} {} {}.{}", status.st_ino, status.st_size,
-                                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec)});
+        found.push_back(describe_file(path.substr(prefix.size()), status));
       }
     }
     return {};
   }
 
   Path root_;
+  std::mutex mutex_;
+  std::weak_ptr<const WorkFolder> work_;
+  std::set<Path> lasting_;
 };
 
 }  // namespace

@@ -25,9 +25,20 @@ ChunkIdentity identify_chunk(const Secret& tenant_key, std::string_view pages) {
           derive(seed, "key")};
 }
 
-Result<std::string> seal_chunk(const ChunkIdentity& identity, std::string_view pages) {
+Result<PackedChunk> PackedChunk::of(std::string_view pages) {
+  if (looks_random(pages)) return PackedChunk{raw_frame_header(pages.size()), pages};
+  return PackedChunk{TRY(compress(pages))};
+}
+
+std::size_t PackedChunk::stored_size() const {
+  return kLabelSize + kLockOverhead + start.size() + rest.size();
+}
+
+Result<void> seal_chunk(const ChunkIdentity& identity, const PackedChunk& packed,
+                        std::span<char> room) {
   const std::string label = label_of(identity.name);
-  return label + TRY(lock_up(identity.key, label, TRY(compress(pages))));
+  label.copy(room.data(), label.size());
+  return lock_up_into(room.subspan(label.size()), identity.key, label, {packed.start, packed.rest});
 }
 
 Result<std::string> open_chunk(std::string_view name, const Secret& key, std::string_view stored) {

@@ -1,6 +1,7 @@
 // One chunk, between its pages and its stored bytes.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,8 +15,19 @@ struct ChunkIdentity {
   Secret key;
 };
 
+/// Its pages as a zstd frame: `start`, and then `rest`, which is empty or the pages themselves.
+struct PackedChunk {
+  static Result<PackedChunk> of(std::string_view pages);
+  std::size_t stored_size() const;
+
+  std::string start;
+  std::string_view rest;
+};
+
 ChunkIdentity identify_chunk(const Secret& tenant_key, std::string_view pages);
-Result<std::string> seal_chunk(const ChunkIdentity& identity, std::string_view pages);
+/// `room` has the chunk's stored size.
+Result<void> seal_chunk(const ChunkIdentity& identity, const PackedChunk& packed,
+                        std::span<char> room);
 /// An error's message is a predicate, such as "fails its check".
 Result<std::string> open_chunk(std::string_view name, const Secret& key, std::string_view stored);
 

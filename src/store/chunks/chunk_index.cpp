@@ -6,18 +6,17 @@
 
 namespace unclone::store {
 
-Result<void> ChunkIndex::refresh(
-    BackEnd& back_end, std::size_t lanes,
-    const std::function<Result<Inventory>(const std::string& name)>& load) {
+Result<ChunkIndex::Census> ChunkIndex::refresh(BackEnd& back_end, std::size_t lanes,
+                                               const Load& load) {
   const std::scoped_lock guard(refreshing_);
-  std::set<std::string> unchanged;
+  std::map<std::string, Known> present;
   std::vector<Listed> changed;
   for (Listed& file : TRY(back_end.list(kManifests))) {
     if (!check_object_name(file.name)) continue;
-    const auto known = objects_.find(file.name);
-    if (known != objects_.end() && !file.version.empty() && known->second.version == file.version) {
-      unchanged.insert(std::move(file.name));
-    } else {
+    std::optional<Known> known = find_object(file.name);
+    if (known && !known->is_own && !file.version.empty() && known->version == file.version) {
+      present.emplace(std::move(file.name), *std::move(known));
+    } else if (load) {
       changed.push_back(std::move(file));
     }
   }
@@ -29,24 +28,38 @@ Result<void> ChunkIndex::refresh(
     if (error.fault == Fault::timeout || error.fault == Fault::interrupted) return Failure(error);
     return {};
   }));
+  Census census;
+  for (std::size_t i = 0; i < changed.size(); ++i) {
+    if (loaded[i]) {
+      present[changed[i].name] = {changed[i].version,
+                                  std::make_shared<const Inventory>(*std::move(loaded[i]))};
+    } else if (loaded[i].error().fault != Fault::not_found) {
+      census.unreadable.push_back(changed[i].name);
+    }
+  }
 
+  // In one step, so that nothing which is noted meanwhile gets into the census.
   const std::scoped_lock lock(mutex_);
   std::erase_if(objects_, [&](const auto& entry) {
-    if (unchanged.contains(entry.first)) return false;
+    if (present.contains(entry.first)) return false;
     count(*entry.second.inventory, false);
     return true;
   });
-  unreadable_.clear();
-  for (std::size_t i = 0; i < changed.size(); ++i) {
-    if (loaded[i]) {
-      count(*loaded[i], true);
-      objects_[changed[i].name] = {changed[i].version,
-                                   std::make_shared<const Inventory>(*std::move(loaded[i]))};
-    } else if (loaded[i].error().fault != Fault::not_found) {
-      unreadable_.push_back(changed[i].name);
-    }
+  for (auto& [name, known] : present) {
+    census.objects.emplace(name, known.inventory);
+    replace(name, std::move(known));
   }
-  return {};
+  for (const auto& [name, use] : packs_) census.live_bytes.emplace(name, use.live_bytes);
+  return census;
+}
+
+void ChunkIndex::replace(const std::string& name, Known known) {
+  Known& old = objects_[name];
+  if (old.inventory != known.inventory && (!old.inventory || *old.inventory != *known.inventory)) {
+    if (old.inventory) count(*old.inventory, false);
+    count(*known.inventory, true);
+  }
+  old = std::move(known);
 }
 
 void ChunkIndex::count(const Inventory& inventory, bool present) {
@@ -85,12 +98,25 @@ std::vector<Location> ChunkIndex::find(const std::string& chunk_name) const {
   return found;
 }
 
-ChunkIndex::Census ChunkIndex::census() const {
+std::size_t ChunkIndex::object_count() const {
   const std::scoped_lock lock(mutex_);
-  Census all{.unreadable = unreadable_};
-  for (const auto& [name, known] : objects_) all.objects.emplace(name, known.inventory);
-  for (const auto& [name, use] : packs_) all.live_bytes.emplace(name, use.live_bytes);
-  return all;
+  return objects_.size();
+}
+
+std::optional<ChunkIndex::Known> ChunkIndex::find_object(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = objects_.find(name);
+  return found == objects_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void ChunkIndex::note(const std::string& name, Known known) {
+  const std::scoped_lock lock(mutex_);
+  replace(name, std::move(known));
+}
+
+void ChunkIndex::forget(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto gone = objects_.extract(name)) count(*gone.mapped().inventory, false);
 }
 
 }  // namespace unclone::store

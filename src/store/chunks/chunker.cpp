@@ -7,11 +7,16 @@
 namespace unclone::store {
 namespace {
 
-constexpr std::size_t kBatchSize = 4 * kMiB;
+/// Each batch costs a thread and some wake-ups. But most objects are small, and fresh memory is
+/// slow to touch.
+std::size_t size_of_batch(std::size_t number) {
+  return number < 4 ? kMiB : 4 * kMiB;
+}
 
 }  // namespace
 
 Result<void> Chunker::begin_part(std::string name, std::uint64_t size) {
+  close_window();
   if (state_) state_ = rules_.begin_part(name, size);
   if (state_) parts_.push_back({std::move(name), size});
   return state_;
@@ -40,19 +45,15 @@ Result<void> Chunker::add_piece(std::uint64_t offset, std::string_view bytes) {
 
 Result<void> Chunker::add_to_page(std::uint64_t offset, std::string_view bytes) {
   std::vector<Window>& windows = parts_.back().windows;
-  if (windows.empty() || windows.back().number != offset / kWindowSize) {
-    if (filling_.used + kWindowSize > kBatchSize) TRY(hand_over());
-    if (filling_.room.bytes().empty()) filling_.room = TRY(Pages::allocate({{0, kBatchSize}}));
-    windows.push_back({offset / kWindowSize});
-    filling_.chunks.emplace_back(filling_.room.bytes().data() + filling_.used, 0);
-  }
+  if (windows.empty() || windows.back().number != offset / kWindowSize)
+    TRY(open_window(offset / kWindowSize));
   const auto page = static_cast<std::uint16_t>(1U << (offset % kWindowSize / kPageSize));
   if ((windows.back().pages & page) == 0) {
     windows.back().pages |= page;
     if (bytes.size() < kPageSize)
       std::ranges::fill(filling_.room.bytes().subspan(filling_.used, kPageSize), '\0');
     filling_.used += kPageSize;
-    std::string_view& chunk = filling_.chunks.back();
+    std::string_view& chunk = filling_.chunks.back().pages;
     chunk = {chunk.data(), chunk.size() + kPageSize};
   }
   bytes.copy(&filling_.room.bytes()[filling_.used - kPageSize + (offset % kPageSize)],
@@ -60,27 +61,46 @@ Result<void> Chunker::add_to_page(std::uint64_t offset, std::string_view bytes) 
   return {};
 }
 
-Result<void> Chunker::hand_over() {
-  TRY(check_interrupted());
-  TRY(await_batch());
-  std::swap(filling_, sealing_);
-  filling_.used = 0;
-  filling_.chunks.clear();
-  sealed_ = std::async(std::launch::async, [this] { return chunk_writer_->add(sealing_.chunks); });
+Result<void> Chunker::open_window(std::uint64_t number) {
+  static const std::size_t most_under_way = chunk_threads() + 1;
+  close_window();
+  if (filling_.used + kWindowSize > size_of_batch(batches_)) {
+    TRY(check_interrupted());
+    hand_over(std::launch::async);
+    if (under_way_.size() > most_under_way) filling_ = TRY(await_oldest());
+  }
+  if (filling_.room.bytes().size() < size_of_batch(batches_))
+    filling_.room = TRY(Pages::allocate({{0, size_of_batch(batches_)}}));
+  parts_.back().windows.push_back({number});
+  filling_.chunks.push_back({{filling_.room.bytes().data() + filling_.used, 0}});
+  window_is_open_ = true;
   return {};
 }
 
-Result<void> Chunker::await_batch() {
-  if (!sealed_.valid()) return {};
-  const std::vector<std::uint32_t> positions = TRY(sealed_.get());
+void Chunker::close_window() {
+  if (!std::exchange(window_is_open_, false)) return;
+  filling_.chunks.back().identity = known_->find(parts_.back().name, parts_.back().windows.back());
+}
+
+void Chunker::hand_over(std::launch how) {
+  Batch& batch = under_way_.emplace_back(std::exchange(filling_, {}));
+  batch.positions =
+      std::async(how, &ChunkWriter::add, chunk_writer_, batches_++, std::span(batch.chunks));
+}
+
+Result<Chunker::Batch> Chunker::await_oldest() {
+  Batch batch = std::move(under_way_.front());
+  under_way_.pop_front();
+  const std::vector<std::uint32_t> positions = TRY(batch.positions.get());
   positions_.insert(positions_.end(), positions.begin(), positions.end());
-  return {};
+  return Batch{std::move(batch.room)};
 }
 
 Result<std::vector<Part>> Chunker::finish() {
   TRY(state_);
-  TRY(hand_over());
-  TRY(await_batch());
+  close_window();
+  hand_over(std::launch::deferred);
+  while (!under_way_.empty()) TRY(await_oldest());
   std::size_t next = 0;
   for (Part& part : parts_) {
     for (Window& window : part.windows) window.chunk = positions_.at(next++);

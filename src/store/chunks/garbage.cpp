@@ -6,6 +6,7 @@
 #include "base/process/parallel.h"
 #include "base/text/text.h"
 #include "store/manifest.h"
+#include "store/survey.h"
 #include "store/vault.h"
 
 namespace unclone::store {
@@ -49,8 +50,12 @@ Result<std::vector<Listed>> remove_dead_packs(Vault& vault, const Census& census
     if (is_pack_name(pack.name) && !vault.spared.contains(pack.name))
       (census.live_bytes.contains(pack.name) ? live : dead).push_back(std::move(pack));
   }
+  if (dead.empty()) return live;
+  TRY(vault.back_end->remove(kStamp));
   TRY(in_parallel(dead.size(), vault.lanes,
                   [&](std::size_t i) { return vault.back_end->remove(kPacks + dead[i].name); }));
+  // The disk may be full, and the next `put` writes one too.
+  best_effort(renew_stamp(vault));
   collected.packs_removed += dead.size();
   for (const Listed& pack : dead) collected.bytes_freed += pack.size;
   return live;
@@ -135,8 +140,7 @@ std::uint64_t compact(Vault& vault, const Census& census, Moves& moves) {
 
 Result<Collected> collect(Vault& vault) {
   TRY(vault.back_end->sweep());
-  TRY(refresh_index(vault));
-  Census census = vault.index.census();
+  Census census = TRY(refresh_index(vault));
   Collected collected{.unreadable = census.unreadable};
   TRY(remove_stray_keys(vault, census));
   if (!census.unreadable.empty()) return collected;
@@ -155,8 +159,7 @@ Result<Collected> collect(Vault& vault) {
   // A copy would carry the damage, but not the mark.
   for (const std::string& marked : TRY(vault.marks.all())) moves.erase(marked);
   const std::uint64_t written = compact(vault, census, moves);
-  TRY(refresh_index(vault));
-  census = vault.index.census();
+  census = TRY(refresh_index(vault));
   collected.unreadable = census.unreadable;
   if (census.unreadable.empty()) TRY(remove_dead_packs(vault, census, collected));
   collected.packs_compacted = moves.size();
