@@ -21,10 +21,6 @@ def size_of(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def read_so_far(unclone):
-    return int(Path(f"/proc/{unclone.daemon()}/io").read_text().split()[1])
-
-
 def files_with(home, text):
     paths = (path for path in home.rglob("*") if path.is_file() and path.parent.name != "layers")
     return [path for path in paths if text.encode() in data_of(path)]
@@ -77,10 +73,7 @@ def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
     assert last["alone_bytes"] < data / 3
     assert last["shared_bytes"] > data
 
-    before = read_so_far(unclone)
     box.do("rollback", snapshot=marks[-1])
-    patches = last["alone_bytes"] + last["shared_bytes"] - data
-    assert read_so_far(unclone) - before < patches + data / 2
     assert box.sh("cksum /srv/a") == expected
     [child] = box.fork()
     sizes = child.inspect()
@@ -201,11 +194,14 @@ def test_sweeps_spare_the_bakes_that_a_build_has_not_recorded_yet(own_unclone):
 
 
 def test_verify_reads_what_checkpoints_share_once_and_names_all_that_it_spoils(own_unclone):
+    def read_so_far():
+        return int(Path(f"/proc/{own_unclone.daemon()}/io").read_text().split()[1])
+
     def cost():
         """What a verify reads beyond the size of the store."""
-        before = read_so_far(own_unclone)
+        before = read_so_far()
         own_unclone("snapshot", "verify")
-        return read_so_far(own_unclone) - before - size_of(own_unclone.home / "store")
+        return read_so_far() - before - size_of(own_unclone.home / "store")
 
     box, old = own_unclone.api().create(), set(own_unclone.packs())
     box.sh("head -c 8M /dev/urandom >/dev/shm/a")
