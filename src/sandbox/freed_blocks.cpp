@@ -74,8 +74,10 @@ Result<std::optional<DeltaRewrite>> DeltaRewrite::plan(disk::Disk& disk) {
   const Extents data = TRY(disk.mark());
   delta::Stack seen = disk.sealed();
   const delta::Sharers sharers = delta::count_sharers(seen, 2);
+  // Not what a sealed delta hides with zeros: that one must go on hiding it.
   Extents sealed_data;
-  for (const auto& delta : seen.deltas) sealed_data = unite(sealed_data, delta->data);
+  for (std::size_t at = 0; const Extents& visible : seen.visible())
+    sealed_data = unite(sealed_data, overlap(visible, seen.deltas[at++]->data));
   seen.deltas.push_back(std::make_shared<const delta::Delta>(
       delta::Delta{.size = seen.size(), .held = without(sealed_data, data)}));
   const std::optional<std::size_t> at = delta::find_wasteful(seen, sharers);
@@ -94,11 +96,12 @@ Result<void> DeltaRewrite::copy(const Path& work) {
 }
 
 Result<void> DeltaRewrite::apply(disk::Disk& disk) const {
+  // What hides the blocks must survive a power cut, or older ones would show in their place. It
+  // comes first, as it also finds the delta of a seal that seemed to fail.
+  TRY(disk.sync());
   if (!std::ranges::equal(disk.sealed().deltas,
                           std::span(seen_.deltas).first(seen_.deltas.size() - 1)))
     return {};
-  // What hides the blocks must survive a power cut, or older ones would show in their place.
-  TRY(disk.sync());
   return disk.replace(rewritten_);
 }
 

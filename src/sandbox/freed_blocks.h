@@ -35,7 +35,7 @@ class DeltaRewrite {
  private:
   DeltaRewrite(delta::Stack seen, std::size_t at) : seen_(std::move(seen)), at_(at) {}
 
-  /// The sealed deltas, beneath one that stands for the blocks which the guest sees as zeros.
+  /// The sealed deltas, beneath one that stands for the blocks which have been zeroed since.
   delta::Stack seen_;
   std::size_t at_;
   delta::Stack rewritten_;
