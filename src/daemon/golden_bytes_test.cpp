@@ -32,6 +32,7 @@
 #include "vmm/firecracker/version.h"
 #include "vmm/qemu/qemu_vm.h"
 #include "vmm/vmm.h"
+#include "volume/locks.h"
 #include "wire/codec.h"
 #include "wire/connections.h"
 #include "wire/disk.h"
@@ -41,6 +42,7 @@
 #include "wire/network.h"
 #include "wire/processes.h"
 #include "wire/secrets.h"
+#include "wire/volumes.h"
 #include "wire/vsock.h"
 
 namespace unclone::wire {
@@ -153,6 +155,15 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::Holders, holders);
   PIN(wire::FindHolders, frames);
   PIN(wire::VsockAddress, cid, port);
+  PIN(wire::VolumeMount, key, path, read_only);
+  PIN(wire::OpenNode, mount, node);
+  PIN(wire::VolumesAttached, window, open, end_of_memory);
+  PIN(wire::AttachVolumes, mounts);
+  PIN(wire::VolumeRequest, mount, size, is_last);
+  PIN(wire::ServeVolumes, slot, size, later, has_changed);
+  PIN(wire::DropVolumeCaches, settle);
+  PIN(volume::LockedRange, first, last, type);
+  PIN(volume::LockRecord, node, owner, handle, is_flock, ranges);
   PIN(Error, fault, message, error_number);
   PIN(Extent, offset, length);
   PIN(net::Egress, open, allow, deny);

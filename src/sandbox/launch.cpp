@@ -67,7 +67,7 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
   vm::Guest& guest = launched.guest;
   guest.secrets = request.secrets;
   // First, as the renewal and its hooks may need them.
-  TRY(guest.explain(vm::attach_volumes(guest, *TRY(vms.vmm.get()), request.volumes)));
+  TRY(guest.explain(vm::attach_volumes(guest, request.volumes)));
   TRY(in_parallel(request.outlives_owner ? 2 : 1, 2, [&](std::size_t job) -> Result<void> {
     if (job == 1) return sync_disk(vms.settings, guest);
     // The renewal and its hooks may need the room.

@@ -66,7 +66,7 @@ struct Service {
   const Adoption adoption{
       config.host, database, store,     repository.storage, repository.coordinator,
       vms.network, events,   instances, leftovers,          disk_space,
-      recorder,    vms.vmm,  mounts};
+      recorder,    mounts};
   const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
   Launcher launcher{store, repository.coordinator, vms, events, gate, admission, mounts};
   const SnapshotUpkeep upkeep{config,

@@ -5,23 +5,14 @@
 #include <future>
 #include <thread>
 
-#include "base/text/units.h"
 #include "volume/session.h"
 
 namespace unclone::vm {
 namespace {
 
-volume::GuestMemory memory_of(const Guest& guest, const vmm::Vmm& backend) {
-  const vmm::Size size = guest.blueprint.size;
-  // What does not fit below the devices lies from 4 GiB on.
-  const std::uint64_t gap = backend.physical_address(size, size.memory - 1) - (size.memory - 1);
+volume::GuestMemory memory_of(const Guest& guest) {
   vmm::Vm* const vm = guest.vm.get();
-  return {[size, gap](std::uint64_t page) -> Result<std::uint64_t> {
-            const std::uint64_t address = page * wire::kWindowPage;
-            const std::uint64_t offset = address < 4 * kGiB ? address : address - gap;
-            if (offset < size.memory) return offset;
-            return fail(Fault::guest, "the guest's window for volumes is not in its memory");
-          },
+  return {guest.blueprint.size.memory,
           [vm](std::uint64_t offset, std::span<char> buffer) -> Result<void> {
             const Pages pages = TRY(vm->read_pages({{offset, buffer.size()}}));
             pages.bytes().copy(buffer.data(), buffer.size());
@@ -64,8 +55,8 @@ class VolumeJobs {
 /// answer to it, so it is silent when the agent is.
 class VolumeLink {
  public:
-  VolumeLink(const Guest& guest, const vmm::Vmm& backend, std::vector<volume::Mount> mounts)
-      : channel_(guest.channel), memory_(memory_of(guest, backend)), mounts_(std::move(mounts)) {
+  VolumeLink(const Guest& guest, std::vector<volume::Mount> mounts)
+      : channel_(guest.channel), memory_(memory_of(guest)), mounts_(std::move(mounts)) {
     wire::AttachVolumes request;
     for (const volume::Mount& mount : mounts_)
       request.mounts.push_back({mount.folder->key(), mount.path, mount.read_only});
@@ -114,7 +105,7 @@ class VolumeLink {
   }
 
   Result<void> begin(const wire::VolumesAttached& attached) {
-    session_.emplace(mounts_, TRY(volume::Window::of(memory_, attached.window)), stop_);
+    session_.emplace(mounts_, TRY(volume::Window::of(memory_, attached)), stop_);
     TRY(session_->resume(attached.open));
     for (std::uint32_t slot = 0; slot < wire::kVolumeSlots; ++slot) await({slot});
     call(wire::PlaceVolumes{}, [this](wire::Done) {
@@ -142,10 +133,9 @@ class VolumeLink {
   std::jthread thread_;
 };
 
-Result<void> attach_volumes(Guest& guest, const vmm::Vmm& backend,
-                            std::vector<volume::Mount> mounts, Deadline deadline) {
+Result<void> attach_volumes(Guest& guest, std::vector<volume::Mount> mounts, Deadline deadline) {
   if (mounts.empty()) return {};
-  guest.volumes = std::make_shared<VolumeLink>(guest, backend, std::move(mounts));
+  guest.volumes = std::make_shared<VolumeLink>(guest, std::move(mounts));
   Result<void> placed = guest.volumes->wait_until_placed(deadline);
   if (!placed && placed.error().message.find("too old") != std::string::npos) {
     return fail(Fault::invalid,
@@ -155,9 +145,9 @@ Result<void> attach_volumes(Guest& guest, const vmm::Vmm& backend,
   return about("cannot mount the volumes", std::move(placed));
 }
 
-void adopt_volumes(Guest& guest, const vmm::Vmm& backend, std::vector<volume::Mount> mounts) {
+void adopt_volumes(Guest& guest, std::vector<volume::Mount> mounts) {
   for (const volume::Mount& mount : mounts) mount.folder->locks_return_until = Clock::now() + 3s;
-  guest.volumes = std::make_shared<VolumeLink>(guest, backend, std::move(mounts));
+  guest.volumes = std::make_shared<VolumeLink>(guest, std::move(mounts));
 }
 
 Result<void> drop_volume_caches(const Guest& guest, Deadline deadline) {

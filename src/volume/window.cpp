@@ -1,12 +1,22 @@
 #include "volume/window.h"
 
+#include "base/text/units.h"
+
 namespace unclone::volume {
 
-Result<Window> Window::of(GuestMemory memory, std::span<const std::uint64_t> physical_pages) {
-  if (physical_pages.size() != wire::kWindowSize / wire::kWindowPage)
+Result<Window> Window::of(GuestMemory memory, const wire::VolumesAttached& attached) {
+  if (attached.window.size() != wire::kWindowSize / wire::kWindowPage)
     return fail(Fault::guest, "the guest's window for volumes has the wrong size");
   Window window;
-  for (const std::uint64_t page : physical_pages) window.pages_.push_back(TRY(memory.locate(page)));
+  // What does not fit below the devices lies from 4 GiB on.
+  const std::uint64_t gap = attached.end_of_memory - memory.size;
+  for (const std::uint64_t page : attached.window) {
+    const std::uint64_t address = page * wire::kWindowPage;
+    const std::uint64_t offset = address < 4 * kGiB ? address : address - gap;
+    if (offset >= memory.size || offset % wire::kWindowPage != 0)
+      return fail(Fault::guest, "the guest's window for volumes is not in its memory");
+    window.pages_.push_back(offset);
+  }
   window.memory_ = std::move(memory);
   return window;
 }

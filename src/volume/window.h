@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "base/result.h"
 #include "wire/volumes.h"
@@ -13,15 +14,14 @@ namespace unclone::volume {
 
 /// By offsets in the guest's memory file.
 struct GuestMemory {
-  /// Fails for a page that the guest does not have.
-  std::function<Result<std::uint64_t>(std::uint64_t physical_page)> locate;
+  std::uint64_t size = 0;
   std::function<Result<void>(std::uint64_t offset, std::span<char> buffer)> read;
   std::function<Result<void>(std::uint64_t offset, std::string_view bytes)> write;
 };
 
 class Window {
  public:
-  static Result<Window> of(GuestMemory memory, std::span<const std::uint64_t> physical_pages);
+  static Result<Window> of(GuestMemory memory, const wire::VolumesAttached& attached);
 
   Result<std::string> read(std::size_t start, std::size_t size) const;
   Result<void> write(std::size_t start, std::string_view bytes) const;

@@ -5,6 +5,7 @@
 #include "wire/frame.h"
 #include "wire/processes.h"
 #include "wire/secrets.h"
+#include "wire/volumes.h"
 
 namespace unclone::wire {
 namespace {
@@ -24,7 +25,8 @@ void decode_as(std::string_view payload) {
 
 void read_stream(std::string_view bytes) {
   decode_as<Error, Welcome, Quiesced, Renewed, ProcessInfo, ProcessList, Output, FileData, FileInfo,
-            FolderPage, WatchId, Changes, Holders, Received, Written>(bytes);
+            FolderPage, WatchId, Changes, Holders, Received, Written, VolumesAttached,
+            VolumeRequest>(bytes);
   // These requests have the kinds of field that no reply has.
   decode_as<Renewal, StartProcess>(bytes);
   FrameReader reader;

@@ -54,6 +54,8 @@ struct VolumesAttached {
   std::vector<std::uint64_t> window;
   /// At most kMostOpenNodes of the files that are open.
   std::vector<OpenNode> open;
+  /// The physical address after the last byte of memory.
+  std::uint64_t end_of_memory = 0;
 };
 
 /// The mounts that the guest has and that are not in the list are taken away. So are all of them,

@@ -20,7 +20,7 @@ Result<wire::VolumesAttached> Relay::attach(const wire::AttachVolumes& request) 
     return std::ranges::count(mounts, mount) != 0;
   };
   Mounts mounts;
-  wire::VolumesAttached attached{window_.physical_pages, {}};
+  wire::VolumesAttached attached{window_.physical_pages, {}, window_.end_of_memory};
   for (const wire::VolumeMount& wanted : request.mounts) {
     const auto old = std::ranges::find(mounts_, wanted, &VolumeMount::wanted);
     if (old == mounts_.end() || (*old)->has_ended) {

@@ -6,7 +6,22 @@
 
 #include <memory>
 
+#include "base/io/file.h"
+#include "base/text/text.h"
+
 namespace unclone::agent {
+namespace {
+
+Result<std::uint64_t> find_end_of_memory() {
+  // Lines such as "100000000-13fffffff : System RAM", in order.
+  const std::string map = TRY(read_file("/proc/iomem"));
+  const std::string_view before = std::string_view(map).substr(0, map.rfind(" : System RAM"));
+  if (const auto last = parse_number<std::uint64_t>(before.substr(before.rfind('-') + 1), 16))
+    return *last + 1;
+  return fail(Fault::internal, "the kernel does not say where its memory ends");
+}
+
+}  // namespace
 
 Result<Window> Window::make() {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -40,6 +55,7 @@ Result<Window> Window::make() {
     page &= kFrameBits;
     if (page == 0) return fail(Fault::internal, "the kernel does not say where a page is");
   }
+  window.end_of_memory = TRY(find_end_of_memory());
   return window;
 }
 

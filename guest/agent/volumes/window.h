@@ -19,6 +19,7 @@ struct Window {
   std::span<char> bytes;
   std::vector<std::uint64_t> physical_pages;
   Pipe pin;
+  std::uint64_t end_of_memory = 0;
 };
 
 }  // namespace unclone::agent

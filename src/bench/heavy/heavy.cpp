@@ -2,6 +2,7 @@
 // it only answers a question, while the heavy one changes 1 MiB. The two are sampled in turns.
 #include "bench/first_output.h"
 #include "bench/heavy/footprint.h"
+#include "bench/heavy/volume_reads.h"
 #include "bench/heavy/worker.h"
 
 namespace unclone::bench {
@@ -131,7 +132,10 @@ Result<void> measure_heavy(const Plan& plan) {
 
   plan.vms.progress(Tell::step, fmt::format("{} checkpoints of one sandbox", kDepth));
   TRY(measure_depth(heavy, rounds, report));
-  return rig->remove_all();
+  TRY(rig->remove_all());
+
+  plan.vms.progress(Tell::step, "reading from a volume");
+  return measure_volume_reads(*rig, rounds, report);
 }
 
 }  // namespace unclone::bench

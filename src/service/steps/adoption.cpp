@@ -25,7 +25,6 @@ Result<std::vector<volume::Mount>> Adoption::reopen_mounts(const SandboxRecord& 
 Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& left) const {
   catalog::Blueprint blueprint = TRY(blueprint_of(database, record));
   std::vector<volume::Mount> volumes = TRY(reopen_mounts(record));
-  const vmm::Vmm* const backend = record.details.mounts.empty() ? nullptr : TRY(chosen_vmm.get());
   // Taking control of a VM may undo what the watchdog has done.
   TRY(coordinator.check_lease());
   TRY(left.vm->reconnect());
@@ -43,7 +42,7 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
   guest.run_on(storage.share(std::make_shared<snapshots::MemoryImage>(
       snapshots::MemoryImage{id, std::move(image), {}, "unknown owner of " + id.text})));
   guest.generation = record.details.renewal.generation;
-  if (backend != nullptr) vm::adopt_volumes(guest, *backend, std::move(volumes));
+  if (!record.details.mounts.empty()) vm::adopt_volumes(guest, std::move(volumes));
   return guest;
 }
 

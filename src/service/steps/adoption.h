@@ -9,7 +9,6 @@
 #include "service/steps/recorder.h"
 #include "snapshots/coordinator.h"
 #include "snapshots/storage.h"
-#include "vm/chosen_vmm.h"
 #include "vm/network.h"
 
 namespace unclone::service {
@@ -31,7 +30,6 @@ struct Adoption {
   Leftovers& leftovers;
   DiskSpace& disk_space;
   const Recorder& recorder;
-  vm::ChosenVmm& chosen_vmm;
   const Mounts& mounts;
 
  private:
