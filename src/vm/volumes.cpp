@@ -55,8 +55,13 @@ class VolumeJobs {
 /// answer to it, so it is silent when the agent is.
 class VolumeLink {
  public:
-  VolumeLink(const Guest& guest, std::vector<volume::Mount> mounts)
-      : channel_(guest.channel), memory_(memory_of(guest)), mounts_(std::move(mounts)) {
+  /// `awaited` is dropped once the guest has its locks again.
+  VolumeLink(const Guest& guest, std::vector<volume::Mount> mounts,
+             std::vector<std::shared_ptr<void>> awaited = {})
+      : channel_(guest.channel),
+        memory_(memory_of(guest)),
+        mounts_(std::move(mounts)),
+        awaited_(std::move(awaited)) {
     wire::AttachVolumes request;
     for (const volume::Mount& mount : mounts_)
       request.mounts.push_back({mount.folder->key(), mount.path, mount.read_only});
@@ -96,7 +101,7 @@ class VolumeLink {
     session_.reset();
     if (going) return;
     // Its programs would wait for ever.
-    if (has_outcome_ && going.error().fault == Fault::guest) channel_->end(going.error());
+    channel_->end({Fault::guest, "its volumes have failed: " + going.error().message});
     tell(going);
   }
 
@@ -107,6 +112,7 @@ class VolumeLink {
   Result<void> begin(const wire::VolumesAttached& attached) {
     session_.emplace(mounts_, TRY(volume::Window::of(memory_, attached)), stop_);
     TRY(session_->resume(attached.open));
+    awaited_.clear();
     for (std::uint32_t slot = 0; slot < wire::kVolumeSlots; ++slot) await({slot});
     call(wire::PlaceVolumes{}, [this](wire::Done) {
       tell({});
@@ -125,6 +131,7 @@ class VolumeLink {
   const std::shared_ptr<Channel> channel_;
   const volume::GuestMemory memory_;
   const std::vector<volume::Mount> mounts_;
+  std::vector<std::shared_ptr<void>> awaited_;
   const std::shared_ptr<VolumeJobs> jobs_ = std::make_shared<VolumeJobs>();
   std::promise<Result<void>> outcome_;
   bool has_outcome_ = false;
@@ -146,8 +153,10 @@ Result<void> attach_volumes(Guest& guest, std::vector<volume::Mount> mounts, Dea
 }
 
 void adopt_volumes(Guest& guest, std::vector<volume::Mount> mounts) {
-  for (const volume::Mount& mount : mounts) mount.folder->locks_return_until = Clock::now() + 3s;
-  guest.volumes = std::make_shared<VolumeLink>(guest, std::move(mounts));
+  std::vector<std::shared_ptr<void>> awaited;
+  awaited.reserve(mounts.size());
+  for (const volume::Mount& mount : mounts) awaited.push_back(mount.folder->await_guest());
+  guest.volumes = std::make_shared<VolumeLink>(guest, std::move(mounts), std::move(awaited));
 }
 
 Result<void> drop_volume_caches(const Guest& guest, Deadline deadline) {

@@ -400,6 +400,17 @@ Result<void> Folder::hold(NodeId id, Fd file) {
   return {};
 }
 
+std::shared_ptr<void> Folder::await_guest() {
+  last_adoption_ = Clock::now();
+  ++awaited_guests_;
+  return {nullptr, [folder = shared_from_this()](void*) { --folder->awaited_guests_; }};
+}
+
+/// More guests may be about to be adopted, and one may never answer.
+bool Folder::gives_locks() const {
+  return Clock::now() - (awaited_guests_ == 0 ? 2s : 30s) > last_adoption_.load();
+}
+
 void Folder::let_go(NodeId id) {
   const std::scoped_lock lock(mutex_);
   if (nodes_.let_go(id) && unlinked_) drop_unlinked(Nodes::name_when_unlinked(id));

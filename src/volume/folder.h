@@ -19,7 +19,7 @@ namespace unclone::volume {
 
 /// Any thread may use it. Errors carry their errno. A `parent` or a `file` is a descriptor that
 /// came from this folder, and a `name` is one part of a path.
-class Folder {
+class Folder : public std::enable_shared_from_this<Folder> {
  public:
   /// `home` is the volume's own folder, which need not exist. It is durable when this returns.
   static Result<void> create_volume(const Path& home);
@@ -70,8 +70,10 @@ class Folder {
   void let_go(NodeId id);
   Nodes& nodes() { return nodes_; }
 
-  /// After a restart no lock is given out before then, so that guests get theirs back first.
-  std::atomic<Clock::time_point> locks_return_until{};
+  /// For a guest that has run on through a restart. No lock is given out until the result has been
+  /// dropped, so that the guest gets its own back first.
+  std::shared_ptr<void> await_guest();
+  bool gives_locks() const;
 
  private:
   Folder(Fd top, const Node& node, Fd unlinked, std::string key);
@@ -99,6 +101,8 @@ class Folder {
   std::mutex mutex_;
   Limits limits_;
   std::optional<Usage> usage_;
+  std::atomic<Clock::time_point> last_adoption_{Clock::time_point::min()};
+  std::atomic<int> awaited_guests_ = 0;
 };
 
 /// A name in a folder, which need not exist.

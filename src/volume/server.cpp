@@ -379,7 +379,7 @@ Result<void> Server::lock(Call& call) {
   const std::uint32_t opcode = call.request.header.opcode;
   const LockRecord who{call.node, in.owner, in.fh, (in.lk_flags & FUSE_LK_FLOCK) != 0, {}};
   const LockedRange range{in.lk.start, in.lk.end, in.lk.type};
-  call.answer.later = range.type != F_UNLCK && Clock::now() < folder().locks_return_until.load();
+  call.answer.later = range.type != F_UNLCK && !folder().gives_locks();
   if (call.answer.later) return {};
   if (opcode == FUSE_GETLK) {
     const LockedRange other = TRY(locks_.test(who, range));

@@ -154,7 +154,7 @@ def test_programs_and_users_find_a_file_system_that_others_share(unclone, api, f
     assert cached() == 0
 
     script = """mkdir -p /data/a/b; cd /data/a; cp /bin/echo b; ln -s b/echo link; ln b/echo hard
-        ./link runs; stat -c '%U %h' . hard; tar c . | tar x -C b --one-top-level=copy
+        ./link runs; stat -c '%U %h' . hard; tar c hard link | tar x -C b --one-top-level=copy
         touch -d 2001-02-03 hard; date -r b/echo +%F; cmp b/copy/hard /bin/echo; mkfifo pipe"""
     assert box.sh(script, user="user").split("\n") == ["runs", "user 3", "user 2", "2001-02-03"]
     assert box.sh("stat -c %U /data/a; chown user /data/a/hard; chmod 6755 /data/a/hard") == "root"

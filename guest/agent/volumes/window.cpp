@@ -31,11 +31,12 @@ Result<Window> Window::make() {
   void* start = ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return fail_errno("make room for volumes");
   std::align(kHugePage, kSize, start, room);
-  // The host copies a run of pages at a time.
-  ::madvise(start, kSize, MADV_HUGEPAGE);
   // After a fork, a write would move a page.
   if (::madvise(start, kSize, MADV_DONTFORK) != 0 || ::mlock(start, kSize) != 0)
     return fail_errno("lock the room for volumes");
+  // The host copies a run of pages at a time. This advice works in a small guest too.
+  constexpr int kCollapseIntoHugePages = 25;
+  ::madvise(start, kSize, kCollapseIntoHugePages);
 
   // The kernel does move locked pages, but none that a pipe refers to.
   Window window{{static_cast<char*>(start), wire::kWindowSize}, {}, TRY(Pipe::create())};
