@@ -161,7 +161,8 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::AttachVolumes, mounts);
   PIN(wire::VolumeRequest, mount, size, is_last);
   PIN(wire::ServeVolumes, slot, size, later, has_changed);
-  PIN(wire::DropVolumeCaches, settle);
+  PIN(wire::CachedName, mount, parent, name);
+  PIN(wire::DropVolumeCaches, settle, names);
   PIN(volume::LockedRange, first, last, type);
   PIN(volume::LockRecord, node, owner, handle, is_flock, ranges);
   PIN(Error, fault, message, error_number);

@@ -75,11 +75,15 @@ class VolumeLink {
     return fail(Fault::timeout, "the guest does not answer");
   }
 
-  void note_captured() {
-    jobs_->add([this] {
-      if (session_) session_->note_captured();
+  Result<wire::DropVolumeCaches> prepare_capture(Deadline deadline) {
+    const auto prepared = std::make_shared<std::promise<wire::DropVolumeCaches>>();
+    std::future<wire::DropVolumeCaches> request = prepared->get_future();
+    jobs_->add([this, prepared] {
+      prepared->set_value(session_ ? session_->prepare_capture() : wire::DropVolumeCaches{true});
       return Result<void>();
     });
+    if (request.wait_until(deadline.end()) == std::future_status::ready) return request.get();
+    return fail(Fault::timeout, "a request to a volume does not end");
   }
 
  private:
@@ -166,8 +170,8 @@ Result<void> drop_volume_caches(const Guest& guest, Deadline deadline) {
 
 Result<void> settle_volumes(const Guest& guest, Deadline deadline) {
   if (!guest.volumes) return {};
-  TRY(blame_guest("cannot settle the volumes", guest.call(wire::DropVolumeCaches{true}, deadline)));
-  guest.volumes->note_captured();
+  const wire::DropVolumeCaches request = TRY(guest.volumes->prepare_capture(deadline));
+  TRY(blame_guest("cannot settle the volumes", guest.call(request, deadline)));
   return {};
 }
 

@@ -51,7 +51,27 @@ fuse_attr_out Attributes::show(const Node& node, const fuse_in_header& caller) {
   return out;
 }
 
-fuse_entry_out Attributes::show_entry(const Node& node, const fuse_in_header& caller) {
+void Attributes::note_name(const Node& node, std::uint64_t parent, const std::string& name) {
+  while (names_.size() >= kMostStamps || (!names_.empty() && names_.back().expiry.passed()))
+    names_.pop_back();
+  // The guest starts to count only when it has the answer.
+  names_.push_front({std::chrono::seconds(kSecondsCached + 2), node.id,
+                     S_ISDIR(node.status.st_mode), parent, name});
+}
+
+void Attributes::list_names(std::uint32_t mount, const std::function<bool(NodeId)>& is_open,
+                            std::vector<wire::CachedName>& names) const {
+  std::set<std::pair<std::uint64_t, std::string_view>> listed;
+  for (const ShownName& shown : names_) {
+    if (names.size() >= wire::kMostCachedNames || shown.expiry.passed()) return;
+    if ((shown.is_folder || is_open(shown.node)) && listed.emplace(shown.parent, shown.name).second)
+      names.push_back({mount, shown.parent, shown.name});
+  }
+}
+
+fuse_entry_out Attributes::show_entry(const Node& node, const std::string& name,
+                                      const fuse_in_header& caller) {
+  note_name(node, caller.nodeid, name);
   const fuse_attr_out shown = show(node, caller);
   fuse_entry_out entry{};
   entry.nodeid = node.id;

@@ -65,6 +65,11 @@ void Server::resume(const std::set<NodeId>& open, const std::vector<LockRecord>&
   locks_.restore(locks);
 }
 
+void Server::prepare_capture(std::uint32_t number, std::vector<wire::CachedName>& names) {
+  files_.note_captured();
+  attributes_.list_names(number, std::bind_front(&OpenFiles::is_held, &files_), names);
+}
+
 Answer Server::answer(std::string_view request, bool is_last, const Intent& intent) {
   fuse_out_header header{};
   Answer answer{std::string(sizeof header, '\0')};
@@ -183,7 +188,7 @@ Result<void> Server::look_up(Call& call) {
   const Place place = TRY(take_place(call, call.node));
   const Node node = TRY(Node::at(place.parent, place.name));
   folder().nodes().note(node.id, call.node, place.name);
-  return call.reply(attributes_.show_entry(node, call.request.header));
+  return call.reply(attributes_.show_entry(node, place.name, call.request.header));
 }
 
 Result<void> Server::get_attributes(Call& call) {
@@ -240,7 +245,8 @@ Result<void> Server::list(Call& call) {
       const Result<Node> node =
           check_name(entry.name).and_then([&] { return Node::at(listing, entry.name); });
       if (node) folder().nodes().note(node->id, call.node, entry.name);
-      TRY(call.reply(node ? attributes_.show_entry(*node, call.request.header) : fuse_entry_out{}));
+      TRY(call.reply(node ? attributes_.show_entry(*node, entry.name, call.request.header)
+                          : fuse_entry_out{}));
     }
     // A fuse_dirent, which has no fixed size.
     TRY(call.reply(std::array{entry.inode, entry.next}));
@@ -268,7 +274,7 @@ Result<void> Server::make(Call& call, mode_t mode) {
   const std::string target = S_ISLNK(mode) ? TRY(call.request.take_text()) : "";
   const Node node = TRY(add_name_once(
       place, call.intent, [&] { return folder().make(place.parent, place.name, mode, target); }));
-  return call.reply(attributes_.show_entry(node, call.request.header));
+  return call.reply(attributes_.show_entry(node, place.name, call.request.header));
 }
 
 Result<void> Server::link(Call& call) {
@@ -276,7 +282,7 @@ Result<void> Server::link(Call& call) {
   const Place place = TRY(take_place(call, call.node));
   const Node node = TRY(add_name_once(
       place, call.intent, [&] { return folder().link(file, place.parent, place.name); }));
-  return call.reply(attributes_.show_entry(node, call.request.header));
+  return call.reply(attributes_.show_entry(node, place.name, call.request.header));
 }
 
 Result<void> Server::remove(Call& call) const {
@@ -286,9 +292,11 @@ Result<void> Server::remove(Call& call) const {
   });
 }
 
-Result<void> Server::rename(Call& call, std::uint64_t new_parent, unsigned flags) const {
+Result<void> Server::rename(Call& call, std::uint64_t new_parent, unsigned flags) {
   const Place from = TRY(take_place(call, call.node));
   const Place to = TRY(take_place(call, to_node(new_parent)));
+  if (const Result<Node> moved = Node::at(from.parent, from.name))
+    attributes_.note_name(*moved, new_parent, to.name);
   return take_name_once(from, call.intent, [&] {
     return folder().rename(from.parent, from.name, to.parent, to.name, flags);
   });
@@ -310,7 +318,7 @@ Result<void> Server::create(Call& call) {
   folder().nodes().note(id, call.node, place.name);
   const Fd& file = *TRY(files_.use(id, true));
   if ((in.flags & O_TRUNC) != 0 && TRY(file.size()) != 0) TRY(folder().resize(file, 0));
-  TRY(call.reply(attributes_.show_entry(TRY(Node::at(file)), call.request.header)));
+  TRY(call.reply(attributes_.show_entry(TRY(Node::at(file)), place.name, call.request.header)));
   return finish_open(call, id, in.flags);
 }
 

@@ -36,8 +36,10 @@ class Server {
   /// `is_last` is that of wire::VolumeRequest.
   Answer answer(std::string_view request, bool is_last, const Intent& intent);
 
+  /// Adds to the names for wire::DropVolumeCaches. `number` is that of this mount.
+  void prepare_capture(std::uint32_t number, std::vector<wire::CachedName>& names);
+
   const Mount& mount() const { return mount_; }
-  OpenFiles& files() { return files_; }
   Locks& locks() { return locks_; }
 
  private:
@@ -71,7 +73,7 @@ class Server {
   Result<void> make(Call& call, mode_t mode);
   Result<void> link(Call& call);
   Result<void> remove(Call& call) const;
-  Result<void> rename(Call& call, std::uint64_t new_parent, unsigned flags) const;
+  Result<void> rename(Call& call, std::uint64_t new_parent, unsigned flags);
   Result<void> create(Call& call);
   Result<void> open(Call& call);
   Result<void> finish_open(Call& call, NodeId id, std::uint32_t flags);

@@ -97,8 +97,11 @@ bool Session::reclaim_locks() {
   return has_all;
 }
 
-void Session::note_captured() {
-  for (Server& server : servers_) server.files().note_captured();
+wire::DropVolumeCaches Session::prepare_capture() {
+  wire::DropVolumeCaches request{.settle = true};
+  for (std::uint32_t number = 0; Server & server : servers_)
+    server.prepare_capture(number++, request.names);
+  return request;
 }
 
 }  // namespace unclone::volume

@@ -22,7 +22,8 @@ class Session {
   Result<wire::ServeVolumes> serve(std::uint32_t slot, const wire::VolumeRequest& request);
   /// True if no lock is lost now.
   bool reclaim_locks();
-  void note_captured();
+  /// Once the workload is frozen.
+  wire::DropVolumeCaches prepare_capture();
 
  private:
   Result<void> write_notebook();

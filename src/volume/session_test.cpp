@@ -281,7 +281,7 @@ TEST_F(VolumeSession, ANumberOutlastsTheDaemonARenameAndARemoval) {
   const NodeId replaced = guest.create("replaced");
   for (const NodeId file : {moved, removed, replaced}) guest.write(file, 0, std::to_string(file));
   ASSERT_EQ(guest.ask(FUSE_UNLINK, kTop, "removed"s).error, 0);
-  guest.session->note_captured();
+  guest.session->prepare_capture();
   guest.session.reset();
   must(make_folders(files / "a/b"));
   std::filesystem::rename(files / "moved", files / "a/b/c");

@@ -95,6 +95,14 @@ struct ServeVolumes {
   bool has_changed = false;
 };
 
+struct CachedName {
+  std::uint32_t mount = 0;
+  std::uint64_t parent = 0;
+  std::string name;
+};
+
+inline constexpr std::size_t kMostCachedNames = 3000;
+
 /// Writes back and drops all that the guest's kernel has cached of its volumes.
 struct DropVolumeCaches {
   static constexpr Kind kKind = Kind::drop_volume_caches;
@@ -102,6 +110,8 @@ struct DropVolumeCaches {
 
   /// Comes after a Quiesce, and like it is answered when the agent has fallen silent.
   bool settle = false;
+  /// The kernel keeps the names that are in use. It is to ask about these again.
+  std::vector<CachedName> names;
 };
 
 constexpr bool concerns_volumes(Kind kind) {

@@ -70,6 +70,19 @@ Result<void> VolumeMount::drop_caches(std::span<const std::uint64_t> open) const
   return {};
 }
 
+void VolumeMount::expire(const wire::CachedName& name) const {
+  // Otherwise a working directory would count as deleted.
+  const auto length = static_cast<std::uint32_t>(name.name.size());
+  struct Notice {
+    fuse_out_header header;
+    fuse_notify_inval_entry_out entry;
+  };
+  const Notice notice{
+      {static_cast<std::uint32_t>(sizeof notice + length + 1), FUSE_NOTIFY_INVAL_ENTRY, 0},
+      {name.parent, length, FUSE_EXPIRE_ONLY}};
+  send(std::string(bytes_of(notice)) + name.name + '\0');
+}
+
 void VolumeMount::take_away() const {
   ::umount2(root_.proc_path().c_str(), MNT_FORCE | MNT_DETACH);
 }

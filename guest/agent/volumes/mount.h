@@ -16,9 +16,10 @@ class VolumeMount {
   /// It is nowhere in the tree yet.
   static Result<VolumeMount> make(wire::VolumeMount wanted);
 
-  // These two wait for requests to be answered, so the relay's own thread must not call them.
+  // These three wait for requests to be answered, so the relay's own thread must not call them.
   Result<void> place() const;
   Result<void> drop_caches(std::span<const std::uint64_t> open) const;
+  void expire(const wire::CachedName& name) const;
 
   /// Every call on it fails from now on.
   void take_away() const;

@@ -102,7 +102,7 @@ class Switchboard {
     } else if (frame.kind == wire::Kind::place_volumes) {
       place(frame.call);
     } else {
-      drop_caches(frame.call, TRY(wire::decode<wire::DropVolumeCaches>(frame.payload)).settle);
+      drop_caches(frame.call, TRY(wire::decode<wire::DropVolumeCaches>(frame.payload)));
     }
     return {};
   }
@@ -119,12 +119,15 @@ class Switchboard {
     });
   }
 
-  void drop_caches(std::uint32_t call, bool settle) {
+  void drop_caches(std::uint32_t call, const wire::DropVolumeCaches& request) {
     std::map<std::shared_ptr<VolumeMount>, std::vector<std::uint64_t>> open;
     for (const auto& mount : relay_.mounts()) open[mount] = mount->open_nodes();
-    if (settle) settling_ = Settling{call};
-    start(call, [open]() -> Result<void> {
+    if (request.settle) settling_ = Settling{call};
+    start(call, [open, names = request.names, mounts = relay_.mounts()]() -> Result<void> {
       for (const auto& [mount, nodes] : open) TRY(mount->drop_caches(nodes));
+      for (const wire::CachedName& name : names) {
+        if (name.mount < mounts.size()) mounts[name.mount]->expire(name);
+      }
       return {};
     });
   }
