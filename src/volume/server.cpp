@@ -349,7 +349,7 @@ Result<void> Server::finish_open(Call& call, NodeId id, std::uint32_t flags) {
 
 Result<void> Server::read(Call& call) {
   const auto in = TRY(call.request.take<fuse_read_in>());
-  if (in.size > wire::kMostVolumeData || in.offset > INT64_MAX - in.size)
+  if (in.size > wire::kMostVolumeData || in.offset > std::uint64_t{INT64_MAX} - in.size)
     return system_failure(EINVAL, "read that range");
   const Fd& file = *TRY(files_.use(call.node, false));
   std::string& out = call.answer.bytes;

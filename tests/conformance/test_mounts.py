@@ -138,10 +138,11 @@ def test_no_call_is_lost_or_repeated_and_none_holds_up_a_capture(unclone, api, f
         assert own == [f"{box.id} {count} {'x' * 3000}" for count in range(int(output))]
 
 
-def test_programs_and_users_find_a_file_system_that_others_share(unclone, api, files):
+def test_programs_and_users_find_a_file_system_that_others_share(unclone, api, files, tmp_path):
     box, other = api.create(volumes=DATA), api.create(volumes=DATA)
     weights = random.Random(1).randbytes(24 << 20)
-    (files / "weights").write_bytes(weights)
+    (tmp_path / "weights").write_bytes(weights)
+    unclone("cp", tmp_path / "weights", "volume:data:/weights")
     digest = hashlib.md5(weights).hexdigest()
     assert box.sh("md5sum </data/weights").split()[0] == digest
 
@@ -212,6 +213,7 @@ def test_a_daemon_without_root_serves_a_folder_that_its_owner_edits(baked_home):
         assert (folder / "note").exists()
 
 
+@pytest.mark.slow
 def test_a_snapshot_with_an_older_agent_says_that_it_cannot_mount(earlier, unclone):
     mark = earlier("checkpoint", earlier("create", "base", timeout=1800), "--max-live", "2")
     earlier("shutdown")
