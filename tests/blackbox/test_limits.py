@@ -90,9 +90,10 @@ def test_the_catalog_can_lower_a_limit_but_not_bring_back_a_higher_one(unclone, 
         assert "differs" in api.refused("500 damaged", "POST", "/sandboxes", {"snapshot": mark})
         assert "differs" in refusal(api, "500 damaged", mark, ttl_seconds=600)
 
-    # This is what a crash leaves between the seal of a higher limit and its record.
-    write_in_catalog(1)
     limits(api, mark, max_live=5)
+    assert unclone.json("snapshot", "verify", mark)[0]["ok"]
+
+    # This is what a crash leaves between the seal of a higher limit and its record.
     write_in_catalog(1)
     unclone.kill_daemon()
     assert unclone.json("snapshot", "verify", mark)[0]["ok"]

@@ -140,6 +140,20 @@ def test_a_daemon_that_restarts_keeps_its_sandboxes(fleet):
     assert (box.sh("echo on"), fleet.b.vms()) == ("on", vms)
 
 
+def test_any_node_changes_a_limit_and_lists_changed_files(fleet):
+    box = fleet.a.box(fleet.b.create())
+    mark = box.checkpoint(max_live=None)
+    box.sh("touch /srv/file")
+    assert fleet.c("diff", box.id, mark) == "added   /srv/file"
+    assert "park that sandbox" in fleet.c.fails(2, "snapshot", "set", mark, "--max-live", "1")
+    box.do("park")
+    fleet.c("snapshot", "set", mark, "--max-live", "1")
+    assert fleet.c("diff", box.id) == "added   /srv/file"
+    assert "max_live = 1" in fleet.b.fails(2, "create", mark)
+    fleet.a("snapshot", "set", mark, "--max-live", "2")
+    assert fleet.b("diff", fleet.c.create(snapshot=mark).id, mark) == ""
+
+
 def test_expiry_and_gc_leave_what_other_nodes_need(fleet):
     def objects():
         return int(fleet.database.sql("SELECT COUNT(*) FROM snapshots WHERE stored = 1"))

@@ -56,8 +56,6 @@ Result<void> SetLimits::check_allowed(const SnapshotRecord& before,
 /// The catalog may allow less than the seal, and never more. So limits fall there first, and rise
 /// there last.
 Result<void> SetLimits::change(const SnapshotRecord& before, const SnapshotRecord& after) const {
-  // Or what someone has written into the catalog would be sealed too.
-  TRY(storage.check_record(before));
   SnapshotRecord meanwhile = before;
   meanwhile.policy = before.policy.within(after.policy);
   TRY(database.transact([&]() -> Result<void> {
@@ -83,7 +81,13 @@ Result<SnapshotRecord> SetLimits::operator()(const SnapshotId& id,
   after.policy.max_restores = request.max_restores.value_or(before.policy.max_restores);
   if (request.ttl) after.expires.reset();
   if (request.ttl && *request.ttl) after.expires = wall_clock_ms() + (*request.ttl)->count();
-  const Result<void> changed = change(before, after);
+  // What stays must be authentic, as it is sealed too. What is replaced need not be, so a change
+  // mends a record whose limit is wrong.
+  SnapshotRecord staying = before;
+  if (request.max_live) staying.policy.max_live = 0;
+  if (request.max_restores) staying.policy.max_restores = 0;
+  const Result<void> changed =
+      storage.check_record(staying).and_then([&] { return change(before, after); });
   events.publish(
       Event{"policy", before.tenant, {}, id, true, describe_limits(before, after, request)}.of(
           changed));
