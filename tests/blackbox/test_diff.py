@@ -124,9 +124,8 @@ def test_the_sandbox_runs_no_hook_and_keeps_its_generation_and_its_streams(box):
     assert box.inspect()["renewal"]["generation"] == generation
     mark = box.checkpoint()
     assert "/srv/hook" in diff(box)
-    box.do("rollback", snapshot=mark, cold=True)
-    assert box.sh("cat /srv/[0-9]*") == "x" * 20
-    assert diff(box, snapshot=mark) == {}
+    box.do("rollback", snapshot=mark)
+    assert box.sh("echo 3 >/proc/sys/vm/drop_caches; cat /srv/[0-9]*") == "x" * 20
 
 
 def test_a_volume_and_the_folders_made_for_it_are_left_out(unclone, api):
@@ -198,6 +197,13 @@ def test_thousands_of_the_images_files_are_the_same_after_a_copy_to_the_disk(box
     box.sh("find /etc /usr/bin /usr/sbin /usr/share /var -xdev -exec touch -h {} +")
     assert int(box.sh("df --output=iused / | tail -1")) > int(used) + 2000
     assert diff(box) == {}
+
+
+@pytest.mark.slow
+def test_a_boot_changes_no_file(box):
+    mark = box.checkpoint()
+    box.do("rollback", snapshot=mark, cold=True)
+    assert diff(box, snapshot=mark) == {}
 
 
 @pytest.mark.slow
