@@ -39,7 +39,7 @@ embed(disk disk_server ${CMAKE_BINARY_DIR}/unclone-disk unclone-disk)
 # It runs inside VMMs, with no C library, so none of the build's own options apply.
 add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/unclone-mapper
-  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Wall -Wextra -Wshadow -ffreestanding -fPIE
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Wall -Wextra -Wshadow -fPIE
           -fvisibility=hidden -fno-exceptions -fno-stack-protector -fno-asynchronous-unwind-tables
           -fno-jump-tables -fcf-protection=none -U_FORTIFY_SOURCE -nostdlib -static
           -Wl,--oformat=binary,--build-id=none -T layout.ld main.cpp -o ${CMAKE_BINARY_DIR}/unclone-mapper

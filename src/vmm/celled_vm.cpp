@@ -89,7 +89,7 @@ Result<void> CelledVm::write_patch(const delta::Stack& patch) {
   if (patch.deltas.empty()) return {};
   TRY(memory().write(patch));
   // Tracking slows the guest's first reads, so it begins this early only to leave out a patch.
-  tracker_.start_over(image_data_, patch.held());
+  tracker_.note_used(patch.held());
   best_effort(track_writes());
   return {};
 }

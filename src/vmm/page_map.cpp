@@ -40,18 +40,17 @@ constexpr std::uint64_t kScanFile = 1 << 2;
 constexpr std::uint64_t kScanPresent = 1 << 3;
 constexpr std::uint64_t kScanSwapped = 1 << 4;
 constexpr std::uint64_t kScanZeroPage = 1 << 5;
+constexpr std::uint64_t kScanShared = kScanFile | kScanZeroPage;
 
-constexpr ScanRequest kOwnPages{.inverted = kScanFile | kScanZeroPage,
-                                .all_of = kScanFile | kScanZeroPage,
-                                .any_of = kScanPresent | kScanSwapped};
+constexpr ScanRequest kUnprotected{.all_of = kScanWritten, .any_of = kScanPresent | kScanSwapped};
 
 constexpr std::uint64_t kEntryFile = std::uint64_t{1} << 61;
 constexpr std::uint64_t kEntrySwapped = std::uint64_t{1} << 62;
 constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
 
-/// `written` has the matches that are in any of the request's `returned` categories.
-Result<PageMap::Own> scan_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
-  PageMap::Own found;
+/// The matches that are in none of the request's `returned` categories.
+Result<Extents> scan_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
+  Extents found;
   // With room for more than the kernel's own 512, some versions return a wrong `walk_end`.
   std::array<ScanRegion, 512> regions;
   request.regions = regions.data();
@@ -62,9 +61,8 @@ Result<PageMap::Own> scan_pages(const Fd& page_map, Extent mapping, ScanRequest 
     const int count = ::ioctl(page_map.get(), kPagemapScan, &request);
     if (count < 0) return fail_errno("scan the page map");
     for (const ScanRegion& region : std::span(regions).first(count)) {
-      const Extent run{region.start - mapping.offset, region.end - region.start};
-      append_run(found.all, run);
-      if (region.categories != 0) append_run(found.written, run);
+      if (region.categories == 0)
+        append_run(found, {region.start - mapping.offset, region.end - region.start});
     }
   }
   return found;
@@ -77,26 +75,25 @@ Result<PageMap> PageMap::open(pid_t pid) {
 }
 
 Result<std::vector<Extent>> PageMap::private_pages(Extent mapping) const {
-  Result<Own> scanned = scan_pages(file_, mapping, kOwnPages);
-  return scanned ? std::move(scanned->all) : walk(mapping);
+  Result<Extents> scanned = scan_pages(
+      file_, mapping,
+      {.inverted = kScanShared, .all_of = kScanShared, .any_of = kScanPresent | kScanSwapped});
+  return scanned ? std::move(scanned) : walk(mapping);
 }
 
-Result<PageMap::Own> PageMap::own_pages(Extent mapping) const {
-  ScanRequest request = kOwnPages;
-  request.returned = kScanWritten | kScanSwapped;
-  return scan_pages(file_, mapping, request);
+Result<Extents> PageMap::unprotected(Extent mapping) const {
+  return scan_pages(file_, mapping, kUnprotected);
 }
 
 Result<Extents> PageMap::protect(Extent mapping) const {
-  ScanRequest request = kOwnPages;
+  ScanRequest request = kUnprotected;
   request.flags = kProtectMatches;
-  request.all_of |= kScanWritten;
-  return TRY(scan_pages(file_, mapping, request)).all;
+  request.returned = kScanShared;
+  return scan_pages(file_, mapping, request);
 }
 
 Result<Extents> PageMap::unregistered(Extent mapping) const {
-  const ScanRequest request{.inverted = kScanRegistered, .all_of = kScanRegistered};
-  return TRY(scan_pages(file_, mapping, request)).all;
+  return scan_pages(file_, mapping, {.inverted = kScanRegistered, .all_of = kScanRegistered});
 }
 
 Result<std::vector<Extent>> PageMap::walk(Extent mapping, Which which) const {

@@ -23,14 +23,9 @@ class PageMap {
 
   // These need Linux 6.7's PAGEMAP_SCAN, whose cost follows the pages in use.
 
-  struct Own {
-    Extents all;
-    /// Those that are not write-protected, or are swapped out: the mark that a protected page
-    /// leaves when it is dropped looks the same.
-    Extents written;
-  };
-  Result<Own> own_pages(Extent mapping) const;
-  /// Write-protects the process's own pages, and returns those that were not protected.
+  /// The pages that are mapped or swapped out, and not write-protected.
+  Result<Extents> unprotected(Extent mapping) const;
+  /// Write-protects those, and returns the ones that are private. It takes several times as long.
   Result<Extents> protect(Extent mapping) const;
   /// The parts that no userfaultfd has registered for asynchronous write protection.
   Result<Extents> unregistered(Extent mapping) const;

@@ -26,9 +26,11 @@ NO_USER_NAMESPACES = [
     exec setpriv --inh-caps=-all --ambient-caps=-all "$@" """,
     "-",
 ]
-# Under a seccomp filter for which landlock_create_ruleset fails, as on an older kernel.
-NO_LANDLOCK = """import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)]
+LANDLOCK_CREATE_RULESET = "444"
+# Under a seccomp filter for which the system call of that number fails, as on an older kernel.
+WITHOUT_CALL = """import ctypes, os, struct, sys
+call = int(sys.argv.pop(1))
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, call), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)]
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
 os.execvp(sys.argv[1], sys.argv[1:])"""
@@ -49,7 +51,7 @@ class OrdinaryUser(Unclone):
         self.prefix = [
             *self.network,
             *("unshare", "--mount", "sh", "-ec", USUAL_HOST, self.folder),
-            *([] if landlock else [sys.executable, "-c", NO_LANDLOCK]),
+            *([] if landlock else [sys.executable, "-c", WITHOUT_CALL, LANDLOCK_CREATE_RULESET]),
             *AS_USER,
             *([] if user_namespaces else NO_USER_NAMESPACES),
         ]

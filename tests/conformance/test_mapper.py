@@ -4,14 +4,16 @@ import contextlib
 import ctypes
 import os
 import struct
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import back_end
 import pytest
 from harness import eventually, memory_of, some
+from ordinary import WITHOUT_CALL, ordinary_user, require_landlock
 
-MIB = 1 << 20
+PTRACE, USERFAULTFD = 101, 323
 DIGEST = "cat /dev/shm/* | cksum"
 
 # The kernel zeroes a page when it is freed, and trusts that it still is zero when it is handed out.
@@ -161,3 +163,39 @@ def test_a_move_is_finished_when_the_daemon_is_killed_and_the_next_daemon_waits_
     assert child.sh(DIGEST) == digest
     if parent.is_tracked:
         assert protected_mib(parent.pid) > 1
+
+
+def fork_a_large_parent(unclone):
+    """Returns whether the parent has moved. Either way no byte is wrong."""
+    parent = Parent(unclone)
+    images = images_of(parent.pid)
+    digest = parent.grow("first")
+    child, _ = parent.box.fork(2)
+    assert parent.box.sh(DIGEST) == child.sh(DIGEST) == digest
+    digest = parent.box.sh(f"head -c 1M /dev/urandom >/dev/shm/last; {DIGEST}")
+    assert parent.box.fork()[0].sh(DIGEST) == digest
+    return parent, images.isdisjoint(images_of(parent.pid))
+
+
+@pytest.mark.slow
+@pytest.mark.single_host
+@pytest.mark.skipif(back_end.USES_KVM, reason="the tests' user may not open /dev/kvm")
+@pytest.mark.parametrize("user_namespaces", [True, False])
+def test_a_parent_moves_without_root(parent, baked_home, user_namespaces):
+    if not user_namespaces:
+        require_landlock()
+    with ordinary_user(baked_home) as user:
+        user.move_to_host(user_namespaces=user_namespaces)
+        own, has_moved = fork_a_large_parent(user)
+        assert has_moved
+        assert (protected_mib(own.pid) > 1) == parent.is_tracked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("call", "moves"), [(PTRACE, False), (USERFAULTFD, True)])
+def test_a_host_that_forbids_a_call_is_only_slower_and_the_doctor_says_so(own_unclone, call, moves):
+    own_unclone.command = [sys.executable, "-c", WITHOUT_CALL, str(call), *own_unclone.command]
+    check = own_unclone.doctor()["memory"]
+    assert (check["status"], "cannot move" not in check["detail"]) == ("weak", moves)
+    own, has_moved = fork_a_large_parent(own_unclone)
+    assert (has_moved, protected_mib(own.pid)) == (moves, 0)

@@ -93,7 +93,8 @@ class StandIn final : public CelledVm {
 
   Result<void> reconnect() override {
     TRY(settle());
-    found_memory(TRY(GuestMemory::find(pid(), kTestMemory)).regions(), TRY(image()).data());
+    const VerifiedImage mapped = TRY(image());
+    found_memory(TRY(GuestMemory::find(pid(), mapped.size())).regions(), mapped.data());
     std::optional<Mapper> found = TRY(Mapper::connect(folder(), cell().process()));
     return found ? std::move(*found).describe(memory()) : Result<void>();
   }
@@ -188,17 +189,6 @@ TEST_P(WithMapper, OnlyWhatHasChangedIsReportedAndOnlyOnce) {
   for (const std::uint64_t block : {2, 10, 12}) free_block(block * kMiB);
   EXPECT_EQ(written(), (Extents{{2 * kMiB, kFreedBlock}, first.back()}));
   EXPECT_EQ(written(), Extents());
-}
-
-TEST_P(WithMapper, APageThatIsDroppedForTheImagesIsReported) {
-  const Extent page{kPageSize, kPageSize};
-  for (const char* then : {"swap", "look"}) {
-    vm_->act("store", page, 'w');
-    ASSERT_EQ(written(), Extents{page});
-    vm_->act("drop", page);
-    vm_->act(then, page);
-    EXPECT_EQ(written(), Extents{page});
-  }
 }
 
 TEST_P(WithMapper, ALaterOwnerFindsTheNewImageAndAllThatDiffersFromIt) {

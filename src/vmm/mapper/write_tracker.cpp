@@ -42,8 +42,14 @@ Extents clusters_of(const Extents& runs) {
   return clusters;
 }
 
-void append_at(Extents& all, std::uint64_t start, const Extents& runs) {
-  for (const Extent& run : runs) append_run(all, {start + run.offset, run.length});
+/// Returns the pages that were written since they were last protected, as offsets in the region.
+Result<Extents> protect_again(const PageMap& map, Extent region) {
+  Extents written;
+  for (const Extent& cluster : clusters_of(TRY(map.unprotected(region)))) {
+    for (const Extent& run : TRY(map.protect({region.offset + cluster.offset, cluster.length})))
+      append_run(written, {cluster.offset + run.offset, run.length});
+  }
+  return written;
 }
 
 }  // namespace
@@ -60,45 +66,28 @@ Result<void> WriteTracker::check_host() {
   return {};
 }
 
-void WriteTracker::start_over(const Extents& image_data, Extents patch) {
-  is_armed_ = false;
-  used_ = unite(image_data, patch);
-  own_ = std::move(patch);
-}
-
 Result<Extents> WriteTracker::take(const GuestMemory& memory, const Fd& userfaultfd) {
   const bool was_armed = std::exchange(is_armed_, false);
+  if (!was_armed) ask_for_asynchronous_protection(userfaultfd);
   const PageMap map = TRY(PageMap::open(memory.vmm()));
-  Extents zeroed;
+  // A mapping of zeros comes without the registration of what it replaces.
+  const Extents fresh =
+      TRY(memory.in_each_region([&](Extent region) { return map.unregistered(region); }));
+  TRY(register_all(userfaultfd, TRY(memory.addresses_of(fresh))));
+  const Extents written =
+      TRY(memory.in_each_region([&](Extent region) { return protect_again(map, region); }));
+
+  Extents others;
   if (was_armed) {
-    // A mapping of zeros comes without the registration of what it replaces.
-    zeroed = TRY(memory.in_each_region([&](Extent region) { return map.unregistered(region); }));
-    TRY(register_all(userfaultfd, TRY(memory.addresses_of(zeroed))));
+    others = overlap(fresh, used_);
+  } else if (length_of(fresh) == length_of(memory.regions())) {
+    others = overlap(TRY(memory.zeroed()), used_);
   } else {
-    ask_for_asynchronous_protection(userfaultfd);
-    TRY(register_all(userfaultfd, memory.regions()));
-    zeroed = TRY(memory.zeroed());
+    // Pages were protected before, and nobody may have heard of them.
+    others = TRY(memory.changed(used_));
   }
-
-  Extents own;
-  Extents written;
-  std::uint64_t start = 0;
-  for (const Extent& region : memory.regions()) {
-    const PageMap::Own found = TRY(map.own_pages(region));
-    Extents protected_now;
-    for (const Extent& cluster : clusters_of(found.written)) {
-      append_at(protected_now, cluster.offset,
-                TRY(map.protect({region.offset + cluster.offset, cluster.length})));
-    }
-    append_at(own, start, unite(found.all, protected_now));
-    append_at(written, start, unite(found.written, protected_now));
-    start += region.length;
-  }
-
-  Extents changed =
-      unite(unite(was_armed ? written : own, without(own_, own)), overlap(zeroed, used_));
+  Extents changed = unite(written, others);
   note_used(changed);
-  own_ = std::move(own);
   is_armed_ = true;
   return changed;
 }
