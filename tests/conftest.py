@@ -58,7 +58,8 @@ def baked_home(tmp_path_factory):
 
 def copy_of(baked_home, folder):
     home = folder / "home"
-    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers", "daemon.log"))
+    # A daemon may have left deltas in work/, whose holes this would fill.
+    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers", "daemon.log", "work"))
     subprocess.run(["cp", "-al", baked_home / "layers", home], check=True)
     unclone = Unclone(home)
     yield unclone
