@@ -106,6 +106,7 @@ Result<std::vector<Extent>> CelledVm::changed_extents() {
 }
 
 Result<Extents> CelledVm::track_writes() {
+  const std::scoped_lock no_writes(writing_);
   return tracker_.take(memory(), TRY(mapper::take_userfaultfd(cell_.process())));
 }
 
@@ -122,6 +123,7 @@ Result<std::optional<Extents>> CelledVm::take_written() {
 Result<void> CelledVm::remap(const VerifiedImage& image) {
   std::optional<mapper::Mapper> found = TRY(mapper::Mapper::connect(folder_, cell_.process()));
   if (!found) return fail(Fault::conflict, "this VM has no mapper");
+  const std::scoped_lock no_writes(writing_);
   TRY(std::move(*found).remap(memory(), image));
   found_memory(regions_, image.data());
   return {};
@@ -132,6 +134,7 @@ Result<Pages> CelledVm::read_pages(std::vector<Extent> extents) {
 }
 
 Result<void> CelledVm::write_memory(std::uint64_t offset, std::string_view bytes) {
+  const std::scoped_lock lock(writing_);
   return memory().write(offset, bytes);
 }
 

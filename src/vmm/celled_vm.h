@@ -1,6 +1,8 @@
 // What is the same for every VMM: it is one process in a cell, and is looked at from outside.
 #pragma once
 
+#include <mutex>
+
 #include "jail/cell.h"
 #include "vmm/console.h"
 #include "vmm/mapper/planting.h"
@@ -78,6 +80,8 @@ class CelledVm : public Vm {
   std::vector<Extent> regions_;
   Extents image_data_;
   mapper::WriteTracker tracker_;
+  /// A write from outside counts when it pins its pages, and fills them later without a fault.
+  std::mutex writing_;
 };
 
 }  // namespace unclone::vmm

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <future>
 #include <random>
 
 #include "base/io/wait.h"
@@ -174,6 +175,22 @@ TEST_P(WithMapper, ACopyOfWhatIsReportedStaysExactWhateverHappensAndWheneverItIs
   }
   vm_->copy_to(copy, {{0, kTestMemory}});
   EXPECT_TRUE(copy == content_);
+}
+
+TEST_P(WithMapper, AWriteFromAnotherThreadIsNotReportedBeforeItsBytesAreThere) {
+  const Extent place{0, 4 * kMiB};
+  const Extents last_page = {{place.end() - kPageSize, kPageSize}};
+  std::string copy = content_;
+  for (char letter = 'A'; letter <= 'Z'; ++letter) {
+    const std::string bytes(place.length, letter);
+    auto write = std::async(std::launch::async, [&] { must(vm_->write_memory(0, bytes)); });
+    for (bool has_ended = false; !has_ended;) {
+      has_ended = write.wait_for(0s) == std::future_status::ready;
+      vm_->copy_to(copy, overlap(written(), last_page));
+    }
+    write.get();
+    ASSERT_EQ(copy[place.end() - 1], letter);
+  }
 }
 
 TEST_P(WithMapper, OnlyWhatHasChangedIsReportedAndOnlyOnce) {
