@@ -41,9 +41,7 @@ Result<std::optional<http::Response>> redirect_create(const v1::Call& call,
   if (call.node != nullptr && !request.mounts.empty()) {
     const service::Whereabouts place =
         TRY(call.volumes.whereabouts(TRY(call.create.plan_mounts(request))));
-    if (node && node->traits.name != place.node)
-      return fail(Fault::conflict, "{} is on node {}, so the sandbox must run there", place.what,
-                  place.node);
+    if (node) TRY(place.check_choice(node->traits.name));
     node = TRY(fleet::node_of(*call.node, place));
   }
   if (!node && call.node != nullptr && fleet::may_place(*call.node, call.request))

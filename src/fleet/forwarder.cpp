@@ -68,11 +68,12 @@ class Forwarder {
     if (!record || record->lease == self_->fence()) return std::nullopt;
     if (record->lease != 0) return TRY(node_with(record->lease));
     const bool is_placed = !node && may_start(*record, subject) && may_place(*self_, request);
-    if (is_placed && !record->details.mounts.empty()) {
-      // If that node is gone, the route says so, once it knows that the caller may hear it.
-      const Result<Node> keeper = service::whereabouts_of(self_->database, *record)
-                                      .and_then(std::bind_front(node_of, std::cref(*self_)));
-      if (keeper) node = *keeper;
+    if (!record->details.mounts.empty() && (node || is_placed)) {
+      // The route tells of any failure of these, once it knows that the caller may hear it.
+      const auto place = service::whereabouts_of(self_->database, *record);
+      if (place && node) TRY(place->check_choice(node->traits.name));
+      if (const auto keeper = place.and_then(std::bind_front(node_of, std::cref(*self_))))
+        node = *keeper;
     } else if (is_placed) {
       const SnapshotId& from =
           record->parked_in.text.empty() ? record->snapshot : record->parked_in;

@@ -23,8 +23,7 @@ Result<Node> node_of(const LocalNode& self, const service::Whereabouts& place) {
     return is_here ? one.fence == self.fence() : one.alive && one.traits.name == place.node;
   }));
   if (node) return *node;
-  return fail(Fault::unavailable, "{} is on node {}, which is out of reach", place.what,
-              place.node);
+  return place.out_of_reach();
 }
 
 }  // namespace unclone::fleet

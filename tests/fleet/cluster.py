@@ -191,6 +191,8 @@ class Fleet(contextlib.ExitStack):
                 owner(
                     "DELETE", f"/templates/{template['id']}", params={"tenant": template["tenant"]}
                 )
+        for volume in owner("GET", "/volumes")["items"]:
+            owner("DELETE", f"/volumes/{volume['name']}", params={"tenant": volume["tenant"]})
         for key in owner("GET", "/keys")["items"]:
             owner("DELETE", f"/keys/{key['id']}")
 

@@ -56,6 +56,15 @@ Result<std::string> check_mount_path(const std::string& given) {
   return path;
 }
 
+Failure Whereabouts::out_of_reach() const {
+  return fail(Fault::unavailable, "{} is on node {}, which is out of reach", what, node);
+}
+
+Result<void> Whereabouts::check_choice(const std::string& chosen) const {
+  if (chosen == node) return {};
+  return fail(Fault::conflict, "{} is on node {}, so the sandbox must run there", what, node);
+}
+
 Whereabouts whereabouts_of(const VolumeRecord& volume) {
   return {volume.node, "volume " + volume.name};
 }
@@ -104,10 +113,9 @@ Result<std::vector<catalog::Mount>> Mounts::plan(const std::string& tenant,
   return asked;
 }
 
+/// A call that is for another node's mounts gets here only if that node could not be given it.
 Result<void> Mounts::check_is_here(const Whereabouts& place) const {
-  if (place.node == node_role.name) return {};
-  return fail(Fault::conflict, "{} is on node {}, and can be used only there", place.what,
-              place.node);
+  return place.node == node_role.name ? Result<void>() : place.out_of_reach();
 }
 
 Result<volume::Mount> Mounts::open(const catalog::Mount& mount) const {

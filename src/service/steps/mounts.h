@@ -15,6 +15,10 @@ inline constexpr std::size_t kMostMounts = 16;
 Result<std::string> check_mount_path(const std::string& given);
 
 struct Whereabouts {
+  Failure out_of_reach() const;
+  /// Of the node that the owner has chosen for a sandbox.
+  Result<void> check_choice(const std::string& chosen) const;
+
   std::string node;
   /// For a message: "volume data".
   std::string what;
