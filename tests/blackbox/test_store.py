@@ -58,11 +58,14 @@ def test_a_capture_stores_what_changed_and_outlives_its_parents(own_unclone):
 
 
 def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
+    def keys():
+        return {path.stem for path in unclone.home.glob("store/keys/dl_*")}
+
     unclone, data = own_unclone, 24 << 20
     config = 'bake_per_tenant = false\n[[tenant]]\nname = "small"\nmax_disk = "160MiB"'
     (unclone.home / "config.toml").write_text(config)
     api = Api(unclone.home, key=unclone("key", "create", "--tenant", "small"))
-    box = api.create()
+    box, of_templates = api.create(), keys()
     expected = box.sh(f"head -c {data} /dev/urandom >/srv/a; sync; cksum /srv/a")
     box.sh("echo 1 >/proc/sys/vm/drop_caches")
     marks = [box.checkpoint()]
@@ -83,17 +86,13 @@ def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
         assert {"alone", "shared"} <= set(header.split())
         assert "mib" in rows[-1]
 
-    def keys():
-        return {path.name.split(".")[0] for path in unclone.home.glob("store/keys/dl_*")}
-
-    all_keys = keys()
+    assert keys() > of_templates
     for mark in marks[:-1]:
         api("DELETE", f"/snapshots/{mark}")
     assert api("GET", f"/snapshots/{marks[-1]}")["alone_bytes"] > data
     assert api("POST", f"/snapshots/{marks[-1]}/verify")["ok"]
     api("DELETE", f"/snapshots/{marks[-1]}")
-    # Only the template's disk is left.
-    eventually(lambda: len(keys()) == 1 < len(all_keys), "their deltas have no keys")
+    eventually(lambda: keys() <= of_templates, "their deltas have no keys")
 
 
 def test_chunks_are_not_shared_across_tenants(own_unclone):
