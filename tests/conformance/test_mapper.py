@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import os
+import select
+import socket
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -71,8 +73,13 @@ def mapper_held_midway(pid, begin):
         ptrace(detach, tid, None, None)
 
 
-def callers_of_mappers():
-    return Path("/proc/net/unix").read_text().count("mapper.sock")
+def mapper_has_a_caller(pid):
+    pidfd_getfd, its_listener = 438, 21
+    process = os.pidfd_open(pid)
+    copy = ctypes.CDLL(None).syscall(pidfd_getfd, process, its_listener, 0)
+    os.close(process)
+    with socket.socket(fileno=copy) as listener:
+        return select.select([listener], [], [], 0)[0]
 
 
 class Parent:
@@ -152,9 +159,9 @@ def test_a_move_is_finished_when_the_daemon_is_killed_and_the_next_daemon_waits_
     with ThreadPoolExecutor() as pool:
         with mapper_held_midway(parent.pid, lambda: pool.submit(box.fork, 2)):
             unclone.kill_daemon()
-            callers = callers_of_mappers()
+            assert not mapper_has_a_caller(parent.pid)
             answer = pool.submit(unclone, "exec", box.id, "--", "sh", "-c", DIGEST)
-            eventually(lambda: callers_of_mappers() > callers, "the next daemon calls the mapper")
+            eventually(lambda: mapper_has_a_caller(parent.pid), "the next daemon calls the mapper")
         assert answer.result() == digest
     assert images.isdisjoint(images_of(parent.pid))
 
