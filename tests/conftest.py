@@ -58,8 +58,7 @@ def baked_home(tmp_path_factory):
 
 def copy_of(baked_home, folder):
     home = folder / "home"
-    # A daemon may have left deltas in work/, whose holes this would fill.
-    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers", "daemon.log", "work"))
+    shutil.copytree(baked_home, home, ignore=shutil.ignore_patterns("layers", "daemon.log"))
     subprocess.run(["cp", "-al", baked_home / "layers", home], check=True)
     unclone = Unclone(home)
     yield unclone

@@ -19,6 +19,7 @@
 #include "daemon/host.h"
 #include "daemon/readiness.h"
 #include "daemon/wiring.h"
+#include "delta/file_names.h"
 #include "fleet/drain.h"
 #include "fleet/remote_fork.h"
 #include "http/server.h"
@@ -163,6 +164,7 @@ Result<void> serve(const config::Config& config, bool detached) {
   service.pool.trim({});
   host->vms.standbys.close(kGrace);
   if (node) best_effort(node->leave());
+  delta::remove_all_names();
   log.write(Level::info, "stopped");
   ::_exit(0);
 }

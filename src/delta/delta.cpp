@@ -3,39 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <map>
-#include <mutex>
-
-#include "base/io/work_folder.h"
 #include "delta/block_map.h"
+#include "delta/file_names.h"
 
 namespace unclone::delta {
 namespace {
-
-/// A process has one for all its deltas, for as long as it has any.
-Result<std::shared_ptr<const WorkFolder>> folder_under(const Path& work) {
-  static std::mutex mutex;
-  static std::map<Path, std::weak_ptr<const WorkFolder>> folders;
-  const std::scoped_lock lock(mutex);
-  if (auto known = folders[work].lock()) return known;
-  auto made = std::make_shared<const WorkFolder>(TRY(WorkFolder::create(work)));
-  folders[work] = made;
-  return made;
-}
-
-Result<std::shared_ptr<const Path>> new_name(const Path& work) {
-  struct Name {
-    explicit Name(std::shared_ptr<const WorkFolder> parent) : folder(std::move(parent)) {}
-    Name(const Name&) = delete;
-    Name& operator=(const Name&) = delete;
-    ~Name() { ::unlink(path.c_str()); }
-
-    std::shared_ptr<const WorkFolder> folder;
-    Path path = *folder / to_hex(random_bytes(8));
-  };
-  const auto name = std::make_shared<const Name>(TRY(folder_under(work)));
-  return std::shared_ptr<const Path>(name, &name->path);
-}
 
 Result<std::shared_ptr<const Delta>> share(Delta delta, Extents held) {
   delta.data = overlap(TRY(data_extents(delta.file)), held);

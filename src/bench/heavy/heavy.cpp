@@ -1,6 +1,8 @@
 // The idle sandbox is of the same template and size, and runs the same program. Before each sample
 // it only answers a question, while the heavy one changes 1 MiB. The two are sampled in turns.
 #include "bench/first_output.h"
+#include "bench/heavy/cipher_baseline.h"
+#include "bench/heavy/disk_speed.h"
 #include "bench/heavy/footprint.h"
 #include "bench/heavy/volume_reads.h"
 #include "bench/heavy/worker.h"
@@ -21,9 +23,22 @@ void compare_with_idle(Report& report, std::string_view what, double target) {
 }
 
 Result<void> take_first_checkpoint(const Worker& worker, Report& report) {
-  return worker.watch(report, figure_of(worker, "first_still"), [&] {
-    return without_value(worker.checkpoint(report, figure_of(worker, "first_checkpoint")));
-  });
+  SnapshotId first;
+  TRY(worker.watch(report, figure_of(worker, "first_still"), [&]() -> Result<void> {
+    first = TRY(worker.checkpoint(report, figure_of(worker, "first_checkpoint")));
+    return {};
+  }));
+  if (!worker.is_heavy) return {};
+  const vm::Guest& guest = worker.rig->guest(worker.id);
+  const catalog::Manifest stored =
+      TRY(catalog::get_snapshot(worker.rig->service().database, first)).manifest;
+  const std::uint64_t bytes =
+      stored.size() + (guest.memory->is_of_template() ? 0 : length_of(guest.memory->image.data()));
+  report.record("heavy_first_bytes", "MiB", static_cast<double>(bytes) / kMiB);
+  report.record("hash_and_encrypt", TRY(time_to_hash_and_encrypt(bytes)));
+  report.compare("heavy_first_checkpoint_vs_cipher", "heavy_first_checkpoint", "hash_and_encrypt",
+                 1.5);
+  return {};
 }
 
 /// What its first capture and its children add. They have each run a command.
@@ -134,6 +149,7 @@ Result<void> measure_heavy(const Plan& plan) {
   TRY(measure_depth(heavy, rounds, report));
   TRY(rig->remove_all());
 
+  TRY(measure_disk_speed(*rig, {plan.repository, plan.vms, roomy, rounds, report}));
   plan.vms.progress(Tell::step, "reading from a volume");
   return measure_volume_reads(*rig, rounds, report);
 }
