@@ -6,7 +6,7 @@
 // moves too. Where the host tracks writes, the bulk is copied while the guest still runs.
 #pragma once
 
-#include "sandbox/capture.h"
+#include "sandbox/capture_options.h"
 
 namespace unclone::sandbox {
 

@@ -29,11 +29,8 @@ Result<void> take_first_checkpoint(const Worker& worker, Report& report) {
     return {};
   }));
   if (!worker.is_heavy) return {};
-  const vm::Guest& guest = worker.rig->guest(worker.id);
-  const catalog::Manifest stored =
-      TRY(catalog::get_snapshot(worker.rig->service().database, first)).manifest;
   const std::uint64_t bytes =
-      stored.size() + (guest.memory->is_of_template() ? 0 : length_of(guest.memory->image.data()));
+      TRY(catalog::get_snapshot(worker.rig->service().database, first)).manifest.holding().total;
   report.record("heavy_first_bytes", "MiB", static_cast<double>(bytes) / kMiB);
   report.record("hash_and_encrypt", TRY(time_to_hash_and_encrypt(bytes)));
   report.compare("heavy_first_checkpoint_vs_cipher", "heavy_first_checkpoint", "hash_and_encrypt",
