@@ -188,6 +188,36 @@ TEST(Pool, AFailureAtAnyStepHandsOutNoCloneUnrenewedAndLeavesNoneBehind) {
   }
 }
 
+TEST(Patches, ThatOfAParkIsNotKeptBesideTheGuestsOwnPages) {
+  fake::Daemon daemon;
+  Service& service = daemon.service;
+  const SandboxId id =
+      must(service.create({.tenant = catalog::kOwner, .snapshot = daemon.seed()})).id;
+  must(service.park(id));
+  must(service.resume(id));
+  const vm::Guest& guest = service.instances.find(id)->guest();
+  EXPECT_TRUE(guest.patch.deltas.empty());
+  EXPECT_EQ(guest.written, (Extents{{0, kPageSize}}));
+}
+
+TEST(Patches, DoNotGrowWithEachCheckpointThatFails) {
+  fake::Daemon daemon;
+  Service& service = daemon.service;
+  const SandboxId id =
+      must(service.create({.tenant = catalog::kOwner, .snapshot = daemon.seed()})).id;
+  vm::Guest& guest = service.instances.find(id)->guest();
+  // Over an empty image, any page would be worth a new one.
+  const auto fill = [](const PieceSink& sink) { return sink(0, std::string(kMiB, 'i')); };
+  guest.run_on(std::make_shared<snapshots::MemoryImage>(
+      snapshots::MemoryImage{MemoryId::random(), must(vmm::VerifiedImage::assemble(kMiB, fill))}));
+  daemon.world.set_hook([](std::string_view step) {
+    return step == "renew" ? fail(Fault::internal, "no renewal") : Result<void>();
+  });
+  for (int round = 0; round < 5; ++round)
+    EXPECT_THAT(complaint(service.checkpoint(id, {})), HasSubstr("no renewal"));
+  EXPECT_EQ(guest.patch.deltas.size(), 2U);
+}
+
 TEST(FakeGuests, NoticeAWorkloadThatRunsUnrenewedOrTwice) {
   fake::Daemon daemon;
   const snapshots::Snapshot snapshot = must(

@@ -111,8 +111,10 @@ Result<Guest> Factory::load(VmSlot slot, const snapshots::Snapshot& snapshot,
   guest.link = std::move(slot.link);
   guest.disk = std::move(slot.disk);
   guest.run_on(snapshot.memory);
-  guest.patch = snapshot.patch;
-  guest.written.emplace();
+  // A patch that no later snapshot can share, such as a park's, would only be in memory twice.
+  const bool shares_patch = !manifest.memory_deltas.empty();
+  if (shares_patch) guest.patch = snapshot.patch;
+  guest.written = shares_patch ? Extents() : snapshot.patch.held();
   guest.generation = manifest.generation;
   guest.uncovered = manifest.uncovered;
   guest.boot_notice = snapshot.boot_notice;

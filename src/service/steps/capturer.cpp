@@ -137,7 +137,10 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
   if (const auto covered = snapshot ? snapshots::check_covered(snapshot->manifest) : Result<void>();
       !covered) {
     sandbox::abandon_capture(guest);
+    // Or a caller who keeps trying would pile up deltas.
+    best_effort(sandbox::compact(config.host, guest, *snapshot));
     share_with_host(locked, snapshot);
+    best_effort(note_holding(locked));
     TRY(events.tell_policy(source, source.snapshot, covered));
   }
   Result<catalog::RenewalRecord> renewal;
@@ -146,12 +149,14 @@ Result<Captured> Capturer::capture_and_carry_on(LockedSandbox& locked, catalog::
   share_with_host(locked, snapshot);
   charge.reset();
   Captured captured{TRY(std::move(snapshot))};
-  TRY(note_renewal(locked, captured.snapshot.manifest.id, std::move(renewal)));
+  const Result<void> noted =
+      note_renewal(locked, captured.snapshot.manifest.id, std::move(renewal));
   // A stack that stays deep is only slower.
   best_effort(sandbox::compact(config.host, guest, captured.snapshot));
   storage.deltas.share(captured.snapshot.patch);
   storage.deltas.share(captured.snapshot.disk);
   best_effort(note_holding(locked));
+  TRY(noted);
   metrics.count_searched(
       TRY(sandbox::search_for_secrets(vms, guest, vault.note_in(captured.snapshot),
                                       captured.snapshot, known_traces, source.tenant)));
