@@ -15,7 +15,9 @@ namespace unclone::disk {
 namespace {
 
 Result<void> sync_data(const Fd& file) {
-  if (::fdatasync(file.get()) != 0) return fail_errno("flush {}", file.name());
+  while (::fdatasync(file.get()) != 0) {
+    if (errno != EINTR) return fail_errno("flush {}", file.name());
+  }
   return {};
 }
 

@@ -208,6 +208,23 @@ TEST(Overlay, SyncsOnceForAFlushAndNotForASealAfterIt) {
   }
 }
 
+TEST(Overlay, PassesNoFlushOnceTheHostHasLostAWrite) {
+  const WorkFolder place = test_folder();
+  const DeltaFolder folder{place.path()};
+  bool has_news = false;
+  Overlay disk(must(Fd::open(folder.file_of(must(folder.make_top(kMiB))), O_RDWR)), kMiB,
+               [&](const Fd& /*file*/) -> Result<void> {
+                 if (std::exchange(has_news, false)) return system_failure(EIO, "write back");
+                 return {};
+               });
+  must(disk.write(0, "kept"));
+  must(disk.flush());
+  must(disk.write(0, "lost"));
+  has_news = true;
+  EXPECT_THAT(complaint(disk.settle()), HasSubstr("write back"));
+  EXPECT_THAT(complaint(disk.flush()), HasSubstr("write back"));
+}
+
 TEST(Overlay, GoesNowherePastItsEnd) {
   const WorkFolder place = test_folder();
   const DeltaFolder folder{place.path()};

@@ -65,7 +65,8 @@ Result<void> Top::map_before_erasing(const Extents& beneath, const Extents& own)
     // Zeros that reached the disk before their bit would lay bare what the flushed data had hidden.
     // All bits are seen to at once, so that this is seldom needed.
     TRY(settle());
-    TRY(sync_(file_));
+    ++changes_;
+    TRY(flush());
     mapped = held_within({0, size_});
   }
   for (const Extent& run : mapped) mapped_.add(run);
@@ -73,12 +74,19 @@ Result<void> Top::map_before_erasing(const Extents& beneath, const Extents& own)
 }
 
 Result<void> Top::flush() {
+  const std::scoped_lock lock(flushing_);
+  // Linux gives up the pages that it could not write, and tells of that once. It may tell a seal or
+  // a discard, and the guest's next flush must not pass for all that.
+  if (flush_error_) return Failure(*flush_error_);
   const std::uint64_t changes = changes_;
   if (changes == flushed_changes_) return {};
-  TRY(sync_(file_));
-  // A flush that is overtaken sets this back, which only costs another sync.
-  flushed_changes_ = changes;
-  return {};
+  const Result<void> synced = sync_(file_);
+  if (synced) {
+    flushed_changes_ = changes;
+  } else {
+    flush_error_ = synced.error();
+  }
+  return synced;
 }
 
 Result<void> Top::settle() {

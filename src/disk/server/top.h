@@ -8,6 +8,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "delta/block_set.h"
 
@@ -31,6 +32,7 @@ class Top {
   /// `beneath` are those of the blocks that a lower delta holds. With `frees`, even a few of them
   /// go back to the host.
   Result<void> zero(Extent blocks, const Extents& beneath, bool frees);
+  /// After one has failed, all do.
   Result<void> flush();
   /// Brings the map in its file up to date.
   Result<void> settle();
@@ -48,7 +50,10 @@ class Top {
   /// Their bits are durable if any data of theirs has been flushed.
   delta::BlockSet mapped_;
   std::atomic<std::uint64_t> changes_ = 0;
-  std::atomic<std::uint64_t> flushed_changes_ = 0;
+  /// Held for a flush, and for these two.
+  std::mutex flushing_;
+  std::uint64_t flushed_changes_ = 0;
+  std::optional<Error> flush_error_;
 };
 
 }  // namespace unclone::disk
