@@ -231,6 +231,13 @@ TEST_F(ServedDisks, LetNobodyWaitForAServerThatIsEnded) {
   EXPECT_THAT(complaint(vm.disk->sync()), HasSubstr("the disk's server has ended"));
 }
 
+TEST_F(ServedDisks, DoNotTurnIntoPlainOnesWhenAServerFailsToStart) {
+  const DiskInUse first(work, {});
+  const WorkFolder folder = test_folder();
+  must(make_folders(folder / "deltas" / "orders"));
+  EXPECT_THAT(complaint(Disk::create(folder, {.size = kMiB, .work = work})), HasSubstr("orders"));
+}
+
 TEST(PlainDisk, TakesAndGivesTheSameStacks) {
   const WorkFolder work = test_folder();
   const WorkFolder folder = test_folder();

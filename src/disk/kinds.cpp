@@ -1,9 +1,11 @@
-#include "disk/disk.h"
-
+// The functions of disk.h, which choose between a served disk and a plain one.
 #include <fcntl.h>
+
+#include <atomic>
 
 #include "base/io/file.h"
 #include "base/text/units.h"
+#include "disk/disk.h"
 #include "disk/plain_disk.h"
 #include "disk/served_disk.h"
 #include "disk/server_process.h"
@@ -11,10 +13,14 @@
 namespace unclone::disk {
 
 Result<std::unique_ptr<Disk>> Disk::create(const WorkFolder& folder, const Options& options) {
+  // A plain disk is for a host that cannot serve one. Where a server has run, a failure is a
+  // passing shortage, and a VM that got a plain disk for it would be slow to fork for all its life.
+  static std::atomic<bool> has_served = false;
   if (!options.plain) {
     const DeltaFolder deltas{DeltaFolder::in(folder.path()), options.work};
     Result<std::unique_ptr<Disk>> served = create_served_disk(deltas, options);
-    if (served || served.error().fault == Fault::interrupted) return served;
+    if (served) has_served = true;
+    if (has_served || served.error().fault == Fault::interrupted) return served;
     // The doctor says why.
     TRY(remove_tree(deltas.path));
   }
