@@ -48,9 +48,9 @@ constexpr std::uint64_t kEntryFile = std::uint64_t{1} << 61;
 constexpr std::uint64_t kEntrySwapped = std::uint64_t{1} << 62;
 constexpr std::uint64_t kEntryPresent = std::uint64_t{1} << 63;
 
-/// The matches that are in none of the request's `returned` categories.
-Result<Extents> scan_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
-  Extents found;
+/// A match counts as `own` if it is in none of the request's `returned` categories.
+Result<PageMap::Found> sort_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
+  PageMap::Found found;
   // With room for more than the kernel's own 512, some versions return a wrong `walk_end`.
   std::array<ScanRegion, 512> regions;
   request.regions = regions.data();
@@ -61,11 +61,17 @@ Result<Extents> scan_pages(const Fd& page_map, Extent mapping, ScanRequest reque
     const int count = ::ioctl(page_map.get(), kPagemapScan, &request);
     if (count < 0) return fail_errno("scan the page map");
     for (const ScanRegion& region : std::span(regions).first(count)) {
-      if (region.categories == 0)
-        append_run(found, {region.start - mapping.offset, region.end - region.start});
+      const Extent run{region.start - mapping.offset, region.end - region.start};
+      if (region.categories == 0) append_run(found.own, run);
+      if ((region.categories & kScanZeroPage) != 0) append_run(found.zeros, run);
     }
   }
   return found;
+}
+
+Result<Extents> scan_pages(const Fd& page_map, Extent mapping, ScanRequest request) {
+  PageMap::Found found = TRY(sort_pages(page_map, mapping, request));
+  return std::move(found.own);
 }
 
 }  // namespace
@@ -85,11 +91,11 @@ Result<Extents> PageMap::unprotected(Extent mapping) const {
   return scan_pages(file_, mapping, kUnprotected);
 }
 
-Result<Extents> PageMap::protect(Extent mapping) const {
+Result<PageMap::Found> PageMap::protect(Extent mapping) const {
   ScanRequest request = kUnprotected;
   request.flags = kProtectMatches;
   request.returned = kScanShared;
-  return scan_pages(file_, mapping, request);
+  return sort_pages(file_, mapping, request);
 }
 
 Result<Extents> PageMap::unregistered(Extent mapping) const {

@@ -25,8 +25,13 @@ class PageMap {
 
   /// The pages that are mapped or swapped out, and not write-protected.
   Result<Extents> unprotected(Extent mapping) const;
-  /// Write-protects those, and returns the ones that are private. It takes several times as long.
-  Result<Extents> protect(Extent mapping) const;
+  struct Found {
+    Extents own;
+    /// The kernel's shared page of zeros is mapped there.
+    Extents zeros;
+  };
+  /// Write-protects those, and returns them but for a file's. It takes several times as long.
+  Result<Found> protect(Extent mapping) const;
   /// The parts that no userfaultfd has registered for asynchronous write protection.
   Result<Extents> unregistered(Extent mapping) const;
 

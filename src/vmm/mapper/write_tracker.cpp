@@ -42,14 +42,24 @@ Extents clusters_of(const Extents& runs) {
   return clusters;
 }
 
-/// Returns the pages that were written since they were last protected, as offsets in the region.
-Result<Extents> protect_again(const PageMap& map, Extent region) {
-  Extents written;
-  for (const Extent& cluster : clusters_of(TRY(map.unprotected(region)))) {
-    for (const Extent& run : TRY(map.protect({region.offset + cluster.offset, cluster.length})))
-      append_run(written, {cluster.offset + run.offset, run.length});
+/// Returns the pages that had no protection, as offsets in the guest's memory.
+Result<PageMap::Found> protect_again(const PageMap& map, const GuestMemory& memory) {
+  PageMap::Found all;
+  std::uint64_t start = 0;
+  for (const Extent& region : memory.regions()) {
+    for (const Extent& cluster : clusters_of(TRY(map.unprotected(region)))) {
+      const auto append = [&](Extents& runs, const Extents& more) {
+        for (const Extent& run : more)
+          append_run(runs, {start + cluster.offset + run.offset, run.length});
+      };
+      const PageMap::Found found =
+          TRY(map.protect({region.offset + cluster.offset, cluster.length}));
+      append(all.own, found.own);
+      append(all.zeros, found.zeros);
+    }
+    start += region.length;
   }
-  return written;
+  return all;
 }
 
 }  // namespace
@@ -74,8 +84,10 @@ Result<Extents> WriteTracker::take(const GuestMemory& memory, const Fd& userfaul
   const Extents fresh =
       TRY(memory.in_each_region([&](Extent region) { return map.unregistered(region); }));
   TRY(register_all(userfaultfd, TRY(memory.addresses_of(fresh))));
-  const Extents written =
-      TRY(memory.in_each_region([&](Extent region) { return protect_again(map, region); }));
+  const PageMap::Found found = TRY(protect_again(map, memory));
+  // When the kernel splits a huge page, it puts its shared page in the place of those that are all
+  // zeros. So that page may stand for a write of zeros, and not only for a read.
+  const Extents written = unite(found.own, overlap(found.zeros, used_));
 
   Extents others;
   if (was_armed) {
