@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/io/file.h"
 #include "inspect/memory_reader.h"
+#include "wire/mount_paths.h"
 
 namespace unclone::agent {
 
@@ -50,6 +51,8 @@ Result<void> VolumeMount::place() const {
   const auto steps = [&]() -> Result<void> {
     TRY(make_folders(path, 0755));
     const Fd target = TRY(Fd::open(path, O_PATH | O_DIRECTORY));
+    const std::string real = target.name();
+    TRY(about(fmt::format("{} leads to {}", path, real), wire::check_is_free_for_mount(real)));
     if (::move_mount(root_.get(), "", target.get(), "",
                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) != 0) {
       return fail_errno("mount a volume on {}", path);

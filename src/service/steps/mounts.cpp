@@ -1,37 +1,12 @@
 #include "service/steps/mounts.h"
 
-#include <array>
 #include <climits>
 
 #include "catalog/templates.h"
 #include "service/steps/host_folders.h"
+#include "wire/mount_paths.h"
 
 namespace unclone::service {
-namespace {
-
-/// What the kernel and the agent need, and where a renewal writes what no other sandbox may see.
-constexpr std::array<std::string_view, 15> kGuestsOwn = {"/proc",
-                                                         "/sys",
-                                                         "/dev",
-                                                         "/run/secrets",
-                                                         "/run/unclone",
-                                                         "/run/systemd",
-                                                         "/etc/ssh",
-                                                         "/etc/unclone",
-                                                         "/etc/machine-id",
-                                                         "/etc/hostname",
-                                                         "/etc/hosts",
-                                                         "/lib",
-                                                         "/usr/lib/unclone",
-                                                         "/var/lib/dbus",
-                                                         "/var/lib/systemd"};
-
-bool paths_overlap(std::string_view one, std::string_view other) {
-  if (one.size() > other.size()) std::swap(one, other);
-  return other.starts_with(one) && (other.size() == one.size() || other[one.size()] == '/');
-}
-
-}  // namespace
 
 Result<std::string> check_mount_path(const std::string& given) {
   constexpr std::size_t kLongest = 1024;
@@ -48,11 +23,7 @@ Result<std::string> check_mount_path(const std::string& given) {
                   NAME_MAX);
     path += fmt::format("/{}", part);
   }
-  for (const std::string_view own : kGuestsOwn) {
-    if (paths_overlap(path, own))
-      return fail(Fault::invalid, "the guest needs {} for itself; choose a path such as /data",
-                  own);
-  }
+  TRY(wire::check_is_free_for_mount(path));
   return path;
 }
 
@@ -92,7 +63,7 @@ Result<std::vector<catalog::Mount>> Mounts::plan(const std::string& tenant,
         fmt::format("the mount at '{}'", printable(mount->path.substr(0, 80)));
     mount->path = TRY(about(subject, check_mount_path(mount->path)));
     for (const catalog::Mount& earlier : std::span(asked.begin(), mount)) {
-      if (paths_overlap(earlier.path, mount->path))
+      if (wire::paths_overlap(earlier.path, mount->path))
         return fail(Fault::invalid, "the mounts at {} and {} overlap", earlier.path, mount->path);
     }
     if (!mount->is_host_folder()) {
