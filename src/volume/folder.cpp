@@ -6,9 +6,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <set>
 
 #include "base/digest.h"
 #include "base/io/file.h"
@@ -48,6 +50,32 @@ int make_entry(const Fd& parent, const char* name, mode_t mode, const std::strin
   return -1;
 }
 
+/// What those folders count with, each once. The number of files bounds the `tops`, which are free.
+Usage usage_of_parents(std::initializer_list<const Fd*> parents,
+                       std::initializer_list<const Fd*> tops) {
+  std::set<ino_t> seen;
+  struct stat status{};
+  const auto is_new = [&](const Fd* folder) {
+    return ::fstat(folder->get(), &status) == 0 && seen.insert(status.st_ino).second;
+  };
+  std::ranges::for_each(tops, is_new);
+  Usage usage;
+  for (const Fd* const parent : parents) {
+    if (is_new(parent)) usage.bytes += bytes_for(status);
+  }
+  return usage;
+}
+
+/// A transfer that still has the file open must not keep its room, which nothing counts any more.
+void remove_and_empty(const Fd& folder, const std::string& name) {
+  const Result<Fd> file = open_beneath(folder, name, O_PATH);
+  if (::unlinkat(folder.get(), name.c_str(), 0) != 0 || !file) return;
+  const Result<struct stat> status = status_of(*file);
+  if (!status || !S_ISREG(status->st_mode) || status->st_nlink != 0) return;
+  best_effort(Folder::set_mode(*file, S_IWUSR));
+  std::ignore = ::truncate(file->proc_path().c_str(), 0);
+}
+
 }  // namespace
 
 Result<void> check_name(const std::string& name) {
@@ -73,7 +101,7 @@ Result<void> Folder::destroy_volume(const Path& home) {
   const std::optional<Fd> top = TRY(if_found(Fd::open(home, O_PATH | O_DIRECTORY)));
   if (!top) return {};
   TRY(walk(*top, {[](const Fd& folder, auto /*trail*/, const FolderEntry& entry) {
-                    ::unlinkat(folder.get(), entry.name.c_str(), 0);
+                    remove_and_empty(folder, entry.name);
                     return true;
                   },
                   [](const Fd& parent, const std::string& name) {
@@ -160,7 +188,8 @@ Result<void> Folder::admit(Usage more, std::uint64_t on_disk) {
     if (limits_.quota) {
       TRY(count());
       const Usage& most = *limits_.quota;
-      if (more.bytes != 0 && usage_->bytes + more.bytes > most.bytes)
+      // A new name may make its folder larger.
+      if ((more.bytes != 0 || more.files != 0) && usage_->bytes + more.bytes > most.bytes)
         return fmt::format("the volume is full: it may hold {}", format_size(most.bytes));
       if (more.files != 0 && usage_->files + more.files > most.files)
         return fmt::format("the volume is full: it may hold {} files", most.files);
@@ -241,8 +270,10 @@ Result<Node> Folder::make(const Fd& parent, const std::string& name, mode_t mode
   if (Node::at(parent, name)) return system_failure(EEXIST, "make " + name);
   const Usage more{S_ISREG(mode) ? 0 : kCountedBlock, 1};
   TRY(admit(more, kCountedBlock));
+  const Usage before = usage_of_parents({&parent}, {&top_, &unlinked_});
   if (make_entry(parent, name.c_str(), mode, target) != 0) return fail_errno("make {}", name);
   account(more, {});
+  account(usage_of_parents({&parent}, {&top_, &unlinked_}), before);
   const Fd file = TRY(open_beneath(parent, name, O_PATH));
   // Some file systems have neither owners nor modes.
   if (::geteuid() == 0) std::ignore = ::fchownat(file.get(), "", owner_, group_, AT_EMPTY_PATH);
@@ -259,12 +290,14 @@ Result<Node> Folder::link(const Fd& file, const Fd& parent, const std::string& n
   if ((mode & kSetIdBits) != 0 || S_ISCHR(mode) || S_ISBLK(mode))
     return system_failure(EPERM, "link to a device or a set-ID file");
   TRY(admit({0, 1}, kCountedBlock));
+  const Usage before = usage_of_parents({&parent}, {&top_, &unlinked_});
   // This follows the link in /proc, and no further.
   if (::linkat(AT_FDCWD, file.proc_path().c_str(), parent.get(), name.c_str(), AT_SYMLINK_FOLLOW) !=
       0) {
     return fail_errno("make {}", name);
   }
   account({0, 1}, {});
+  account(usage_of_parents({&parent}, {&top_, &unlinked_}), before);
   const Node node = TRY(Node::at(file));
   nodes_.note(node.id, TRY(Node::at(parent)).id, name);
   return node;
@@ -292,9 +325,12 @@ Result<void> Folder::take_name(const Fd& parent, const std::string& name,
 Result<void> Folder::remove(const Fd& parent, const std::string& name, bool is_folder) {
   TRY(check_name(name));
   const std::scoped_lock lock(mutex_);
-  return take_name(parent, name, [&] {
+  const Usage before = usage_of_parents({&parent}, {&top_, &unlinked_});
+  TRY(take_name(parent, name, [&] {
     return ::unlinkat(parent.get(), name.c_str(), is_folder ? AT_REMOVEDIR : 0);
-  });
+  }));
+  account(usage_of_parents({&parent}, {&top_, &unlinked_}), before);
+  return {};
 }
 
 Result<void> Folder::rename(const Fd& parent, const std::string& name, const Fd& new_parent,
@@ -307,6 +343,12 @@ Result<void> Folder::rename(const Fd& parent, const std::string& name, const Fd&
   const std::scoped_lock lock(mutex_, nodes_.renaming);
   const Node moved = TRY(Node::at(parent, name));
   const std::optional<Node> other = TRY(if_found(Node::at(new_parent, new_name)));
+  if (!other && limits_.quota) {
+    // A folder's growth is known only afterwards, so it stops once it has passed the quota.
+    TRY(count());
+    if (usage_->bytes > limits_.quota->bytes) TRY(admit({kCountedBlock, 0}, 0));
+  }
+  const Usage before = usage_of_parents({&parent, &new_parent}, {&top_, &unlinked_});
   const auto change = [&] {
     return ::renameat2(parent.get(), name.c_str(), new_parent.get(), new_name.c_str(), flags);
   };
@@ -315,6 +357,7 @@ Result<void> Folder::rename(const Fd& parent, const std::string& name, const Fd&
   } else if (change() != 0) {
     return fail_errno("rename {}", name);
   }
+  account(usage_of_parents({&parent, &new_parent}, {&top_, &unlinked_}), before);
   nodes_.note(moved.id, TRY(Node::at(new_parent)).id, new_name);
   if (flags == RENAME_EXCHANGE && other) nodes_.note(other->id, TRY(Node::at(parent)).id, name);
   return {};
@@ -326,6 +369,9 @@ Result<void> Folder::change_length(const Fd& file, std::uint64_t end, std::uint6
   const struct stat before = TRY(status_of(file));
   const std::uint64_t had = bytes_for(before);
   const std::uint64_t growth = std::max(bytes_for_length(end), had) - had;
+  // Nothing would count it.
+  if (growth != 0 && unlinked_ && before.st_nlink == 0)
+    return Failure(Error{Fault::conflict, "the file or its volume has been removed", ESTALE});
   const bool has_holes = before.st_blocks * 512 < before.st_size;
   if (growth != 0 || (has_holes && written != 0)) TRY(admit({growth, 0}, written));
   const Result<void> changed = change();

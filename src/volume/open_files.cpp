@@ -9,7 +9,8 @@ std::shared_ptr<void> Allowance::take(std::size_t count) {
   static std::atomic<std::size_t> by_all;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  if (taken_ + count > kMost || by_all + count > limit.rlim_cur / 4) return nullptr;
+  const rlim_t for_all = limit.rlim_cur / (taken_ + count <= kFirstFew ? 2 : 4);
+  if (taken_ + count > kMost || by_all + count > for_all) return nullptr;
   taken_ += count;
   by_all += count;
   return {this, [count](Allowance* allowance) {
@@ -23,7 +24,7 @@ OpenFiles::~OpenFiles() {
 }
 
 Result<const Fd*> OpenFiles::use(NodeId id, bool for_writing) {
-  passing_ = Fd();
+  end_use();
   if (for_writing && mount_.read_only) return system_failure(EROFS, "write a file");
   const auto known = held_.find(id);
   if (known != held_.end() && (known->second.is_writable || !for_writing))
@@ -44,7 +45,6 @@ Result<const Fd*> OpenFiles::use(NodeId id, bool for_writing) {
 }
 
 void OpenFiles::close(NodeId id) {
-  passing_ = Fd();
   if (held_.erase(id) != 0) mount_.folder->let_go(id);
 }
 

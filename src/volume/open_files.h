@@ -8,10 +8,12 @@
 
 namespace unclone::volume {
 
-/// The descriptors of one guest. All guests together get a quarter of the process's.
+/// The descriptors of one guest. All guests together get a quarter of the process's. Another
+/// quarter is kept for the first few of each, so that no guest is left without locks by others.
 class Allowance {
  public:
   static constexpr std::size_t kMost = 2048;
+  static constexpr std::size_t kFirstFew = 64;
 
   /// Null if there are not as many left. They return when it is dropped.
   std::shared_ptr<void> take(std::size_t count);
@@ -33,6 +35,8 @@ class OpenFiles {
   bool is_held(NodeId id) const { return held_.contains(id); }
   void close(NodeId id);
   void note_captured();
+  /// Closes the last file if it is not held, as its room is not counted after a removal.
+  void end_use() { passing_ = Fd(); }
 
  private:
   struct Held {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <climits>
 #include <set>
 
@@ -15,7 +16,12 @@ std::uint64_t bytes_for_length(std::uint64_t length) {
 }
 
 std::uint64_t bytes_for(const struct stat& status) {
-  return S_ISREG(status.st_mode) ? bytes_for_length(status.st_size) : kCountedBlock;
+  if (S_ISREG(status.st_mode)) return bytes_for_length(status.st_size);
+  if (!S_ISDIR(status.st_mode)) return kCountedBlock;
+  // On ext4 a folder keeps the room of all the names that it once had. Elsewhere its size may not
+  // be in bytes of the disk.
+  const auto taken = std::min<std::int64_t>(status.st_size, status.st_blocks * 512);
+  return std::max(bytes_for_length(taken), kCountedBlock);
 }
 
 Result<Usage> count_usage(std::span<const Fd* const> tops) {

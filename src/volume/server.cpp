@@ -61,6 +61,7 @@ Result<void> Server::Call::reply(const T& value) {
 void Server::resume(const std::set<NodeId>& open, const std::vector<LockRecord>& locks) {
   folder().nodes().find_all(open, stop_);
   for (const NodeId id : open) best_effort(files_.use(id, false));
+  files_.end_use();
   files_.note_captured();
   locks_.restore(locks);
 }
@@ -78,6 +79,7 @@ Answer Server::answer(std::string_view request, bool is_last, const Intent& inte
     Call call{parsed, to_node(parsed.header.nodeid), is_last, intent, answer};
     return read_only_call(call);
   });
+  files_.end_use();
   if (!done) {
     header.error = done.error().error_number == 0 ? -EIO : -done.error().error_number;
     answer.bytes.resize(sizeof header);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <numeric>
@@ -9,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/io/file.h"
 #include "support/testing.h"
+#include "volume/held_file.h"
 
 namespace unclone::volume {
 namespace {
@@ -354,6 +356,87 @@ TEST_F(VolumeSession, AGuestHoldsABoundedNumberOfDescriptors) {
   for (std::size_t count = 0; count < Allowance::kMost; ++count)
     ASSERT_EQ(guest.write(guest.create(std::to_string(count)), 0, "x"), 0);
   EXPECT_LE(must(list_folder("/proc/self/fd")).size(), before + Allowance::kMost + 1);
+}
+
+TEST_F(VolumeSession, AFileThatIsNotHeldGivesUpItsRoomWhenItIsRemoved) {
+  FuseGuest guest(mount());
+  for (std::size_t count = 0; count < Allowance::kMost / 2; ++count)
+    ASSERT_NE(guest.create(std::to_string(count)), 0);
+  ASSERT_EQ(guest.write(guest.create("further"), 0, "x"), 0);
+  ASSERT_EQ(guest.ask(FUSE_UNLINK, kTop, "further"s).error, 0);
+  for (const std::string& number : must(list_folder("/proc/self/fd"))) {
+    std::error_code closed;
+    EXPECT_NE(std::filesystem::read_symlink("/proc/self/fd/" + number, closed).filename(),
+              "further (deleted)");
+  }
+}
+
+TEST_F(VolumeSession, AGuestCanLockAFileWhenAnotherHasTakenAllThatItCan) {
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit tight{1024, usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &tight), 0);
+  FuseGuest greedy(mount());
+  for (int count = 0; count < 200; ++count) greedy.create(std::to_string(count));
+  EXPECT_EQ(greedy.lock(greedy.create("last"), F_WRLCK).error, ENOLCK);
+  FuseGuest other(mount());
+  EXPECT_EQ(other.lock(other.create("database"), F_WRLCK).error, 0);
+  EXPECT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+}
+
+TEST_F(VolumeSession, TheRoomThatAFolderKeepsForNamesCounts) {
+  limits.quota = Usage{40 * kCountedBlock, 1000};
+  FuseGuest guest(mount());
+  const NodeId file = guest.create("f");
+  const auto name = [](int number) { return fmt::format("{:0250}", number); };
+  std::uint64_t on_disk = 0;
+  for (int round = 0; round < 10; ++round) {
+    const NodeId folder = guest.ask(FUSE_MKDIR, kTop, fuse_mkdir_in{0755, 0}, name(round))
+                              .as<fuse_entry_out>()
+                              .nodeid;
+    if (folder == 0) break;
+    for (int count = 0; count < 200; ++count) {
+      guest.ask(FUSE_LINK, kTop, fuse_link_in{file}, "new"s);
+      guest.ask(FUSE_RENAME, kTop, fuse_rename_in{folder}, "new"s, name(count));
+      guest.ask(FUSE_LINK, folder, fuse_link_in{file}, name(count + 200));
+    }
+    for (int count = 0; count < 400; ++count) guest.ask(FUSE_UNLINK, folder, name(count));
+    on_disk += must(Node::at(must(Fd::open(files / name(round), O_PATH)))).status.st_blocks * 512;
+  }
+  EXPECT_LE(on_disk, 48 * kCountedBlock);
+  const std::uint64_t kept_up = must(mount().folder->usage()).bytes;
+  restart(guest);
+  EXPECT_EQ(must(mount().folder->usage()).bytes, kept_up);
+  ASSERT_EQ(guest.ask(FUSE_RMDIR, kTop, name(0)).error, 0);
+  EXPECT_EQ(guest.write(file, 0, "x"), 0);
+}
+
+TEST_F(VolumeSession, ADownloadKeepsItsFileInTheQuota) {
+  must(write_file(files / "f", "old"));
+  const std::shared_ptr<Folder> folder = mount().folder;
+  const Content content(folder, home);
+  std::unique_ptr<HeldFile> download = must(HeldFile::open(folder, content, "f"));
+  must(content.remove("f", false));
+  EXPECT_EQ(must(content.used()), kCountedBlock);
+  EXPECT_EQ(must(download->file().read_all(10)), "old");
+  download.reset();
+  EXPECT_EQ(must(content.used()), 0);
+}
+
+TEST_F(VolumeSession, NoTransferKeepsOrTakesRoomInARemovedVolume) {
+  limits.quota = Usage{10 * kCountedBlock, 10};
+  must(write_file(files / "f", "old"));
+  std::filesystem::create_hard_link(outside, files / "owners");
+  const std::shared_ptr<Folder> folder = mount().folder;
+  const Content content(folder, home);
+  const std::unique_ptr<HeldFile> download = must(HeldFile::open(folder, content, "f"));
+  const std::unique_ptr<NewFile> upload = must(content.write("g", {}));
+  const std::string piece(kCountedBlock, 'x');
+  must(upload->append(piece));
+  must(Folder::destroy_volume(home));
+  EXPECT_FALSE(upload->append(piece));
+  EXPECT_EQ(must(download->file().size()), 0);
+  EXPECT_EQ(must(read_file(outside)), "secret");
 }
 
 }  // namespace

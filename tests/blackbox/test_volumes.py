@@ -146,6 +146,15 @@ def test_a_wrong_mount_is_refused_with_its_cause(unclone, api, mounts, message):
     assert api.ids() == []
 
 
+def test_no_link_in_the_guest_puts_its_secrets_in_a_volume(unclone, api):
+    api("POST", "/volumes", {"name": "data"})
+    for path in ("/var/run/secrets", "/var/run"):
+        said = unclone.fails(2, "create", "base", f"--volume=data:{path}")
+        assert "the guest needs /run/secrets" in said
+    unclone("run", "base", "--volume=data:/var/run/app", "--", "touch", "/run/app/seen")
+    assert [entry["name"] for entry in files(api, "GET", "/list", path="/")["items"]] == ["seen"]
+
+
 def test_each_tenant_has_its_own_volumes_within_its_quotas(unclone, api):
     small, other = tenant(unclone, "small"), tenant(unclone, "other")
     assert small("POST", "/volumes", {"name": "data"})["size_mib"] == 25
@@ -380,6 +389,19 @@ def test_e2bs_python_sdk():
     again.remove("/a")
     assert (again.exists("/a"), again.exists("/set")) == (False, True)
     assert [e2b.Volume.destroy(volume.volume_id) for _ in range(2)] == [True, False]
+
+
+def test_a_list_for_e2b_is_whole_or_refused_as_too_large(unclone):
+    volume = e2b.Volume.create("data")
+    top = unclone.home / "volumes" / volume.volume_id / "files"
+    for folder, target in (("short", "x"), ("long", "x" * 4000)):
+        (top / folder).mkdir()
+        (top / folder / "0").symlink_to(target)
+        for number in range(1, 4500):
+            os.link(top / folder / "0", top / folder / str(number), follow_symlinks=False)
+    assert [one.name for one in volume.list("/short")] == sorted(map(str, range(4500)))
+    with pytest.raises(e2b.VolumeException, match="of paths"):
+        volume.list("/long")
 
 
 def test_e2bs_javascript_sdk():

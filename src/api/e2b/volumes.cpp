@@ -5,6 +5,7 @@
 
 #include "api/e2b/routes.h"
 #include "api/v1/streams/volume_streams.h"
+#include "base/text/units.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -112,24 +113,43 @@ Result<Response> delete_path(const Call& call, const Content& content) {
   return Response();
 }
 
-Result<void> add_entries(const Content& content, const Path& folder, std::uint64_t depth,
-                         Json& entries) {
-  constexpr std::size_t kMostEntries = 100'000;
-  for (const volume::Entry& entry : TRY(content.list(folder, "", kMostEntries + 1))) {
-    if (entries.size() == kMostEntries)
-      return fail(Fault::too_large, "the list has more than {} entries", kMostEntries);
-    const Path path = folder / entry.info.name;
-    entries.push_back(entry_stat(path, entry));
-    if (depth > 1 && S_ISDIR(entry.info.mode)) TRY(add_entries(content, path, depth - 1, entries));
+/// The answer has no pages, and a link's target can take 4 KiB of it. So each entry is counted as
+/// soon as it is in memory.
+struct TreeListing {
+  Result<void> add(const Content& content, const Path& folder, std::uint64_t depth) {
+    constexpr std::size_t kPageSize = 4000;
+    for (std::string after;;) {
+      const std::vector<volume::Entry> page = TRY(content.list(folder, after, kPageSize));
+      for (const volume::Entry& entry : page) TRY(admit(folder, entry.info));
+      for (const volume::Entry& entry : page) {
+        const Path path = folder / entry.info.name;
+        entries.push_back(entry_stat(path, entry));
+        if (depth > 1 && S_ISDIR(entry.info.mode)) TRY(add(content, path, depth - 1));
+      }
+      if (page.size() < kPageSize) return {};
+      after = page.back().info.name;
+    }
   }
-  return {};
-}
+
+  Result<void> admit(const Path& folder, const wire::FileInfo& info) {
+    constexpr std::size_t kMostEntries = 100'000;
+    constexpr std::size_t kMostText = 16 * kMiB;
+    text += folder.native().size() + info.name.size() + info.link_target.size();
+    if (++count <= kMostEntries && text <= kMostText) return {};
+    return fail(Fault::too_large, "the list has more than {} entries, or {} of paths", kMostEntries,
+                format_size(kMostText));
+  }
+
+  Json entries = Json::array();
+  std::size_t count = 0;
+  std::size_t text = 0;
+};
 
 Result<Response> list_dir(const Call& call, const Content& content) {
   const std::uint64_t depth = TRY(call.number("depth", 1, 64)).value_or(1);
-  Json entries = Json::array();
-  TRY(add_entries(content, TRY(content_path(call)), depth, entries));
-  return json_response(entries);
+  TreeListing listing;
+  TRY(listing.add(content, TRY(content_path(call)), depth));
+  return json_response(listing.entries);
 }
 
 Result<Response> post_dir(const Call& call, const Content& content) {
@@ -138,8 +158,9 @@ Result<Response> post_dir(const Call& call, const Content& content) {
   return json_response(entry_stat(path, TRY(content.describe(path))), 201);
 }
 
-Result<Response> get_file(const Call& call, const Content& content) {
-  return v1::send_file(TRY(content.read(TRY(content_path(call)))), 0);
+Result<Response> get_file(const Call& call) {
+  const VolumeRecord volume = TRY(visible_volume(call, TRY(identify(call.access, call.request))));
+  return v1::send_content(call, volume, TRY(content_path(call)), 0);
 }
 
 Result<Response> put_file(const Call& call, const Content& content) {
@@ -163,7 +184,7 @@ v1::Routes kVolumeRoutes = {
     {"GET", "/volumecontent/{id}/dir", Rank::anyone, on_content<list_dir>, "path depth"},
     {"POST", "/volumecontent/{id}/dir", Rank::anyone, on_content<post_dir>,
      "path uid gid mode force"},
-    {"GET", "/volumecontent/{id}/file", Rank::anyone, on_content<get_file>, "path"},
+    {"GET", "/volumecontent/{id}/file", Rank::anyone, get_file, "path"},
     {"PUT", "/volumecontent/{id}/file", Rank::anyone, on_content<put_file>,
      "path uid gid mode force", Route::Body::stream},
 };

@@ -1,6 +1,7 @@
 #include "api/v1/volumes.h"
 
 #include "api/node_choice.h"
+#include "api/v1/streams/volume_streams.h"
 #include "base/names.h"
 #include "fleet/redirect.h"
 #include "fleet/volume_placement.h"
@@ -65,6 +66,14 @@ Result<Response> with_content(const Call& call, const catalog::VolumeRecord& vol
                               ContentHandler handle) {
   if (auto elsewhere = TRY(redirect_to_volume(call, volume))) return *std::move(elsewhere);
   return about("volume " + volume.name, handle(call, TRY(call.volumes.open(volume))));
+}
+
+Result<Response> send_content(const Call& call, const catalog::VolumeRecord& volume,
+                              const std::string& path, std::uint64_t offset) {
+  if (auto elsewhere = TRY(redirect_to_volume(call, volume))) return *std::move(elsewhere);
+  const volume::Content content = TRY(call.volumes.open(volume));
+  auto file = volume::HeldFile::open(TRY(call.volumes.folders.open(volume)), content, path);
+  return send_file(TRY(about("volume " + volume.name, std::move(file))), offset);
 }
 
 }  // namespace unclone::api::v1

@@ -21,5 +21,8 @@ using ContentHandler = Result<Response> (*)(const Call&, const volume::Content&)
 /// Has `handle` answer on the volume's own node.
 Result<Response> with_content(const Call& call, const catalog::VolumeRecord& volume,
                               ContentHandler handle);
+/// Answers with a file, likewise.
+Result<Response> send_content(const Call& call, const catalog::VolumeRecord& volume,
+                              const std::string& path, std::uint64_t offset);
 
 }  // namespace unclone::api::v1

@@ -71,9 +71,10 @@ Result<Response> in_volume(const Call& call) {
   return with_content(call, TRY(named_volume(call)), handle);
 }
 
-Result<Response> read_volume_file(const Call& call, const Content& content) {
+Result<Response> read_volume_file(const Call& call) {
+  const VolumeRecord volume = TRY(named_volume(call));
   const std::uint64_t offset = TRY(call.number("offset", 0, INT64_MAX / 2)).value_or(0);
-  return send_file(TRY(content.read(TRY(call.required("path")))), offset);
+  return send_content(call, volume, TRY(call.required("path")), offset);
 }
 
 Result<Response> write_volume_file(const Call& call, const Content& content) {
@@ -127,8 +128,7 @@ Routes kVolumeRoutes = {
     {"GET", "/volumes/{name}", Rank::tenant, inspect_volume, "tenant"},
     {"DELETE", "/volumes/{name}", Rank::tenant, delete_volume, "tenant"},
     {"PUT", "/volumes/{name}/size", Rank::tenant, resize_volume, "tenant", Route::Body::json},
-    {"GET", "/volumes/{name}/files", Rank::tenant, in_volume<read_volume_file>,
-     "tenant path offset"},
+    {"GET", "/volumes/{name}/files", Rank::tenant, read_volume_file, "tenant path offset"},
     {"PUT", "/volumes/{name}/files", Rank::tenant, in_volume<write_volume_file>, "tenant path mode",
      Route::Body::stream},
     {"DELETE", "/volumes/{name}/files", Rank::tenant, in_volume<remove_volume_entry>,

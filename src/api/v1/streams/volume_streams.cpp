@@ -15,6 +15,18 @@ void run_aside(Job job, Done done) {
     done(fail(Fault::busy, "too many of volumes' files are being copied; try again"));
 }
 
+/// Freeing a long file that has no name takes a while.
+template <class File>
+void close_aside(std::unique_ptr<File> file) {
+  if (!file) return;
+  run_aside(
+      [closing = std::make_shared<std::unique_ptr<File>>(std::move(file))] {
+        closing->reset();
+        return Result<void>();
+      },
+      best_effort<void>);
+}
+
 /// Its size and the time of its last write.
 using FileVersion = std::tuple<std::uint64_t, std::int64_t, std::int64_t>;
 
@@ -27,8 +39,9 @@ Result<FileVersion> version_of(const Fd& file) {
 class VolumeDownload final : public http::Source,
                              public std::enable_shared_from_this<VolumeDownload> {
  public:
-  VolumeDownload(Fd file, FileVersion version, std::uint64_t offset)
-      : file_(std::move(file)), version_(std::move(version)), offset_(offset) {}
+  VolumeDownload(std::unique_ptr<volume::HeldFile> held, FileVersion version, std::uint64_t offset)
+      : held_(std::move(held)), version_(std::move(version)), offset_(offset) {}
+  ~VolumeDownload() override { close_aside(std::move(held_)); }
 
   void next(Deliver deliver) override {
     run_aside([self = shared_from_this()] { return self->read(); }, std::move(deliver));
@@ -39,14 +52,14 @@ class VolumeDownload final : public http::Source,
     const std::uint64_t size = std::get<0>(version_);
     if (offset_ >= size) return std::nullopt;
     std::string piece(std::min(size - offset_, 256 * kKiB), '\0');
-    const std::size_t got = TRY(file_.read_at(offset_, piece));
-    if (got < piece.size() || TRY(version_of(file_)) != version_)
+    const std::size_t got = TRY(held_->file().read_at(offset_, piece));
+    if (got < piece.size() || TRY(version_of(held_->file())) != version_)
       return fail(Fault::conflict, "the file was rewritten while it was read");
     offset_ += got;
     return piece;
   }
 
-  Fd file_;
+  std::unique_ptr<volume::HeldFile> held_;
   FileVersion version_;
   std::uint64_t offset_;
 };
@@ -56,17 +69,7 @@ class VolumeUpload final : public http::Sink, public std::enable_shared_from_thi
   VolumeUpload(std::unique_ptr<volume::NewFile> file,
                std::function<Response(const volume::Entry&)> answer)
       : file_(std::move(file)), answer_(std::move(answer)) {}
-  ~VolumeUpload() override {
-    // Freeing a long file that was not finished takes a while.
-    if (!file_) return;
-    const auto unfinished = std::make_shared<std::unique_ptr<volume::NewFile>>(std::move(file_));
-    run_aside(
-        [unfinished] {
-          unfinished->reset();
-          return Result<void>();
-        },
-        best_effort<void>);
-  }
+  ~VolumeUpload() override { close_aside(std::move(file_)); }
 
   void write(std::string piece, bool last, Taken taken) override {
     run_aside([self = shared_from_this(), piece = std::move(piece),
@@ -94,8 +97,8 @@ class VolumeUpload final : public http::Sink, public std::enable_shared_from_thi
 
 }  // namespace
 
-Result<Response> send_file(Fd file, std::uint64_t offset) {
-  const FileVersion version = TRY(version_of(file));
+Result<Response> send_file(std::unique_ptr<volume::HeldFile> file, std::uint64_t offset) {
+  const FileVersion version = TRY(version_of(file->file()));
   return Response{.status = 200,
                   .headers = {{"Content-Type", "application/octet-stream"},
                               {"X-Content-Type-Options", "nosniff"}},
