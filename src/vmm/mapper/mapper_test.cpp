@@ -208,6 +208,19 @@ TEST_P(WithMapper, OnlyWhatHasChangedIsReportedAndOnlyOnce) {
   EXPECT_EQ(written(), Extents());
 }
 
+TEST_P(WithMapper, APageThatBecomesTheKernelsPageOfZerosIsReportedIfItHasHeldData) {
+  const Extent page{12 * kMiB, kPageSize};
+  free_block(page.offset);
+  vm_->act("store", page, 'w');
+  EXPECT_EQ(written(), Extents{page});
+  vm_->act("store", page, '\0');
+  // These leave what the split of a huge page does, on a host without huge pages too.
+  vm_->act("drop", page);
+  vm_->act("look", {page.offset, 2 * kPageSize});
+  EXPECT_EQ(written(), Extents{page});
+  EXPECT_EQ(written(), Extents());
+}
+
 TEST_P(WithMapper, ALaterOwnerFindsTheNewImageAndAllThatDiffersFromIt) {
   const VerifiedImage image = image_of(content_);
   must(vm_->remap(image));
