@@ -69,8 +69,8 @@ void Requests::reply(int error_number, std::string_view body) {
   fuse_out_header header{static_cast<std::uint32_t>(sizeof header + body.size()), -error_number,
                          unique_};
   // NOLINTNEXTLINE(*-const-cast): the kernel only reads it
-  const std::array<iovec, 2> parts{
-      {{&header, sizeof header}, {const_cast<char*>(body.data()), body.size()}}};
+  const iovec content{const_cast<char*>(body.data()), body.size()};
+  const std::array<iovec, 2> parts{{{&header, sizeof header}, content}};
   // After a failure nobody waits for it any more.
   std::ignore = ::writev(device_->get(), parts.data(), parts.size());
 }
