@@ -7,6 +7,7 @@
 #pragma once
 
 #include "sandbox/capture_options.h"
+#include "vm/guest.h"
 
 namespace unclone::sandbox {
 
