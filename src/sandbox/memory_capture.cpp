@@ -1,5 +1,7 @@
 #include "sandbox/memory_capture.h"
 
+#include <sys/mman.h>
+
 #include <thread>
 
 #include "base/process/parallel.h"
@@ -24,8 +26,19 @@ bool is_worth_an_image(const vm::Guest& guest, std::uint64_t patch, std::size_t 
   return is_alone && patch > std::max(32 * kMiB, image / 16);
 }
 
-/// Zeros become holes, also over what the file had.
-Result<void> overwrite(const Fd& file, std::uint64_t offset, std::string_view bytes) {
+/// Writes to a memory file take turns, while its faults allocate pages on all cores.
+Result<std::shared_ptr<char>> map_for_writing(const Fd& file) {
+  const std::uint64_t size = TRY(file.size());
+  void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (start == MAP_FAILED) return fail_errno("map {}", file.name());
+  ::madvise(start, size, MADV_DONTDUMP);
+  ::madvise(start, size, MADV_DONTFORK);  // A child's mapping would keep it from being sealed.
+  return std::shared_ptr<char>(static_cast<char*>(start), [size](char* at) { ::munmap(at, size); });
+}
+
+/// Zeros become holes, also over what the file had. The rest goes to `write`.
+Result<void> overwrite(const Fd& file, const PieceSink& write, std::uint64_t offset,
+                       std::string_view bytes) {
   std::uint64_t done = offset;
   const auto clear_up_to = [&](std::uint64_t end) {
     return end > done ? punch_hole(file, {done, end - done}) : Result<void>();
@@ -33,7 +46,7 @@ Result<void> overwrite(const Fd& file, std::uint64_t offset, std::string_view by
   TRY(for_each_nonzero(offset, bytes, [&](std::uint64_t at, std::string_view data) -> Result<void> {
     TRY(clear_up_to(at));
     done = at + data.size();
-    return file.write_at(at, data);
+    return write(at, data);
   }));
   return clear_up_to(offset + bytes.size());
 }
@@ -127,9 +140,16 @@ Result<void> MemoryCapture::copy_unwritten() {
 
 Result<void> MemoryCapture::copy_pending() {
   std::vector<Extents> batches = in_batches(pending_, kBatch);
+  // A little is not worth the faults, and the copy in the pause is little.
+  const std::shared_ptr<char> mapped = batches.size() > 16 ? TRY(map_for_writing(file_)) : nullptr;
+  const PieceSink write = [&](std::uint64_t offset, std::string_view bytes) -> Result<void> {
+    if (!mapped) return file_.write_at(offset, bytes);
+    bytes.copy(mapped.get() + offset, bytes.size());
+    return {};
+  };
   TRY(in_parallel(batches.size(), copying_threads(), [&](std::size_t batch) -> Result<void> {
     return TRY(guest_->vm->read_pages(std::move(batches[batch])))
-        .for_each(std::bind_front(overwrite, std::cref(file_)));
+        .for_each(std::bind_front(overwrite, std::cref(file_), std::cref(write)));
   }));
   copied_ = unite(copied_, std::exchange(pending_, {}));
   return {};
@@ -172,7 +192,8 @@ Result<void> MemoryCapture::finish(snapshots::Snapshot& snapshot) && {
     const auto end =
         std::ranges::lower_bound(unchanged, offset + bytes.size(), {}, &Extent::offset);
     for (const Extent& run : without(Extents{{offset, bytes.size()}}, {next, end}))
-      TRY(overwrite(file_, run.offset, bytes.substr(run.offset - offset, run.length)));
+      TRY(overwrite(file_, std::bind_front(&Fd::write_at, &file_), run.offset,
+                    bytes.substr(run.offset - offset, run.length)));
     return {};
   }));
   delta::Delta delta{.size = guest.blueprint.size.memory, .file = std::move(file_)};

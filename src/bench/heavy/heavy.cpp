@@ -131,7 +131,10 @@ Result<void> measure_heavy(const Plan& plan) {
   Worker heavy = TRY(Worker::create(*rig));
   heavy.is_heavy = true;
   TRY(heavy.ask(fmt::format("fill 1024 2048 {}", kDepth / 2)));
-  TRY(measure_children(idle, heavy, TRY(Footprint::of(*rig)) - before, report));
+  Footprint parent = TRY(Footprint::of(*rig)) - before;
+  // Without the zeros that its first writes have made the template's image allocate.
+  parent.memory = static_cast<double>(TRY(rig->guest(heavy.id).vm->private_memory())) / kMiB;
+  TRY(measure_children(idle, heavy, parent, report));
 
   plan.vms.progress(Tell::step, "checkpoints, forks and rollbacks");
   const std::size_t rounds = (plan.rounds + 2) / 3;
