@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/bytes.h"
@@ -86,8 +87,14 @@ void VolumeMount::expire(const wire::CachedName& name) const {
   send(std::string(bytes_of(notice)) + name.name + '\0');
 }
 
-void VolumeMount::take_away() const {
-  ::umount2(root_.proc_path().c_str(), MNT_FORCE | MNT_DETACH);
+void VolumeMount::take_away(std::span<const wire::VolumeMount> next) const {
+  const std::string place = root_.name();
+  if (::umount2(root_.proc_path().c_str(), MNT_FORCE | MNT_DETACH) != 0) return;
+  const auto needs_place = [&](const wire::VolumeMount& other) {
+    return wire::paths_overlap(other.path, wanted.path) || wire::paths_overlap(other.path, place);
+  };
+  if (std::ranges::none_of(next, needs_place))
+    ::mount("no-volume", place.c_str(), "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=755");
 }
 
 /// It fails if the caller has been killed, or the kernel has forgotten the file.

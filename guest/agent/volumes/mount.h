@@ -21,8 +21,9 @@ class VolumeMount {
   Result<void> drop_caches(std::span<const std::uint64_t> open) const;
   void expire(const wire::CachedName& name) const;
 
-  /// Every call on it fails from now on.
-  void take_away() const;
+  /// Every call on it fails from now on. Unless one of `next` needs its place, so do writes there,
+  /// which would go to the sandbox's own disk unnoticed.
+  void take_away(std::span<const wire::VolumeMount> next) const;
 
   /// Whether the host has to see the request. If not, it has been dealt with.
   bool sift(const fuse_in_header& request, bool& is_last);

@@ -34,7 +34,7 @@ Result<wire::VolumesAttached> Relay::attach(const wire::AttachVolumes& request) 
     mounts.push_back(*old);
   }
   for (const auto& old : mounts_) {
-    if (!is_among(mounts, old)) old->take_away();
+    if (!is_among(mounts, old)) old->take_away(request.mounts);
   }
   mounts_ = std::move(mounts);
   for (Slot& slot : slots_) {

@@ -62,6 +62,10 @@ Result<Difference> Diff::operator()(const SandboxId& id, const std::optional<Sna
   const SandboxRecord& sandbox = locked.record;
   if (since && since->occasion != catalog::Occasion::bake && since->tenant != sandbox.tenant)
     return since->id().missing();
+  for (const catalog::Mount& mount : sandbox.details.mounts) {
+    if (scope.path == mount.path || scope.path.starts_with(mount.path + '/'))
+      return fail(Fault::invalid, "{} is a mount, which no snapshot holds", mount.path);
+  }
   Difference difference;
   const diff::Files after = TRY(files_of(locked, difference.warnings));
   const std::optional<SnapshotRecord> base = since ? since : TRY(find_bake(sandbox));
