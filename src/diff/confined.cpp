@@ -205,6 +205,7 @@ Result<void> serve_comparison() {
   TRY(daemon.receive(opening));
   const auto order = TRY(daemon.receive_message<Order>(opening[1], SIZE_MAX));
   std::vector<Medium> media;
+  media.reserve(order.sizes_of_media.size());
   for (const std::uint64_t size : order.sizes_of_media) {
     media.emplace_back(size, [&, number = media.size()](std::uint64_t at, std::span<char> chunk) {
       return daemon.send(Question{number, at}).and_then([&] { return daemon.receive(chunk); });

@@ -186,6 +186,7 @@ class ServedDisk final : public Disk {
     }
     if (is_listed_) return {};
     std::vector<DeltaId> list;
+    list.reserve(state_.sealed.deltas.size() + 2);
     for (const SharedDelta& delta : state_.sealed.deltas) list.push_back(delta->id);
     list.insert(list.end(), {state_.top, *state_.spare});
     if (state_.lasts) {
@@ -287,9 +288,11 @@ Result<delta::Stack> recover_served_disk(const DeltaFolder& folder) {
     if (found.held.empty() && stack.size() == found.size) continue;
     // A launch can link to one whose map is whole. Without room for our link, it is still good.
     const Result<SharedDelta> linked = folder.share(id);
-    const bool is_whole = linked && (*linked)->held == found.held;
-    stack.deltas.push_back(is_whole ? *linked
-                                    : std::make_shared<const delta::Delta>(std::move(found)));
+    if (linked && (*linked)->held == found.held) {
+      stack.deltas.push_back(*linked);
+    } else {
+      stack.deltas.push_back(std::make_shared<const delta::Delta>(std::move(found)));
+    }
   }
   return stack;
 }

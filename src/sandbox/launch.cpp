@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/process/parallel.h"
+#include "base/process/repeating.h"
 #include "sandbox/disk_growth.h"
 #include "sandbox/warm_up.h"
 #include "vm/volumes.h"
@@ -101,11 +102,14 @@ Result<void> let_run(vm::Guest& guest, const snapshots::Snapshot& snapshot,
   if (stays_frozen(snapshot, request)) return {};
   TRY(guest.explain(thaw(guest, request.environment)));
   guest.start_up.mark("claim");
-  if (!snapshot.boot_notice.empty()) {
-    start_processes_after_boot(guest);
-  } else if (restarts_processes(snapshot, request)) {
-    TRY(guest.explain(restart_processes(guest)));
-  }
+  const bool is_booted = !snapshot.boot_notice.empty();
+  if (!is_booted && !restarts_processes(snapshot, request)) return {};
+  // A VM pauses itself when the host's disk refuses a write, and nobody else watches this one yet.
+  const std::jthread retrying = repeat(200ms, [&] {
+    if (guest.vm->waits_for_disk()) best_effort(guest.vm->resume());
+  });
+  if (!is_booted) return guest.explain(restart_processes(guest));
+  start_processes_after_boot(guest);
   return {};
 }
 

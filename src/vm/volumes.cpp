@@ -23,8 +23,6 @@ volume::GuestMemory memory_of(const Guest& guest) {
           }};
 }
 
-}  // namespace
-
 /// The work of a link's thread. The agent's replies may come after the link has gone.
 class VolumeJobs {
  public:
@@ -50,6 +48,8 @@ class VolumeJobs {
   std::condition_variable_any arrived_;
   std::deque<Job> jobs_;
 };
+
+}  // namespace
 
 /// Serves one guest on a thread of its own, one request at a time. It calls the agent only in
 /// answer to it, so it is silent when the agent is.

@@ -54,6 +54,7 @@ Result<void> Session::resume(std::span<const wire::OpenNode> open) {
 /// Locks that do not fit hold only as long as this session.
 Result<void> Session::write_notebook() {
   std::vector<LocksOfMount> all;
+  all.reserve(servers_.size());
   for (Server& server : servers_)
     all.push_back({server.mount().folder->key(), server.mount().path, server.locks().records()});
   std::string encoded = wire::encode(all);

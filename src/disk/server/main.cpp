@@ -74,6 +74,7 @@ Result<void> serve(std::string top, bool lasts) {
 }  // namespace
 }  // namespace unclone::disk
 
+// NOLINTNEXTLINE(bugprone-exception-escape): its VM ends with it, however it ends
 int main(int argc, char** argv) {
   namespace disk = unclone::disk;
   ::prctl(PR_SET_NAME, "unclone-disk");

@@ -63,8 +63,7 @@ Result<std::vector<Extents>> find_traces(const Image& image,
   }
   std::vector<Extents> traces;
   traces.reserve(places.size());
-  for (auto& own : places)
-    traces.push_back(own.size() < kMostPlaces ? pages_at(std::move(own)) : all);
+  for (const auto& own : places) traces.push_back(own.size() < kMostPlaces ? pages_at(own) : all);
   return traces;
 }
 

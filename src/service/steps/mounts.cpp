@@ -104,6 +104,7 @@ Result<volume::Mount> Mounts::open(const catalog::Mount& mount) const {
 
 Result<std::vector<volume::Mount>> Mounts::open_all(const SandboxRecord& sandbox) const {
   std::vector<volume::Mount> opened;
+  opened.reserve(sandbox.details.mounts.size());
   if (!sandbox.details.mounts.empty()) TRY(check_is_here(TRY(whereabouts_of(database, sandbox))));
   for (const catalog::Mount& mount : sandbox.details.mounts) opened.push_back(TRY(open(mount)));
   return opened;

@@ -30,10 +30,10 @@ struct SandboxOptions {
   std::optional<Milliseconds> resume_ttl;
   /// Even if it is the child of one that does.
   bool never_expires = false;
-  /// Empty for that of the template or the snapshot.
-  std::optional<std::uint64_t> disk_size;
   /// The host's owner asks, and not through E2B's API.
   bool may_mount_host_folders = false;
+  /// Empty for that of the template or the snapshot.
+  std::optional<std::uint64_t> disk_size;
 };
 
 /// `like` gives the tenant, and what the options leave open.

@@ -28,11 +28,10 @@ bool looks_random(std::string_view pages) {
   if (pages.size() < kFewestPages * kPageSize) return false;
   // The samples lie at the same places in each page, so pages that repeat show too.
   std::array<std::size_t, 256> counts{};
-  std::size_t bytes = 0;
+  const std::size_t bytes = pages.size() / kPageSize * 2 * kSample;
   for (; pages.size() >= kPageSize; pages.remove_prefix(kPageSize)) {
     for (const std::size_t at : {kPageSize / 4, kPageSize - kSample}) {
       for (const char byte : pages.substr(at, kSample)) ++counts[static_cast<unsigned char>(byte)];
-      bytes += kSample;
     }
   }
   std::size_t squares = 0;

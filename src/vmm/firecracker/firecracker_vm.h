@@ -48,6 +48,9 @@ class FirecrackerVm final : public CelledVm {
   Result<std::string> save_devices() override;
   Result<void> remap(const VerifiedImage& image) override;
 
+ protected:
+  Result<void> finish_disk_reads() override;
+
  private:
   enum class State : std::uint8_t { running, stopped, paused, saved };
 
@@ -55,7 +58,6 @@ class FirecrackerVm final : public CelledVm {
                                                       const Machine& machine,
                                                       const VerifiedImage& image, Launch launch,
                                                       Facts facts);
-  Result<void> finish_disk_reads() override;
   Result<void> find_sockets();
   Result<void> wait_for_api();
   Result<void> make_vm(const Request& request, std::uint64_t size, const WhileHeld& while_held);

@@ -32,8 +32,10 @@ class QemuVm final : public CelledVm {
   Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
 
- private:
+ protected:
   Result<void> finish_disk_reads() override;
+
+ private:
   Result<void> connect();
   Result<void> find_memory(const VerifiedImage& image);
 
