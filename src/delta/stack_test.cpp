@@ -36,7 +36,7 @@ TEST(Stack, KeepsItsContentThroughMergesAndGrowth) {
   const WorkFolder folder = test_folder();
   const Path work = folder / "work";
   const MakeDelta make = std::bind_front(Delta::on_disk, work);
-  std::mt19937 random(19);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
+  std::mt19937 random(19);  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   Modelled model;
   std::vector<Modelled> earlier;
   for (int step = 0; step < 200; ++step) {
@@ -76,7 +76,7 @@ TEST(Stack, LosesTheDeltasThatAreHidden) {
 TEST(Delta, OutlivesItsFirstNameUnderAnother) {
   const WorkFolder folder = test_folder();
   const Path work = folder / "work";
-  std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
+  std::mt19937 random(7);  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   Modelled model;
   model.add_delta(random, std::bind_front(Delta::on_disk, work));
   const Path first = *model.stack.deltas[0]->path;

@@ -80,7 +80,7 @@ class ServedDisks : public testing::Test {
 };
 
 TEST_F(ServedDisks, KeepTheirBytesThroughSealsMergesForksAdoptionsAndKills) {
-  std::mt19937 random(19);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
+  std::mt19937 random(19);  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   const auto some_range = [&] {
     const std::uint64_t unit = random() % 4 == 0 ? 1 : kPageSize;
     const std::uint64_t offset = random() % kTestDiskSize / unit * unit;

@@ -41,6 +41,7 @@ Extents extents_of(const std::set<std::size_t>& pages) {
 }
 
 class MuteLine final : public vmm::Line {
+ public:
   void listen(Receiver /*receiver*/) override {}
   void send(std::string /*bytes*/) override {}
 };
@@ -218,6 +219,10 @@ class ModelGuest {
   vm::Guest guest;
 };
 
+void rewrite_the_bulk(ModelVm& vm) {
+  for (std::size_t page = 0; page < kBulkPages; ++page) vm.write(page, vm.memory[page]);
+}
+
 TEST(MemoryCapture, HasTheMemoryAtThePauseWhateverTheGuestAndTheHostDo) {
   constexpr int kSteps = 60;
   int captures = 0;
@@ -229,9 +234,7 @@ TEST(MemoryCapture, HasTheMemoryAtThePauseWhateverTheGuestAndTheHostDo) {
     for (int step = 0; step < kSteps && !HasFailure(); ++step) {
       SCOPED_TRACE(fmt::format("seed {}, step {}", seed, step));
       vm.tracks = seed != 1 || step > kSteps / 2;
-      if (vm.one_in(3)) {
-        for (std::size_t page = 0; page < kBulkPages; ++page) vm.write(page, vm.memory[page]);
-      }
+      if (vm.one_in(3)) rewrite_the_bulk(vm);
       if (vm.one_in(12)) guest.tainted_image = guest.memory->id;
       if (vm.one_in(12)) model.adopt();
       const MemoryId tainted = guest.tainted_image;

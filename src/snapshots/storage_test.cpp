@@ -84,7 +84,7 @@ class StoredDeltas : public testing::Test {
   WorkFolder home_ = test_folder();
   config::Settings settings_{.home = home_.path()};
   Coordinator alone_;
-  std::mt19937 random_{19};  // NOLINT(cert-msc*,*-generator-seed): the same cases in every run
+  std::mt19937 random_{19};  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   std::unique_ptr<Repository> host_ = open();
 };
 

@@ -17,7 +17,7 @@ class Surveyed : public Stored {
                          const std::string& tenant = "acme") const {
     return must(
         store_.put(must(store_.survey()), {name, tenant, "", one_part(content), std::move(hints)}));
-  }
+  }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function
 };
 
 TEST_F(Surveyed, ASmallObjectIsStoredCheckedAndRemovedWithoutAListing) {

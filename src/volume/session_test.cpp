@@ -198,13 +198,13 @@ TEST_F(VolumeSession, NoDeviceOrSetIdFileAppearsAndNoFifoIsOpened) {
   const NodeId file = guest.create("f", 06755);
   EXPECT_EQ(
       guest.ask(FUSE_SETATTR, file, fuse_setattr_in{.valid = FATTR_MODE, .mode = 06711}).error, 0);
-  EXPECT_EQ(std::filesystem::status(files / "f").permissions(), std::filesystem::perms(0711));
+  EXPECT_EQ(static_cast<int>(std::filesystem::status(files / "f").permissions()), 0711);
   EXPECT_EQ(guest.ask(FUSE_RENAME2, kTop, fuse_rename2_in{kTop, 4, 0}, "f"s, "g"s).error, EINVAL);
 
   must(write_file(files / "owners", ""));
   ASSERT_EQ(::chmod((files / "owners").c_str(), 04755), 0);
   EXPECT_EQ(guest.write(guest.find(kTop, "owners"), 0, "x"), 0);
-  EXPECT_EQ(std::filesystem::status(files / "owners").permissions(), std::filesystem::perms(0755));
+  EXPECT_EQ(static_cast<int>(std::filesystem::status(files / "owners").permissions()), 0755);
 
   ASSERT_EQ(guest.ask(FUSE_MKNOD, kTop, fuse_mknod_in{S_IFIFO | 0666, 0, 0, 0}, "p"s).error, 0);
   EXPECT_EQ(guest.read(guest.find(kTop, "p")).error, EINVAL);
@@ -268,8 +268,9 @@ TEST_F(VolumeSession, TheDisksReserveIsKept) {
 TEST_F(VolumeSession, ATreeDeeperThanAnyPathIsCountedAndRemoved) {
   Fd folder = must(Fd::open(files, O_PATH));
   for (int depth = 0; depth < 3000; ++depth) {
-    ASSERT_EQ(::mkdirat(folder.get(), "deep", 0700), 0);
-    folder = Fd(::openat(folder.get(), "deep", O_PATH | O_CLOEXEC));
+    const Path deeper = folder.proc_path() / "deep";
+    ASSERT_EQ(::mkdir(deeper.c_str(), 0700), 0);
+    folder = must(Fd::open(deeper, O_PATH));
   }
   EXPECT_EQ(must(mount().folder->usage()).files, 3000);
   must(Folder::destroy_volume(home));

@@ -16,9 +16,10 @@ Extents runs_of_bits(std::uint64_t bits) {
 }
 
 TEST(Extents, AgreeWithBits) {
-  std::mt19937_64 random(3);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases in every run
+  std::mt19937_64 random(3);  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   for (int round = 0; round < 2000; ++round) {
-    const std::uint64_t one = round % 50 == 0 ? 0 : random() | random();
+    const std::uint64_t half = random();
+    const std::uint64_t one = round % 50 == 0 ? 0 : half | random();
     const std::uint64_t other = round % 70 == 0 ? 0 : random();
     const Extents ones = runs_of_bits(one);
     const Extents others = runs_of_bits(other);

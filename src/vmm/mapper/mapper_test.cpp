@@ -138,7 +138,7 @@ class WithMapper : public testing::TestWithParam<Kind> {
 };
 
 TEST_P(WithMapper, ACopyOfWhatIsReportedStaysExactWhateverHappensAndWheneverItIsRead) {
-  std::mt19937 random(20270101);  // NOLINT(cert-msc*): the same cases each time
+  std::mt19937 random(20270101);  // NOLINT(cert-msc*,bugprone-random-*): the same cases each time
   std::string copy = content_;
   Extents pending;
   for (int step = 0; step < 3000; ++step) {

@@ -9,7 +9,7 @@ namespace {
 
 /// The server's thread must not wait for a disk. `done` gets what `job` returns.
 template <class Job, class Done>
-void run_aside(Job job, Done done) {
+void run_aside(Job job, const Done& done) {
   static Tasks jobs(4096);
   if (!jobs.start([job = std::move(job), done] { done(job()); }))
     done(fail(Fault::busy, "too many of volumes' files are being copied; try again"));
@@ -21,10 +21,10 @@ void close_aside(std::unique_ptr<File> file) {
   if (!file) return;
   run_aside(
       [closing = std::make_shared<std::unique_ptr<File>>(std::move(file))] {
-        closing->reset();
+        *closing = nullptr;
         return Result<void>();
       },
-      best_effort<void>);
+      &best_effort<void>);
 }
 
 /// Its size and the time of its last write.
@@ -36,6 +36,7 @@ Result<FileVersion> version_of(const Fd& file) {
   return FileVersion(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): its callbacks keep it alive
 class VolumeDownload final : public http::Source,
                              public std::enable_shared_from_this<VolumeDownload> {
  public:
@@ -44,7 +45,7 @@ class VolumeDownload final : public http::Source,
   ~VolumeDownload() override { close_aside(std::move(held_)); }
 
   void next(Deliver deliver) override {
-    run_aside([self = shared_from_this()] { return self->read(); }, std::move(deliver));
+    run_aside([self = shared_from_this()] { return self->read(); }, deliver);
   }
 
  private:
@@ -64,6 +65,7 @@ class VolumeDownload final : public http::Source,
   std::uint64_t offset_;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): its callbacks keep it alive
 class VolumeUpload final : public http::Sink, public std::enable_shared_from_this<VolumeUpload> {
  public:
   VolumeUpload(std::unique_ptr<volume::NewFile> file,
@@ -74,7 +76,7 @@ class VolumeUpload final : public http::Sink, public std::enable_shared_from_thi
   void write(std::string piece, bool last, Taken taken) override {
     run_aside([self = shared_from_this(), piece = std::move(piece),
                last] { return self->take(piece, last); },
-              std::move(taken));
+              taken);
   }
 
   void conclude(const Result<void>& outcome, Response& response) override {
