@@ -16,18 +16,17 @@ constexpr std::uint64_t kWindowDraws = 2000;
 /// Where every clone's drawer stops: further than it gets before it is told to.
 constexpr std::uint64_t kDrawsAfterCapture = 8000;
 
-Result<std::uint64_t> draws_begun(const vmm::VerifiedImage& memory, std::string_view tag) {
+Result<std::uint64_t> draws_begun(const scan::Image& memory, std::string_view tag) {
   std::uint64_t begun = 0;
   // A stale copy of the page, or of the tag alone, has a lower count or none.
-  TRY(for_each_nonzero(memory.file(), [&](std::uint64_t /*offset*/, std::string_view bytes) {
+  for (const auto& [offset, bytes] : memory.regions()) {
     for (std::size_t page = 0; page < bytes.size(); page += kPageSize) {
       if (!bytes.substr(page).starts_with(tag)) continue;
       wire::DrawCounter counter;
       std::memcpy(&counter, &bytes[page], sizeof counter);
       if (counter.begun < (std::uint64_t{1} << 32)) begun = std::max(begun, counter.begun);
     }
-    return Result<void>();
-  }));
+  }
   if (begun == 0)
     return fail(Fault::guest, "the probe that draws across the capture is not running");
   return begun;
@@ -71,7 +70,6 @@ Result<Subject> Subject::prepare(vm::Factory& vms, const snapshots::Snapshot& te
     TRY(subject.capture(vms, guest, captured));
     TRY(guest.vm->pause());  // Its drawer would take a CPU from the clones.
     TRY(snapshots::flatten(subject.snapshot_));
-    subject.first_draw_ = TRY(draws_begun(subject.snapshot_.memory->image, subject.tag_));
     if (TRY(subject.shows_shared_generator(vms))) return subject;
     if (tries == kTries) break;
     TRY(guest.vm->resume());
@@ -93,6 +91,7 @@ void Subject::add_uncovered(std::vector<wire::Uncovered>& known) const {
 
 Result<void> Subject::capture(vm::Factory& vms, Guest& guest, Workload workload) {
   snapshot_ = TRY(sandbox::capture(vms, guest, {workload}));
+  first_draw_ = TRY(draws_begun(TRY(snapshots::view_of_memory(snapshot_)), tag_));
   return {};
 }
 

@@ -46,7 +46,9 @@ Milliseconds time_for_cache(const config::Settings& settings, const vm::Guest& g
 /// What the agent does now, it need not do while the workload stands still.
 Result<void> prepare(const config::Settings& settings, const vm::Guest& guest,
                      const CaptureOptions& options) {
-  if (options.in_place || guest.channel->agent_version() < wire::kFirstToPrepare) return {};
+  // A guest that has not run on since its last capture takes no such call.
+  if (options.in_place || guest.channel->is_held()) return {};
+  if (guest.channel->agent_version() < wire::kFirstToPrepare) return {};
   const Milliseconds for_flush = options.flush ? time_for_cache(settings, guest) : 0ms;
   return without_value(
       guest.call(wire::Prepare{options.flush}, (3 * settings.freeze_timeout) + for_flush));

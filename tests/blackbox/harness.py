@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import signal
 import socket
 import struct
@@ -187,10 +188,18 @@ class Unclone:
         """The PIDs of the VMMs that have a guest."""
         return [pid for pid, folder in self.vmms().items() if not self.stands_by(folder)]
 
+    def has_deltas(self, folder):
+        """A daemon names the deltas of what it has loaded, such as a template, in one folder."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            names = [path.name for path in folder.iterdir()]
+            are_deltas = names and all(re.fullmatch("[0-9a-f]{16}", name) for name in names)
+            return are_deltas and self.daemon() is not None
+        return False
+
     def leftovers(self):
         """VMs, mounts, and files of work in progress."""
         files = [
-            *self.home.glob("work/*"),
+            *(folder for folder in self.home.glob("work/*") if not self.has_deltas(folder)),
             *self.vm_folders(),
             *self.home.glob("store/work/*"),
         ]

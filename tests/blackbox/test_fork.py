@@ -82,7 +82,8 @@ def test_warn_hands_out_only_after_a_second_failed_renewal(own_unclone):
 def test_a_snapshot_whose_workload_ran_is_not_tried_again(box):
     """The clone's first instruction ends its VM, before the agent can confirm the thaw."""
     watcher = """
-import os, socket, time
+import ctypes, os, socket, time
+ctypes.CDLL(None).mlockall(1)  # A read from the disk would give the agent its turn.
 name, trigger = socket.gethostname(), os.open("/proc/sysrq-trigger", os.O_WRONLY)
 os.sched_setscheduler(1, os.SCHED_FIFO, os.sched_param(1))
 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))

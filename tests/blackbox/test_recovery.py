@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import tempfile
 import threading
 
 import httpx
@@ -81,7 +82,9 @@ def test_a_resume_that_was_never_acknowledged_leaves_the_park(own_unclone):
 
 def test_a_full_disk_fails_a_park_and_the_sandbox_runs_on(own_unclone):
     box = own_unclone.api().create()
-    with small_disk(own_unclone.home / "store" / "work", "64k"):
+    work = own_unclone.home / "store" / "work"
+    with small_disk(work, "64k"), tempfile.TemporaryFile(dir=work, buffering=0) as ballast:
+        ballast.write(bytes(64 << 10))
         box.refuses("507 no_space", "park")
         box.refuses("507 no_space", "checkpoint")
     assert box.sh("echo on") == "on"

@@ -76,9 +76,9 @@ def test_a_park_survives_a_flaky_service_and_is_in_the_clear_nowhere(cold, home,
 def test_a_later_checkpoint_lists_nothing_and_a_rollback_reads_only_its_own_object(cold, proxy):
     box, requests = cold().create(), []
     box.sh("head -c 4M /dev/urandom >/srv/a; sync")
-    box.checkpoint()
+    first = box.checkpoint()
     eventually(lambda: box.api.attempt("POST", "/gc").is_success, "no sweep is due")
-    box.checkpoint()
+    second = box.checkpoint()
     proxy.fault = lambda method, path: requests.append((method, unquote(path)))
     mark = box.checkpoint()
     assert [path for _, path in requests if path.endswith(("/manifests/", "/packs/"))] == []
@@ -88,6 +88,10 @@ def test_a_later_checkpoint_lists_nothing_and_a_rollback_reads_only_its_own_obje
     box.do("rollback", snapshot=mark)
     opened = {path.rsplit("/", 1)[1] for _, path in requests if "/manifests/" in path}
     assert opened == {mark}
+    box.remove()
+    for checkpoint in (first, second, mark):
+        box.api("DELETE", f"/snapshots/{checkpoint}")
+    eventually(lambda: box.api.attempt("POST", "/gc").is_success, "they are swept")
 
 
 @streams

@@ -27,10 +27,10 @@ def test_a_fork_moves_into_the_vmm_that_a_create_left_standing_by(own_unclone):
     api = own_unclone.api()
     parent = api.create()
     waiting = standby_of(own_unclone)
-    parent.sh("echo on disk > /var/tmp/note; sync; echo 3 > /proc/sys/vm/drop_caches")
+    parent.sh("echo on disk > /var/tmp/note; sync")
     [child] = parent.fork()
     assert waiting in own_unclone.vms()
-    assert child.sh("cat /var/tmp/note") == "on disk"
+    assert child.read_from_disk("/var/tmp/note") == b"on disk\n"
 
     dead = standby_of(own_unclone)
     os.kill(dead, signal.SIGKILL)
