@@ -23,7 +23,10 @@ volume::GuestMemory memory_of(const Guest& guest) {
           }};
 }
 
+}  // namespace
+
 /// The work of a link's thread. The agent's replies may come after the link has gone.
+// NOLINTNEXTLINE(misc-use-internal-linkage): GCC allows VolumeLink no member of such a type
 class VolumeJobs {
  public:
   using Job = std::function<Result<void>()>;
@@ -48,8 +51,6 @@ class VolumeJobs {
   std::condition_variable_any arrived_;
   std::deque<Job> jobs_;
 };
-
-}  // namespace
 
 /// Serves one guest on a thread of its own, one request at a time. It calls the agent only in
 /// answer to it, so it is silent when the agent is.
