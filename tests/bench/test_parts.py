@@ -76,3 +76,15 @@ def test_a_run_that_fails_names_the_cause_and_keeps_its_figures(unclone):
     assert b"its VMM was killed by signal 9" in err
     assert any(name.startswith("catalog_create") for name in json.loads(out)["figures"])
     assert unclone.leftovers() == []
+
+
+def test_a_heavy_sandbox_is_measured_against_an_idle_one(unclone):
+    report = unclone.json("bench", "--rounds", 1, "--only", "heavy", timeout=600)
+    median = {name: figure["p50"] for name, figure in report["figures"].items()}
+    assert median["heavy_parent_disk"] >= 2048
+    assert median["heavy_parent_memory"] >= 1024
+    for what in ("checkpoint_still", "fork_still", "checkpoint", "fork", "rollback"):
+        expected = median[f"heavy_{what}"] / median[f"idle_{what}"]
+        assert report["ratios"][f"heavy_{what}_vs_idle"] == pytest.approx(expected)
+    assert report["figures"]["checkpoint_on_the_way"]["samples"] == 199
+    assert unclone.leftovers() == []
