@@ -85,13 +85,14 @@ def test_a_snapshot_whose_workload_ran_is_not_tried_again(box):
 import ctypes, os, socket, time
 ctypes.CDLL(None).mlockall(1)  # A read from the disk would give the agent its turn.
 name, trigger = socket.gethostname(), os.open("/proc/sysrq-trigger", os.O_WRONLY)
-os.sched_setscheduler(1, os.SCHED_FIFO, os.sched_param(1))
 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
 open("/run/watching", "w")
 while socket.gethostname() == name:
     time.sleep(0.005)
 os.write(trigger, b"b")
 """
+    # Not earlier, as the agent takes its priority back when it prepares for a capture.
+    box.write("/etc/unclone/before-capture.d/yield", b"#!/bin/sh\nchrt -f -p 1 1\n", mode="755")
     box.start(["python3", "-c", watcher])
     box.sh("until [ -e /run/watching ]; do sleep 0.1; done")
     body = {"snapshot": box.checkpoint(max_live=9, max_restores=1)}
