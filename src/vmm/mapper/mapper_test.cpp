@@ -103,11 +103,13 @@ class StandIn final : public CelledVm {
   Result<void> load(const Machine&, const Restore&) override { return {}; }
   Result<std::unique_ptr<Line>> dial() override { return nullptr; }
   Result<void> announce_disk_size(std::uint64_t) override { return {}; }
-  Result<void> finish_disk_reads() override { return {}; }
   Result<void> pause() override { return {}; }
   Result<void> resume() override { return {}; }
   bool waits_for_disk() override { return false; }
   Result<std::string> save_devices() override { return {}; }
+
+ protected:
+  Result<void> finish_disk_reads() override { return {}; }
 
  private:
   Fd orders_;
