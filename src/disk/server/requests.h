@@ -15,7 +15,8 @@ class Requests {
   Requests(const Fd& device, Overlay& disk, void (*is_done)())
       : device_(&device), disk_(&disk), is_done_(is_done) {}
 
-  /// Waits for one. Fails with EINTR at a signal, and with ENODEV once the file is closed.
+  /// Waits for one. Fails with EINTR at a signal. Once the file is closed it fails with ENODEV, or
+  /// with ECONNABORTED if a request was on its way just then.
   Result<void> take();
   void answer();
 

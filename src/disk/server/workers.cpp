@@ -49,7 +49,7 @@ void answer_requests() {
       if (--workers.free == 0) add_worker();
       requests.answer();
     } else if (const int why = taken.error().error_number; why != EINTR && why != ENOENT) {
-      ::_exit(why == ENODEV ? 0 : 1);
+      ::_exit(why == ENODEV || why == ECONNABORTED ? 0 : 1);
     }
     if (workers.has_ticked.exchange(false)) return;
   }
