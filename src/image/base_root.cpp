@@ -22,13 +22,16 @@ std::vector<std::string> bootstrap_arguments() {
       "--architectures=amd64",
       "--format=tar",
       std::string("--keyring=") + kDebianKeyring,
-      "--include=bash,ca-certificates,curl,git,iproute2,less,mount,netbase,nodejs,openssh-client,"
-      "openssh-server,openssl,procps,python3,python3-numpy,python3-venv,python-is-python3,sudo",
+      "--include=bash,ca-certificates,curl,gcc,git,iproute2,iptables,jq,less,libc6-dev,make,mount,"
+      "netbase,nodejs,npm,openssh-client,openssh-server,openssl,patch,procps,python3,python3-numpy,"
+      "python3-pip,python3-venv,python-is-python3,sudo,unzip",
       "--dpkgopt=force-unsafe-io",
       "--dpkgopt=path-exclude=/usr/share/man/*",
       "--dpkgopt=path-exclude=/usr/share/locale/*",
       "--dpkgopt=path-exclude=/usr/share/doc/*",
       "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+      // With it, pip installs nothing outside a venv. A sandbox is as easily thrown away as one.
+      "--dpkgopt=path-exclude=/usr/lib/python3*/EXTERNALLY-MANAGED",
       R"(--customize-hook=chroot "$1" useradd --create-home --shell /bin/bash --password '*' user)",
       R"(--customize-hook=echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' > "$1/etc/sudoers.d/user")",
       R"(--customize-hook=chmod 440 "$1/etc/sudoers.d/user")",

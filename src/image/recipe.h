@@ -35,6 +35,8 @@ struct Start {
   bool restart = false;
   /// Run as they are, with no shell.
   std::vector<std::string> arguments;
+  /// If it fails, the bake only warns.
+  bool may_fail = false;
 };
 
 /// One entry of `run`. Its command is as a Start's is.
@@ -46,6 +48,24 @@ struct Step {
   std::string directory;
   /// The names of the build's secrets that it is given.
   std::vector<std::string> secrets;
+  /// Over the recipe's, for this step alone.
+  std::vector<std::string> environment;
+  /// The digest of a file that came with the build, which is the step's standard input.
+  std::string input;
+};
+
+inline constexpr std::string_view kDockerfilePrefix = "dockerfile:";
+
+/// How the Dockerfile that a recipe's `from` names is built.
+struct DockerBuild {
+  /// The folder that it copies from. Absolute, on the host, as the path in `from` is.
+  std::string context;
+  /// "NAME=value", for its ARGs.
+  std::vector<std::string> arguments;
+  /// A stage's name. Empty for the last.
+  std::string target;
+  /// The recipe has no `start` of its own, so the image's ENTRYPOINT and CMD are started.
+  bool starts_command = false;
 };
 
 /// Limits who shares an address-space layout. A limit of 0 is none.
@@ -59,7 +79,7 @@ struct Layouts {
 /// Stored in the catalog: fields may only be appended.
 struct Recipe {
   std::string name;
-  /// A template's name, or the text of an oci::Reference.
+  /// A template's name, the text of an oci::Reference, or kDockerfilePrefix and a path.
   std::string from = std::string(kBaseTemplate);
   vmm::Size size = {1, 512 * kMiB};
   std::uint64_t disk = 8 * kGiB;
@@ -94,6 +114,7 @@ struct Recipe {
   /// No bake or fresh clone may have a cryptographic generator that is not renewed. It is false in
   /// the templates of catalog 5, whose rebakes must not begin to fail.
   bool refuse_cryptographic = false;
+  DockerBuild docker;
 };
 
 Recipe base_recipe();

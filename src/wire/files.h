@@ -151,6 +151,8 @@ struct FileInfo {
   std::string link_target;
   /// Empty unless they were asked for.
   FileDetails details;
+  /// In a listing, why this entry could not be examined. Only its name and type are then known.
+  std::string problem;
 };
 
 /// Describes a link itself, unless the path ends in '/'.
