@@ -115,6 +115,8 @@ struct Recipe {
   /// the templates of catalog 5, whose rebakes must not begin to fail.
   bool refuse_cryptographic = false;
   DockerBuild docker;
+  /// The digests of what looks like secrets in the public images that it was built from.
+  std::vector<std::string> published;
 };
 
 Recipe base_recipe();

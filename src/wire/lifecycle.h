@@ -151,6 +151,8 @@ struct Renewed {
   std::vector<std::string> steps;
   /// The renewal is complete only after a RunHooks.
   bool has_hooks = false;
+  /// Nor is it complete without a PlaceCertificate.
+  bool wants_certificate = false;
 };
 
 /// Makes a restored guest a machine of its own. What is absent stays as it was captured.

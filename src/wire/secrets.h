@@ -28,6 +28,10 @@ struct Holder {
   std::uint64_t frame = 0;
   std::int32_t pid = 0;
   std::string program;
+  /// In the place of a process: a file that is only in memory.
+  std::string file;
+  /// The process has on_clone = "restart".
+  bool restarts = false;
 };
 
 struct Holders {
@@ -40,6 +44,8 @@ struct FindHolders {
   using Reply = Holders;
 
   std::vector<std::uint64_t> frames;
+  /// Also the files that have them, and which processes restart. That takes longer.
+  bool in_detail = false;
 };
 
 }  // namespace unclone::wire
