@@ -1,5 +1,7 @@
 #include "catalog/cached_layers.h"
 
+#include <set>
+
 #include "base/deadline.h"
 
 namespace unclone::catalog {
@@ -30,10 +32,13 @@ Result<void> forget_cached_layer(Database& database, const CachedLayer& layer) {
 
 Result<bool> trim_cached_layers(Database& database, const std::string& tenant, std::uint64_t room) {
   std::uint64_t total = 0;
+  std::set<std::string> counted;
   for (Row& row : TRY(database.run(
-           "SELECT size, inputs FROM cached_layers WHERE tenant = $1 ORDER BY used DESC",
+           "SELECT size, digest, inputs FROM cached_layers WHERE tenant = $1 ORDER BY used DESC",
            {tenant}))) {
-    total += row.number();
+    const std::int64_t size = row.number();
+    // A layer may have several keys.
+    if (counted.insert(row.text()).second) total += size;
     if (total > room) TRY(forget_cached_layer(database, {tenant, row.text()}));
   }
   return total > room;

@@ -66,6 +66,8 @@ struct DockerBuild {
   std::string target;
   /// The recipe has no `start` of its own, so the image's ENTRYPOINT and CMD are started.
   bool starts_command = false;
+  /// The recipe's `ready` is the image's HEALTHCHECK. If that does not pass, the bake only warns.
+  bool checks_health = false;
 };
 
 /// Limits who shares an address-space layout. A limit of 0 is none.

@@ -74,6 +74,8 @@ Result<Configuration> configuration_in(const Json& config) {
   TRY(add_settings(config, "Env", found.environment));
   TRY(add_settings(config, "Entrypoint", found.command));
   TRY(add_settings(config, "Cmd", found.command));
+  TRY(add_settings(field(config, "Healthcheck"), "Test", found.health_check));
+  found.json = config.is_object() ? config.dump() : "{}";
   std::erase_if(found.environment, [](const std::string& entry) {
     return entry.starts_with('=') || entry.find('=') == std::string::npos;
   });

@@ -17,6 +17,10 @@ struct Configuration {
   std::string directory;
   /// The entry point, and the command after it.
   std::vector<std::string> command;
+  /// Of HEALTHCHECK: "CMD" and a program with its arguments, "CMD-SHELL" and a script, or "NONE".
+  std::vector<std::string> health_check;
+  /// The whole of the object "config", for a builder.
+  std::string json;
 };
 
 struct Layer {

@@ -11,6 +11,7 @@
 #include "sandbox/template_keys.h"
 #include "sandbox/warm_up.h"
 #include "scan/variables.h"
+#include "wire/image.h"
 
 namespace unclone::sandbox {
 namespace {
@@ -35,6 +36,7 @@ Result<image::Recipe> start_up_of(const image::Recipe& recipe) {
                      .directory = recipe.directory,
                      .init = recipe.init,
                      .ready_arguments = recipe.ready_arguments};
+  part.docker.checks_health = recipe.docker.checks_health;
   for (const std::string& entry : recipe.environment) {
     if (!TRY(scan::is_key(entry))) part.environment.push_back(entry);
   }
@@ -42,7 +44,8 @@ Result<image::Recipe> start_up_of(const image::Recipe& recipe) {
 }
 
 Result<vm::Guest> boot_template(vm::Factory& vms, const catalog::TemplateContent& content,
-                                const Path& disk, image::Journal journal) {
+                                const Path& disk, image::Journal journal,
+                                std::span<const std::string> beside = {}) {
   const image::Recipe& recipe = content.recipe;
   const net::Egress egress = vms.network.egress_or_default(recipe.egress);
   TRY(about("network", vms.network.check(egress)));
@@ -54,12 +57,15 @@ Result<vm::Guest> boot_template(vm::Factory& vms, const catalog::TemplateContent
     TRY(copy_sparse(TRY(Fd::open(disk, O_RDONLY)), copy));
     TRY(copy.resize(recipe.disk));
   }
-  const catalog::Blueprint blueprint{.size = recipe.size,
-                                     .layers = content.layers,
-                                     .on_clone = on_clone_of(recipe),
-                                     .egress = recipe.egress,
-                                     .start_up = TRY(start_up_of(recipe))};
-  vm::Guest guest = TRY(vms.boot(blueprint, std::move(folder), egress));
+  catalog::Blueprint blueprint{.size = recipe.size,
+                               .layers = content.layers,
+                               .on_clone = on_clone_of(recipe),
+                               .egress = recipe.egress,
+                               .start_up = TRY(start_up_of(recipe))};
+  blueprint.layers.insert(blueprint.layers.end(), beside.begin(), beside.end());
+  const std::string arguments =
+      beside.empty() ? "" : fmt::format("{}={}", wire::kRootLayersVariable, content.layers.size());
+  vm::Guest guest = TRY(vms.boot(blueprint, std::move(folder), egress, arguments));
   TRY(guest.explain(renew(guest, RenewalScope::fresh(), vm::kCallTimeout, egress)));
   TRY(guest.explain(claim(guest, recipe.environment)));
   return guest;
@@ -84,9 +90,9 @@ Result<void> recall_start_up(const snapshots::Repository& repository,
 
 }  // namespace
 
-Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content,
-                       const Path& disk) {
-  return boot_template(vms, content, disk, image::Journal::without);
+Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content, const Path& disk,
+                       std::span<const std::string> beside) {
+  return boot_template(vms, content, disk, image::Journal::without, beside);
 }
 
 Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content) {

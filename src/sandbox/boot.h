@@ -9,9 +9,9 @@
 namespace unclone::sandbox {
 
 /// For a build. Boots on the template's layers and gives the guest an identity. Its writable disk
-/// is a copy of `disk`, or else empty.
+/// is a copy of `disk`, or else empty. The layers `beside` are its next disks, and not mounted.
 Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content,
-                       const Path& disk = {});
+                       const Path& disk = {}, std::span<const std::string> beside = {});
 
 /// For a bake. Boots, starts the template's processes, and waits until it is ready.
 Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content);

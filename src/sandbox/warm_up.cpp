@@ -15,7 +15,7 @@ constexpr Milliseconds kBetweenChecks = 200ms;
 constexpr const char* kWorkloadGroup = "/sys/fs/cgroup";
 
 /// The commands that were started, by the agent's number for them.
-using Started = std::map<std::uint32_t, std::string>;
+using Started = std::map<std::uint32_t, image::Start>;
 
 /// As the image's user.
 wire::StartProcess command_of(const std::string& script,
@@ -23,20 +23,25 @@ wire::StartProcess command_of(const std::string& script,
   return {.arguments = arguments.empty() ? vm::shell_command(script).arguments : arguments};
 }
 
-Result<void> check_none_failed(const vm::Guest& guest, const Started& started) {
+/// Those that may fail are looked at only if `may_fail`, and then the others are not.
+Result<void> check_none_failed(const vm::Guest& guest, const Started& started,
+                               bool may_fail = false) {
   if (started.empty()) return {};
   for (const wire::ProcessInfo& process : TRY(guest.call(wire::ListProcesses{})).processes) {
     if (!started.contains(process.id) || !process.exit || process.exit->status == 0) continue;
+    const image::Start& start = started.at(process.id);
+    if (start.may_fail != may_fail) continue;
     vm::Transcript transcript;
     const wire::Exit exit = TRY(vm::follow(guest, process.id, vm::kCallTimeout, transcript.sink()));
-    return about(fmt::format("the start command `{}`", printable(started.at(process.id))),
+    return about(fmt::format("the start command `{}`", printable(start.command)),
                  vm::require_success(exit, transcript));
   }
   return {};
 }
 
 /// `plan` is a recipe, or what it said about its clones.
-Result<void> wait_until_ready(const vm::Guest& guest, const auto& plan, const Started& started) {
+Result<void> wait_until_ready(const vm::Guest& guest, const auto& plan, const Started& started,
+                              bool may_fail = false) {
   const Milliseconds timeout(plan.ready_timeout_ms);
   const Deadline deadline = timeout;
   for (;;) {
@@ -45,7 +50,7 @@ Result<void> wait_until_ready(const vm::Guest& guest, const auto& plan, const St
     vm::Transcript transcript;
     const wire::Exit exit =
         TRY(vm::run_command(guest, check, deadline.left() + vm::kCallTimeout, transcript.sink()));
-    TRY(check_none_failed(guest, started));
+    TRY(check_none_failed(guest, started, may_fail));
     if (exit.status == 0) return {};
     if (deadline.left() < 2 * kBetweenChecks) {
       return fail(Fault::timeout, "not ready after {}: `{}` {}{}", format_duration(timeout),
@@ -81,7 +86,7 @@ Result<Started> start_all(const vm::Guest& guest, std::span<const image::Start> 
     command.user = start.user;
     command.directory = start.directory;
     command.restartable = start.restart;
-    started.emplace(TRY(guest.call(command)).id, start.command);
+    started.emplace(TRY(guest.call(command)).id, start);
   }
   return started;
 }
@@ -113,10 +118,22 @@ Result<void> warm_up(vm::Guest& guest, const image::Recipe& recipe, const Progre
   for (const image::Start& start : recipe.starts)
     progress(Tell::step, "starting: " + start.command);
   const Started started = TRY(start_all(guest, recipe.starts));
-  if (!recipe.ready.empty()) {
-    TRY(wait_until_ready(guest, recipe, started));
-  } else if (!started.empty()) {
-    TRY(wait_until_idle(guest, kWorkloadGroup, started));
+  Result<void> optional;
+  if (recipe.docker.checks_health) {
+    optional = wait_until_ready(guest, recipe, started, true);
+  } else {
+    if (!recipe.ready.empty()) {
+      TRY(wait_until_ready(guest, recipe, started));
+    } else if (!started.empty()) {
+      TRY(wait_until_idle(guest, kWorkloadGroup, started));
+    }
+    optional = check_none_failed(guest, started, true);
+  }
+  if (!optional) {
+    const Fault fault = optional.error().fault;
+    if (fault != Fault::failed && fault != Fault::timeout) return optional;
+    // The other lines quote what it printed, which nothing here would mask.
+    progress(Tell::warning, first_line(optional.error().message) + "; going on without it");
   }
   guest.blueprint.on_clone.systemd = !recipe.init.empty() && TRY(runs_systemd(guest));
   return {};

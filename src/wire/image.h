@@ -11,6 +11,9 @@ namespace unclone::wire {
 /// For the calls that Unclone makes on its own account: an empty user is the image's.
 inline constexpr const char* kRoot = "root";
 
+/// On the kernel's command line: how many of the read-only disks make up the root, if not all do.
+inline constexpr const char* kRootLayersVariable = "unclone_root_layers";
+
 /// Made once, in a bake, when the guest has its identity and before its processes start.
 struct ApplyImage {
   static constexpr Kind kKind = Kind::apply_image;

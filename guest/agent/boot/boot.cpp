@@ -15,6 +15,8 @@
 #include "base/io/fd.h"
 #include "base/io/file.h"
 #include "base/process/environment.h"
+#include "base/text/text.h"
+#include "wire/image.h"
 #include "wire/lifecycle.h"
 
 namespace unclone::agent {
@@ -33,8 +35,10 @@ Result<Path> mount_layer(const std::string& disk) {
 
 Result<void> mount_overlay(const Path& target) {
   std::string lower;
+  auto left = parse_number<int>(variable(wire::kRootLayersVariable).value_or("")).value_or(-1);
   for (const std::string& disk : TRY(list_folder("/sys/block"))) {
     if (!disk.starts_with("vd") || disk == "vda") continue;
+    if (left-- == 0) break;
     lower.insert(0, TRY(mount_layer(disk)).string() + (lower.empty() ? "" : ":"));
   }
   // Left alone, ext4 would write zeros to the inode tables and the disk would not stay sparse.
