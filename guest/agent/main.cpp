@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "agent/boot/boot.h"
+#include "agent/boot/modprobe.h"
 #include "agent/boot/modules.h"
 
 namespace unclone::agent {
@@ -38,7 +39,11 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept {
 }
 // NOLINTEND(*-new-delete-overloads, cert-dcl54-cpp, *-inconsistent-declaration-parameter-name)
 
-int main() {  // NOLINT(bugprone-exception-escape): the kernel's panic is the report
+// NOLINTNEXTLINE(bugprone-exception-escape): the kernel's panic is the report
+int main(int count, char** words) {
+  const std::vector<std::string_view> arguments(words, words + count);
+  if (!arguments.empty() && arguments.front().ends_with("modprobe"))
+    return unclone::agent::modprobe(std::span(arguments).subspan(1));
   // Once init returns the kernel panics, and the host reports the console's last lines.
   const unclone::Result<void> ended = unclone::agent::live();
   if (!ended) fmt::print(stderr, "unclone-agent: {}\n", ended.error().message);

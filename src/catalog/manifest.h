@@ -45,6 +45,16 @@ struct Blueprint {
   /// Where in its memory the kernel keeps the boot ID. Snapshots of catalog 5 have 0, and an agent
   /// that mounts a file over the boot ID.
   std::uint64_t boot_id_offset = 0;
+  /// The digest of the disk with its kernel's modules, which is kept as a layer is. Empty if it has
+  /// none, as in catalog 5.
+  std::string modules;
+
+  /// All its read-only disks, in the order in which the guest sees them.
+  std::vector<std::string> disks() const {
+    std::vector<std::string> digests = layers;
+    if (!modules.empty()) digests.push_back(modules);
+    return digests;
+  }
 };
 
 /// A secret that was found in a snapshot.

@@ -193,7 +193,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::OnClone, restarts, ready, ready_timeout_ms, refuse_uncovered, ready_arguments,
       systemd, refuse_cryptographic);
   PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up,
-      boot_id_offset);
+      boot_id_offset, modules);
   PIN(catalog::SecretHit, name, place, is_variable);
   PIN(catalog::ListedDelta, id, bytes);
   PIN(catalog::Shareable, name, bytes);

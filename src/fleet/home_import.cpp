@@ -75,7 +75,7 @@ struct HomeImport {
     for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(old_catalog))) {
       if (!snapshot.stored) continue;
       const catalog::Manifest& manifest = snapshot.manifest;
-      layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
+      std::ranges::copy(manifest.blueprint.disks(), std::inserter(layers, layers.end()));
       const std::string subject = fmt::format("snapshot {}", snapshot.id());
       progress(Tell::step, "copying " + subject);
       for (const std::string& name : manifest.objects()) {

@@ -10,6 +10,7 @@
 #include "image/base_root.h"
 #include "image/kernel/bzimage.h"
 #include "image/kernel/kernel_modules.h"
+#include "image/kernel/module_disk.h"
 #include "jail/tool.h"
 
 namespace unclone::image {
@@ -21,11 +22,15 @@ constexpr const char* kKernelPackage = "linux-image-6.12-cloud-amd64";
 constexpr const char* kBzImageFile = "vmlinuz";
 constexpr const char* kElfFile = "vmlinux";
 constexpr const char* kModulesFolder = "modules";
+constexpr const char* kModuleDiskFile = "modules.erofs";
 
 /// The start of an entry's name, which so changes with its layout.
 Digest kernel_layout() {
   Digest digest;
-  digest.add_field(kBzImageFile).add_field(kElfFile).add_field(kModulesFolder);
+  digest.add_field(kBzImageFile)
+      .add_field(kElfFile)
+      .add_field(kModulesFolder)
+      .add_field(kModuleDiskFile);
   return digest;
 }
 
@@ -56,20 +61,22 @@ struct KernelContent {
   static Result<KernelContent> read(const KernelSource& source) {
     TRY(stat_kernel(source.image));
     KernelContent content{source.image, TRY(read_file(source.image, kLargestKernel))};
-    if (!source.modules.empty())
-      content.modules = TRY(about("the guest kernel's modules", collect_modules(source.modules)));
+    if (source.modules.empty()) return content;
+    content.modules = TRY(about("the guest kernel's modules", collect_modules(source.modules)));
+    content.tree = TRY(about("the guest kernel's modules", read_module_tree(source.modules)));
     return content;
   }
 
   std::string name() const {
     Digest digest = kernel_layout();
     digest.add_field(image);
-    for (const KernelModule& module : modules)
-      digest.add_field(module.file_name).add_field(module.code);
+    for (const KernelModule& module : modules) digest.add_field(module.file_name);
+    for (const auto& [path, bytes] : tree) digest.add_field(path.native()).add_field(bytes);
     return fmt::format("kernel-{:.12}", digest.finish());
   }
 
-  Result<void> write(const Path& entry) const {
+  Result<void> write(const Path& entry, const WorkFolder& work,
+                     const jail::Settings& confinement) const {
     const std::string subject = fmt::format("the guest kernel {}", origin);
     if (is_elf(image)) {
       TRY(about(subject, check_elf_kernel(image)));
@@ -81,12 +88,15 @@ struct KernelContent {
     TRY(make_folders(entry / kModulesFolder));
     for (const KernelModule& module : modules)
       TRY(write_file(entry / kModulesFolder / module.file_name, module.code));
-    return {};
+    if (tree.empty()) return {};
+    TRY(make_module_disk(tree, entry / kModuleDiskFile, work, confinement));
+    return note_digest(entry / kModuleDiskFile);
   }
 
   Path origin;
   std::string image;
   std::vector<KernelModule> modules;
+  ModuleTree tree;
 };
 
 Result<void> unpack_kernel(const Path& package, const Path& entry, const WorkFolder& work,
@@ -97,8 +107,12 @@ Result<void> unpack_kernel(const Path& package, const Path& entry, const WorkFol
   TRY(jail::run_in_cell({unpack, tree, {package}}, confinement, 10min));
   TRY(jail::reclaim(tree));
   for (const std::string& name : TRY(list_folder(tree / "boot"))) {
-    if (name.starts_with("vmlinuz"))
-      return TRY(KernelContent::read({tree / "boot" / name, tree})).write(entry);
+    constexpr std::string_view kStart = "vmlinuz-";
+    if (!name.starts_with(kStart)) continue;
+    const Path modules = (path_exists(tree / "lib") ? tree : tree / "usr") / "lib/modules" /
+                         name.substr(kStart.size());
+    return TRY(KernelContent::read({tree / "boot" / name, modules}))
+        .write(entry, work, confinement);
   }
   return fail(Fault::internal, "{} holds no kernel", package);
 }
@@ -118,8 +132,9 @@ Result<Path> get_debian_entry(const Cache& cache, const Progress& progress) {
 Result<Path> get_own_entry(const Cache& cache, const KernelSource& source,
                            const Progress& progress) {
   const KernelContent content = TRY(KernelContent::read(source));
-  return cache.get(content.name(), progress,
-                   [&](const Path& entry, const WorkFolder&) { return content.write(entry); });
+  return cache.get(content.name(), progress, [&](const Path& entry, const WorkFolder& work) {
+    return content.write(entry, work, cache.confinement());
+  });
 }
 
 }  // namespace
@@ -151,7 +166,12 @@ Result<Kernel> get_kernel(const Cache& cache, const KernelSource& source,
   const Path entry = TRY(source.image.empty() ? get_debian_entry(cache, progress)
                                               : blame_host(get_own_entry(cache, source, progress)));
   return Kernel{entry / (path_exists(entry / kBzImageFile) ? kBzImageFile : kElfFile),
-                entry / kElfFile, entry / kModulesFolder};
+                entry / kElfFile, entry / kModulesFolder,
+                path_exists(entry / kModuleDiskFile) ? entry / kModuleDiskFile : Path()};
+}
+
+Result<void> discard_damaged_kernel(const Cache& cache, const KernelSource& source) {
+  return cache.discard_if_damaged(TRY(kernel_name(source)), kModuleDiskFile);
 }
 
 }  // namespace unclone::image

@@ -17,8 +17,11 @@ struct Kernel {
   /// The bzImage, or the ELF file if there is none.
   Path image;
   Path elf;
-  /// Sorted by name, the files are in an order in which they can be loaded.
+  /// Those that guests load at the boot. Sorted by name, the files are in an order in which they
+  /// can be loaded.
   Path modules;
+  /// An EROFS image of all its modules, with a noted digest. Empty if it has none.
+  Path module_disk;
 };
 
 /// It changes with the content of an operator's kernel and modules. Those are read again only when
@@ -29,5 +32,6 @@ Result<std::string> kernel_name(const KernelSource& source);
 bool kernel_is_at_hand(const Cache& cache, const KernelSource& source);
 
 Result<Kernel> get_kernel(const Cache& cache, const KernelSource& source, const Progress& progress);
+Result<void> discard_damaged_kernel(const Cache& cache, const KernelSource& source);
 
 }  // namespace unclone::image

@@ -4,7 +4,9 @@
 
 #include "base/io/sparse.h"
 #include "base/text/text.h"
+#include "catalog/cached_layers.h"
 #include "image/disk.h"
+#include "image/kernel.h"
 #include "sandbox/capture.h"
 #include "sandbox/disk_growth.h"
 #include "sandbox/renewal.h"
@@ -88,7 +90,31 @@ Result<void> recall_start_up(const snapshots::Repository& repository,
   return note_template_keys(stored, recipe.environment);
 }
 
+Result<void> add_module_disk(snapshots::Repository& repository, const vm::Factory& vms) {
+  const Path disk =
+      TRY(image::get_kernel(vms.cache, vms.settings.kernel, vms.progress)).module_disk;
+  if (disk.empty()) return {};
+  const std::string digest = TRY(image::noted_digest(disk));
+  const snapshots::Lock no_sweeps = TRY(repository.sweep_lock.hold_off());
+  image::Layers& layers = repository.layers.local;
+  TRY(layers.add(disk, digest, TRY(vms.settings.make_work_folder())));
+  if (const Result<Path> kept = layers.verified(digest); !kept) {
+    if (kept.error().fault == Fault::damaged) TRY(layers.discard(digest));
+    return Failure(kept.error());
+  }
+  TRY(repository.layers.share({&digest, 1}));
+  return catalog::put_cached_layer(*repository.database,
+                                   {.key = "modules " + digest, .digest = digest});
+}
+
 }  // namespace
+
+Result<void> keep_module_disk(snapshots::Repository& repository, const vm::Factory& vms) {
+  Result<void> added = add_module_disk(repository, vms);
+  if (added || added.error().fault != Fault::damaged) return added;
+  TRY(image::discard_damaged_kernel(vms.cache, vms.settings.kernel));
+  return add_module_disk(repository, vms);
+}
 
 Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content, const Path& disk,
                        std::span<const std::string> beside) {
@@ -124,6 +150,7 @@ Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, v
     TRY(about("cannot grow the disk", std::move(grown)));
   }
 
+  TRY(keep_module_disk(repository, vms));
   vm::Guest guest = TRY(vms.boot(stored.manifest.blueprint, std::move(folder), net::Egress::off(),
                                  fmt::format("{}=1", wire::kUsedDiskVariable)));
   guest.generation = record.manifest.generation;

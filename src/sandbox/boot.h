@@ -13,6 +13,10 @@ namespace unclone::sandbox {
 Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content,
                        const Path& disk = {}, std::span<const std::string> beside = {});
 
+/// Makes a layer of the disk with the modules of this host's kernel, which sweeps spare until the
+/// catalog has had time to name it. It must come before a boot whose guest is to be restored.
+Result<void> keep_module_disk(snapshots::Repository& repository, const vm::Factory& vms);
+
 /// For a bake. Boots, starts the template's processes, and waits until it is ready.
 Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content);
 

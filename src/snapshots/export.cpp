@@ -100,9 +100,9 @@ Result<SnapshotRecord> import_and_record(Repository& repository, store::ExportRe
   snapshot.memory = std::make_shared<MemoryImage>(
       MemoryImage{record.manifest.memory, std::move(image), std::move(hot)});
 
-  for (const std::string& digest : blueprint.layers) TRY(import_layer(repository, reader, digest));
+  for (const std::string& digest : blueprint.disks()) TRY(import_layer(repository, reader, digest));
   if (TRY(reader.next())) return fail(Fault::damaged, "the file holds more than one snapshot");
-  TRY(repository.layers.share(blueprint.layers));
+  TRY(repository.layers.share(blueprint.disks()));
   // Its sizes and its lists are those of what has arrived, whatever the file says.
   snapshot.describe_content();
   record.manifest = snapshot.manifest;
@@ -122,7 +122,7 @@ Result<SnapshotRecord> record_for_import(const SnapshotRecord& foreign, const st
   TRY(check_name("a template", foreign.template_name));
   const auto is_digest = [](const std::string& digest) { return is_hex(digest, 64); };
   if (manifest.blueprint.layers.size() > kMostLayers ||
-      !std::ranges::all_of(manifest.blueprint.layers, is_digest)) {
+      !std::ranges::all_of(manifest.blueprint.disks(), is_digest)) {
     return fail(Fault::damaged, "the file's list of layers is malformed");
   }
   if (std::max(manifest.disk_used, manifest.own_memory) > 2048 * kGiB)
@@ -166,7 +166,7 @@ Result<Secret> export_snapshot(Repository& repository, const SnapshotRecord& rec
   const Extents hidden = snapshot.memory->is_of_template() ? Extents() : snapshot.patch.held();
   TRY(writer.add("memory", wire::encode(snapshot.memory->hot),
                  std::bind_front(write_memory_parts, std::cref(*snapshot.memory), hidden)));
-  for (const std::string& digest : record.manifest.blueprint.layers) {
+  for (const std::string& digest : record.manifest.blueprint.disks()) {
     TRY(writer.add("layer", "", std::bind_front(write_layer, TRY(repository.layers.get(digest)))));
   }
   TRY(writer.finish());

@@ -53,7 +53,7 @@ Result<void> Pins::add_layers(std::span<const std::string> digests) {
 
 Result<void> Pins::add_snapshot(const catalog::Manifest& manifest) {
   TRY(add(manifest.objects()));
-  return add_layers(manifest.blueprint.layers);
+  return add_layers(manifest.blueprint.disks());
 }
 
 void Pins::drop_layer(const std::string& digest) {

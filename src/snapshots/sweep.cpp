@@ -28,7 +28,14 @@ Result<Needed> find_needed(Repository& repository) {
     if (snapshot.stored)
       std::ranges::copy(manifest.objects(), std::inserter(needed.objects, needed.objects.end()));
     // Even a retired snapshot may have a descendant that runs on these.
-    needed.layers.insert(manifest.blueprint.layers.begin(), manifest.blueprint.layers.end());
+    std::ranges::copy(manifest.blueprint.disks(),
+                      std::inserter(needed.layers, needed.layers.end()));
+  }
+  // One that was booted on its disk has this host's modules, and not those of its snapshot.
+  for (const catalog::SandboxRecord& sandbox :
+       TRY(catalog::list_sandboxes(*repository.database, {}))) {
+    const std::optional<catalog::Blueprint>& blueprint = sandbox.details.blueprint;
+    if (blueprint && !blueprint->modules.empty()) needed.layers.insert(blueprint->modules);
   }
   return needed;
 }

@@ -173,6 +173,7 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   TRY(pins.add_layers(built_.content.layers));
   snapshots::Repository& repository = *repository_;
   vm::Factory& vms = *vms_;
+  TRY(sandbox::keep_module_disk(repository, vms));
   vms.progress(Tell::step, fmt::format("baking {}: booting and warming up", built_.name()));
   catalog::TemplateContent content = TRY(sandbox::with_keys(repository.storage.store(), built_));
   if (built_.is_shipped()) content.recipe.refuse_cryptographic = true;

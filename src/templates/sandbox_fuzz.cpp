@@ -103,7 +103,7 @@ void check_manifest(const std::string& encoded) {
   const catalog::Manifest& kept = record->manifest;
   require(record->tenant == "ours" && kept.id != sent->id && kept.memory != sent->memory);
   require(kept.blueprint.layers.size() <= snapshots::kMostLayers);
-  for (const std::string& digest : kept.blueprint.layers) require(is_hex(digest, 64));
+  for (const std::string& digest : kept.blueprint.disks()) require(is_hex(digest, 64));
   for (const std::string& text : {kept.blueprint.compatibility, kept.blueprint.kernel, kept.vmm,
                                   kept.processor, snapshots::describe(kept.uncovered)}) {
     require_printable(text);

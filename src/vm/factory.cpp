@@ -28,7 +28,7 @@ Result<vmm::Machine> Factory::machine_for(const catalog::Blueprint& blueprint) {
                        .confinement = settings.confinement,
                        .network_rate = settings.network.rate,
                        .nesting = vmm::particulars_of(blueprint.compatibility).empty()};
-  for (const std::string& digest : blueprint.layers) {
+  for (const std::string& digest : blueprint.disks()) {
     machine.layers.push_back(TRY(layers_->get(digest)));
   }
   return machine;
@@ -38,10 +38,16 @@ Result<Guest> Factory::boot(catalog::Blueprint blueprint, WorkFolder folder,
                             const net::Egress& egress, std::string more_arguments) {
   const vmm::Vmm& backend = *TRY(vmm.get());
   blueprint.compatibility = backend.compatibility();
+  blueprint.modules.clear();  // They were those of the kernel that it last booted.
   vmm::Machine machine = TRY(machine_for(blueprint));
   const image::Kernel kernel = TRY(image::get_kernel(cache, settings.kernel, progress));
   vmm::Boot files = TRY(image::prepare_boot(kernel, folder));
   files.more_arguments = std::move(more_arguments);
+  if (!kernel.module_disk.empty()) {
+    blueprint.modules = TRY(image::noted_digest(kernel.module_disk));
+    machine.layers.push_back(kernel.module_disk);
+    files.more_arguments += fmt::format(" {}=1", wire::kModuleDiskVariable);
+  }
   std::unique_ptr<net::Link> link = TRY(network.plug_in(machine, egress));
   std::unique_ptr<vmm::Vm> vm = TRY(backend.boot(folder, machine, files));
   Guest guest = TRY(Guest::connect(std::move(folder), std::move(vm), std::move(blueprint)));

@@ -129,6 +129,8 @@ struct Identity {
 /// On the kernel's command line of a guest whose disk is a sandbox's, where the agent finds it as a
 /// variable.
 inline constexpr const char* kUsedDiskVariable = "unclone_used_disk";
+/// Likewise, if the guest's last disk is not a layer of its root, but has the kernel's modules.
+inline constexpr const char* kModuleDiskVariable = "unclone_module_disk";
 
 struct Generation {
   /// 128 random bits, in hex.

@@ -9,6 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
+#include "agent/boot/devices.h"
+#include "agent/boot/modules.h"
 #include "agent/boot/root_setup.h"
 #include "agent/boot/runtimes.h"
 #include "agent/processes/limits.h"
@@ -33,12 +38,16 @@ Result<Path> mount_layer(const std::string& disk) {
   return folder / "upper";
 }
 
-Result<void> mount_overlay(const Path& target) {
+Result<std::vector<std::string>> list_read_only_disks() {
+  std::vector<std::string> disks = TRY(list_folder("/sys/block"));
+  std::erase_if(disks,
+                [](const std::string& disk) { return !disk.starts_with("vd") || disk == "vda"; });
+  return disks;
+}
+
+Result<void> mount_overlay(const Path& target, std::span<const std::string> layers) {
   std::string lower;
-  auto left = parse_number<int>(variable(wire::kRootLayersVariable).value_or("")).value_or(-1);
-  for (const std::string& disk : TRY(list_folder("/sys/block"))) {
-    if (!disk.starts_with("vd") || disk == "vda") continue;
-    if (left-- == 0) break;
+  for (const std::string& disk : layers) {
     lower.insert(0, TRY(mount_layer(disk)).string() + (lower.empty() ? "" : ":"));
   }
   // Left alone, ext4 would write zeros to the inode tables and the disk would not stay sparse.
@@ -65,10 +74,35 @@ Result<void> clear_mount_point(const Path& path) {
   return {};
 }
 
-/// Each time that an idle guest wakes, its host pays. A kernel may lack either setting.
-void quieten_timers() {
-  std::ignore = write_file("/proc/sys/vm/compaction_proactiveness", "0");
-  std::ignore = write_file("/proc/sys/vm/stat_interval", "10");
+/// A kernel may lack any of them.
+constexpr auto kKernelSettings = std::to_array<std::pair<const char*, const char*>>({
+    // Each time that an idle guest wakes, its host pays.
+    {"vm/compaction_proactiveness", "0"},
+    {"vm/stat_interval", "10"},
+    // As in a container, any user may listen on any port, and ping.
+    {"net/ipv4/ip_unprivileged_port_start", "0"},
+    {"net/ipv4/ping_group_range", "0 2147483647"},
+    // The kernel sizes these for a machine whose programs are as small as its memory. What they
+    // count is charged to the workload's memory in any case.
+    {"fs/file-max", "9223372036854775807"},
+    {"fs/inotify/max_user_watches", "1048576"},
+    {"fs/inotify/max_user_instances", "8192"},
+    {"vm/max_map_count", "1048576"},
+});
+
+/// Makes `root` the root of the mounts, and not only of this process, so that pivot_root and user
+/// namespaces work. The kernel's helpers share the root of PID 1.
+Result<void> switch_root(const Path& root) {
+  TRY(clear_mount_point(root / "run"));
+  for (const std::string folder : {"dev", "proc", "sys"}) {
+    TRY(clear_mount_point(root / folder));
+    TRY(mount_at(root / folder, "", MS_MOVE, "", "/" + folder));
+  }
+  if (::chdir(root.c_str()) != 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 ||
+      ::chroot(".") != 0 || ::chdir("/") != 0) {
+    return fail_errno("switch to the root disk");
+  }
+  return {};
 }
 
 Result<void> bring_up_loopback() {
@@ -90,26 +124,30 @@ Result<void> mount_kernel_folders() {
 Result<Fd> enter_root() {
   if (!path_exists("/dev/vda")) return Fd();
   const Path root = "/root";
-  TRY(mount_overlay(root));
+  std::vector<std::string> layers = TRY(list_read_only_disks());
+  const bool has_modules = variable(wire::kModuleDiskVariable) && !layers.empty();
+  if (has_modules) {
+    TRY(mount_module_disk(layers.back()));
+    layers.pop_back();
+  }
+  const auto count = parse_number<std::size_t>(variable(wire::kRootLayersVariable).value_or(""));
+  layers.resize(std::min(layers.size(), count.value_or(layers.size())));
+  TRY(mount_overlay(root, layers));
   Fd disk = TRY(Fd::open("/disks/vda", O_RDONLY | O_DIRECTORY));
   // What an earlier boot has put on the disk is its user's by now.
   struct stat status{};
   const bool is_populated = variable(wire::kUsedDiskVariable) &&
                             ::lstat("/disks/vda/upper/etc/resolv.conf", &status) == 0;
   const Fd runtimes = TRY(Fd::open(kRuntimesInInitramfs, O_PATH | O_DIRECTORY));
-  TRY(clear_mount_point(root / "run"));
-  for (const std::string folder : {"dev", "proc", "sys"}) {
-    TRY(clear_mount_point(root / folder));
-    TRY(mount_at(root / folder, "", MS_MOVE, "", "/" + folder));
-  }
-  if (::chdir(root.c_str()) != 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 ||
-      ::chroot(".") != 0 || ::chdir("/") != 0) {
-    return fail_errno("switch to the root disk");
-  }
+  TRY(switch_root(root));
   TRY(populate_root());
   if (!is_populated) TRY(populate_etc());
   TRY(mount_runtimes(runtimes));
   if (!is_populated) TRY(install_runtimes());
+  TRY(populate_devices());
+  if (has_modules) TRY(offer_modules());
+  // As systemd does, though not in a container. Its services and container engines depend on it.
+  TRY(mount_at("/", "", MS_REC | MS_SHARED));
   return disk;
 }
 
@@ -119,7 +157,8 @@ Result<void> tune_kernel() {
   const rlimit open_files{.rlim_cur = 65536, .rlim_max = 1 << 20};
   if (::setrlimit(RLIMIT_NOFILE, &open_files) != 0) return fail_errno("raise the file limit");
   TRY(take_priority());
-  quieten_timers();
+  for (const auto& [name, value] : kKernelSettings)
+    best_effort(write_file(Path("/proc/sys") / name, value));
   return bring_up_loopback();
 }
 

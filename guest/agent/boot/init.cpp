@@ -60,10 +60,6 @@ Result<void> prepare_for_systemd() {
   const Path settings = "/run/systemd/system.conf.d";
   TRY(make_folders(settings, 0755));
   TRY(write_file(settings / "00-unclone.conf", "[Manager]\nDefaultTasksMax=50%\n", 0644));
-  // In a container systemd leaves this to the engine, and its services' namespaces depend on it.
-  if (::mount(nullptr, "/", nullptr, MS_REC | MS_SHARED, nullptr) != 0) {
-    return fail_errno("share the mounts");
-  }
   return {};
 }
 

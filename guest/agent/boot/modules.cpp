@@ -1,8 +1,16 @@
 #include "agent/boot/modules.h"
 
+#include <sys/mount.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
+#include "agent/boot/modprobe.h"
+#include "agent/boot/root_setup.h"
+#include "agent/boot/runtimes.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "wire/balloon.h"
@@ -27,6 +35,16 @@ void hide_init_on_free(std::string& module) {
   if (module.ends_with(kSigned)) module.pop_back();
 }
 
+/// An image that has modules of this very release keeps them.
+Result<void> show_in_lib_modules() {
+  utsname kernel{};
+  ::uname(&kernel);
+  const Path folder = Path("/lib/modules") / std::data(kernel.release);
+  if (path_exists(folder / "modules.dep")) return {};
+  TRY(make_folders(folder, 0755));
+  return mount_at(folder, "", MS_BIND, "", kModuleFolder);
+}
+
 }  // namespace
 
 std::optional<std::string> kernel_argument(std::string_view start) {
@@ -48,6 +66,23 @@ Result<void> load_modules() {
     }
   }
   return remove_tree("/modules");
+}
+
+Result<void> mount_module_disk(const std::string& disk) {
+  const Path folder = kRuntimesInInitramfs;
+  if (::link("/init", (folder / "modprobe").c_str()) != 0) return fail_errno("make modprobe");
+  return mount_at(folder / "modules", "erofs", MS_RDONLY | MS_NODEV, "", "/dev/" + disk);
+}
+
+Result<void> offer_modules() {
+  const Path program = Path(kRuntimesFolder) / "modprobe";
+  TRY(write_file("/proc/sys/kernel/modprobe", program.native()));
+  // The kernel needs neither of the rest, so nothing of the image's gives way to them.
+  best_effort(show_in_lib_modules());
+  constexpr std::array kPlaces = {"/sbin/modprobe", "/usr/sbin/modprobe", "/usr/bin/modprobe"};
+  if (std::ranges::none_of(kPlaces, path_exists))
+    std::ignore = ::symlink(program.c_str(), kPlaces.front());
+  return {};
 }
 
 }  // namespace unclone::agent

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
+#include "agent/boot/login_path.h"
 #include "agent/files/plain_file.h"
 #include "agent/scrub.h"
 #include "base/io/file.h"
@@ -71,19 +71,6 @@ Result<void> mount_run() {
   return force_folder("/run/sshd");  // sshd will not start without it.
 }
 
-Result<void> populate_dev() {
-  TRY(mount_at("/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"));
-  TRY(mount_at("/dev/shm", "tmpfs", kInert));
-  constexpr std::array<std::array<const char*, 2>, 4> kLinks = {{{"/proc/self/fd", "/dev/fd"},
-                                                                 {"fd/0", "/dev/stdin"},
-                                                                 {"fd/1", "/dev/stdout"},
-                                                                 {"fd/2", "/dev/stderr"}}};
-  for (const auto& [target, link] : kLinks) {
-    if (::symlink(target, link) != 0) return fail_errno("link {}", link);
-  }
-  return {};
-}
-
 /// The image's entries stay. Images that were made for containers often have none.
 std::string with_localhost(std::string hosts) {
   std::string spaced = hosts;
@@ -114,7 +101,6 @@ Result<void> mount_at(const Path& target, const char* type, unsigned long flags,
 }
 
 Result<void> populate_root() {
-  TRY(populate_dev());
   TRY(mount_run());
   if (!leads_to_folder("/tmp")) {
     TRY(force_folder("/tmp"));
@@ -128,6 +114,8 @@ Result<void> populate_etc() {
   // An image's own would put a clone's identity on its disk, or wherever a link leads.
   TRY(remove_per_machine_files());
   TRY(put_plain_file("/etc/resolv.conf", fmt::format("nameserver {}\n", wire::kNameServer)));
+  std::ignore = ::symlink("../proc/self/mounts", "/etc/mtab");
+  best_effort(install_login_path());
   return put_plain_file(renew::kHostsFile, with_localhost(read_plain_file(renew::kHostsFile)));
 }
 

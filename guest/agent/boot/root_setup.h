@@ -17,7 +17,7 @@ Result<void> force_folder(const Path& path);
 Result<void> mount_at(const Path& target, const char* type, unsigned long flags,
                       const std::string& options = {}, const std::string& source = {});
 
-/// After the switch to the guest's root: the file systems in memory, and /tmp.
+/// After the switch to the guest's root: /run and /tmp.
 Result<void> populate_root();
 /// Then the files in /etc.
 Result<void> populate_etc();

@@ -21,7 +21,7 @@ bool image_has_musl = false;  // NOLINT(*-non-const-global-variables): set once,
 Result<void> mount_runtimes(const Fd& folder_in_initramfs) {
   // Mounted, not copied: they take no room on the sandbox's disk, and stay out of layers.
   const Path folder = kRuntimesFolder;
-  TRY(mount_at(folder, "", MS_BIND, "", folder_in_initramfs.proc_path()));
+  TRY(mount_at(folder, "", MS_BIND | MS_REC, "", folder_in_initramfs.proc_path()));
   TRY(mount_at(folder, "", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOATIME));
   image_has_musl = path_exists("/lib/ld-musl-x86_64.so.1");
   return {};

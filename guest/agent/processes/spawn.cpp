@@ -5,11 +5,13 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "agent/account.h"
+#include "agent/boot/login_path.h"
 #include "agent/boot/runtimes.h"
 #include "agent/secrets.h"
 #include "base/process/environment.h"
@@ -41,8 +43,9 @@ struct Execution {
   if (execution.on_terminal) ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   if (account.uid != 0) {
     // So that the user can open /dev/stdout and its like again.
+    const gid_t group = execution.on_terminal ? static_cast<gid_t>(-1) : account.gid;
     for (const int stream : {0, 1, 2}) {
-      if (::lseek(stream, 0, SEEK_CUR) < 0 && ::fchown(stream, account.uid, account.gid) != 0) {
+      if (::lseek(stream, 0, SEEK_CUR) < 0 && ::fchown(stream, account.uid, group) != 0) {
         give_up(126, account.name);
       }
     }
@@ -100,6 +103,11 @@ Result<void> connect_terminal(wire::Terminal size, Execution& execution, Spawned
   spawned.out = TRY(Fd::open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK));
   const int master = spawned.out.get();
   TRY(resize_terminal(spawned.out, size));
+  // Or an erase would take back one byte of a character.
+  if (termios modes{}; ::tcgetattr(master, &modes) == 0) {
+    modes.c_iflag |= IUTF8;
+    ::tcsetattr(master, TCSANOW, &modes);
+  }
   ::unlockpt(master);
   spawned.in = Fd(::fcntl(master, F_DUPFD_CLOEXEC, 0));
   for (Fd& stream : execution.streams) {
@@ -126,8 +134,9 @@ Result<Spawned> spawn(Workload& workload, const wire::StartProcess& request,
   execution.account = TRY(Account::find(request.user));
   execution.directory = TRY(choose_directory(execution.account, request.directory));
   execution.arguments = request.arguments;
-  execution.environment = overlay(
-      overlay(login_environment(execution.account), sandbox_environment), request.environment);
+  execution.environment =
+      overlay(login_environment(execution.account),
+              with_login_path(overlay(overlay({}, sandbox_environment), request.environment)));
   for (const std::string& entry : request.secret_environment) {
     const std::array variable = {TRY(read_secret_variable(entry))};
     execution.environment = overlay(std::move(execution.environment), variable);

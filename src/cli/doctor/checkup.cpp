@@ -22,11 +22,15 @@ namespace {
 using config::Settings;
 
 Check check_tools() {
-  std::vector<std::pair<std::string, std::string>> tools = {
-      {"mmdebstrap", "mmdebstrap"}, {"mkfs.erofs", "erofs-utils"},
-      {"mke2fs", "e2fsprogs"},      {"apt-get", "apt"},
-      {"dpkg-deb", "dpkg"},         {"fakeroot", "fakeroot"},
-      {"skopeo", "skopeo"},         {"tar", "tar"}};
+  std::vector<std::pair<std::string, std::string>> tools = {{"mmdebstrap", "mmdebstrap"},
+                                                            {"mkfs.erofs", "erofs-utils"},
+                                                            {"mke2fs", "e2fsprogs"},
+                                                            {"apt-get", "apt"},
+                                                            {"dpkg-deb", "dpkg"},
+                                                            {"fakeroot", "fakeroot"},
+                                                            {"skopeo", "skopeo"},
+                                                            {"tar", "tar"},
+                                                            {"depmod", "kmod"}};
   if (::geteuid() != 0) tools.emplace_back("newuidmap", "uidmap");
   std::vector<std::string> packages;
   for (const auto& [program, package] : tools) {

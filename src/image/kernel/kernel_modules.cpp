@@ -24,16 +24,14 @@ std::string canonical_module(std::string_view module) {
 }
 
 Result<ModuleFiles> find_module_files(const Path& folder) {
-  constexpr std::array<std::string_view, 4> kEndings = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
   ModuleFiles files;
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator entry(folder, error), end;
        !error && entry != end; entry.increment(error)) {
+    if (!is_module_file(entry->path())) continue;
     const std::string name = entry->path().filename();
-    const std::size_t dot = std::min(name.find('.'), name.size());
-    if (std::ranges::count(kEndings, name.substr(dot)) == 0) continue;
     // Of two with one name, that in updates/ wins over that in kernel/, as with depmod.
-    Path& file = files[canonical_module(name.substr(0, dot))];
+    Path& file = files[canonical_module(name.substr(0, name.find('.')))];
     file = std::max(file, entry->path());
   }
   if (error) return system_failure(error.value(), fmt::format("list {}", folder));
@@ -65,6 +63,12 @@ Result<void> add_module(std::string_view module, ModuleFiles& files,
 }
 
 }  // namespace
+
+bool is_module_file(const Path& file) {
+  constexpr std::array<std::string_view, 4> kEndings = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
+  const std::string name = file.filename();
+  return std::ranges::count(kEndings, name.substr(std::min(name.find('.'), name.size()))) > 0;
+}
 
 Result<std::vector<KernelModule>> collect_modules(const Path& folder) {
   ModuleFiles files = TRY(find_module_files(folder));

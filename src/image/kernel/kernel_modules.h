@@ -1,4 +1,4 @@
-// The modules of a kernel that guests load.
+// The modules of a kernel that guests load at the boot.
 #pragma once
 
 #include <array>
@@ -16,6 +16,9 @@ inline constexpr std::array<std::string_view, 10> kGuestModules = {
     "udp_diag"};
 /// Guests load it too, from a kernel that is newer than Debian's and has it.
 inline constexpr std::string_view kVmClockModule = "ptp_vmclock";
+
+/// By its name.
+bool is_module_file(const Path& file);
 
 struct KernelModule {
   /// "NN-name.ko", where the number is its place in the order of loading.

@@ -24,7 +24,7 @@ Result<void> SnapshotUpkeep::check_stored(const SnapshotRecord& snapshot,
                     true,
                     first_line(mended.message) + "; it was stored again from this host's copy"});
   }
-  for (const std::string& layer : snapshot.manifest.blueprint.layers) {
+  for (const std::string& layer : snapshot.manifest.blueprint.disks()) {
     if (!sound.names.contains(layer)) TRY(layers.check(layer));
     sound.names.insert(layer);
   }

@@ -91,7 +91,9 @@ Result<bool> needs_pci(Version version, const Machine& machine) {
   constexpr std::size_t kMostLayers = 12;
   if (machine.layers.size() <= kMostLayers) return false;
   if (version >= kWithPci) return true;
-  return fail(Fault::invalid, "the template has {} layers; more than {} need Firecracker {}.{}",
+  return fail(Fault::invalid,
+              "with that of the kernel's modules, the template has {} layers; more than {} need "
+              "Firecracker {}.{}",
               machine.layers.size(), kMostLayers, kWithPci.major, kWithPci.minor);
 }
 

@@ -77,7 +77,8 @@ TEST(FirecrackerRequests, ManyLayersGoOnPciOrAreRefused) {
   EXPECT_THAT(boot_line({1, 13}, machine_with_layers(12)), HasSubstr("pci=off"));
   EXPECT_THAT(boot_line({1, 13}, machine_with_layers(13)), testing::Not(HasSubstr("pci=off")));
   EXPECT_EQ(complaint(needs_pci({1, 12}, machine_with_layers(13))),
-            "the template has 13 layers; more than 12 need Firecracker 1.13");
+            "with that of the kernel's modules, the template has 13 layers; more than 12 need "
+            "Firecracker 1.13");
 }
 
 TEST(FirecrackerRequests, TooManyCpusAreTheCallersFault) {
