@@ -37,8 +37,10 @@ Result<void> Agent::serve() {
 }
 
 void Agent::turn(const Fd& child_events) {
-  std::vector<pollfd> fds = {
-      port_.interest(), {silent_ ? -1 : child_events.get(), POLLIN, 0}, port_.arrivals()};
+  std::vector<pollfd> fds = {port_.interest(),
+                             {silent_ ? -1 : child_events.get(), POLLIN, 0},
+                             port_.arrivals(),
+                             silent_ ? pollfd{-1, 0, 0} : files_.interest()};
   int timeout = silent_ ? -1 : processes_.watch(fds);
   if (!silent_) watches_.watch(fds);
   const std::size_t first_connection = fds.size();
@@ -46,30 +48,30 @@ void Agent::turn(const Fd& child_events) {
   if (port_.needs_retry() && (timeout < 0 || timeout > Port::kRetryMs)) timeout = Port::kRetryMs;
   ::poll(fds.data(), fds.size(), timeout);
 
-  if (!silent_) processes_.take_output(std::span(fds).subspan(3));
+  if (!silent_) processes_.take_output(std::span(fds).subspan(4));
   if (!silent_) connections_.note_events(std::span(fds).subspan(first_connection));
   if (signalfd_siginfo event{};
       fds[1].revents != 0 && ::read(child_events.get(), &event, sizeof event) > 0) {
     processes_.reap();
   }
+  if (fds[3].revents != 0) files_.finish();
   if (fds[0].revents != 0 || port_.needs_retry()) port_.receive();
   if (fds[2].revents != 0) port_.accept();
   while (std::optional<wire::Frame> frame = port_.next_call()) dispatch(*frame);
   if (!silent_) {
     processes_.advance(port_);
-    watches_.advance(port_);
+    watches_.advance(files_, port_);
     connections_.advance(port_);
   }
   port_.flush();
-  if (!silent_ && !workload_.frozen()) transfers_.drop_abandoned();
+  if (!silent_ && !workload_.frozen()) files_.drop_abandoned();
 }
 
 void Agent::dispatch(wire::Frame& frame) {
   using namespace wire;  // NOLINT(*-using-namespace)
   silent_ = false;
   if (frame.kind == Kind::attach_volumes) {
-    const Result<void> started = start_switchboard(port_, frame);
-    if (!started) port_.reply<Done>(frame.call, Failure(started.error()));
+    reply_if_failed(frame.call, start_switchboard(port_, frame));
     return;
   }
   if (!dispatch_among<Hello, Prepare, Quiesce, Renewal, RunHooks, Claim, Scrub, StartProcess,
@@ -97,30 +99,64 @@ bool Agent::dispatch_among(const wire::Frame& frame) {
 
 template <class Request>
 void Agent::take(Call call, const Request& request) {
-  if constexpr (requires { perform(request); }) {
-    port_.reply(call, perform(request));
-  } else if constexpr (requires { transfers_.answer(request); }) {
-    port_.reply(call, transfers_.answer(request));
+  if constexpr (requires { perform(request); } || requires { TransferTable().answer(request); }) {
+    reply_if_failed(call, start_file_call(call, request));
   } else if constexpr (requires { disk_.answer(request); }) {
     port_.reply(call, disk_.answer(request));
   } else if constexpr (requires { connections_.take(call, request); }) {
-    const Result<void> queued = connections_.take(call, request);
-    if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
+    reply_if_failed(call, connections_.take(call, request));
   } else {
     port_.reply(call, answer(request));
   }
 }
 
+template <class Request>
+Result<void> Agent::start_file_call(Call call, const Request& request) {
+  return files_.run(transfer_of(request), [this, call, request](TransferTable& transfers) {
+    wire::Frame reply;
+    if constexpr (requires { perform(request); }) {
+      reply = Port::frame_for(call, perform(request));
+    } else {
+      reply = Port::frame_for(call, transfers.answer(request));
+    }
+    return [this, frame = std::move(reply)]() mutable { port_.send(std::move(frame)); };
+  });
+}
+
+void Agent::reply_if_failed(Call call, const Result<void>& taken) {
+  if (!taken) port_.reply<wire::Done>(call, Failure(taken.error()));
+}
+
+void Agent::take(Call call, const wire::StartProcess& request) {
+  const auto start = [this](const wire::StartProcess& placed) {
+    return processes_.start(workload_, placed, environment_);
+  };
+  reply_if_failed(call, files_.look([this, call, request, start] {
+    return [this, call, start, placed = with_directory(request)] {
+      port_.reply(call, placed.and_then(start));
+    };
+  }));
+}
+
+void Agent::take(Call call, const wire::StartWatch& request) {
+  reply_if_failed(call, files_.look([this, call, request] {
+    const auto share = [](Watch watch) { return std::make_shared<Watch>(std::move(watch)); };
+    return [this, call, watch = Watch::start(request).map(share)] {
+      port_.reply(call, watch.and_then([&](const auto& started) { return watches_.add(started); }));
+    };
+  }));
+}
+
 void Agent::take(Call call, const wire::ReadOutput& request) {
-  const auto queued =
-      processes_.find(request.process).map([&](Process* found) { found->read(call, request); });
-  if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
+  reply_if_failed(call, processes_.find(request.process).map([&](Process* found) {
+    found->read(call, request);
+  }));
 }
 
 void Agent::take(Call call, const wire::WriteInput& request) {
-  const auto queued =
-      processes_.find(request.process).map([&](Process* found) { found->write(call, request); });
-  if (!queued) port_.reply<wire::Done>(call, Failure(queued.error()));
+  reply_if_failed(call, processes_.find(request.process).map([&](Process* found) {
+    found->write(call, request);
+  }));
 }
 
 void Agent::take(Call call, const wire::ReadWatch& request) {
@@ -129,7 +165,7 @@ void Agent::take(Call call, const wire::ReadWatch& request) {
 
 Result<wire::Welcome> Agent::answer(const wire::Hello& request) {
   processes_.forget_callers();
-  transfers_.abandon_all();
+  files_.abandon_all();
   watches_ = {};
   connections_ = {};  // In a clone they are its parent's, and the workload is still frozen.
   port_.start_over(request.nonce);
@@ -148,6 +184,7 @@ Result<wire::Done> Agent::answer(const wire::Prepare& request) {
 Result<wire::Quiesced> Agent::answer(const wire::Quiesce& request) {
   wire::Quiesced quiesced;
   renew::Census census;
+  files_.settle(Milliseconds(request.timeout_ms));
   if (request.freeze) {
     hook_timeout_ = Milliseconds(request.timeout_ms);
     after_restore_ = Hooks::find(kAfterRestore);
@@ -260,10 +297,6 @@ Result<wire::Done> Agent::answer(const wire::Scrub& /*request*/) {
   return {};
 }
 
-Result<wire::ProcessInfo> Agent::answer(const wire::StartProcess& request) {
-  return processes_.start(workload_, request, environment_);
-}
-
 Result<wire::ProcessList> Agent::answer(const wire::ListProcesses& request) {
   return processes_.list(request.with_notes);
 }
@@ -282,10 +315,6 @@ Result<wire::Done> Agent::answer(const wire::Signal& request) {
 Result<wire::Done> Agent::answer(const wire::Resize& request) {
   TRY(TRY(processes_.find(request.process))->resize(request.size));
   return {};
-}
-
-Result<wire::WatchId> Agent::answer(const wire::StartWatch& request) {
-  return watches_.start(request);
 }
 
 Result<wire::Done> Agent::answer(const wire::StopWatch& request) {

@@ -3,8 +3,8 @@
 
 #include "agent/boot/image.h"
 #include "agent/connection_table.h"
-#include "agent/files/transfer_table.h"
 #include "agent/files/watch_table.h"
+#include "agent/files/workers.h"
 #include "agent/holders.h"
 #include "agent/port.h"
 #include "agent/processes/hooks.h"
@@ -35,7 +35,13 @@ class Agent {
   template <class Request>
   void take(Call call, const Request& request);
 
-  // Answered later, when the process or the watch is ready.
+  template <class Request>
+  Result<void> start_file_call(Call call, const Request& request);
+  void reply_if_failed(Call call, const Result<void>& taken);
+
+  // Answered later, when the folder, the process or the watch is ready.
+  void take(Call call, const wire::StartProcess& request);
+  void take(Call call, const wire::StartWatch& request);
   void take(Call call, const wire::ReadOutput& request);
   void take(Call call, const wire::WriteInput& request);
   void take(Call call, const wire::ReadWatch& request);
@@ -51,12 +57,10 @@ class Agent {
   Result<wire::Done> answer(const wire::ApplyImage& request);
   static Result<wire::Done> answer(const wire::Flush& request);
   Result<wire::Done> answer(const wire::Scrub& request);
-  Result<wire::ProcessInfo> answer(const wire::StartProcess& request);
   Result<wire::ProcessList> answer(const wire::ListProcesses& request);
   Result<wire::Done> answer(const wire::Detach& request);
   Result<wire::Done> answer(const wire::Signal& request);
   Result<wire::Done> answer(const wire::Resize& request);
-  Result<wire::WatchId> answer(const wire::StartWatch& request);
   Result<wire::Done> answer(const wire::StopWatch& request);
   Result<wire::Done> answer(const wire::Disconnect& request);
 
@@ -68,7 +72,7 @@ class Agent {
   Workload workload_;
   WritableDisk disk_;
   ProcessTable processes_;
-  TransferTable transfers_;
+  FileWorkers files_;
   WatchTable watches_;
   ConnectionTable connections_;
   Secrets secrets_;

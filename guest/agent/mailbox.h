@@ -1,4 +1,4 @@
-// What passes between the agent's own thread and the switchboard.
+// What passes between the agent's own thread and its others.
 #pragma once
 
 #include <poll.h>
@@ -48,12 +48,5 @@ struct Mailbox {
   Tray<wire::Frame> calls;
   Tray<Reply> replies;
 };
-
-/// A command is forked without the C library's knowing. So while another thread may have the lock
-/// of the main thread's heap, it holds this.
-inline std::mutex& no_forks() {
-  static std::mutex mutex;
-  return mutex;
-}
 
 }  // namespace unclone::agent

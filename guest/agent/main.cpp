@@ -1,9 +1,7 @@
 // The agent: the first process of every guest, and PID 1 unless the image has an init of its own.
-#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstring>
 
 #include "agent/agent.h"
 #include "agent/boot/boot.h"
@@ -26,18 +24,6 @@ Result<void> live() {
 
 }  // namespace
 }  // namespace unclone::agent
-
-// All that passes through the agent may be a secret, and its heap is in every snapshot.
-// NOLINTBEGIN(*-new-delete-overloads, cert-dcl54-cpp, *-inconsistent-declaration-parameter-name)
-void operator delete(void* memory) noexcept {
-  if (memory != nullptr) ::explicit_bzero(memory, ::malloc_usable_size(memory));
-  ::free(memory);
-}
-
-void operator delete(void* memory, std::size_t /*size*/) noexcept {
-  ::operator delete(memory);
-}
-// NOLINTEND(*-new-delete-overloads, cert-dcl54-cpp, *-inconsistent-declaration-parameter-name)
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the kernel's panic is the report
 int main(int count, char** words) {

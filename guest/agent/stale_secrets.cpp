@@ -9,14 +9,11 @@
 #include "base/secret.h"
 
 namespace unclone::agent {
-namespace {
 
 [[gnu::noinline]] void clear_stack() {
   std::array<char, std::size_t{96} << 10> below;  // NOLINT(*-member-init)
   wipe(below);
 }
-
-}  // namespace
 
 void clear_stale_copies() {
   clear_stack();

@@ -5,6 +5,9 @@
 
 namespace unclone::agent {
 
+/// The part of this thread's that is no longer in use.
+void clear_stack();
+
 /// Has the kernel free now what it would free in a while, and clears the agent's stack.
 void clear_stale_copies();
 

@@ -41,6 +41,15 @@ Devices served_devices() {
   return devices;
 }
 
+bool serves_files(pid_t pid) {
+  const Path folder = fmt::format("/proc/{}/fd", pid);
+  return std::ranges::any_of(
+      list_folder(folder).value_or(std::vector<std::string>()), [&](const std::string& name) {
+        std::error_code closed;
+        return std::filesystem::read_symlink(folder / name, closed).native().ends_with("/dev/fuse");
+      });
+}
+
 std::vector<Mapping> find_served_mappings(std::string_view maps, const Devices& served) {
   if (served.empty()) return {};
   std::string headings;

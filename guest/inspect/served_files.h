@@ -17,6 +17,9 @@ using Devices = std::set<std::string, std::less<>>;
 
 Devices served_devices();
 
+/// Whether the process is the server of a FUSE mount.
+bool serves_files(pid_t pid);
+
 std::vector<Mapping> find_served_mappings(std::string_view maps, const Devices& served);
 
 /// Like `read`, but of these mappings it reads only pages that the process already has.

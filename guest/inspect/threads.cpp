@@ -80,6 +80,10 @@ bool is_stopped(pid_t thread) {
   return state == 'T' || state == 't';
 }
 
+bool waits_in_kernel(pid_t thread) {
+  return state_of(thread) == 'D';
+}
+
 std::chrono::nanoseconds time_run_by(pid_t thread) {
   const std::string line = about_thread(thread, "schedstat");
   return std::chrono::nanoseconds(
@@ -114,14 +118,23 @@ std::optional<std::uint64_t> thread_pointer_of(pid_t thread, const MemoryReader&
 
 HeldThread::HeldThread(pid_t thread) {
   // One that cannot be woken would trap at some later time, with nobody to let it go.
-  if (state_of(thread) == 'D' || ::ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0) return;
-  thread_ = thread;
-  ::ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr);
+  if (waits_in_kernel(thread) || !interrupt(thread)) return;
   const Deadline deadline = 10s;
   while (!registers_of(thread) && !deadline.passed()) {
     if (const char state = state_of(thread); state == 'Z' || state == 'X') return;
     std::this_thread::sleep_for(kMomentToLeave);
   }
+}
+
+HeldThread::HeldThread(pid_t thread, OnReturn /*tag*/) {
+  interrupt(thread);
+}
+
+bool HeldThread::interrupt(pid_t thread) {
+  if (::ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0) return false;
+  thread_ = thread;
+  ::ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr);
+  return true;
 }
 
 HeldThread::~HeldThread() {

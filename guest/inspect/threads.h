@@ -19,6 +19,9 @@ pid_t own_id_of(pid_t thread);
 /// By a signal or by a debugger.
 bool is_stopped(pid_t thread);
 
+/// In a wait that the freezer cannot end.
+bool waits_in_kernel(pid_t thread);
+
 /// How long it has been on a processor.
 std::chrono::nanoseconds time_run_by(pid_t thread);
 
@@ -40,11 +43,17 @@ std::optional<std::uint64_t> thread_pointer_of(pid_t thread, const MemoryReader&
 class HeldThread {
  public:
   explicit HeldThread(pid_t thread);
+  /// For one that waits in the kernel: it is held once it comes back. If this ends before then,
+  /// whoever reaps the agent's children must let it go.
+  struct OnReturn {};
+  HeldThread(pid_t thread, OnReturn tag);
   HeldThread(const HeldThread&) = delete;
   HeldThread& operator=(const HeldThread&) = delete;
   ~HeldThread();
 
  private:
+  bool interrupt(pid_t thread);
+
   pid_t thread_ = 0;
 };
 

@@ -26,9 +26,10 @@ std::chrono::nanoseconds time_run_by_all(const std::vector<pid_t>& threads) {
 class Settling {
  public:
   /// False if no thread needs to run on.
-  bool choose_runners(const Census& census) {
+  bool choose_runners(const Census& census, bool has_servers) {
     for (const UserProcess& process : census) add_runners(process);
     if (runners_.empty()) return false;
+    if (has_servers) find_servers(census);
     std::set<pid_t> running;
     for (const Runner& runner : runners_)
       running.insert(runner.threads.begin(), runner.threads.end());
@@ -38,7 +39,7 @@ class Settling {
         // One that computes would take the processor from the runners.
         const std::optional<inspect::Standstill> standstill = inspect::standstill_of(thread);
         if (ever_busy_.contains(process.pid) || (standstill && standstill->call == -1))
-          held_.try_emplace(thread, thread);
+          hold(thread);
       }
     }
     for (const pid_t thread : running) {
@@ -56,6 +57,18 @@ class Settling {
   }
 
  private:
+  void find_servers(const Census& census) {
+    for (const UserProcess& process : census) {
+      if (!inspect::serves_files(process.live_thread)) continue;
+      for (const pid_t thread : inspect::threads_of(process.pid)) servers_.insert(thread);
+    }
+  }
+
+  /// The clients of a server that is held could never be frozen.
+  void hold(pid_t thread) {
+    if (!servers_.contains(thread)) held_.try_emplace(thread, thread);
+  }
+
   void add_runners(const UserProcess& process) {
     std::map<pid_t, std::vector<Busy>> work;
     for (const Busy& busy : process.busy) work[busy.thread].push_back(busy);
@@ -83,7 +96,7 @@ class Settling {
     }
     const auto is_over = [](const Busy& busy) { return !busy.is_over || busy.is_over(); };
     if (!std::ranges::all_of(runner.work, is_over)) return false;
-    for (const pid_t thread : runner.threads) held_.try_emplace(thread, thread);
+    for (const pid_t thread : runner.threads) hold(thread);
     for (const Busy& busy : runner.work) {
       if (busy.thread != 0 && busy.generator != 0) waited_for_[busy.thread].insert(busy.generator);
     }
@@ -93,6 +106,7 @@ class Settling {
   std::vector<Runner> runners_;
   std::set<pid_t> ever_busy_;
   std::set<pid_t> stopped_;
+  std::set<pid_t> servers_;
   std::map<pid_t, inspect::HeldThread> held_;
   /// For each thread that is held, the generators whose work was over by then.
   std::map<pid_t, std::set<std::uint64_t>> waited_for_;
@@ -107,7 +121,9 @@ Result<void> look_when_at_rest(Census& census, const RunOn& run_on, const Recoun
   for (int looks = 1;; ++looks) {
     const inspect::Devices served = inspect::served_devices();
     for (UserProcess& process : census) look_inside(process, served);
-    if (looks == kMostLooks || patience.passed() || !settling.choose_runners(census)) return {};
+    if (looks == kMostLooks || patience.passed() ||
+        !settling.choose_runners(census, !served.empty()))
+      return {};
     do {
       TRY(run_on());
     } while (settling.check_runners() && !patience.passed());

@@ -1416,6 +1416,8 @@ export interface components {
             /** @description Present if the name is not UTF-8. */
             name_base64?: string;
             target_base64?: string;
+            /** @description In a listing, why this entry could not be examined. Only its name is then known. */
+            problem?: string;
         };
         /** @description First start. A move is renamed at the old path and created at the new. After overflow, changes were missed. */
         ChangeLine: {

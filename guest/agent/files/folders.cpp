@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 /// No less than it takes in a frame.
 std::size_t weight_of(const wire::FileInfo& file) {
   constexpr std::size_t kFixedFields = 64;
-  std::size_t bytes = kFixedFields + file.name.size() + file.link_target.size();
+  std::size_t bytes =
+      kFixedFields + file.name.size() + file.link_target.size() + file.problem.size();
   const wire::FileDetails& more = file.details;
   for (const auto& [name, value] : more.attributes)
     bytes += kFixedFields + name.size() + value.size();
@@ -75,7 +76,11 @@ Result<wire::FolderPage> perform(const wire::ListFolder& request) {
          ++name) {
       Result<wire::FileInfo> info = describer.describe(path / *name);
       if (!info && info.error().fault == Fault::not_found) continue;  // It was removed meanwhile.
-      page.entries.push_back(TRY(std::move(info)));
+      page.entries.push_back(
+          info ? *std::move(info)
+               : wire::FileInfo{.name = *name,
+                                .details = {.path = (path / *name).lexically_normal()},
+                                .problem = info.error().message});
       bytes += weight_of(page.entries.back());
     }
     page.more = name != names.end();

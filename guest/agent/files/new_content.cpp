@@ -42,6 +42,11 @@ Path follow_links(Path path) {
   return path;
 }
 
+/// This thread's descriptors need not be the process's.
+Path path_of(const Fd& file) {
+  return fmt::format("/proc/thread-self/fd/{}", file.get());
+}
+
 Path partial_name(const Path& folder, bool replaces) {
   return folder / fmt::format("{}{}{}", wire::kPartialUpload, to_hex(random_bytes(8)),
                               replaces ? wire::kReplacingUpload : "");
@@ -130,7 +135,7 @@ Result<void> NewContent::finish(std::optional<mode_t> mode, const wire::Attribut
     if (link_end_.empty() || (old && !can_pass_for(*old, attributes)))
       return copy_into_place(mode, attributes);
     if (!attributes.prefix.empty())
-      TRY(as_write_of(path_, replace_attributes(content_.proc_path(), attributes)));
+      TRY(as_write_of(path_, replace_attributes(path_of(content_), attributes)));
     if (old || mode) {
       TRY(ensure_mode(content_, mode ? *mode : old->st_mode & ALLPERMS, path_));
     } else if (!partial_.empty()) {
@@ -158,14 +163,14 @@ bool NewContent::can_pass_for(const struct stat& old, const wire::Attributes& at
 Result<void> NewContent::take_place(bool of_another) {
   if (partial_.empty()) {
     const Path name = partial_name(link_end_.parent_path(), of_another);
-    if (::linkat(AT_FDCWD, content_.proc_path().c_str(), AT_FDCWD, name.c_str(),
-                 AT_SYMLINK_FOLLOW) != 0) {
+    if (::linkat(AT_FDCWD, path_of(content_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) !=
+        0) {
       return fail_errno("write {}", path_);
     }
     partial_ = name;
   }
   // No program can start from a file that is still open for writing.
-  if (Result<Fd> reader = Fd::open(content_.proc_path(), O_RDONLY)) content_ = *std::move(reader);
+  if (Result<Fd> reader = Fd::open(path_of(content_), O_RDONLY)) content_ = *std::move(reader);
   if (::rename(partial_.c_str(), link_end_.c_str()) != 0) return fail_errno("write {}", path_);
   partial_.clear();
   return {};

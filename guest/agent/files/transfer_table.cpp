@@ -30,7 +30,7 @@ Result<wire::Written> TransferTable::answer(const wire::WriteFile& request) {
     wire::Location target = request.location;
     target.path = upload.target;
     content = TRY(NewContent::begin(target, upload.last));
-  } else if (const auto entry = open_.uploads.extract(upload.transfer)) {
+  } else if (const auto entry = uploads_.extract(upload.transfer)) {
     content = std::move(entry.mapped());
   } else {
     return transfer_has_ended();
@@ -39,15 +39,15 @@ Result<wire::Written> TransferTable::answer(const wire::WriteFile& request) {
   if (upload.last) {
     TRY(content->finish(upload.mode, request.attributes));
   } else {
-    open_.uploads[upload.transfer] = std::move(content);
+    uploads_[upload.transfer] = std::move(content);
   }
   return wire::Written{.as_upload = true};
 }
 
 Result<wire::FileData> TransferTable::answer(const wire::ReadFile& request) {
   if (request.download && !request.download->first) {
-    const auto found = open_.downloads.find(request.download->transfer);
-    if (found == open_.downloads.end()) return transfer_has_ended();
+    const auto found = downloads_.find(request.download->transfer);
+    if (found == downloads_.end()) return transfer_has_ended();
     return read(found->second, request);
   }
   return at_location(request.location, [&](const Path& path) -> Result<wire::FileData> {
@@ -57,7 +57,7 @@ Result<wire::FileData> TransferTable::answer(const wire::ReadFile& request) {
     source.has_writer = request.download && is_open_for_writing(source.file);
     wire::FileData piece = TRY(read(source, request));
     if (request.download && piece.data.size() == request.length)
-      open_.downloads[request.download->transfer] = std::move(source);
+      downloads_[request.download->transfer] = std::move(source);
     return piece;
   });
 }
@@ -79,13 +79,9 @@ Result<wire::FileData> TransferTable::read(const Source& source, const wire::Rea
 }
 
 Result<wire::Done> TransferTable::answer(const wire::EndTransfer& request) {
-  open_.uploads.erase(request.transfer);
-  open_.downloads.erase(request.transfer);
+  uploads_.erase(request.transfer);
+  downloads_.erase(request.transfer);
   return {};
-}
-
-void TransferTable::abandon_all() {
-  abandoned_.push_back(std::make_unique<Open>(std::exchange(open_, {})));
 }
 
 }  // namespace unclone::agent

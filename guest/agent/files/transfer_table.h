@@ -1,4 +1,4 @@
-// The uploads and downloads of the present conversation. Each holds its file open.
+// Uploads and downloads that are under way. Each holds its file open.
 #pragma once
 
 #include <map>
@@ -14,10 +14,10 @@ class TransferTable {
   Result<wire::FileData> answer(const wire::ReadFile& request);
   Result<wire::Done> answer(const wire::EndTransfer& request);
 
-  /// They end with the next `drop_abandoned`.
-  void abandon_all();
-  /// Not while the workload is frozen: closing a file may wait for the program that serves it.
-  void drop_abandoned() { abandoned_.clear(); }
+  bool holds(std::uint64_t transfer) const {
+    return uploads_.contains(transfer) || downloads_.contains(transfer);
+  }
+  bool empty() const { return uploads_.empty() && downloads_.empty(); }
 
  private:
   struct Source {
@@ -27,15 +27,24 @@ class TransferTable {
     /// One may write through a mapping, which changes none of the file's times.
     bool has_writer = false;
   };
-  struct Open {
-    std::map<std::uint64_t, std::unique_ptr<NewContent>> uploads;
-    std::map<std::uint64_t, Source> downloads;
-  };
 
   static Result<wire::FileData> read(const Source& source, const wire::ReadFile& request);
 
-  Open open_;
-  std::vector<std::unique_ptr<Open>> abandoned_;
+  std::map<std::uint64_t, std::unique_ptr<NewContent>> uploads_;
+  std::map<std::uint64_t, Source> downloads_;
 };
+
+/// The transfer that a request is part of, if any.
+template <class Request>
+std::optional<std::uint64_t> transfer_of(const Request& request) {
+  if constexpr (requires { request.upload; }) {
+    if (request.upload) return request.upload->transfer;
+  } else if constexpr (requires { request.download; }) {
+    if (request.download) return request.download->transfer;
+  } else if constexpr (requires { request.transfer; }) {
+    return request.transfer;
+  }
+  return std::nullopt;
+}
 
 }  // namespace unclone::agent

@@ -2,12 +2,11 @@
 
 namespace unclone::agent {
 
-Result<wire::WatchId> WatchTable::start(const wire::StartWatch& request) {
+Result<wire::WatchId> WatchTable::add(std::shared_ptr<Watch> watch) {
   if (entries_.size() == kMostWatches) {
     return fail(Fault::conflict, "the sandbox already has {} watches, which is the limit",
                 kMostWatches);
   }
-  Watch watch = TRY(Watch::start(request));
   entries_.emplace(++last_id_, Entry{std::move(watch), std::nullopt});
   return wire::WatchId{last_id_};
 }
@@ -30,19 +29,30 @@ void WatchTable::stop(wire::WatchId id, Port& port) {
 
 void WatchTable::watch(std::vector<pollfd>& fds) const {
   for (const auto& [id, entry] : entries_) {
-    if (entry.call) fds.push_back({entry.watch.events().get(), POLLIN, 0});
+    if (entry.call && !entry.is_lent) fds.push_back({entry.watch->events().get(), POLLIN, 0});
   }
 }
 
-void WatchTable::advance(Port& port) {
+void WatchTable::advance(FileWorkers& workers, Port& port) {
   for (auto& [id, entry] : entries_) {
-    const std::optional<std::uint32_t> call = entry.call;
-    if (!call) continue;
-    const Result<wire::Changes> changes = entry.watch.take_changes();
-    if (changes->changes.empty()) continue;
-    port.reply(*call, changes);
-    entry.call.reset();
+    pollfd events{entry.watch->events().get(), POLLIN, 0};
+    if (!entry.call || entry.is_lent || ::poll(&events, 1, 0) != 1) continue;
+    entry.is_lent = true;
+    const Result<void> started = workers.look([this, &port, number = id, lent = entry.watch] {
+      return
+          [this, &port, number, changes = lent->take_changes()] { deliver(number, changes, port); };
+    });
+    if (!started) deliver(id, {{wire::Change()}}, port);  // An overflow.
   }
+}
+
+void WatchTable::deliver(std::uint32_t id, const wire::Changes& changes, Port& port) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.is_lent = false;
+  if (changes.changes.empty()) return;
+  if (const std::optional<std::uint32_t> call = std::exchange(found->second.call, std::nullopt))
+    port.reply<wire::Changes>(*call, changes);
 }
 
 }  // namespace unclone::agent

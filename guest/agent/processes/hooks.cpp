@@ -86,7 +86,7 @@ Result<void> Hooks::run(Workload& workload, ProcessTable& processes,
   for (const Path& path : paths_) {
     const wire::StartProcess command{
         .arguments = {path}, .user = wire::kRoot, .beside_workload = true};
-    Spawned hook = TRY(spawn(workload, command, environment));
+    Spawned hook = TRY(spawn(workload, TRY(with_directory(command)), environment));
     TRY(await_hook(path, std::move(hook), processes, deadline));
   }
   return {};

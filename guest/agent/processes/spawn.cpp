@@ -63,14 +63,6 @@ struct Execution {
   give_up(errno == ENOENT ? 127 : 126, execution.arguments.front());
 }
 
-Result<Path> choose_directory(const Account& account, const std::string& wanted) {
-  const Path path = account.start() / wanted;
-  struct stat status{};
-  if (::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) return path;
-  if (wanted.empty()) return "/";
-  return fail(Fault::invalid, "the sandbox has no folder {}", path);
-}
-
 std::vector<std::string> login_environment(const Account& account) {
   return {kDefaultPath,
           "HOME=" + account.home,
@@ -127,12 +119,22 @@ Result<void> resize_terminal(const Fd& terminal, wire::Terminal size) {
   return fail(Fault::conflict, "the process has no terminal");
 }
 
+Result<wire::StartProcess> with_directory(wire::StartProcess request) {
+  const Path path = TRY(Account::find(request.user)).start() / request.directory;
+  struct stat status{};
+  const bool is_folder = ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  if (!is_folder && !request.directory.empty())
+    return fail(Fault::invalid, "the sandbox has no folder {}", path);
+  request.directory = is_folder ? path : "/";
+  return request;
+}
+
 Result<Spawned> spawn(Workload& workload, const wire::StartProcess& request,
                       std::span<const std::string> sandbox_environment) {
   if (request.arguments.empty()) return fail(Fault::invalid, "the command is empty");
   Execution execution;
   execution.account = TRY(Account::find(request.user));
-  execution.directory = TRY(choose_directory(execution.account, request.directory));
+  execution.directory = request.directory;
   execution.arguments = request.arguments;
   execution.environment =
       overlay(login_environment(execution.account),

@@ -20,8 +20,13 @@ struct Spawned {
   Fd err;
 };
 
-/// Does not wait for the exec. As in a shell, a program that cannot be run says so on its standard
-/// error, and exits with 127 if it is missing and 126 otherwise.
+/// The request, with the absolute path of a folder that exists. It may wait for that folder's
+/// server.
+Result<wire::StartProcess> with_directory(wire::StartProcess request);
+
+/// The request comes from `with_directory`. Does not wait for the exec. As in a shell, a program
+/// that cannot be run says so on its standard error, and exits with 127 if it is missing and 126
+/// otherwise.
 Result<Spawned> spawn(Workload& workload, const wire::StartProcess& request,
                       std::span<const std::string> sandbox_environment);
 

@@ -12,7 +12,8 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/mailbox.h"
+#include "agent/heap.h"
+#include "agent/processes/waiting_threads.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "wire/processes.h"
@@ -91,10 +92,12 @@ Result<pid_t> Workload::fork_into(const Group& group) const {
   arguments.flags = CLONE_INTO_CGROUP;
   arguments.exit_signal = SIGCHLD;
   arguments.cgroup = group.folder().get();
-  const std::scoped_lock lock(no_forks());
   const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
   if (pid < 0) return fail_errno("start a process");
-  if (pid == 0) leave_agent_behind();
+  if (pid == 0) {
+    leave_heap_alone();
+    leave_agent_behind();
+  }
   return static_cast<pid_t>(pid);
 }
 
@@ -149,7 +152,6 @@ Result<bool> Workload::give_up_first_pid() {
 }
 
 Result<renew::Census> Workload::freeze(Deadline deadline) {
-  frozen_ = true;
   Result<renew::Census> census = freeze_everyone(deadline);
   if (!census) best_effort(thaw());
   return about("cannot freeze the workload", std::move(census));
@@ -166,22 +168,41 @@ Result<void> Workload::run_for(Milliseconds time, Deadline deadline) {
   TRY(thaw());
   std::this_thread::sleep_for(time);
   frozen_ = true;
-  const Result<void> frozen = freeze_groups(deadline);
+  const Result<void> frozen = freeze_groups(deadline, true);
   if (!frozen) best_effort(thaw());
   return about("cannot freeze the workload", frozen);
 }
 
-Result<void> Workload::freeze_groups(Deadline deadline) {
-  TRY(freezer_.write_at(0, "1"));
-  if (has_rescued_) TRY(rescue_.write(kFreezer, "1"));
+Result<void> Workload::set_freezers(std::string_view state) const {
+  TRY(freezer_.write_at(0, state));
+  return has_rescued_ ? rescue_.write(kFreezer, state) : Result<void>();
+}
+
+Result<void> Workload::wait_until_frozen(Deadline deadline) const {
   TRY(main_.wait_for("frozen 1", deadline));
-  if (has_rescued_) TRY(rescue_.wait_for("frozen 1", deadline));
-  return {};
+  return has_rescued_ ? rescue_.wait_for("frozen 1", deadline) : Result<void>();
+}
+
+Result<void> Workload::freeze_groups(Deadline deadline, bool may_run) {
+  WaitingThreads waiting;
+  TRY(set_freezers("1"));
+  while (!wait_until_frozen(10ms)) {
+    if (deadline.passed()) return stuck_in_kernel();
+    const std::optional<Milliseconds> turn = may_run ? waiting.hold() : std::nullopt;
+    if (!turn) continue;
+    TRY(set_freezers("0"));
+    std::this_thread::sleep_for(*turn);
+    TRY(set_freezers("1"));
+  }
+  // They go from their debugger's stop straight to the freezer's.
+  return waiting.let_go() ? wait_until_frozen(deadline) : Result<void>();
 }
 
 Result<renew::Census> Workload::freeze_everyone(Deadline deadline) {
+  // One that is frozen already may not have been renewed yet.
+  const bool may_run = !std::exchange(frozen_, true);
   for (;;) {
-    TRY(freeze_groups(deadline));
+    TRY(freeze_groups(deadline, may_run));
     // The kernel starts its helpers, such as a core dump's handler, outside the groups.
     const std::string listing = TRY(top_.read(kMembers));
     const std::vector<std::string_view> outsiders = split(listing, '\n');
@@ -204,8 +225,7 @@ Result<renew::Census> Workload::freeze_everyone(Deadline deadline) {
 }
 
 Result<void> Workload::thaw() {
-  TRY(freezer_.write_at(0, "0"));
-  if (has_rescued_) TRY(rescue_.write(kFreezer, "0"));
+  TRY(set_freezers("0"));
   frozen_ = false;
   return {};
 }

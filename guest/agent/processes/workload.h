@@ -46,7 +46,9 @@ class Workload {
   Result<pid_t> fork_into(const Group& group) const;
   Result<pid_t> fork_command();
   Result<void> take_in(const std::string& pid);
-  Result<void> freeze_groups(Deadline deadline);
+  Result<void> set_freezers(std::string_view state) const;
+  Result<void> wait_until_frozen(Deadline deadline) const;
+  Result<void> freeze_groups(Deadline deadline, bool may_run);
   Result<renew::Census> freeze_everyone(Deadline deadline);
   void leave_agent_behind() const;
 

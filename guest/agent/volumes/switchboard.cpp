@@ -17,7 +17,6 @@ class Switchboard {
 
   [[noreturn]] void run(wire::Frame first) {
     best_effort(take_priority());
-    std::unique_lock lock(no_forks());
     take(std::move(first));
     for (;;) {
       while (std::optional<wire::Frame> frame = host_.next_call()) take(*std::move(frame));
@@ -26,9 +25,7 @@ class Switchboard {
       int timeout = is_silent_ ? -1 : relay_.watch(fds);
       if (host_.needs_retry() && (timeout < 0 || timeout > Port::kRetryMs))
         timeout = Port::kRetryMs;
-      lock.unlock();
       ::poll(fds.data(), fds.size(), timeout);
-      lock.lock();
       if (fds[0].revents != 0 || host_.needs_retry()) host_.receive();
       if (fds[1].revents != 0) host_.accept();
       if (fds[2].revents != 0) pass_on_replies();
@@ -137,7 +134,6 @@ class Switchboard {
     std::thread([agent = agent_, conversation = conversation_, call,
                  work = std::move(chore)]() mutable {
       const Result<wire::Done> done = work().map([] { return wire::Done(); });
-      const std::scoped_lock lock(no_forks());
       work = nullptr;
       agent->replies.put({conversation, Port::frame_for(call, done)});
     }).detach();

@@ -45,6 +45,7 @@ Json file_json(const wire::FileInfo& file) {
   };
   add_bytes("name", file.name);
   if (S_ISLNK(file.mode)) add_bytes("target", file.link_target);
+  if (!file.problem.empty()) json["problem"] = file.problem;
   return json;
 }
 

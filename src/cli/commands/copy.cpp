@@ -123,6 +123,8 @@ class RemoteFiles {
     const mode_t mode =
         parse_number<mode_t>(entry.value("mode", ""), 8).value_or(0644) & ACCESSPERMS;
     const std::string type = entry.at("type");
+    if (entry.contains("problem"))
+      return fail(Fault::failed, "{}", printable(entry.at("problem").get<std::string>()));
     if (type == "file") return fetch_file(from, to, mode, depth == 0);
     if (type == "link") {
       ::unlink(to.c_str());

@@ -266,6 +266,7 @@ class File:
     target: str | None = None
     name_base64: str | None = None
     target_base64: str | None = None
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
