@@ -1,107 +1,73 @@
 #include "cli/build_upload.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <map>
 
+#include "image/context/build_context.h"
 #include "oci/image.h"
 
 namespace unclone::cli {
+namespace {
 
-Result<std::vector<image::TreeEntry>> files_to_send(const image::Recipe& recipe,
-                                                    const Path& folder) {
-  std::vector<Path> sources;
-  sources.reserve(recipe.copies.size() + 1);
-  for (const image::Copy& copy : recipe.copies) sources.emplace_back(copy.from);
-  if (image::is_image(recipe.from)) {
-    const oci::Reference image = TRY(oci::Reference::parse(recipe.from, folder));
-    if (image.transport != oci::Reference::Transport::registry) sources.emplace_back(image.place);
-  }
-  std::error_code ignored;
-  const Path top = std::filesystem::absolute(folder / ".", ignored).lexically_normal();
-  // In this order, a folder comes before what is in it.
+/// The source's path from the template file's folder. Empty if it lies outside.
+std::optional<Path> name_to_send(const Path& source, const Path& top) {
+  const Result<Path> name =
+      image::name_within(source.lexically_normal().lexically_relative(top).native());
+  return name ? std::optional("." / *name) : std::nullopt;
+}
+
+/// Each name once, and a folder before what is in it.
+std::vector<image::TreeEntry> without_repeats(std::vector<image::TreeEntry> files) {
   std::map<Path, image::TreeEntry> by_name;
-  for (const Path& source : sources) {
-    const Result<Path> name =
-        image::name_within(source.lexically_normal().lexically_relative(top).native());
-    if (!name) continue;
-    for (const image::TreeEntry& entry : TRY(image::list_tree(source, "." / *name))) {
-      // A link that one copy finds inside its folder may be what another names, and follows.
-      const auto [known, is_new] = by_name.emplace(entry.to, entry);
-      if (!is_new && S_ISLNK(known->second.mode)) known->second = entry;
-    }
+  for (const image::TreeEntry& entry : std::exchange(files, {})) {
+    // A link that one copy finds inside its folder may be what another names, and follows.
+    const auto [known, is_new] = by_name.emplace(entry.to, entry);
+    if (!is_new && S_ISLNK(known->second.mode)) known->second = entry;
   }
-  std::vector<image::TreeEntry> files;
   files.reserve(by_name.size());
   for (auto& [name, entry] : by_name) files.push_back(std::move(entry));
   return files;
 }
 
-BuildUpload::BuildUpload(std::string object, std::vector<image::TreeEntry> files)
-    : pending_(std::move(object)),
-      files_(std::move(files)),
-      tar_(archive_write_new(), archive_write_free) {
-  const auto append = [](archive* /*tar*/, void* pending, const void* data, std::size_t size) {
-    static_cast<std::string*>(pending)->append(static_cast<const char*>(data), size);
-    return static_cast<la_ssize_t>(size);
-  };
-  // GNU's format takes names as bytes, whatever the locale. A failure here shows at the first
-  // write.
-  archive_write_set_format_gnutar(tar_.get());
-  archive_write_open(tar_.get(), &pending_, nullptr, append, nullptr);
-}
+}  // namespace
 
-BuildUpload::~BuildUpload() {
-  // Or the rest of a file that was not sent would be made up of zeros.
-  if (tar_) archive_write_fail(tar_.get());
-}
-
-Result<std::size_t> BuildUpload::fill(std::span<char> room) {
-  while (pending_.size() < room.size() && tar_) {
-    if (offset_ < size_) {
-      TRY(add_data());
-    } else if (next_ < files_.size()) {
-      TRY(begin_entry(files_[next_++]));
-    } else {
-      if (archive_write_close(tar_.get()) != ARCHIVE_OK) return tar_failure();
-      tar_.reset();
-    }
+Result<std::vector<image::TreeEntry>> files_to_send(const image::Recipe& recipe,
+                                                    const Path& folder) {
+  std::error_code ignored;
+  const Path top = std::filesystem::absolute(folder / ".", ignored).lexically_normal();
+  std::vector<image::TreeEntry> files;
+  std::vector<Path> sources;
+  sources.reserve(recipe.copies.size() + 1);
+  for (const image::Copy& copy : recipe.copies) sources.emplace_back(copy.from);
+  if (image::is_dockerfile(recipe.from)) {
+    const Path real_top = std::filesystem::canonical(top, ignored);
+    const auto file = name_to_send(image::dockerfile_of(recipe), real_top);
+    const auto context = name_to_send(recipe.docker.context, real_top);
+    if (file && context) files = TRY(dockerfile_to_send(recipe, *file, *context));
+  } else if (image::is_image(recipe.from)) {
+    const oci::Reference image = TRY(oci::Reference::parse(recipe.from, folder));
+    if (image.transport != oci::Reference::Transport::registry) sources.emplace_back(image.place);
   }
-  const std::size_t count = pending_.copy(room.data(), room.size());
-  pending_.erase(0, count);
-  return count;
-}
-
-Result<void> BuildUpload::begin_entry(const image::TreeEntry& entry) {
-  file_ = S_ISREG(entry.mode) ? TRY(Fd::open(entry.source, O_RDONLY)) : Fd();
-  offset_ = 0;
-  size_ = file_ ? TRY(file_.size()) : 0;
-  const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> header(archive_entry_new(),
-                                                                             archive_entry_free);
-  archive_entry_copy_pathname(header.get(), entry.to.c_str());
-  archive_entry_set_mode(header.get(), entry.mode);
-  archive_entry_set_size(header.get(), static_cast<la_int64_t>(size_));
-  if (S_ISLNK(entry.mode)) archive_entry_copy_symlink(header.get(), entry.source.c_str());
-  if (archive_write_header(tar_.get(), header.get()) < ARCHIVE_WARN) return tar_failure();
-  return {};
-}
-
-Result<void> BuildUpload::add_data() {
-  std::string piece(std::min(size_ - offset_, 64 * kKiB), '\0');
-  if (TRY(file_.read_at(offset_, piece)) != piece.size()) {
-    return fail(Fault::conflict, "{} changed while it was sent", file_.name());
+  for (const Path& source : sources) {
+    if (const std::optional<Path> name = name_to_send(source, top))
+      std::ranges::move(TRY(image::list_tree(source, *name)), std::back_inserter(files));
   }
-  offset_ += piece.size();
-  if (archive_write_data(tar_.get(), piece.data(), piece.size()) < 0) return tar_failure();
-  return {};
+  return without_repeats(std::move(files));
 }
 
-Failure BuildUpload::tar_failure() const {
-  const char* const cause = archive_error_string(tar_.get());
-  return fail(Fault::internal, "cannot pack the files: {}", cause == nullptr ? "" : cause);
+Result<std::vector<image::TreeEntry>> dockerfile_to_send(const image::Recipe& recipe,
+                                                         const Path& file, const Path& context) {
+  std::vector<image::TreeEntry> files = TRY(image::list_context(recipe, nullptr, context));
+  files.push_back(TRY(image::list_tree(image::dockerfile_of(recipe), file)).front());
+  // The daemon needs the patterns too, as other files than the context's are sent.
+  if (const std::optional<Path> patterns = TRY(image::find_ignore_file(recipe, nullptr))) {
+    const bool is_contexts = patterns->stem() == patterns->filename() && file != kSentDockerfile;
+    const Path name =
+        is_contexts ? context / patterns->filename() : Path(file.native() + ".dockerignore");
+    files.push_back(TRY(image::list_tree(*patterns, name)).front());
+  }
+  return files;
 }
 
 }  // namespace unclone::cli

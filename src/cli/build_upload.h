@@ -1,14 +1,8 @@
-// The body of a request to build a template. It is made as it is sent, so its size does not matter.
+// The files that go with a request to build a template.
 #pragma once
 
-#include <memory>
-#include <span>
-
-#include "base/io/fd.h"
 #include "image/recipe.h"
 #include "image/recipe_files.h"
-
-struct archive;
 
 namespace unclone::cli {
 
@@ -17,30 +11,13 @@ namespace unclone::cli {
 Result<std::vector<image::TreeEntry>> files_to_send(const image::Recipe& recipe,
                                                     const Path& folder);
 
-class BuildUpload {
- public:
-  /// A tar of `files` follows `object`.
-  BuildUpload(std::string object, std::vector<image::TreeEntry> files);
-  BuildUpload(const BuildUpload&) = delete;
-  BuildUpload& operator=(const BuildUpload&) = delete;
-  ~BuildUpload();
+/// What a Dockerfile and its context are called in a request that has no template file.
+inline constexpr const char* kSentDockerfile = "Dockerfile";
+inline constexpr const char* kSentContext = "context";
 
-  /// As ApiCall::upload.
-  Result<std::size_t> fill(std::span<char> room);
-
- private:
-  Result<void> begin_entry(const image::TreeEntry& entry);
-  Result<void> add_data();
-  Failure tar_failure() const;
-
-  std::string pending_;
-  std::vector<image::TreeEntry> files_;
-  std::size_t next_ = 0;
-  Fd file_;
-  std::uint64_t offset_ = 0;
-  std::uint64_t size_ = 0;
-  /// Null once it has ended.
-  std::unique_ptr<archive, int (*)(archive*)> tar_;
-};
+/// The recipe's Dockerfile, its patterns, and what those leave of its context.
+Result<std::vector<image::TreeEntry>> dockerfile_to_send(const image::Recipe& recipe,
+                                                         const Path& file = kSentDockerfile,
+                                                         const Path& context = kSentContext);
 
 }  // namespace unclone::cli

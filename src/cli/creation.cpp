@@ -60,7 +60,7 @@ Result<Json> SandboxFlags::to_body() const {
 }
 
 void CreateArguments::declare_origin(const Subcommand& command) {
-  command.text("origin", origin, "A template's name, or a snapshot's ID");
+  command.text("origin", origin, "A template's name, a snapshot's ID, or docker://IMAGE");
   command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
   command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
   command.text("--disk", disk, "The size of its disk, such as 50GiB");

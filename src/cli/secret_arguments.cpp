@@ -1,8 +1,11 @@
 #include "cli/secret_arguments.h"
 
+#include <map>
+
 #include "base/io/file.h"
 #include "base/process/environment.h"
 #include "base/text/base64.h"
+#include "base/text/text.h"
 #include "service/state/vault.h"
 
 namespace unclone::cli {
@@ -22,7 +25,41 @@ Result<std::string> read_source(const std::string& source) {
   return value;
 }
 
+Result<std::string> from_dockers_form(const std::string& entry) {
+  const std::string_view rest = std::string_view(entry).substr(entry.find('=') + 1);
+  if (rest.starts_with('@') || rest.starts_with("env:")) return entry;
+  std::map<std::string, std::string> fields;
+  for (const std::string_view field : split(entry, ',')) {
+    const std::string key = to_lower(field.substr(0, field.find('=')));
+    fields[key == "source" ? "src" : key] = field.substr(std::min(key.size() + 1, field.size()));
+  }
+  const auto take = [&](const char* key) {
+    const auto field = fields.extract(key);
+    return field ? field.mapped() : std::string();
+  };
+  const std::string id = take("id");
+  const std::string type = take("type");
+  const std::string name = take("env");
+  const std::string source = take("src");
+  // The message quotes nothing, as a value may have been given by mistake.
+  if (id.empty() || !fields.empty() || (!type.empty() && type != "file" && type != "env")) {
+    return fail(Fault::invalid,
+                "a secret is given as NAME=@FILE, NAME=env:VARIABLE, id=NAME,src=FILE or "
+                "id=NAME,env=VARIABLE: others can read a command line");
+  }
+  if (!name.empty()) return fmt::format("{}=env:{}", id, name);
+  const bool is_variable =
+      type == "env" || (type.empty() && source.empty() && variable(id.c_str()));
+  return fmt::format("{}={}{}", id, is_variable ? "env:" : "@", source.empty() ? id : source);
+}
+
 }  // namespace
+
+Result<SecretArguments> SecretArguments::with_dockers_forms() const {
+  SecretArguments converted = *this;
+  for (std::string& entry : converted.entries) entry = TRY(from_dockers_form(entry));
+  return converted;
+}
 
 void SecretArguments::declare(const Subcommand& command, const std::string& name) {
   command.list(name, entries, std::string(kForms) + "; @- is standard input");

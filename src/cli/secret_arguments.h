@@ -13,6 +13,9 @@ struct SecretArguments {
   /// The API's `secrets`. "{n}" in a file's or a variable's name stands for `number`.
   Result<Json> to_json(const std::string& number = "{n}") const;
 
+  /// With each entry in Docker's form, such as id=NAME,src=FILE or id=NAME,env=VARIABLE, in ours.
+  Result<SecretArguments> with_dockers_forms() const;
+
   /// Moves out the entries that have "{n}".
   SecretArguments take_numbered();
 

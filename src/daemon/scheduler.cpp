@@ -57,6 +57,7 @@ void Scheduler::look_around() {
   if (next_tidying_.passed()) {
     next_tidying_ = 1min;
     chores_.start("tidying volumes", [this] { return volumes.tidy(); });
+    chores_.start("removing unused images", [this] { return image_templates.remove_unused(); });
   }
   for (const auto& [key, bakes] : baker.due.take()) {
     chores_.start("baking " + key, [this, due = bakes] { return baker.replenish(due); });

@@ -10,6 +10,7 @@
 #include "service/background/pressure.h"
 #include "service/background/reaper.h"
 #include "service/background/shortage.h"
+#include "service/operations/image_templates.h"
 #include "service/operations/volumes.h"
 #include "service/steps/baker.h"
 #include "service/steps/pool_refill.h"
@@ -40,6 +41,7 @@ struct Duties {
   const service::ShortageWatch& shortage;
   const service::Volumes& volumes;
   const service::DiskTrim& disk_trim;
+  const service::ImageTemplates& image_templates;
   /// Null on a single host.
   fleet::LocalNode* node;
 };

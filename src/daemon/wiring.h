@@ -53,11 +53,14 @@ inline fleet::LocalNode local_node(service::Service& s, fleet::Membership& membe
 }
 
 inline Duties duties_of(service::Service& s, fleet::LocalNode* node) {
-  return {s.config,     s.repository,  s.vms,       s.node_role,      s.events,
-          s.locks,      s.instances,   s.leftovers, s.pending_writes, s.sweep_due,
-          s.disk_space, s.loaded,      s.pool,      s.admission,      s.upkeep,
-          s.baker,      s.pool_refill, s.reaper,    s.pressure,       s.shortage,
-          s.volumes,    s.disk_trim,   node};
+  return {s.config,    s.repository,      s.vms,
+          s.node_role, s.events,          s.locks,
+          s.instances, s.leftovers,       s.pending_writes,
+          s.sweep_due, s.disk_space,      s.loaded,
+          s.pool,      s.admission,       s.upkeep,
+          s.baker,     s.pool_refill,     s.reaper,
+          s.pressure,  s.shortage,        s.volumes,
+          s.disk_trim, s.image_templates, node};
 }
 
 }  // namespace unclone::daemon

@@ -46,8 +46,9 @@ Result<Need> need_of(const LocalNode& self, const service::CreateRequest& reques
     origin.cold |= request.cold;
     return need_of(origin);
   }
-  const auto built =
-      TRY(catalog::find_template(self.database, request.tenant, request.template_name));
+  const auto of_image = TRY(service::recipe_of_image(request.template_name));
+  const auto built = TRY(catalog::find_template(self.database, request.tenant,
+                                                of_image ? of_image->name : request.template_name));
   Need need{request.memory.value_or(built ? built->content.recipe.size.memory : 0)};
   if (!built) return need;
   for (const catalog::SnapshotRecord& bake : TRY(catalog::all_bakes(self.database, built->build))) {

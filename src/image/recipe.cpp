@@ -6,7 +6,9 @@
 #include "base/process/environment.h"
 #include "base/text/text.h"
 #include "base/text/toml_table.h"
+#include "image/context/build_context.h"
 #include "image/recipe_files.h"
+#include "image/template_name.h"
 #include "oci/image.h"
 #include "scan/rules.h"
 
@@ -16,17 +18,6 @@ namespace {
 constexpr std::size_t kMostSteps = 200;
 /// A bake cannot be called off, and holds off sweeps.
 constexpr Milliseconds kLongestTenantsWait = 30min;
-
-Result<std::string> parse_template_name(std::string_view name) {
-  TRY(check_name("a template", name));
-  if (name.starts_with("sn_")) return fail(Fault::invalid, "only snapshots' IDs start with 'sn_'");
-  return std::string(name);
-}
-
-Result<std::string> parse_own_name(std::string_view name) {
-  if (name == kBaseTemplate) return fail(Fault::invalid, "'base' is built in; choose another name");
-  return parse_template_name(name);
-}
 
 Result<std::string> parse_parent(std::string_view text, const Path& folder,
                                  const RecipeRights& rights) {
@@ -226,10 +217,38 @@ Result<void> read_machine(const TomlTable& table, Recipe& recipe) {
   return table.read("disk", recipe.disk, parse_disk);
 }
 
+/// `from`, with the keys that only a Dockerfile takes.
+Result<void> read_origin(const TomlTable& table, const Path& folder, const RecipeRights& rights,
+                         Recipe& recipe) {
+  TRY(table.with_text("from", [&](std::string_view text) -> Result<void> {
+    if (is_dockerfile(to_lower(text)))
+      return set_dockerfile(recipe, text.substr(kDockerfilePrefix.size()), folder, rights.uploaded);
+    recipe.from = TRY(parse_parent(text, folder, rights));
+    return {};
+  }));
+  const auto require_dockerfile = [&]() -> Result<void> {
+    if (is_dockerfile(recipe.from)) return {};
+    return fail(Fault::invalid, R"(this goes only with from = "dockerfile:PATH")");
+  };
+  recipe.docker.starts_command = is_dockerfile(recipe.from) && !table.require("start");
+  TRY(table.with_text("context", [&](std::string_view path) -> Result<void> {
+    TRY(require_dockerfile());
+    return set_context(recipe, path, folder, rights.uploaded);
+  }));
+  TRY(table.with_text("target", [&](std::string_view stage) {
+    return require_dockerfile().and_then([&] { return set_target(recipe, stage); });
+  }));
+  return table.with_pairs("args",
+                          [&](std::string_view name, std::string_view value) -> Result<void> {
+                            TRY(require_dockerfile());
+                            recipe.docker.arguments.push_back(TRY(environment_entry(name, value)));
+                            return {};
+                          });
+}
+
 Result<void> read_image(const TomlTable& table, const Path& folder, const RecipeRights& rights,
                         Recipe& recipe) {
-  TRY(table.read("from", recipe.from,
-                 [&](std::string_view text) { return parse_parent(text, folder, rights); }));
+  TRY(read_origin(table, folder, rights, recipe));
   TRY(table.read_list("packages", recipe.packages, parse_package));
   TRY(table.with_pairs("copy", [&](std::string_view from, std::string_view to) -> Result<void> {
     recipe.copies.push_back(TRY(parse_copy(from, to, folder, rights)));
@@ -284,6 +303,9 @@ Result<Recipe> parse_recipe(std::string_view text, const Path& file, const Recip
   const TomlTable table = TRY(TomlTable::parse(text, file));
   TRY(table.allow_only({"name",
                         "from",
+                        "context",
+                        "args",
+                        "target",
                         "cpus",
                         "memory",
                         "disk",

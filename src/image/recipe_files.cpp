@@ -80,7 +80,8 @@ Result<Path> name_within(std::string_view path) {
 
 class RecipeFiles::Unpacker {
  public:
-  Unpacker(RecipeFiles& files, std::uint64_t largest) : files_(&files), largest_(largest) {}
+  Unpacker(RecipeFiles& files, std::uint64_t largest, Meter meter)
+      : files_(&files), largest_(largest), meter_(std::move(meter)) {}
 
   Result<void> run(const Reader& read) {
     oci::Tar tar = TRY(explained(oci::Tar::open([&] {
@@ -151,7 +152,7 @@ class RecipeFiles::Unpacker {
                   format_size(largest_));
     }
     total_ += size;
-    return {};
+    return meter_ ? meter_(size, 0) : Result<void>();
   }
 
   Result<Fd> create(const Path& name, mode_t mode) {
@@ -177,6 +178,7 @@ class RecipeFiles::Unpacker {
     }
     name_bytes_ += name.native().size() + noted.target.size();
     if (entries.size() > kMostEntries || name_bytes_ > kMostNameBytes) return too_many();
+    if (meter_) TRY(meter_(0, sizeof noted + name.native().size() + noted.target.size()));
     if (name.filename().native().size() > NAME_MAX) {
       return fail(Fault::invalid, "a file's name is longer than {} bytes", NAME_MAX);
     }
@@ -189,6 +191,7 @@ class RecipeFiles::Unpacker {
 
   RecipeFiles* files_;
   std::uint64_t largest_;
+  Meter meter_;
   std::uint64_t total_ = 0;
   std::size_t name_bytes_ = 0;
   bool upload_failed_ = false;
@@ -196,10 +199,10 @@ class RecipeFiles::Unpacker {
 };
 
 Result<RecipeFiles> RecipeFiles::unpack(const Reader& read, const Path& folder,
-                                        std::uint64_t largest) {
+                                        std::uint64_t largest, Meter meter) {
   RecipeFiles files(folder);
   files.entries_[""] = {kPlainFolder};
-  TRY(Unpacker(files, largest).run(read));
+  TRY(Unpacker(files, largest, std::move(meter)).run(read));
   return files;
 }
 
@@ -210,6 +213,19 @@ Result<Path> RecipeFiles::find(const Path& name) const {
     return fail(Fault::invalid, "no file or folder '{}' was sent", printable(name.native()));
   }
   return folder_ / inside;
+}
+
+Result<std::optional<Path>> RecipeFiles::follow(const Path& path) const {
+  constexpr int kMostLinks = 8;
+  Path name = path.lexically_relative(folder_);
+  for (int links = 0; links <= kMostLinks; ++links) {
+    name = TRY(name_within(name.lexically_normal().native()));
+    const auto found = entries_.find(name);
+    if (found == entries_.end()) return std::nullopt;
+    if (!S_ISLNK(found->second.mode)) return folder_ / name;
+    name = name.parent_path() / found->second.target;
+  }
+  return fail(Fault::invalid, "'{}' is a link in a loop", printable(name.native()));
 }
 
 std::vector<TreeEntry> RecipeFiles::list(const Path& from, const Path& to) const {

@@ -46,12 +46,18 @@ class RecipeFiles {
   /// Of all those together, as they are kept in memory.
   static constexpr std::size_t kMostNameBytes = std::size_t{64} << 20;
 
+  /// Is told of bytes that are about to be kept on the disk and in memory, and may refuse them.
+  using Meter = std::function<Result<void>(std::uint64_t disk, std::uint64_t memory)>;
+
   /// Into the empty `folder`. The files may hold `largest` bytes together. No data is no files.
-  static Result<RecipeFiles> unpack(const Reader& read, const Path& folder, std::uint64_t largest);
+  static Result<RecipeFiles> unpack(const Reader& read, const Path& folder, std::uint64_t largest,
+                                    Meter meter = {});
 
   const Path& folder() const { return folder_; }
   /// The host's path of one of these files or folders.
   Result<Path> find(const Path& name) const;
+  /// For a path in the folder: that of the entry which it is or links to. Empty if none was sent.
+  Result<std::optional<Path>> follow(const Path& path) const;
   /// As `list_tree`, for a path from `find`.
   std::vector<TreeEntry> list(const Path& from, const Path& to) const;
 

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text/base64.h"
 #include "base/text/text.h"
 #include "oci/bounds.h"
 #include "oci/manifest_keys.h"
@@ -128,6 +129,12 @@ Result<void> check_layer_type(const Json& descriptor) {
   return {};
 }
 
+/// A descriptor may hold a copy of what it names, and a layout then need not have that.
+std::optional<std::string> data_in(const Json& descriptor) {
+  const std::string_view data = text_of(field(descriptor, "data"));
+  return data.empty() ? std::nullopt : from_base64(data);
+}
+
 Result<Manifest> read_image(const Json& json, const Sha256& digest, const Documents& documents) {
   if (!json.contains("config")) {
     return fail(Fault::invalid, "the manifest is not OCI's, nor of Docker's schema 2");
@@ -139,7 +146,8 @@ Result<Manifest> read_image(const Json& json, const Sha256& digest, const Docume
   const Sha256 id = TRY(digest_in(field(json, "config")));
   const Json& layers = field(json, "layers");
   for (const Json& layer : layers) TRY(check_layer_type(layer));
-  const std::string configuration = TRY(documents.configuration(id, digest));
+  const std::optional<std::string> data = data_in(field(json, "config"));
+  const std::string configuration = data ? *data : TRY(documents.configuration(id, digest));
   TRY(about("the configuration", id.check(Sha256::of(configuration).hex())));
   Manifest manifest = TRY(read_configuration(configuration, layers));
   manifest.digest = digest;
@@ -154,6 +162,18 @@ Result<Manifest> read_image(const Json& json, const Sha256& digest, const Docume
 
 using Choices = std::vector<const Json*>;
 
+/// A signature, an attestation or the like. An image's own entry may have an artifactType too,
+/// which is then the type of its configuration or of itself.
+bool is_artifact(const Json& entry) {
+  const std::string_view type = text_of(field(entry, "artifactType"));
+  const Json& notes = field(entry, "annotations");
+  return notes.contains("vnd.docker.reference.type") ||
+         notes.contains("io.containerd.manifest.subject") ||
+         (!type.empty() && type != "application/vnd.oci.image.config.v1+json" &&
+          type != "application/vnd.docker.container.image.v1+json" &&
+          type != text_of(field(entry, "mediaType")));
+}
+
 /// Those of an index's entries that can run here. Attestations are for "unknown/unknown".
 Result<Choices> for_our_platform(const Choices& entries) {
   Choices plain;
@@ -161,10 +181,7 @@ Result<Choices> for_our_platform(const Choices& entries) {
   std::set<std::string> others;
   for (const Json* const entry : entries) {
     const Json& platform = field(*entry, "platform");
-    if (entry->contains("artifactType") ||
-        field(*entry, "annotations").contains("vnd.docker.reference.type")) {
-      continue;
-    }
+    if (is_artifact(*entry)) continue;
     if (platform.is_null() || platform_in(platform) == kOurPlatform) {
       const std::string_view variant = text_of(field(platform, "variant"));
       (variant.empty() || variant == "v1" ? plain : variants).push_back(entry);
@@ -172,8 +189,11 @@ Result<Choices> for_our_platform(const Choices& entries) {
       others.insert(platform_in(platform));
     }
   }
+  // One that names no platform may be an artifact that does not say so.
+  std::ranges::stable_partition(plain, [](const Json* one) { return one->contains("platform"); });
   if (!plain.empty()) return plain;
   if (!variants.empty()) return variants;
+  if (others.empty()) return fail(Fault::invalid, "it holds no image, only artifacts or nothing");
   return fail(Fault::invalid, "there is no image for {}, only for {}", kOurPlatform,
               shown(fmt::format("{}", fmt::join(others, ", "))));
 }
@@ -234,7 +254,8 @@ Result<const Json*> only_one(const Choices& entries, const char* key) {
 
 Result<std::string> fetch_manifest(const Json& descriptor, const Documents& documents) {
   const Sha256 digest = TRY(digest_in(descriptor));
-  std::string text = TRY(documents.manifest(digest));
+  const std::optional<std::string> data = data_in(descriptor);
+  std::string text = data ? *data : TRY(documents.manifest(digest));
   TRY(about("the manifest", digest.check(Sha256::of(text).hex())));
   return text;
 }

@@ -7,12 +7,26 @@
 #include "wire/codec.h"
 
 namespace unclone::sandbox {
+namespace {
+
+/// Before a Dockerfile's argument among the sealed keys. No variable starts with it.
+constexpr char kArgumentMark = '=';
+
+}  // namespace
 
 Result<void> seal_keys(const store::Store& store, catalog::Template& built) {
   std::vector<std::string>& environment = built.content.recipe.environment;
   std::vector<std::string> keys;
   for (std::string& entry : std::exchange(environment, {}))
     (TRY(scan::is_key(entry)) ? keys : environment).push_back(std::move(entry));
+  std::vector<std::string>& arguments = built.content.recipe.docker.arguments;
+  for (std::string& entry : std::exchange(arguments, {})) {
+    if (TRY(scan::is_key(entry))) {
+      keys.push_back(kArgumentMark + entry);
+    } else {
+      arguments.push_back(std::move(entry));
+    }
+  }
   if (keys.empty()) return {};
   std::string plain = wire::encode(keys);
   built.content.sealed_keys = TRY(store.seal(built.build, Secret::take(plain)));
@@ -26,8 +40,13 @@ Result<catalog::TemplateContent> with_keys(const store::Store& store,
   const Secret plain =
       TRY(about("the keys in its environment",
                 store.unseal(built.build, std::exchange(content.sealed_keys, {}))));
-  std::ranges::move(TRY(wire::decode<std::vector<std::string>>(plain.reveal())),
-                    std::back_inserter(content.recipe.environment));
+  for (std::string& key : TRY(wire::decode<std::vector<std::string>>(plain.reveal()))) {
+    if (key.starts_with(kArgumentMark)) {
+      content.recipe.docker.arguments.push_back(key.substr(1));
+    } else {
+      content.recipe.environment.push_back(std::move(key));
+    }
+  }
   return content;
 }
 

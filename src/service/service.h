@@ -106,10 +106,13 @@ struct Service {
                                loaded,     admission, launcher, upkeep};
 
   // operations/
+  const TemplateOperations templates{config,    repository, database, vms,       events,
+                                     sweep_due, disk_space, quotas,   admission, upkeep};
+  const ImageTemplates image_templates{config, database, locks, templates};
   const Create create{repository, database, store,         vms,       vms.network,
                       node_role,  events,   locks,         instances, disk_space,
                       pool,       loaded,   first_bakes,   quotas,    admission,
-                      origins,    baker,    new_sandboxes, mounts};
+                      origins,    baker,    new_sandboxes, mounts,    image_templates};
   const Fork fork{
       config,    database,     store,  repository.storage, repository.sweep_lock, vms.network,
       node_role, events,       quotas, admission,          sandbox_locks,         upkeep,
@@ -127,8 +130,6 @@ struct Service {
                   upkeep, capturer};
   const Remove remove{database, events, instances, leftovers, sweep_due, recorder, sandbox_locks};
   const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
-  const TemplateOperations templates{config,    repository, database, vms,       events,
-                                     sweep_due, disk_space, quotas,   admission, upkeep};
   const Volumes volumes{config, database, node_role, events, locks, quotas, volume_folders, mounts};
   const Queries queries{database};
   const Access access{database, store};

@@ -89,23 +89,40 @@ class BuildBody {
   std::string_view rest_;
 };
 
+Result<image::RecipeRequest> read_recipe_request(const Fields& fields) {
+  image::RecipeRequest request;
+  request.text = TRY(fields.text("file", kMiB));
+  request.file = printable(TRY(fields.text("file_name")).value_or("template.toml"));
+  request.dockerfile = TRY(fields.text("dockerfile"));
+  request.context = TRY(fields.text("context"));
+  request.name = TRY(fields.text("name"));
+  request.arguments = TRY(fields.environment("args"));
+  request.target = TRY(fields.text("target"));
+  request.cpus = TRY(fields.number("cpus", 1, 64));
+  if (const auto given = TRY(fields.number("memory_mib", 128, 262'144)))
+    request.memory = *given * kMiB;
+  if (const auto given =
+          TRY(fields.number("disk_mib", image::kSmallestDisk / kMiB, image::kLargestDisk / kMiB)))
+    request.disk = *given * kMiB;
+  return request;
+}
+
 }  // namespace
 
 Result<BuildRequest> BuildRequest::read(const Reader& next, const Path& folder,
-                                        std::uint64_t largest) {
+                                        std::uint64_t largest, image::RecipeFiles::Meter meter) {
   BuildBody body(next);
-  const Fields fields = TRY(
-      Fields::parse(TRY(body.take_object()).reveal(), {"file", "file_name", "secrets", "cache"}));
-  std::optional<std::string> file = TRY(fields.text("file", kMiB));
-  if (!file) return fail(Fault::invalid, "give the template file's text as file");
-  std::string name = printable(TRY(fields.text("file_name")).value_or("template.toml"));
+  const Fields fields =
+      TRY(Fields::parse(TRY(body.take_object()).reveal(),
+                        {"file", "file_name", "dockerfile", "context", "name", "args", "target",
+                         "cpus", "memory_mib", "disk_mib", "secrets", "cache"}));
+  image::RecipeRequest recipe = TRY(read_recipe_request(fields));
   templates::BuildSecrets secrets = TRY(read_build_secrets(fields));
   const bool use_cache = TRY(fields.flag("cache")).value_or(true);
-  image::RecipeFiles files =
-      TRY(image::RecipeFiles::unpack([&] { return body.take_piece(); }, folder, largest));
+  image::RecipeFiles files = TRY(image::RecipeFiles::unpack([&] { return body.take_piece(); },
+                                                            folder, largest, std::move(meter)));
   TRY(body.skip_padding());
-  return BuildRequest{*std::move(file), std::move(name), std::move(secrets), use_cache,
-                      std::move(files)};
+  return BuildRequest{std::move(recipe), std::move(secrets), use_cache, std::move(files)};
 }
 
 Result<templates::BuildSecrets> read_build_secrets(const Fields& body) {

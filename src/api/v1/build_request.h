@@ -4,6 +4,7 @@
 #pragma once
 
 #include "api/v1/fields.h"
+#include "image/context/recipe_request.h"
 #include "templates/build_options.h"
 
 namespace unclone::api::v1 {
@@ -13,11 +14,11 @@ struct BuildRequest {
   using Reader = std::function<Result<std::string>()>;
 
   /// Reads the body to its end. The files go into the empty `folder`, and may hold `largest` bytes.
-  static Result<BuildRequest> read(const Reader& next, const Path& folder, std::uint64_t largest);
+  static Result<BuildRequest> read(const Reader& next, const Path& folder, std::uint64_t largest,
+                                   image::RecipeFiles::Meter meter = {});
 
-  /// The template file's text, and what errors call it.
-  std::string file;
-  std::string file_name;
+  /// Its `file` is only what errors call the template file.
+  image::RecipeRequest recipe;
   templates::BuildSecrets secrets;
   bool use_cache = true;
   image::RecipeFiles files;

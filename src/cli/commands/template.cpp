@@ -8,6 +8,8 @@
 #include "cli/listing.h"
 #include "cli/local_host.h"
 #include "cli/secret_arguments.h"
+#include "image/context/build_context.h"
+#include "image/context/tar_stream.h"
 #include "templates/templates.h"
 
 namespace unclone::cli {
@@ -20,13 +22,60 @@ struct TemplateArguments {
 };
 
 struct BuildArguments {
-  std::string file;
+  std::string source;
+  std::string dockerfile;
+  std::string name;
+  std::vector<std::string> arguments;
+  std::string target;
+  std::size_t cpus = 0;
+  std::string memory;
+  std::string disk;
   std::string tenant;
   SecretArguments secrets;
   bool no_cache = false;
 };
 
-Result<std::string> build_here(const BuildArguments& arguments, const std::string& text,
+/// As in Docker, a name alone takes our variable, or else leaves the Dockerfile's default.
+Result<std::vector<std::string>> read_build_arguments(const std::vector<std::string>& given) {
+  std::vector<std::string> entries;
+  for (const std::string& entry : given) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos) {
+      entries.push_back(TRY(environment_entry(entry.substr(0, equals), entry.substr(equals + 1))));
+    } else {
+      std::ranges::copy_if(own_environment(), std::back_inserter(entries),
+                           [&](const std::string& own) { return own.starts_with(entry + '='); });
+    }
+  }
+  return entries;
+}
+
+Result<image::RecipeRequest> read_recipe_request(const BuildArguments& arguments) {
+  image::RecipeRequest request;
+  std::error_code ignored;
+  if (!arguments.dockerfile.empty()) {
+    request.dockerfile = arguments.dockerfile;
+    request.context = arguments.source;
+  } else if (std::filesystem::is_directory(arguments.source, ignored) ||
+             image::is_named_as_dockerfile(arguments.source)) {
+    request.dockerfile = arguments.source;
+  } else {
+    request.text = TRY(read_toml_file(arguments.source));
+    request.file = arguments.source;
+  }
+  if (request.dockerfile && arguments.name.empty())
+    return fail(Fault::invalid, "give --name for the template of a Dockerfile");
+  if (!arguments.name.empty()) request.name = arguments.name;
+  request.arguments = TRY(about("--build-arg", read_build_arguments(arguments.arguments)));
+  if (!arguments.target.empty()) request.target = arguments.target;
+  if (arguments.cpus != 0) request.cpus = arguments.cpus;
+  if (!arguments.memory.empty())
+    request.memory = TRY(about("--memory", parse_size(arguments.memory)));
+  if (!arguments.disk.empty())
+    request.disk = TRY(about("--disk", image::parse_disk(arguments.disk)));
+  return request;
+}
+
+Result<std::string> build_here(const BuildArguments& arguments, const image::RecipeRequest& request,
                                const Json& secrets) {
   const std::string tenant = arguments.tenant.empty() ? catalog::kOwner : arguments.tenant;
   TRY(check_name("a tenant", tenant));
@@ -36,20 +85,34 @@ Result<std::string> build_here(const BuildArguments& arguments, const std::strin
                                         !arguments.no_cache};
   const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
   // It is read again, as only the host knows which rules of the network it would refuse.
-  const image::Recipe recipe = TRY(image::parse_recipe(
-      text, arguments.file,
-      {.check_egress = std::bind_front(&vm::Network::check, &host->vms.network)}));
+  const image::Recipe recipe = TRY(image::make_recipe(
+      request, {.check_egress = std::bind_front(&vm::Network::check, &host->vms.network)}));
   return TRY(templates::build_template(host->repository, host->vms, tenant, recipe, options))
       .name();
 }
 
-Result<std::string> build_through_api(const BuildArguments& arguments, const std::string& text,
+Json to_build_object(const image::RecipeRequest& request, const image::Recipe& recipe) {
+  Json object = request.text ? Json{{"file", *request.text}, {"file_name", request.file.native()}}
+                             : Json{{"dockerfile", kSentDockerfile}, {"context", kSentContext}};
+  if (request.name) object["name"] = recipe.name;
+  for (const std::string& entry : request.arguments)
+    object["args"][entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
+  if (request.target) object["target"] = *request.target;
+  if (request.cpus) object["cpus"] = *request.cpus;
+  if (request.memory) object["memory_mib"] = *request.memory / kMiB;
+  if (request.disk) object["disk_mib"] = *request.disk / kMiB;
+  return object;
+}
+
+Result<std::string> build_through_api(const BuildArguments& arguments,
+                                      const image::RecipeRequest& request,
                                       const image::Recipe& recipe, const Json& secrets) {
-  BuildUpload upload(api::to_text({{"file", text},
-                                   {"file_name", arguments.file},
-                                   {"secrets", secrets},
-                                   {"cache", !arguments.no_cache}}),
-                     TRY(files_to_send(recipe, Path(arguments.file).parent_path())));
+  Json object = to_build_object(request, recipe);
+  object["secrets"] = secrets;
+  object["cache"] = !arguments.no_cache;
+  image::TarStream upload(TRY(request.text ? files_to_send(recipe, request.file.parent_path())
+                                           : dockerfile_to_send(recipe)),
+                          api::to_text(object));
   ApiCall call{"POST", {"templates"}, {{"tenant", arguments.tenant}}};
   call.upload = [&](std::span<char> room) { return upload.fill(room); };
   bool built = false;
@@ -62,12 +125,12 @@ Result<std::string> build_through_api(const BuildArguments& arguments, const std
 }
 
 Result<int> run_build(const BuildArguments& arguments) {
-  const std::string text = TRY(read_toml_file(arguments.file));
-  const image::Recipe recipe = TRY(image::parse_recipe(text, arguments.file));
-  const Json secrets = TRY(arguments.secrets.to_json());
+  const image::RecipeRequest request = TRY(read_recipe_request(arguments));
+  const image::Recipe recipe = TRY(image::make_recipe(request));
+  const Json secrets = TRY(TRY(arguments.secrets.with_dockers_forms()).to_json());
   const bool through_api = variable("UNCLONE_URL") || variable("UNCLONE_API_KEY");
-  return finish(print(TRY(through_api ? build_through_api(arguments, text, recipe, secrets)
-                                      : build_here(arguments, text, secrets)) +
+  return finish(print(TRY(through_api ? build_through_api(arguments, request, recipe, secrets)
+                                      : build_here(arguments, request, secrets)) +
                       '\n'));
 }
 
@@ -90,13 +153,24 @@ Result<int> run_pool(const TemplateArguments& arguments) {
 
 void declare_template(const Subcommand& unclone) {
   const Subcommand group = unclone.add_group("template", "Build, list and remove templates");
-  const Subcommand build = group.add("build", "Build a template from its file, and print its name",
-                                     "template build api.toml");
+  const Subcommand build =
+      group.add("build", "Build a template from its file or a Dockerfile, and print its name",
+                "template build api.toml");
   BuildArguments& built = build.runs(run_build);
-  build.text("file", built.file, "The template's TOML file");
+  build.text("source", built.source,
+             "A template's TOML file, a Dockerfile, or a Dockerfile's folder");
+  build.text("--name", built.name, "The template's name, which a Dockerfile needs");
+  build.text("-f,--file", built.dockerfile,
+             "A Dockerfile from anywhere; the source is its context");
+  build.list("--build-arg", built.arguments, "NAME=VALUE for an ARG, or NAME to pass on ours");
+  build.text("--target", built.target, "The Dockerfile's stage, instead of its last");
+  build.number("--cpus", built.cpus, 1, 64, "Instead of the file's, or 1");
+  build.text("--memory", built.memory, "Instead of the file's, or 512MiB");
+  build.text("--disk", built.disk, "Instead of the file's, or 8GiB");
   build.text("--tenant", built.tenant, "Whose template it is");
   build.list("--secret", built.secrets.entries,
-             "NAME=@FILE or NAME=env:VARIABLE, for the steps that name it; 'registry' is "
+             "NAME=@FILE, NAME=env:VARIABLE or Docker's id=NAME,src=FILE, for the steps that name "
+             "it; 'registry' is "
              "USER:PASSWORD for the image");
   build.flag("--no-cache", built.no_cache, "Run every step, even one that has not changed");
 

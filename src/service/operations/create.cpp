@@ -28,14 +28,19 @@ Result<SnapshotRecord> Create::find_stored(const CreateRequest& request,
   return snapshot;
 }
 
-Result<std::vector<SnapshotRecord>> Create::bakes_for(const CreateRequest& request,
-                                                      bool wait) const {
+Result<catalog::Template> Create::find_template(const CreateRequest& request, bool wait) const {
+  if (const std::optional<image::Recipe> recipe = TRY(recipe_of_image(request.template_name)))
+    return image_templates.get(request.tenant, *recipe, request.by_owner, wait);
   if (!wait &&
       TRY(templates::awaits_first_build(repository, request.tenant, request.template_name))) {
     return fail(Fault::not_baked, "template {} must be baked first", request.template_name);
   }
-  catalog::Template built =
-      TRY(templates::get_template(repository, vms, request.tenant, request.template_name));
+  return templates::get_template(repository, vms, request.tenant, request.template_name);
+}
+
+Result<std::vector<SnapshotRecord>> Create::bakes_for(const CreateRequest& request,
+                                                      bool wait) const {
+  catalog::Template built = TRY(find_template(request, wait));
   vmm::Size& size = built.content.recipe.size;
   const vmm::Size own =
       std::exchange(size, {request.cpus.value_or(size.cpus), request.memory.value_or(size.memory)});
@@ -59,7 +64,8 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
                             .template_name = request.template_name,
                             .cpus = request.cpus,
                             .memory = request.memory,
-                            .options = {.disk_size = request.options.disk_size}};
+                            .options = {.disk_size = request.options.disk_size},
+                            .by_owner = request.by_owner};
   const std::string key =
       fmt::format("{} {} {} {} {}", order.tenant, order.template_name, order.cpus.value_or(0),
                   order.memory.value_or(0), order.options.disk_size.value_or(0));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/capacity/first_bakes.h"
+#include "service/operations/image_templates.h"
 #include "service/steps/baker.h"
 #include "service/steps/mounts.h"
 #include "service/steps/new_sandboxes.h"
@@ -11,7 +12,8 @@ namespace unclone::service {
 
 struct CreateRequest {
   std::string tenant;
-  /// One of the two. The caller has checked that the tenant may see the snapshot.
+  /// One of the two. The caller has checked that the tenant may see the snapshot. The name may
+  /// also be an image's, "docker://NAME".
   std::string template_name;
   std::optional<SnapshotId> snapshot;
   /// Another size than the template's, which is baked once.
@@ -30,6 +32,8 @@ struct CreateRequest {
   Progress progress;
   /// Their volumes are named, and found by the create. Those that its snapshot had do not count.
   std::vector<catalog::Mount> mounts;
+  /// The host's owner asks, so an image may be from any registry, and need the host's logins.
+  bool by_owner = false;
 };
 
 struct Create {
@@ -60,9 +64,11 @@ struct Create {
   const Baker& baker;
   const NewSandboxes& new_sandboxes;
   const Mounts& mounts;
+  const ImageTemplates& image_templates;
 
  private:
   Result<SnapshotRecord> find_stored(const CreateRequest& request, const SnapshotId& id) const;
+  Result<catalog::Template> find_template(const CreateRequest& request, bool wait) const;
   Result<std::vector<SnapshotRecord>> bakes_for(const CreateRequest& request, bool wait) const;
   Result<std::vector<SnapshotRecord>> wait_for_bakes(const CreateRequest& request) const;
   Result<SnapshotRecord> choose_origin(const CreateRequest& request) const;

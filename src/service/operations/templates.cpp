@@ -4,19 +4,10 @@
 #include <mutex>
 #include <set>
 
+#include "base/io/wait.h"
 #include "templates/templates.h"
 
 namespace unclone::service {
-
-Result<Fd> TemplateOperations::take_build_permit(const std::string& tenant) const {
-  for (std::size_t number = 0; number < kMostBuildsOfATenant; ++number) {
-    Result<Fd> permit =
-        lock_file(config.host.home / "locks" / fmt::format("build-{}-{}", number, tenant), 0s);
-    if (permit || permit.error().fault != Fault::timeout) return permit;
-  }
-  return fail(Fault::busy, "tenant {} has {} builds under way, which is the limit", tenant,
-              kMostBuildsOfATenant);
-}
 
 /// Counts the name against max_templates until it is dropped, so that two builds cannot both take
 /// the last one. A template can always be replaced.
@@ -43,23 +34,53 @@ Result<std::shared_ptr<void>> TemplateOperations::claim_template_name(
   });
 }
 
-Result<void> TemplateOperations::start_build_job(const std::string& tenant,
-                                                 std::function<void(Fd permit)> job) const {
-  static Tasks builds(kMostBuilds);
-  const auto permit = std::make_shared<Fd>(TRY(take_build_permit(tenant)));
-  if (builds.start([permit, job = std::move(job)] { job(std::move(*permit)); })) return {};
-  return fail(Fault::busy, "the host has {} builds under way, which is the limit", kMostBuilds);
+Result<void> TemplateOperations::start_build_job(
+    const std::string& tenant, std::function<void(BuildQueue::Place&)> job) const {
+  const std::shared_ptr<BuildQueue::Place> place = TRY(queue.join(tenant));
+  if (jobs.start([place, job = std::move(job)] { job(*place); })) return {};
+  return fail(Fault::busy, "the host has no thread for another build; try again");
 }
 
-Result<catalog::Template> TemplateOperations::build(const std::string& tenant,
+Result<std::shared_ptr<Charge>> TemplateOperations::wait_for_room(
+    const SandboxRecord& like, const templates::BuildOptions& options) const {
+  constexpr Milliseconds kLongestWait = 1h;
+  const std::uint64_t memory = like.details.size.memory;
+  const Deadline deadline = kLongestWait;
+  for (bool is_first = true;; is_first = false) {
+    Result<std::shared_ptr<Charge>> charge =
+        quotas.check(like.tenant, 1, memory).and_then([&] { return admission.admit(like); });
+    if (charge) return charge;
+    const Fault fault = charge.error().fault;
+    if (fault != Fault::no_memory && fault != Fault::over_quota) return charge;
+    if (deadline.passed()) return about("after " + format_duration(kLongestWait), charge);
+    if (is_first) options.progress(Tell::step, "waiting for room: " + charge.error().message);
+    // Each refusal is an event, so admission is seldom asked while the answer is plain.
+    const Deadline next_try = 30s;
+    do {
+      TRY(back_off(250ms));
+      TRY(options.check_wanted());
+    } while (!next_try.passed() && !admission.ledger.check_room(memory));
+  }
+}
+
+Result<catalog::Template> TemplateOperations::build(BuildQueue::Place& place,
                                                     const image::Recipe& recipe,
                                                     templates::BuildOptions options,
-                                                    const std::function<void()>& admitted) const {
+                                                    const std::function<void()>& accepted) const {
+  const std::string& tenant = place.tenant();
+  const SandboxRecord like{.tenant = tenant, .details = {.size = recipe.size}};
   const std::shared_ptr<void> claim = TRY(claim_template_name(tenant, recipe.name));
   TRY(quotas.check(tenant, 1, recipe.size.memory, 0));
-  const std::shared_ptr<Charge> charge =
-      TRY(admission.admit({.tenant = tenant, .details = {.size = recipe.size}}));
-  admitted();
+  TRY(admission.admit_disk(like, 0));
+  // No wait would help these, so admission refuses them now.
+  if (recipe.size.memory > config.memory_limit || admission.node_role.draining)
+    TRY(admission.admit(like));
+  if (accepted) accepted();
+  templates::BuildOptions waiting{.progress = options.progress, .stop = options.stop};
+  if (!waiting.progress) waiting.progress = vms.progress;
+  const BuildQueue::Turn turn = place.wait_for_turn(recipe.name, waiting.stop, waiting.progress);
+  TRY(options.check_wanted());
+  const std::shared_ptr<Charge> charge = TRY(wait_for_room(like, waiting));
   // A build's guest cannot be held, so it is ended before it fills the disk.
   const std::stop_token shortage = disk_space.next_shortage();
   std::stop_source stop;

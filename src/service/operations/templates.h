@@ -4,7 +4,9 @@
 #include <atomic>
 #include <functional>
 
+#include "base/process/tasks.h"
 #include "service/capacity/admission.h"
+#include "service/capacity/build_queue.h"
 #include "service/capacity/quotas.h"
 #include "service/steps/snapshot_upkeep.h"
 #include "templates/build_options.h"
@@ -12,18 +14,15 @@
 
 namespace unclone::service {
 
-inline constexpr std::size_t kMostBuilds = 8;
-
-inline constexpr std::size_t kMostBuildsOfATenant = 2;
-
 struct TemplateOperations {
-  /// Runs `job` on a thread of its own, unless too many builds are under way. It is given its
-  /// permit among its tenant's, which is free again once that is dropped.
-  Result<void> start_build_job(const std::string& tenant, std::function<void(Fd permit)> job) const;
-  /// `admitted` is called once the tenant's quota and the host have room for the build's VMs.
-  Result<catalog::Template> build(const std::string& tenant, const image::Recipe& recipe,
+  /// Runs `job` on a thread of its own at once, unless the queue is full.
+  Result<void> start_build_job(const std::string& tenant,
+                               std::function<void(BuildQueue::Place&)> job) const;
+  /// `accepted` is called unless the build is refused outright. The build then waits for its turn
+  /// and for memory, and tells the options' progress so.
+  Result<catalog::Template> build(BuildQueue::Place& place, const image::Recipe& recipe,
                                   templates::BuildOptions options,
-                                  const std::function<void()>& admitted) const;
+                                  const std::function<void()>& accepted = {}) const;
   /// Returns the template that `tenant` knows by that name, with its new size of pool.
   Result<catalog::Template> resize_pool(const std::string& tenant, const std::string& name,
                                         std::int64_t size) const;
@@ -40,9 +39,13 @@ struct TemplateOperations {
   const Quotas& quotas;
   const Admission& admission;
   const SnapshotUpkeep& upkeep;
+  mutable BuildQueue queue{kMostRunningBuildsOfATenant * config.host.max_image_size,
+                           4 * image::RecipeFiles::kMostNameBytes};
+  mutable Tasks jobs{2 * kMostBuilds};
 
  private:
-  Result<Fd> take_build_permit(const std::string& tenant) const;
+  Result<std::shared_ptr<Charge>> wait_for_room(const SandboxRecord& like,
+                                                const templates::BuildOptions& options) const;
   Result<std::shared_ptr<void>> claim_template_name(const std::string& tenant,
                                                     const std::string& name) const;
 };

@@ -77,6 +77,7 @@ Result<Response> create_sandbox(const Call& call) {
   if (name.has_value() == snapshot.has_value())
     return fail(Fault::invalid, "give either template or snapshot");
   request.template_name = name.value_or("");
+  request.by_owner = call.caller.rank == Rank::owner;
   if (snapshot) start_from(TRY(visible_snapshot(call, *snapshot)), request);
   TRY(read_size(body, "cpus", "memory_mib", request));
   request.wait_for_bake = !TRY(call.flag("only_if_baked"));

@@ -1,6 +1,4 @@
 // The routes of templates.
-#include <sys/file.h>
-
 #include "api/v1/build_request.h"
 #include "api/v1/call.h"
 #include "api/v1/requests.h"
@@ -62,18 +60,20 @@ Result<Response> size_pool(const Call& call) {
 }
 
 Result<catalog::Template> receive_and_build(const Context& context, const Caller& caller,
-                                            const std::string& tenant, BuildExchange& exchange) {
+                                            service::BuildQueue::Place& place,
+                                            BuildExchange& exchange) {
   const config::Settings& host = context.config.host;
   const WorkFolder folder = TRY(host.make_work_folder());
   const BuildRequest request =
-      TRY(BuildRequest::read([&] { return exchange.read(); }, folder.path(), host.max_image_size));
+      TRY(BuildRequest::read([&] { return exchange.read(); }, folder.path(), host.max_image_size,
+                             std::bind_front(&service::BuildQueue::Place::hold, &place)));
   const bool by_owner = caller.rank == Rank::owner;
   image::RecipeRights rights{&request.files};
   rights.check_egress = std::bind_front(&vm::Network::check, &context.network);
   if (!by_owner) rights.registries = host.registries;
-  const image::Recipe recipe = TRY(image::parse_recipe(request.file, request.file_name, rights));
-  if (!by_owner) TRY(about(request.file_name, check_tenants_disk(host, recipe.disk)));
-  return context.templates.build(tenant, recipe,
+  const image::Recipe recipe = TRY(image::make_recipe(request.recipe, rights));
+  if (!by_owner) TRY(check_tenants_disk(host, recipe.disk));
+  return context.templates.build(place, recipe,
                                  {request.secrets, request.use_cache, &request.files, by_owner,
                                   exchange.progress(), exchange.stop()},
                                  [&] { exchange.accept(); });
@@ -89,17 +89,14 @@ Result<Response> build_template(const Call& call) {
   const auto exchange = std::make_shared<BuildExchange>();
   Response response = line_stream(exchange->source());
   response.sink = exchange->sink();
-  const auto job = [context = static_cast<const Context&>(call), caller = call.caller, tenant,
-                    exchange](const Fd& permit) {
+  const auto job = [context = static_cast<const Context&>(call), caller = call.caller,
+                    exchange](service::BuildQueue::Place& place) {
     Result<catalog::Template> built;
     try {
-      built = receive_and_build(context, caller, tenant, *exchange);
+      built = receive_and_build(context, caller, place, *exchange);
     } catch (const std::exception& surprise) {
       built = fail(Fault::internal, "{}", surprise.what());
     }
-    // The client may start another as soon as it hears of this one. Closing would not do: a child
-    // that is being started has a copy of every descriptor.
-    ::flock(permit.get(), LOCK_UN);
     if (!built) return exchange->finish(built.error());
     exchange->finish(
         to_text({{"type", "template"}, {"template", template_json(context, caller, *built)}}));
