@@ -5,11 +5,6 @@
 namespace unclone::catalog {
 namespace {
 
-Result<bool> has_template(Database& database, const Template& built) {
-  const std::optional<Template> found = TRY(find_template(database, built.tenant, built.name()));
-  return found && found->tenant == built.tenant;
-}
-
 /// For a table of text and numbers.
 Result<void> copy_table(Database& from, Database& into, std::string_view table,
                         std::string_view columns) {
@@ -25,13 +20,11 @@ Result<void> copy_table(Database& from, Database& into, std::string_view table,
 
 Result<void> merge_templates(Database& from, Database& into,
                              const std::function<Result<void>(Template&)>& adapt) {
-  for (Template& built : TRY(all_templates(from))) {
-    if (TRY(has_template(into, built))) continue;
-    TRY(adapt(built));
-    TRY(put_template(into, built));
-    TRY(into.change(
-        "UPDATE templates SET generation = $3, problem = $4 WHERE tenant = $1 AND name = $2",
-        {built.tenant, built.name(), built.builds, built.problem}));
+  for (const Template& first : TRY(all_templates(from))) {
+    if (TRY(has_template(into, first.tenant, first.name()))) continue;
+    std::vector<Template> builds = TRY(builds_of(from, first));
+    for (Template& built : builds) TRY(adapt(built));
+    TRY(copy_template(into, builds));
   }
   return {};
 }
@@ -45,7 +38,7 @@ Result<void> check_mergeable(Database& from, Database& into) {
                 printable(name));
   };
   for (const Template& built : TRY(all_templates(from))) {
-    if (!built.is_shipped() && TRY(has_template(into, built)))
+    if (!built.is_shipped() && TRY(has_template(into, built.tenant, built.name())))
       return taken("template", built.tenant, built.name());
   }
   for (Row& row : TRY(from.run("SELECT tenant, name FROM snapshot_names", {}))) {

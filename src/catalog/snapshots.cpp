@@ -157,7 +157,7 @@ Result<void> prune_snapshots(Database& database) {
   return database.transact([&]() -> Result<void> {
     TRY(
         database.change("UPDATE snapshots SET stored = 0 WHERE stored = 1 AND ("
-                        "(occasion = 'template' AND build NOT IN (SELECT build FROM templates)) OR "
+                        "(occasion = 'template' AND build NOT IN (SELECT build FROM builds)) OR "
                         "(occasion = 'park' AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE "
                         "sandboxes.id = snapshots.source AND parked_in = snapshots.id)))"));
     return database.change(

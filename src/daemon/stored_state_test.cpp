@@ -106,8 +106,10 @@ void expect_sample_snapshots(Host& host, std::size_t version) {
 
 void expect_sample_catalog(Host& host, std::size_t version) {
   catalog::Database& database = *host.repository.database;
-  expect_same_record(must(catalog::find_template(database, "acme", "api")).value(),
-                     sample::built_template(version));
+  catalog::Template built = sample::built_template(version);
+  built.tags = {{"default", built.created}};
+  for (const std::string& name : {std::string("api"), "api:" + built.id()})
+    expect_same_record(must(catalog::get_build(database, "acme", name)), built);
   const SnapshotId checkpoint = sample::snapshot_records(version).at(1).id();
   EXPECT_EQ(must(catalog::find_named_snapshot(database, "acme", "warm:v1")).value().id(),
             checkpoint);

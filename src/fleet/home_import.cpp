@@ -70,7 +70,7 @@ struct HomeImport {
   Result<void> copy_data() const {
     std::set<std::string> layers;
     std::set<std::string> copied;
-    for (const catalog::Template& built : TRY(catalog::all_templates(old_catalog)))
+    for (const catalog::Template& built : TRY(catalog::all_builds(old_catalog)))
       layers.insert(built.content.layers.begin(), built.content.layers.end());
     for (const catalog::SnapshotRecord& snapshot : TRY(catalog::all_snapshots(old_catalog))) {
       if (!snapshot.stored) continue;

@@ -4,6 +4,7 @@
 #include "base/io/file.h"
 #include "base/names.h"
 #include "base/process/environment.h"
+#include "base/template_reference.h"
 #include "base/text/text.h"
 #include "base/text/toml_table.h"
 #include "image/context/build_context.h"
@@ -21,7 +22,10 @@ constexpr Milliseconds kLongestTenantsWait = 30min;
 
 Result<std::string> parse_parent(std::string_view text, const Path& folder,
                                  const RecipeRights& rights) {
-  if (!is_image(text)) return parse_template_name(text);
+  if (!is_image(text)) {
+    TRY(about("it is no image (docker://NAME)", TemplateReference::split(text).check()));
+    return std::string(text);
+  }
   const bool confined = rights.uploaded != nullptr && !to_lower(text).starts_with("docker://");
   if (confined) TRY(name_within(text.substr(text.find(':') + 1)));
   const oci::Reference image =

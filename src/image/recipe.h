@@ -125,7 +125,8 @@ Recipe base_recipe();
 
 /// Whether a recipe's `from` names an OCI image, and not a template.
 inline bool is_image(std::string_view from) {
-  return from.find(':') != std::string_view::npos;
+  return from.find("://") != std::string_view::npos || from.starts_with("oci:") ||
+         from.starts_with("docker-archive:") || from.starts_with(kDockerfilePrefix);
 }
 
 class RecipeFiles;

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/digest.h"
-#include "base/names.h"
+#include "base/template_reference.h"
 #include "snapshots/coverage.h"
 #include "snapshots/parts.h"
 #include "snapshots/secret_hits.h"
@@ -119,7 +119,7 @@ Result<SnapshotRecord> record_for_import(const SnapshotRecord& foreign, const st
   }
   catalog::Manifest manifest = foreign.manifest;
   TRY(image::check_size(manifest.blueprint.size));
-  TRY(check_name("a template", foreign.template_name));
+  TRY(check_template_name(foreign.template_name));
   const auto is_digest = [](const std::string& digest) { return is_hex(digest, 64); };
   if (manifest.blueprint.layers.size() > kMostLayers ||
       !std::ranges::all_of(manifest.blueprint.disks(), is_digest)) {

@@ -19,7 +19,7 @@ Result<Needed> find_needed(Repository& repository) {
   const std::vector<std::string> cached = TRY(catalog::expire_cached_layers(
       *repository.database, wall_clock_ms() - kCacheLifetime.count()));
   needed.layers.insert(cached.begin(), cached.end());
-  for (const catalog::Template& built : TRY(catalog::all_templates(*repository.database))) {
+  for (const catalog::Template& built : TRY(catalog::all_builds(*repository.database))) {
     needed.layers.insert(built.content.layers.begin(), built.content.layers.end());
   }
   for (const catalog::SnapshotRecord& snapshot :
@@ -91,6 +91,7 @@ Result<bool> sweep(Repository& repository, Deadline deadline) {
   // It holds up every capture in the fleet, which is too much for one that is done in passing.
   if (repository.coordinator.is_fleet() && deadline.passed()) return false;
   return with_store_alone(repository, deadline, [&]() -> Result<void> {
+    TRY(catalog::prune_builds(*repository.database));
     TRY(catalog::prune_snapshots(*repository.database));
     const Needed needed = TRY(find_needed_by_anyone(repository));
     TRY(repository.layers.local.keep_only(needed.layers));

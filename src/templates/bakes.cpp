@@ -98,8 +98,8 @@ Bakes::Bakes(snapshots::Repository& repository, vm::Factory& vms, catalog::Templ
 
 std::string Bakes::key() const {
   const vmm::Size size = built_.content.recipe.size;
-  return fmt::format("{}/{} in {} MiB on {} CPUs with {} MiB of disk{}", built_.tenant,
-                     built_.name(), size.memory / kMiB, size.cpus,
+  return fmt::format("{}/{} ({:.16}) in {} MiB on {} CPUs with {} MiB of disk{}", built_.tenant,
+                     built_.name(), built_.build, size.memory / kMiB, size.cpus,
                      built_.content.recipe.disk / kMiB, tenant_.empty() ? "" : " for " + tenant_);
 }
 
@@ -217,9 +217,10 @@ Result<void> Bakes::retire_surplus() const {
   catalog::Database& database = *repository_->database;
   const std::string own_name = TRY(name());
   const std::string software = TRY(guest_software(vms_->settings));
-  const vmm::Size declared = TRY(catalog::find_template(database, built_.tenant, built_.name()))
-                                 .value_or(built_)
-                                 .content.recipe.size;
+  const vmm::Size declared =
+      TRY(catalog::find_template(database, built_.tenant, built_.reference()))
+          .value_or(built_)
+          .content.recipe.size;
   std::vector<SnapshotRecord> own;
   std::set<std::string> sizes;
   const std::vector<SnapshotRecord> all = TRY(catalog::all_bakes(database, built_.build));

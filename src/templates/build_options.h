@@ -29,6 +29,11 @@ struct BuildOptions {
   Progress progress;
   /// Ends a step at once, and a pull, a boot or a bake when that is over.
   std::stop_token stop;
+  /// The build's ID, if the caller has already given one out. Such a caller starts sandboxes by ID,
+  /// so a build that loses its last tag to this one stays for a while.
+  std::string id;
+  /// As parse_tags gives them. None means the default tag.
+  std::vector<std::string> tags;
 
   static Error called_off() { return {Fault::interrupted, "the build was called off"}; }
   Result<void> check_wanted() const {

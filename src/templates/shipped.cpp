@@ -140,7 +140,8 @@ std::vector<std::string> shipped_editions() {
 }
 
 Result<bool> awaits_first_build(const snapshots::Repository& repository, const std::string& tenant,
-                                const std::string& name) {
+                                const std::string& reference) {
+  const std::string name = without_default_tag(reference);
   const bool is_base = name == image::kBaseTemplate;
   const image::ShippedTemplate* const shipped = find_shipped(name);
   if (!is_base && !shipped) return false;

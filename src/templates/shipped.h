@@ -25,6 +25,6 @@ std::vector<std::string> shipped_editions();
 
 /// Whether `name` is one of them, and getting it would have to build it.
 Result<bool> awaits_first_build(const snapshots::Repository& repository, const std::string& tenant,
-                                const std::string& name);
+                                const std::string& reference);
 
 }  // namespace unclone::templates

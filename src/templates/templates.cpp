@@ -22,6 +22,7 @@ using catalog::TemplateContent;
 
 /// A build from a user's recipe is named by that many random bytes.
 constexpr std::size_t kBuildBytes = 8;
+constexpr Milliseconds kGraceOfUntagged = 10min;
 
 /// What a recipe that starts from this image would inherit, had it been a template.
 image::Recipe as_parent(const oci::Configuration& image) {
@@ -130,17 +131,43 @@ Result<std::vector<SnapshotRecord>> bake_all(snapshots::Repository& repository, 
   return snapshots;
 }
 
-/// With `replaced`, it is recorded only if that is still the template's build.
+/// What its sandboxes are made of. Where its files came from does not matter beside its layers.
+std::string outcome_of(TemplateContent content) {
+  content.recipe.from.clear();
+  content.recipe.copies.clear();
+  content.recipe.docker.context.clear();
+  content.uploaded = false;
+  std::ranges::sort(content.recipe.environment);
+  return wire::encode(content);
+}
+
+/// An earlier build of the template that came out the same, and whose bakes can serve this one.
+Result<std::optional<Template>> find_equal_build(snapshots::Repository& repository,
+                                                 vm::Factory& vms, const Template& built) {
+  const std::string outcome = outcome_of(built.content);
+  for (Template& earlier : TRY(catalog::builds_of(*repository.database, built))) {
+    if (!earlier.problem.empty() || earlier.content.layers != built.content.layers) continue;
+    const Result<TemplateContent> content = sandbox::with_keys(repository.storage.store(), earlier);
+    if (!content || outcome_of(*content) != outcome) continue;
+    if (!TRY(Bakes(repository, vms, earlier, built.tenant).usable()).empty())
+      return std::move(earlier);
+  }
+  return std::nullopt;
+}
+
+/// With `replaced`, it takes that build's ID and tags, if that is still there.
 Result<void> record(catalog::Database& database, Template& built,
-                    std::span<const SnapshotRecord> snapshots, const Template* replaced) {
+                    std::span<const SnapshotRecord> snapshots, const BuildOptions& options,
+                    const Template* replaced) {
+  if (replaced != nullptr) built.given_id = replaced->id();
+  for (const std::string& tag : options.tags) built.tags.push_back({tag, wall_clock_ms()});
+  const Template made = built;
   return database.transact([&]() -> Result<void> {
-    const auto current = TRY(catalog::find_template(database, built.tenant, built.name()));
-    if (replaced != nullptr && (!current || current->build != replaced->build)) {
-      return fail(Fault::not_found, "it was replaced or removed meanwhile");
-    }
-    TRY(catalog::put_template(database, built));
+    TRY(replaced != nullptr
+            ? catalog::replace_build(database, *replaced, made)
+            : catalog::put_template(database, made, options.id.empty() ? 0ms : kGraceOfUntagged));
     for (const SnapshotRecord& snapshot : snapshots) TRY(catalog::add_snapshot(database, snapshot));
-    built = TRY(catalog::find_template(database, built.tenant, built.name())).value_or(built);
+    built = TRY(catalog::find_template(database, made.tenant, made.reference())).value_or(made);
     return {};
   });
 }
@@ -176,11 +203,17 @@ Result<Template> build_and_record(snapshots::Repository& repository, vm::Factory
     if (replaced != nullptr) content.uploaded = replaced->content.uploaded;
     Template built{tenant, to_hex(random_bytes(kBuildBytes)), wall_clock_ms(), std::move(content),
                    recipe.pool};
+    built.given_id = options.id.empty() ? to_uuid(random_bytes(16)) : options.id;
+    const std::optional<Template> equal = options.use_cache && replaced == nullptr
+                                              ? TRY(find_equal_build(repository, vms, built))
+                                              : std::nullopt;
+    if (equal) built.build = equal->build;
     TRY(sandbox::seal_keys(repository.storage.store(), built));
-    const std::vector<SnapshotRecord> snapshots =
-        TRY(bake_all(repository, vms, pins, built, options, has_own_listener));
+    std::vector<SnapshotRecord> snapshots;
+    if (equal) options.progress(Tell::step, "nothing has changed, so the last bake is kept");
+    if (!equal) snapshots = TRY(bake_all(repository, vms, pins, built, options, has_own_listener));
     TRY(options.check_wanted());
-    TRY(record(*repository.database, built, snapshots, replaced));
+    TRY(record(*repository.database, built, snapshots, options, replaced));
     return built;
   }();
   best_effort(snapshots::sweep(repository));
@@ -218,14 +251,11 @@ Result<Template> build_template(snapshots::Repository& repository, vm::Factory& 
 
 Result<Template> get_template(snapshots::Repository& repository, vm::Factory& vms,
                               const std::string& tenant, const std::string& name) {
-  if (name == image::kBaseTemplate) return get_base(repository, vms);
-  if (const auto* shipped = find_shipped(name))
+  const std::string plain = without_default_tag(name);
+  if (plain == image::kBaseTemplate) return get_base(repository, vms);
+  if (const auto* shipped = find_shipped(plain))
     return get_shipped(repository, vms, tenant, *shipped);
-  std::optional<Template> built = TRY(catalog::find_template(*repository.database, tenant, name));
-  if (built) return *std::move(built);
-  return fail(Fault::not_found,
-              "there is no template '{}'; 'unclone template ls' shows those there are",
-              printable(name.substr(0, 80)));
+  return catalog::get_build(*repository.database, tenant, name);
 }
 
 Result<bool> discard_damaged_layers(snapshots::Repository& repository, const Template& built) {

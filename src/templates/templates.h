@@ -9,12 +9,13 @@
 
 namespace unclone::templates {
 
-/// Builds and bakes. Only if both succeed does it replace an earlier template of the same name.
+/// Builds and bakes. Only if both succeed does it take its tags from earlier builds.
 Result<catalog::Template> build_template(snapshots::Repository& repository, vm::Factory& vms,
                                          const std::string& tenant, const image::Recipe& recipe,
                                          BuildOptions options = {});
 
-/// The template that `tenant` knows by this name. Those of shipped.h are built on first use.
+/// The build that `tenant` knows by this name, which may have a tag or a build's ID. The templates
+/// of shipped.h are built on first use.
 Result<catalog::Template> get_template(snapshots::Repository& repository, vm::Factory& vms,
                                        const std::string& tenant, const std::string& name);
 

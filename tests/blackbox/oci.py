@@ -179,7 +179,7 @@ class Image:
 
 @dataclasses.dataclass
 class Registry:
-    #: "127.0.0.1:PORT". It speaks plain HTTP, and wants CREDENTIALS.
+    #: "127.0.0.1:PORT". It speaks plain HTTP, and wants CREDENTIALS if it is private.
     host: str
     log: Path
 
@@ -215,7 +215,7 @@ class Registry:
 
 
 @contextlib.contextmanager
-def registry(path):
+def registry(path, private=True):
     """Runs Debian's docker-registry on a free port of loopback, with its files in `path`."""
     if not shutil.which("docker-registry"):
         pytest.skip("docker-registry is not installed")
@@ -228,8 +228,9 @@ def registry(path):
         "log": {"level": "error"},
         "storage": {"filesystem": {"rootdirectory": str(path / "data")}},
         "http": {"addr": server.host},
-        "auth": {"htpasswd": {"realm": "tests", "path": str(path / "htpasswd")}},
     }
+    if private:
+        settings["auth"] = {"htpasswd": {"realm": "tests", "path": str(path / "htpasswd")}}
     (path / "config.yml").write_bytes(_json(settings))
     command = ["docker-registry", "serve", path / "config.yml"]
     with server.log.open("wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:

@@ -121,7 +121,7 @@ Result<Response> create_sandbox(const Call& call) {
   if (const auto snapshot = TRY(find_snapshot(call, origin))) {
     v1::start_from(*snapshot, request);
   } else {
-    request.template_name = template_named(origin);
+    request.template_name = template_named(call, origin);
   }
   if (auto elsewhere = TRY(redirect_create(call, request))) return *std::move(elsewhere);
   return json_response(hand_out(call, TRY(call.create(request))), 201);

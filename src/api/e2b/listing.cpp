@@ -21,7 +21,8 @@ Result<catalog::SandboxFilter> read_wanted(const Call& call) {
   catalog::SandboxFilter filter{.tenant = call.caller.scope(), .without_lost = true};
   filter.labels = TRY(about("metadata", read_wanted_metadata(call.query("metadata").value_or(""))));
   filter.state = TRY(read_wanted_state(call.query("state").value_or("")));
-  if (const auto name = call.query("template")) filter.template_name = template_named(*name);
+  if (const auto name = call.query("template"))
+    filter.template_name = TemplateReference::split(template_named(call, *name)).name;
   if (const auto time = call.query("startedAfter"))
     filter.created_since = TRY(about("startedAfter", parse_moment(*time)));
   const std::string order = call.query("order").value_or("desc");

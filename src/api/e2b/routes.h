@@ -3,6 +3,7 @@
 
 #include "api/v1/call.h"
 #include "catalog/snapshots.h"
+#include "catalog/templates.h"
 
 namespace unclone::api::e2b {
 
@@ -19,6 +20,8 @@ extern v1::Routes kLifecycleRoutes;
 /// Information, lists and metrics.
 extern v1::Routes kListingRoutes;
 extern v1::Routes kSnapshotRoutes;
+/// All but building.
+extern v1::Routes kTemplateRoutes;
 extern v1::Routes kVolumeRoutes;
 
 Response error_response(const Error& error);
@@ -41,8 +44,22 @@ Response page_response(const Json& items, const std::optional<std::string>& next
 /// The sandbox in the first slot. E2B has no state for one that is lost, so that is not found.
 Result<SandboxRecord> living_sandbox(const Call& call);
 
-/// Unclone's name for a template, given E2B's.
-std::string template_named(std::string name);
+/// Unclone's name for a build of a template, given E2B's: [TEAM/]NAME[:TAG], where a team is a
+/// tenant, and letter case matters only if the caller has a template that is spelled just so.
+std::string template_named(const Call& call, std::string_view name);
+Result<catalog::Template> find_template(const Call& call, std::string_view name);
+/// Empty if the caller has no template of that name, whatever its tag.
+Result<std::optional<bool>> is_public_template(const Call& call, std::string_view name);
+
+struct BuildName {
+  std::string name;
+  /// At least one.
+  std::vector<std::string> tags;
+};
+/// For a new build. `name` may have a tag too.
+Result<BuildName> read_build_name(const Call& call, std::string_view name,
+                                  std::vector<std::string> tags);
+
 /// The stored snapshot with that ID or name, if the caller has one.
 Result<std::optional<catalog::SnapshotRecord>> find_snapshot(const Call& call,
                                                              const std::string& name);

@@ -6,33 +6,11 @@
 #include "api/v1/views.h"
 #include "base/names.h"
 #include "catalog/templates.h"
-#include "image/interpreter.h"
-#include "templates/shipped.h"
 
 namespace unclone::api::e2b {
 namespace {
 
 using catalog::SnapshotRecord;
-
-std::string without_default_tag(std::string name) {
-  constexpr std::string_view kTag = ":default";
-  if (name.ends_with(kTag)) name.resize(name.size() - kTag.size());
-  return name;
-}
-
-/// Empty if the caller has no template of that name.
-Result<std::optional<bool>> is_public_template(const Call& call, const std::string& name) {
-  const std::string own = template_named(name);
-  const auto built = TRY(call.queries.find_template(call.caller.tenant, own));
-  if (built) return std::optional(built->content.recipe.is_public);
-  // These are built on first use.
-  if (own == image::kBaseTemplate || templates::find_shipped(own)) return std::optional(true);
-  return std::nullopt;
-}
-
-Result<bool> is_template(const Call& call, const std::string& name) {
-  return TRY(is_public_template(call, name)).has_value();
-}
 
 /// NAME or NAME:TAG. Empty if none is given.
 Result<std::string> read_new_name(const Call& call, const Fields& body) {
@@ -42,7 +20,7 @@ Result<std::string> read_new_name(const Call& call, const Fields& body) {
   const std::size_t colon = name.find(':');
   TRY(check_name("a snapshot", name.substr(0, colon)));
   if (colon != std::string::npos) TRY(check_name("a tag", name.substr(colon + 1)));
-  if (SnapshotId::parse(name) || TRY(is_template(call, name)))
+  if (SnapshotId::parse(name) || TRY(is_public_template(call, name)).has_value())
     return fail(Fault::conflict, "'{}' is a template's name, or has the form of a snapshot's ID",
                 name);
   return name;
@@ -97,31 +75,7 @@ Result<Response> list_snapshots(const Call& call) {
   return page_response(items, next);
 }
 
-Result<Response> delete_snapshot(const Call& call) {
-  const std::string& name = call.slots.at(0);
-  if (const auto snapshot = TRY(find_snapshot(call, name)))
-    return v1::remove_checkpoint(call, *snapshot);
-  if (TRY(is_template(call, name)))
-    return unsupported("deleting a template through E2B's API; use 'unclone template rm'");
-  return SnapshotId{printable(name.substr(0, 80))}.missing();
-}
-
-/// Programs ask this before they would build a template.
-Result<Response> look_up_name(const Call& call) {
-  const std::string& name = call.slots.at(0);
-  if (const auto snapshot = TRY(find_snapshot(call, name)))
-    return json_response({{"templateID", snapshot->id().text}, {"public", false}});
-  if (const std::optional<bool> is_public = TRY(is_public_template(call, name)))
-    return json_response({{"templateID", template_named(name)}, {"public", *is_public}});
-  return fail(Fault::not_found, "there is no template '{}'", printable(name.substr(0, 80)));
-}
-
 }  // namespace
-
-std::string template_named(std::string name) {
-  name = without_default_tag(std::move(name));
-  return name == "code-interpreter-v1" ? std::string(image::kInterpreterTemplate) : name;
-}
 
 Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std::string& name) {
   const std::string plain = without_default_tag(name);
@@ -131,10 +85,8 @@ Result<std::optional<SnapshotRecord>> find_snapshot(const Call& call, const std:
 }
 
 v1::Routes kSnapshotRoutes = {
-    {"GET", "/templates/aliases/{name}", Rank::tenant, look_up_name},
     {"POST", "/sandboxes/{id}/snapshots", Rank::tenant, create_snapshot, "", Route::Body::json},
     {"GET", "/snapshots", Rank::tenant, list_snapshots, "sandboxID name limit nextToken"},
-    {"DELETE", "/templates/{snapshot}", Rank::tenant, delete_snapshot},
 };
 
 }  // namespace unclone::api::e2b

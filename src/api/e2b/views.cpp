@@ -5,8 +5,6 @@
 namespace unclone::api::e2b {
 namespace {
 
-/// The SDKs turn their features on by this.
-constexpr std::string_view kReportedEnvd = "0.6.4";
 /// E2B's API has no word for a sandbox without a timeout.
 constexpr std::string_view kNeverEnds = "9999-01-01T00:00:00Z";
 

@@ -61,7 +61,7 @@ catalog::Space space_of(const Call& call, const SandboxRecord& sandbox,
 
 Result<std::set<std::string>> public_builds(const Call& call) {
   std::set<std::string> builds;
-  for (const catalog::Template& built : TRY(call.queries.templates())) {
+  for (const catalog::Template& built : TRY(call.queries.builds())) {
     if (built.content.recipe.is_public) builds.insert(built.build);
   }
   return builds;

@@ -159,7 +159,42 @@ constexpr std::array kMigrations = {Migration{5, R"(
     sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
     port BIGINT NOT NULL,
     times BIGINT NOT NULL,
-    PRIMARY KEY (sandbox, port))
+    PRIMARY KEY (sandbox, port));
+
+  CREATE TABLE builds (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    id TEXT NOT NULL,
+    build TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    content BYTEA NOT NULL,
+    is_public BIGINT NOT NULL,
+    problem TEXT NOT NULL,
+    generation BIGINT NOT NULL,
+    kept_until BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (tenant, name, id),
+    FOREIGN KEY (tenant, name) REFERENCES templates (tenant, name) ON DELETE CASCADE);
+  CREATE INDEX builds_by_name ON builds (name);
+
+  CREATE TABLE tags (
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    tag TEXT NOT NULL,
+    id TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name, tag),
+    FOREIGN KEY (tenant, name, id) REFERENCES builds (tenant, name, id) ON DELETE CASCADE);
+  CREATE INDEX tags_by_build ON tags (tenant, name, id);
+
+  INSERT INTO builds (tenant, name, id, build, created, content, is_public, problem, generation)
+    SELECT tenant, name, '', build, created, content, is_public, problem, generation FROM templates;
+  INSERT INTO tags (tenant, name, tag, id, created)
+    SELECT tenant, name, 'default', '', created FROM templates;
+  ALTER TABLE templates DROP COLUMN build;
+  ALTER TABLE templates DROP COLUMN created;
+  ALTER TABLE templates DROP COLUMN content;
+  ALTER TABLE templates DROP COLUMN is_public;
+  ALTER TABLE templates DROP COLUMN problem
 )",
                                               6}};
 

@@ -1,4 +1,4 @@
-// unclone template build, ls, rm and pool
+// unclone template build, ls, builds, tag, untag, rm and pool
 #include "api/v1/build_request.h"
 #include "base/names.h"
 #include "base/process/environment.h"
@@ -19,6 +19,13 @@ struct TemplateArguments {
   std::string subject;
   std::string size;
   std::string tenant = catalog::kOwner;
+};
+
+struct TagArguments {
+  std::string subject;
+  std::vector<std::string> tags;
+  std::string tenant;
+  bool json = false;
 };
 
 struct BuildArguments {
@@ -140,6 +147,53 @@ Result<int> list_templates(const Target& arguments) {
                     "healthy", "created_at"});
 }
 
+Result<int> list_builds(const TagArguments& arguments) {
+  const Json builds = TRY(ask_daemon(
+      {"GET", {"templates", arguments.subject, "builds"}, {{"tenant", arguments.tenant}}}));
+  return print_list(builds.at("items"), arguments.json,
+                    {"build", "tags", "generation", "cpus", "memory_mib", "healthy", "created_at"});
+}
+
+Result<int> run_tag(const TagArguments& arguments) {
+  return print_item(TRY(ask_daemon({"POST",
+                                    {"templates", arguments.subject, "tags"},
+                                    {{"tenant", arguments.tenant}},
+                                    {{"tags", arguments.tags}}})),
+                    arguments.json, "build");
+}
+
+Result<int> run_untag(const TagArguments& arguments) {
+  for (const std::string& tag : arguments.tags) {
+    TRY(ask_daemon(
+        {"DELETE", {"templates", arguments.subject, "tags", tag}, {{"tenant", arguments.tenant}}}));
+  }
+  return 0;
+}
+
+void declare_tags(const Subcommand& group) {
+  const Subcommand builds =
+      group.add("builds", "List a template's builds, with their tags", "template builds api");
+  TagArguments& listed = builds.runs(list_builds);
+  builds.text("name", listed.subject, "The template");
+  builds.text("--tenant", listed.tenant, "Whose template it is");
+  builds.flag("--json", listed.json, "Print JSON");
+
+  const Subcommand tag =
+      group.add("tag", "Move tags to a build, and print its ID", "template tag api v1");
+  TagArguments& tagged = tag.runs(run_tag);
+  tag.text("build", tagged.subject, "NAME, NAME:TAG or NAME:BUILD_ID");
+  tag.list("tags", tagged.tags, "The tags; 'default' is the one that NAME alone means");
+  tag.text("--tenant", tagged.tenant, "Whose template it is");
+  tag.flag("--json", tagged.json, "Print JSON");
+
+  const Subcommand untag =
+      group.add("untag", "Remove tags; a build goes with its last one", "template untag api v1");
+  TagArguments& untagged = untag.runs(run_untag);
+  untag.text("name", untagged.subject, "The template");
+  untag.list("tags", untagged.tags, "The tags");
+  untag.text("--tenant", untagged.tenant, "Whose template it is");
+}
+
 Result<int> run_pool(const TemplateArguments& arguments) {
   const std::uint32_t size =
       TRY(about("size", parse_count(arguments.size, 0, image::kLargestPool)));
@@ -152,7 +206,7 @@ Result<int> run_pool(const TemplateArguments& arguments) {
 }  // namespace
 
 void declare_template(const Subcommand& unclone) {
-  const Subcommand group = unclone.add_group("template", "Build, list and remove templates");
+  const Subcommand group = unclone.add_group("template", "Build, list, tag and remove templates");
   const Subcommand build =
       group.add("build", "Build a template from its file or a Dockerfile, and print its name",
                 "template build api.toml");
@@ -176,6 +230,8 @@ void declare_template(const Subcommand& unclone) {
 
   const Subcommand ls = group.add("ls", "List templates", "template ls");
   ls.flag("--json", ls.runs(list_templates).json, "Print JSON");
+
+  declare_tags(group);
 
   const Subcommand rm =
       group.add("rm", "Remove templates; their sandboxes run on", "template rm api");

@@ -54,9 +54,21 @@ struct Queries {
                                                          const std::string& name) const {
     return catalog::find_template(database, tenant, name);
   }
-  Result<std::vector<catalog::Template>> templates() const {
-    return catalog::all_templates(database);
+  Result<catalog::Template> build(const std::string& tenant, const std::string& name) const {
+    return catalog::get_build(database, tenant, name);
   }
+  Result<std::vector<catalog::Template>> builds(const std::string& tenant,
+                                                const std::string& name) const {
+    return catalog::find_builds(database, tenant, name);
+  }
+  /// Of each template, one of the builds that `may_see`.
+  Result<std::vector<catalog::Template>> templates(
+      const std::function<bool(const catalog::Template&)>& may_see) const {
+    std::vector<catalog::Template> seen = TRY(builds());
+    std::erase_if(seen, std::not_fn(may_see));
+    return catalog::main_builds(std::move(seen));
+  }
+  Result<std::vector<catalog::Template>> builds() const { return catalog::all_builds(database); }
 
   catalog::Database& database;
 };

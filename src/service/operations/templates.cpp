@@ -8,11 +8,29 @@
 #include "templates/templates.h"
 
 namespace unclone::service {
+namespace {
+
+/// Those that count against max_templates.
+Result<std::vector<catalog::Template>> counted_builds(catalog::Database& database,
+                                                      const std::string& tenant) {
+  std::vector<catalog::Template> builds = TRY(catalog::all_builds(database));
+  std::erase_if(builds, [&](const catalog::Template& built) {
+    return built.tenant != tenant || built.tags.empty() || built.name() == image::kBaseTemplate;
+  });
+  return builds;
+}
+
+/// Builds that have the same name and tags take each other's place.
+std::string place_of(const std::string& name, std::span<const std::string> tags) {
+  return name + ':' + (tags.empty() ? kDefaultTag : join(tags, ","));
+}
+
+}  // namespace
 
 /// Counts the name against max_templates until it is dropped, so that two builds cannot both take
-/// the last one. A template can always be replaced.
+/// the last one. A build that takes all the tags of another replaces it, which is always allowed.
 Result<std::shared_ptr<void>> TemplateOperations::claim_template_name(
-    const std::string& tenant, const std::string& name) const {
+    const std::string& tenant, const std::string& name, std::span<const std::string> tags) const {
   const std::optional<std::int64_t> most = config.quota_of(tenant).templates;
   if (!most) return nullptr;
   static std::mutex mutex;
@@ -22,13 +40,19 @@ Result<std::shared_ptr<void>> TemplateOperations::claim_template_name(
   for (const auto& [whose, claimed] : claims) {
     if (whose == tenant) names.insert(claimed);
   }
-  for (const catalog::Template& built : TRY(catalog::all_templates(database))) {
-    if (built.tenant == tenant && built.name() != image::kBaseTemplate) names.insert(built.name());
+  const std::string place = place_of(name, tags);
+  const auto is_taken = [&](const std::string& tag) {
+    return tags.empty() ? tag == kDefaultTag : std::ranges::count(tags, tag) != 0;
+  };
+  for (const catalog::Template& built : TRY(counted_builds(database, tenant))) {
+    const std::vector<std::string> own = built.tag_names();
+    const bool is_replaced = built.name() == name && std::ranges::all_of(own, is_taken);
+    names.insert(is_replaced ? place : place_of(built.name(), own));
   }
-  if (!names.contains(name) && std::ssize(names) >= *most) {
+  if (!names.contains(place) && std::ssize(names) >= *most) {
     return fail(Fault::over_quota, "tenant {} has max_templates = {}", tenant, *most);
   }
-  return std::shared_ptr<void>(&claims, [claim = claims.emplace(tenant, name)](void* /*claims*/) {
+  return std::shared_ptr<void>(&claims, [claim = claims.emplace(tenant, place)](void* /*claims*/) {
     const std::scoped_lock again(mutex);
     claims.erase(claim);
   });
@@ -69,7 +93,7 @@ Result<catalog::Template> TemplateOperations::build(BuildQueue::Place& place,
                                                     const std::function<void()>& accepted) const {
   const std::string& tenant = place.tenant();
   const SandboxRecord like{.tenant = tenant, .details = {.size = recipe.size}};
-  const std::shared_ptr<void> claim = TRY(claim_template_name(tenant, recipe.name));
+  const std::shared_ptr<void> claim = TRY(claim_template_name(tenant, recipe.name, options.tags));
   TRY(quotas.check(tenant, 1, recipe.size.memory, 0));
   TRY(admission.admit_disk(like, 0));
   // No wait would help these, so admission refuses them now.
@@ -102,9 +126,43 @@ Result<catalog::Template> TemplateOperations::resize_pool(const std::string& ten
                                                           const std::string& name,
                                                           std::int64_t size) const {
   catalog::Template built = TRY(templates::get_template(repository, vms, tenant, name));
+  if (!built.tags.empty() && !built.has_tag(kDefaultTag))
+    return fail(Fault::invalid, "only a template's default build has a pool");
   built.pool = size;
   TRY(catalog::set_pool(database, built, size));
   return built;
+}
+
+Result<catalog::Template> TemplateOperations::assign_tags(const catalog::Template& built,
+                                                          std::span<const std::string> tags) const {
+  if (built.is_shipped()) {
+    return fail(Fault::invalid,
+                "template {} comes with Unclone and changes with it, so it takes no tags",
+                built.name());
+  }
+  // A tag could keep a build that another is about to replace, again and again.
+  if (const auto most = config.quota_of(built.tenant).templates;
+      most && std::ssize(TRY(counted_builds(database, built.tenant))) > *most)
+    return fail(Fault::over_quota, "tenant {} has max_templates = {}", built.tenant, *most);
+  TRY(catalog::assign_tags(database, built, tags));
+  upkeep.sweep_soon();
+  return catalog::get_build(database, built.tenant, built.reference());
+}
+
+Result<void> TemplateOperations::remove_tags(const catalog::Template& built,
+                                             std::span<const std::string> tags) const {
+  if (std::ranges::count(tags, kDefaultTag) != 0) {
+    return fail(Fault::invalid, "the tag '{}' can be moved but not removed; remove the template",
+                kDefaultTag);
+  }
+  TRY(catalog::remove_tags(database, built, tags));
+  upkeep.sweep_soon();
+  return {};
+}
+
+Result<void> TemplateOperations::make_private(const catalog::Template& built) const {
+  if (built.is_shipped()) return fail(Fault::invalid, "template {} is for all", built.name());
+  return catalog::make_private(database, built);
 }
 
 Result<void> TemplateOperations::remove(const catalog::Template& built) const {

@@ -26,6 +26,12 @@ struct TemplateOperations {
   /// Returns the template that `tenant` knows by that name, with its new size of pool.
   Result<catalog::Template> resize_pool(const std::string& tenant, const std::string& name,
                                         std::int64_t size) const;
+  /// Returns the build with all the tags that it has now.
+  Result<catalog::Template> assign_tags(const catalog::Template& built,
+                                        std::span<const std::string> tags) const;
+  /// From any build of its template. A tag that none has is passed over.
+  Result<void> remove_tags(const catalog::Template& built, std::span<const std::string> tags) const;
+  Result<void> make_private(const catalog::Template& built) const;
   /// Ends a template. Its sandboxes run on.
   Result<void> remove(const catalog::Template& built) const;
 
@@ -47,7 +53,8 @@ struct TemplateOperations {
   Result<std::shared_ptr<Charge>> wait_for_room(const SandboxRecord& like,
                                                 const templates::BuildOptions& options) const;
   Result<std::shared_ptr<void>> claim_template_name(const std::string& tenant,
-                                                    const std::string& name) const;
+                                                    const std::string& name,
+                                                    std::span<const std::string> tags) const;
 };
 
 }  // namespace unclone::service

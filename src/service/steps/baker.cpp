@@ -45,7 +45,7 @@ Result<void> Baker::replenish(const templates::Bakes& bakes) const {
   // Bakes that wear out faster than they are made must not keep the host baking for nobody.
   for (std::uint32_t made = 0; made < built.content.recipe.layouts.bakes; ++made) {
     const NamedLocks::Guard guard = TRY(lock_bakes(bakes));
-    const auto current = TRY(catalog::find_template(database, built.tenant, built.name()));
+    const auto current = TRY(catalog::find_template(database, built.tenant, built.reference()));
     if (!current || current->build != built.build || !bakes.is_short(TRY(bakes.usable()))) break;
     const std::shared_ptr<Charge> charge =
         TRY(admission.admit(placeholder_for(bakes, bakes.owner())));

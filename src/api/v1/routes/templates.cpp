@@ -1,4 +1,6 @@
 // The routes of templates.
+#include "api/v1/templates.h"
+
 #include "api/v1/build_request.h"
 #include "api/v1/call.h"
 #include "api/v1/requests.h"
@@ -16,6 +18,8 @@ Json template_json(const Context& context, const Caller& caller, const catalog::
   return {{"id", built.name()},
           {"name", built.name()},
           {"tenant", built.tenant},
+          {"build", built.id()},
+          {"tags", built.tag_names()},
           {"generation", built.builds},
           {"public", recipe.is_public},
           {"cpus", recipe.size.cpus},
@@ -27,26 +31,40 @@ Json template_json(const Context& context, const Caller& caller, const catalog::
           {"pool", {{"size", built.pool}, {"ready", context.pool_refill.count(built, user)}}}};
 }
 
-Result<Response> list_templates(const Call& call) {
+Response builds_response(const Call& call, const std::vector<catalog::Template>& builds) {
   Json items = Json::array();
-  for (const catalog::Template& built : TRY(call.queries.templates())) {
-    if (call.caller.sees(built.tenant) || built.content.recipe.is_public)
-      items.push_back(template_json(call, call.caller, built));
-  }
+  for (const catalog::Template& built : builds)
+    items.push_back(template_json(call, call.caller, built));
   return json_response({{"items", items}});
 }
 
+Result<Response> list_templates(const Call& call) {
+  return builds_response(call, TRY(visible_templates(call)));
+}
+
+Result<Response> list_builds(const Call& call) {
+  return builds_response(call, TRY(builds_named(call, TRY(tenant_in(call)), call.slots.at(0))));
+}
+
 Result<Response> remove_template(const Call& call) {
-  const std::string& name = call.slots.at(0);
-  const std::string tenant = TRY(tenant_in(call));
-  const std::optional<catalog::Template> built = TRY(call.queries.find_template(tenant, name));
-  if (!built)
-    return fail(Fault::not_found, "there is no template '{}'", printable(name.substr(0, 80)));
-  if (call.caller.rank != Rank::owner &&
-      (built->tenant != tenant || name == image::kBaseTemplate)) {
-    return fail(Fault::denied, "template {} is public, but not yours", name);
-  }
-  TRY(call.templates.remove(*built));
+  TRY(call.templates.remove(TRY(template_to_change(call, TRY(tenant_in(call)), call.slots.at(0)))));
+  return Response();
+}
+
+Result<Response> tag_build(const Call& call) {
+  const std::vector<std::string> tags = TRY(require_tags(TRY(call.body({"tags"}))));
+  const catalog::Template built = TRY(call.queries.build(TRY(tenant_in(call)), call.slots.at(0)));
+  TRY(check_may_change(call, built));
+  return json_response(
+      template_json(call, call.caller, TRY(call.templates.assign_tags(built, tags))));
+}
+
+Result<Response> remove_tag(const Call& call) {
+  const std::vector<std::string> tags = TRY(parse_tags({&call.slots.at(1), 1}));
+  const catalog::Template built =
+      TRY(template_to_change(call, TRY(tenant_in(call)), call.slots.at(0)));
+  TRY(call.queries.build(built.tenant, built.name() + ':' + tags.front()));
+  TRY(call.templates.remove_tags(built, tags));
   return Response();
 }
 
@@ -111,6 +129,9 @@ Routes kTemplateRoutes = {
     {"POST", "/templates", Rank::tenant, build_template, "tenant", Route::Body::stream},
     {"GET", "/templates", Rank::tenant, list_templates},
     {"DELETE", "/templates/{name}", Rank::tenant, remove_template, "tenant"},
+    {"GET", "/templates/{name}/builds", Rank::tenant, list_builds, "tenant"},
+    {"POST", "/templates/{name}/tags", Rank::tenant, tag_build, "tenant", Route::Body::json},
+    {"DELETE", "/templates/{name}/tags/{tag}", Rank::tenant, remove_tag, "tenant"},
     {"PUT", "/templates/{name}/pool", Rank::owner, size_pool, "tenant", Route::Body::json},
 };
 
