@@ -17,6 +17,7 @@
 #include "base/process/environment.h"
 #include "inspect/wipe_on_fork.h"
 #include "renew/busy_threads.h"
+#include "renew/snakeoil.h"
 #include "renew/wall_clock.h"
 
 namespace unclone::agent {
@@ -74,12 +75,12 @@ void Agent::dispatch(wire::Frame& frame) {
     reply_if_failed(frame.call, start_switchboard(port_, frame));
     return;
   }
-  if (!dispatch_among<Hello, Prepare, Quiesce, Renewal, RunHooks, Claim, Scrub, StartProcess,
-                      ReadOutput, WriteInput, ListProcesses, Detach, WriteFile, ReadFile,
-                      MakeFolder, MakeLink, Signal, Resize, StatFile, ListFolder, MoveFile,
-                      RemoveFile, StartWatch, ReadWatch, StopWatch, PlaceSecrets, FindHolders,
-                      ApplyImage, Connect, Receive, Send, Disconnect, EndTransfer, GrowDisk,
-                      ListFreeBlocks, Flush>(frame)) {
+  if (!dispatch_among<Hello, Prepare, Quiesce, Renewal, PlaceCertificate, RunHooks, Claim, Scrub,
+                      StartProcess, ReadOutput, WriteInput, ListProcesses, Detach, WriteFile,
+                      ReadFile, MakeFolder, MakeLink, Signal, Resize, StatFile, ListFolder,
+                      MoveFile, RemoveFile, StartWatch, ReadWatch, StopWatch, PlaceSecrets,
+                      FindHolders, ApplyImage, Connect, Receive, Send, Disconnect, EndTransfer,
+                      GrowDisk, ListFreeBlocks, Flush>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -247,6 +248,11 @@ Result<wire::Renewed> Agent::answer(const wire::Renewal& request) {
   return renewed;
 }
 
+Result<wire::Done> Agent::answer(const wire::PlaceCertificate& request) {
+  TRY(renew::replace_snakeoil(request));
+  return {};
+}
+
 Result<wire::Done> Agent::answer(const wire::RunHooks& request) {
   TRY(run_after_restore(request.restore, Milliseconds(request.timeout_ms)));
   return {};
@@ -277,7 +283,8 @@ Result<wire::Done> Agent::answer(const wire::PlaceSecrets& request) {
 }
 
 Result<wire::Holders> Agent::answer(const wire::FindHolders& request) {
-  return holders_.answer(request);
+  return holders_.answer(request,
+                         request.in_detail ? TRY(workload_.restartable()) : std::set<pid_t>());
 }
 
 Result<wire::Done> Agent::answer(const wire::ApplyImage& request) {

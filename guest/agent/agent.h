@@ -14,6 +14,7 @@
 #include "agent/writable_disk.h"
 #include "renew/plan.h"
 #include "renew/study.h"
+#include "wire/certificate.h"
 
 namespace unclone::agent {
 
@@ -50,6 +51,7 @@ class Agent {
   Result<wire::Done> answer(const wire::Prepare& request);
   Result<wire::Quiesced> answer(const wire::Quiesce& request);
   Result<wire::Renewed> answer(const wire::Renewal& request);
+  static Result<wire::Done> answer(const wire::PlaceCertificate& request);
   Result<wire::Done> answer(const wire::RunHooks& request);
   Result<wire::Done> answer(const wire::Claim& request);
   Result<wire::Done> answer(const wire::PlaceSecrets& request);

@@ -1,4 +1,4 @@
-// Which processes have mapped the frames in which the host has found a secret.
+// Which processes, or files in memory, have the frames in which the host has found a secret.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,8 @@ namespace unclone::agent {
 class HolderSearch {
  public:
   /// Reads all page tables only for a frame that is mapped where it was not the last time.
-  Result<wire::Holders> answer(const wire::FindHolders& request);
+  Result<wire::Holders> answer(const wire::FindHolders& request,
+                               const std::set<pid_t>& restartable);
 
  private:
   /// Each is a process and the number of one of its pages.

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "renew/snakeoil.h"
+
 namespace unclone::renew {
 namespace {
 
@@ -18,6 +20,7 @@ constexpr std::array kSteps = {
 Plan Plan::prepare(const Census& census) {
   Plan plan;
   for (const Step* step : kSteps) plan.actions_.emplace_back(step, step->prepare(census));
+  plan.has_snakeoil_ = has_snakeoil();
   return plan;
 }
 
@@ -31,6 +34,7 @@ Result<wire::Renewed> Plan::run(const Renewal& renewal) const {
     // Just booted on its own disk, it shares nothing, and no file there may lock its user out.
     if (!renewal.identity || !renewal.identity->owns_disk) TRY(about(step->name, done));
   }
+  renewed.wants_certificate = has_snakeoil_ && renewal.identity && !renewal.identity->owns_disk;
   return renewed;
 }
 

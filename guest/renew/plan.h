@@ -17,6 +17,7 @@ class Plan {
 
  private:
   std::vector<std::pair<const Step*, Result<Action>>> actions_;
+  bool has_snakeoil_ = false;
 };
 
 }  // namespace unclone::renew

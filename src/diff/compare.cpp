@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "diff/erofs.h"
-#include "diff/ext4.h"
+#include "diff/file_list.h"
 #include "diff/overlay.h"
 #include "diff/own_changes.h"
 
@@ -156,10 +155,8 @@ class Walk {
 
 Result<Changes> compare(std::span<Medium> media, const Comparison& comparison) {
   std::vector<std::unique_ptr<FileSystem>> systems;
-  for (Medium& medium : media) {
-    std::unique_ptr<FileSystem> erofs = TRY(open_erofs(medium));
-    systems.push_back(erofs ? std::move(erofs) : TRY(open_ext4(medium)));
-  }
+  systems.reserve(media.size());
+  for (Medium& medium : media) systems.push_back(TRY(open_file_system(medium)));
   const auto highest_first = [&](const Root& root) {
     std::vector<FileSystem*> order;
     order.reserve(root.layers.size() + 1);

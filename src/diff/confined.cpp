@@ -18,6 +18,8 @@ namespace {
 struct Order {
   std::vector<std::uint64_t> sizes_of_media;
   Comparison comparison;
+  /// If there are any, they are located, and nothing is compared.
+  std::vector<Spot> spots;
 };
 
 struct Outcome {
@@ -25,6 +27,7 @@ struct Outcome {
   /// Empty after a success.
   std::string error;
   bool is_past_limit = false;
+  std::vector<Location> locations;
 };
 
 /// What the process sends: a medium and the offset of a chunk, or kFinished and the outcome's size.
@@ -163,27 +166,9 @@ struct Media {
   std::map<Path, std::size_t> layers;
 };
 
-Result<Changes> accept_outcome(Outcome outcome) {
-  if (!outcome.error.empty()) {
-    return fail(outcome.is_past_limit ? Fault::conflict : Fault::guest, "{}",
-                printable(first_line(outcome.error.substr(0, 400))));
-  }
-  const auto is_known = [](const Change& change) { return change.kind <= ChangeKind::removed; };
-  if (std::ranges::all_of(outcome.changes.items, is_known)) return std::move(outcome.changes);
-  return fail(Fault::guest, "the comparison's answer is malformed");
-}
-
-}  // namespace
-
-Result<Changes> compare_in_cell(const Files& before, const Files& after, const Scope& scope,
-                                const jail::Settings& confinement) {
-  Media media;
-  Order order{
-      .comparison = {.may_differ = where_they_may_differ(before.disk, after.disk), .scope = scope}};
-  order.comparison.before = TRY(media.add(before));
-  order.comparison.after = TRY(media.add(after));
+Result<Outcome> run_in_cell(const Media& media, Order order, std::size_t most_items,
+                            const jail::Settings& confinement) {
   for (const StackReader& reader : media.readers) order.sizes_of_media.push_back(reader.size());
-
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return fail_errno("make a pair of sockets");
@@ -196,7 +181,45 @@ Result<Changes> compare_in_cell(const Files& before, const Files& after, const S
       {.folder = "/", .installed = files, .limits = {.memory = 2 * kGiB}}, confinement));
   far_end = Fd();
   TRY(process.send_message(order));
-  return accept_outcome(TRY(media.serve(process, scope.most)));
+  Outcome outcome = TRY(media.serve(process, most_items));
+  if (outcome.error.empty()) return outcome;
+  return fail(outcome.is_past_limit ? Fault::conflict : Fault::guest, "{}",
+              printable(first_line(outcome.error.substr(0, 400))));
+}
+
+Result<Outcome> carry_out(const Order& order, std::span<Medium> media) {
+  if (order.spots.empty()) return Outcome{TRY(compare(media, order.comparison))};
+  return Outcome{.locations = TRY(locate(media, order.spots))};
+}
+
+}  // namespace
+
+Result<Changes> compare_in_cell(const Files& before, const Files& after, const Scope& scope,
+                                const jail::Settings& confinement) {
+  Media media;
+  Order order{
+      .comparison = {.may_differ = where_they_may_differ(before.disk, after.disk), .scope = scope}};
+  order.comparison.before = TRY(media.add(before));
+  order.comparison.after = TRY(media.add(after));
+  Changes changes = TRY(run_in_cell(media, std::move(order), scope.most, confinement)).changes;
+  const auto is_known = [](const Change& change) { return change.kind <= ChangeKind::removed; };
+  if (std::ranges::all_of(changes.items, is_known)) return changes;
+  return fail(Fault::guest, "the comparison's answer is malformed");
+}
+
+Result<std::vector<Location>> locate_in_cell(const Files& files, std::vector<Spot> spots,
+                                             const jail::Settings& confinement) {
+  if (spots.empty()) return std::vector<Location>();
+  Media media;
+  const Root root = TRY(media.add(files));
+  for (Spot& spot : spots) {
+    spot.medium = spot.medium < files.layers.size() ? media.layers.at(files.layers[spot.medium])
+                                                    : root.disk.value_or(0);
+  }
+  const std::size_t count = spots.size();
+  Outcome outcome = TRY(run_in_cell(media, {.spots = std::move(spots)}, count, confinement));
+  if (outcome.locations.size() == count) return std::move(outcome.locations);
+  return fail(Fault::guest, "the search's answer is malformed");
 }
 
 Result<void> serve_comparison() {
@@ -211,10 +234,10 @@ Result<void> serve_comparison() {
       return daemon.send(Question{number, at}).and_then([&] { return daemon.receive(chunk); });
     });
   }
-  Result<Changes> changes = compare(media, order.comparison);
-  if (changes) return daemon.send_message(Outcome{*std::move(changes)});
-  return daemon.send_message(Outcome{.error = changes.error().message,
-                                     .is_past_limit = changes.error().fault == Fault::too_large});
+  const Result<Outcome> outcome = carry_out(order, media);
+  if (outcome) return daemon.send_message(*outcome);
+  return daemon.send_message(Outcome{.error = outcome.error().message,
+                                     .is_past_limit = outcome.error().fault == Fault::too_large});
 }
 
 }  // namespace unclone::diff

@@ -1,4 +1,5 @@
-// Runs a comparison in a process of its own, as a guest's file system may take over its parser.
+// Runs a comparison or a search in a process of its own, as a guest's file system may take over its
+// parser.
 //
 // That process has a cell and no file. It asks this one for the bytes of the disks, so it can
 // change none of them. What it answers is bounded and distrusted.
@@ -7,6 +8,7 @@
 #include "base/deadline.h"
 #include "delta/stack.h"
 #include "diff/changes.h"
+#include "diff/locate.h"
 #include "jail/settings.h"
 
 namespace unclone::diff {
@@ -25,6 +27,10 @@ struct Files {
 
 Result<Changes> compare_in_cell(const Files& before, const Files& after, const Scope& scope,
                                 const jail::Settings& confinement);
+
+/// One for each spot, whose medium is a layer's position, or the number of layers for the disk.
+Result<std::vector<Location>> locate_in_cell(const Files& files, std::vector<Spot> spots,
+                                             const jail::Settings& confinement);
 
 /// What the process does.
 Result<void> serve_comparison();

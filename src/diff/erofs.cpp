@@ -76,6 +76,14 @@ class Erofs : public FileSystem {
                 {{in_blocks, size - in_blocks}, stored.attributes.end()}};
   }
 
+  /// An inode of the short form has no time of its own.
+  Result<std::chrono::nanoseconds> modified(InodeNumber file) override {
+    const std::uint64_t at = inodes_ + (file * 32);
+    const bool is_long = (number_at<std::uint16_t>(TRY(medium.read(at, 2)), 0) & 1U) != 0;
+    const std::string time = TRY(medium.read(is_long ? at + 32 : 1024 + 24, 4));
+    return std::chrono::seconds(number_at<std::uint32_t>(time, 0));
+  }
+
  private:
   Result<StoredInode> read_inode(InodeNumber number) const {
     const std::uint64_t at = inodes_ + (number * 32);

@@ -129,6 +129,13 @@ class Ext4 : public FileSystem {
     }
   }
 
+  Result<std::chrono::nanoseconds> modified(InodeNumber file) override {
+    ext2_inode_large raw{};
+    TRY(ext2(::ext2fs_read_inode_full(system_.get(), file, reinterpret_cast<ext2_inode*>(&raw),
+                                      sizeof raw)));
+    return std::chrono::seconds(raw.i_mtime) + std::chrono::nanoseconds(raw.i_mtime_extra >> 2U);
+  }
+
  private:
   Result<ext2_inode> read_inode(InodeNumber number) const {
     ext2_inode raw{};

@@ -2,6 +2,7 @@
 // trusted, and only a confined process may read one.
 #pragma once
 
+#include <chrono>
 #include <unordered_map>
 
 #include "diff/medium.h"
@@ -57,6 +58,8 @@ class FileSystem {
   virtual Result<Inode> inode(InodeNumber number) = 0;
   virtual Result<Entries> entries(InodeNumber folder) = 0;
   virtual Result<Runs> runs(InodeNumber file) = 0;
+  /// Since 1970.
+  virtual Result<std::chrono::nanoseconds> modified(InodeNumber file) = 0;
 
   /// Some of a file's content.
   Result<std::string> read(const Runs& file, Extent wanted) const;

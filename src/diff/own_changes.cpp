@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "wire/lifecycle.h"
+#include "wire/certificate.h"
 
 namespace unclone::diff {
 
@@ -15,7 +15,8 @@ bool is_renewed_or_mounted(const std::string& path) {
   const auto matches = [&](std::string_view pattern) {
     return ::fnmatch(pattern.data(), path.c_str(), FNM_PATHNAME) == 0;
   };
-  return std::ranges::count(kMounts, path) > 0 ||
+  return std::ranges::count(kMounts, path) > 0 || path == wire::kSnakeoilKey ||
+         path == wire::kSnakeoilCertificate || path == wire::kSnakeoilLink ||
          std::ranges::any_of(wire::kPerMachineFiles, matches);
 }
 

@@ -1,6 +1,7 @@
-// A journal, and two EROFS layers that are compared through the overlay's rules.
+// A journal, and two EROFS layers that are compared through the overlay's rules, and searched.
 #include "diff/compare.h"
 #include "diff/journal.h"
+#include "diff/locate.h"
 
 namespace unclone::diff {
 namespace {
@@ -44,6 +45,9 @@ void try_layers(std::string_view bytes) {
   const Result<Changes> changes = compare(
       media, {.before = {.layers = {0}}, .after = {.layers = {0, 1}}, .scope = {.most = 50}});
   if (changes && changes->items.size() > 50) std::abort();
+  const std::vector<Spot> spots = {{0, kPageSize + 100}, {1, kPageSize + 300}};
+  const Result<std::vector<Location>> located = locate(media, spots);
+  if (located && located->size() != spots.size()) std::abort();
 }
 
 }  // namespace

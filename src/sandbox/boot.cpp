@@ -37,7 +37,8 @@ Result<image::Recipe> start_up_of(const image::Recipe& recipe) {
                      .user = recipe.user,
                      .directory = recipe.directory,
                      .init = recipe.init,
-                     .ready_arguments = recipe.ready_arguments};
+                     .ready_arguments = recipe.ready_arguments,
+                     .published = recipe.published};
   part.docker.checks_health = recipe.docker.checks_health;
   for (const std::string& entry : recipe.environment) {
     if (!TRY(scan::is_key(entry))) part.environment.push_back(entry);

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "sandbox/host_keys.h"
+#include "sandbox/snakeoil.h"
 #include "vm/boot_id.h"
 #include "vm/network.h"
 
@@ -52,6 +53,11 @@ Result<catalog::RenewalRecord> renew(vm::Guest& guest, const RenewalScope& scope
   renewal.generation = {to_hex(random_bytes(16)), ++guest.generation};
   renewal.wall_clock = wall_clock_now();
   wire::Renewed renewed = TRY(vm::blame_guest("renewal failed", guest.call(renewal, deadline)));
+  if (renewed.wants_certificate && renewal.identity) {
+    const wire::PlaceCertificate fresh = TRY(make_snakeoil(renewal.identity->hostname));
+    TRY(vm::blame_guest("renewal failed", guest.call(fresh, deadline)));
+    renewed.steps.emplace_back("snakeoil_key");
+  }
   // Only now: until its connections were reset, its kernel could send in its parent's sessions.
   if (egress) TRY(vm::set_egress(guest, *egress));
   if (renewed.has_hooks) {

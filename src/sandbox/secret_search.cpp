@@ -1,12 +1,11 @@
 #include "sandbox/secret_search.h"
 
-#include <fcntl.h>
-
 #include <set>
 
 #include "base/choice.h"
 #include "base/text/text.h"
 #include "delta/merge.h"
+#include "sandbox/memory_holders.h"
 #include "scan/issued/stack_search.h"
 #include "snapshots/secret_hits.h"
 
@@ -28,10 +27,7 @@ std::string name_holders(vm::ChosenVmm& chosen, const vm::Guest& guest,
   }
   std::vector<std::string> names;
   for (const wire::Holder& holder : guest.call(request, 10s).value_or(wire::Holders()).holders) {
-    const std::string name =
-        holder.program == "unclone-agent"
-            ? "the agent, which keeps commands' arguments, variables and output"
-            : fmt::format("{} (PID {})", printable(holder.program.substr(0, 64)), holder.pid);
+    const std::string name = name_of_process(holder);
     if (names.size() < kMostNamed && std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return join(names, " and ");
@@ -124,41 +120,6 @@ Result<std::uint64_t> search_for_secrets(vm::Factory& vms, vm::Guest& guest,
   TRY(drop_hidden_pages(guest, snapshot, hiding_in_memory));
   TRY(drop_hidden_blocks(vms.settings.work_folder(), guest, snapshot, hiding_on_disk));
   return in_memory->searched + on_disk->searched;
-}
-
-Result<std::vector<ScannedPart>> scan_snapshot(snapshots::LayerStore& layers,
-                                               const snapshots::Snapshot& snapshot,
-                                               const scan::Scanner& scanner) {
-  std::vector<std::pair<std::string, scan::Image>> images;
-  images.emplace_back("memory", TRY(snapshots::view_of_memory(snapshot)));
-  images.emplace_back("disk", TRY(snapshots::view_of(snapshot.disk)));
-  for (int number = 1; const std::string& digest : snapshot.manifest.blueprint.layers) {
-    const Fd layer = TRY(Fd::open(TRY(layers.get(digest)), O_RDONLY));
-    images.emplace_back(fmt::format("layer {}", number++), TRY(scan::Image::map(layer)));
-  }
-  std::vector<ScannedPart> parts;
-  parts.reserve(images.size());
-  for (const auto& [name, image] : images) parts.push_back({name, TRY(scanner.scan(image))});
-  return parts;
-}
-
-Result<void> require_clean(snapshots::LayerStore& layers, const snapshots::Snapshot& snapshot,
-                           std::vector<std::string> allowed) {
-  constexpr std::size_t kMostListed = 20;
-  const scan::Scanner scanner = TRY(scan::Scanner::compile({.allow = std::move(allowed)}));
-  std::vector<std::string> lines;
-  for (const auto& [name, report] : TRY(scan_snapshot(layers, snapshot, scanner))) {
-    for (const scan::Finding& found : report.findings) {
-      lines.push_back(fmt::format("{} in its {}: {}", found.fingerprint, name, found.preview));
-    }
-    if (!report.complete) lines.push_back(fmt::format("its {} has too much to go through", name));
-  }
-  if (lines.empty()) return {};
-  lines.resize(std::min(lines.size(), kMostListed));
-  return fail(Fault::failed,
-              "every clone would hold what looks like a secret; give it at the claim instead, or "
-              "name it in allow_secrets:\n  {}",
-              join(lines, "\n  "));
 }
 
 }  // namespace unclone::sandbox

@@ -64,8 +64,11 @@ void drop_explained(std::vector<Occurrence>& found) {
 /// Joins the occurrences that all threads find.
 class Tally {
  public:
-  Tally(const std::set<std::string, std::less<>>& allow, std::uint64_t data_size)
-      : allow_(allow), most_candidates_(200'000 + (data_size / (4 * kKiB))) {}
+  Tally(const std::set<std::string, std::less<>>& allow, std::uint64_t data_size,
+        std::size_t most_findings)
+      : allow_(allow),
+        most_findings_(most_findings),
+        most_candidates_(200'000 + (data_size / (4 * kKiB))) {}
 
   /// Counts a candidate. False once the whole scan has had its share of them.
   bool admit() {
@@ -76,15 +79,21 @@ class Tally {
   void add(const Occurrence& one, std::uint64_t offset) {
     const std::string fingerprint = fmt::format(
         "{}:{:.16}", one.kind, Digest().add_field(one.kind).add(one.match.identity).finish());
-    const std::string key = Digest().add_field(fingerprint).add(one.match.value).finish();
+    // A key is the same however it is wrapped or escaped, and wherever a page's end cuts it off.
+    const std::string_view value = one.kind == "private-key" ? "" : one.match.value;
+    const std::string key = Digest().add_field(fingerprint).add(value).finish().substr(0, 32);
+    const Extent copy{offset, one.match.value.size()};
     const std::scoped_lock lock(mutex_);
     if (allow_.contains(one.kind) || allow_.contains(fingerprint)) {
       ++allowed_;
     } else if (const auto known = findings_.find(key); known != findings_.end()) {
-      ++known->second.count;
-      known->second.offset = std::min(known->second.offset, offset);
-    } else if (findings_.size() < kMostFindings) {
-      findings_[key] = {std::string(one.kind), offset, 1, one.match.label + "***", fingerprint};
+      known->second.copies.push_back(copy);
+    } else if (findings_.size() < most_findings_) {
+      findings_[key] = {.kind = std::string(one.kind),
+                        .preview = one.match.label + "***",
+                        .fingerprint = fingerprint,
+                        .value_digest = key,
+                        .copies = {copy}};
     } else {
       give_up();
     }
@@ -95,7 +104,12 @@ class Tally {
 
   Report finish() {
     Report report{.allowed = allowed_, .complete = complete_};
-    for (auto& [key, finding] : findings_) report.findings.push_back(std::move(finding));
+    for (auto& [key, finding] : findings_) {
+      std::ranges::sort(finding.copies, {}, &Extent::offset);
+      finding.offset = finding.copies.front().offset;
+      finding.count = finding.copies.size();
+      report.findings.push_back(std::move(finding));
+    }
     std::ranges::sort(report.findings, {}, &Finding::offset);
     return report;
   }
@@ -107,6 +121,7 @@ class Tally {
   }
 
   const std::set<std::string, std::less<>>& allow_;
+  std::size_t most_findings_;
   std::uint64_t most_candidates_;
   std::atomic<std::uint64_t> candidates_ = 0;
   std::mutex mutex_;
@@ -200,9 +215,9 @@ Result<Scanner> Scanner::compile(const Rules& rules) {
   return Scanner(compiled);
 }
 
-Result<Report> Scanner::scan(const Image& image) const {
+Result<Report> Scanner::scan(const Image& image, std::size_t most_findings) const {
   const std::vector<Window> windows = windows_of(image);
-  Tally tally(compiled_->allow, image.data_size());
+  Tally tally(compiled_->allow, image.data_size(), most_findings);
   TRY(in_parallel(windows.size(), search_threads(), [&](std::size_t index) -> Result<void> {
     TRY(check_interrupted());
     if (tally.full()) return {};

@@ -12,7 +12,7 @@ namespace unclone::scan {
 
 inline constexpr std::size_t kMostFindings = 1000;
 
-/// One value, however often it occurs. Every field is printable, and safe to show.
+/// One value, however often it occurs.
 struct Finding {
   /// The rule's name.
   std::string kind;
@@ -22,6 +22,10 @@ struct Finding {
   std::string preview;
   /// "KIND:" and 16 hex digits: an entry for an allow-list.
   std::string fingerprint;
+  /// The same for the same value in any image. Never show it: it lets a password be guessed.
+  std::string value_digest;
+  /// Every occurrence, in order.
+  std::vector<Extent> copies;
 };
 
 struct Report {
@@ -41,7 +45,7 @@ class Scanner {
   /// The built-in rules and `rules`.
   static Result<Scanner> compile(const Rules& rules = {});
 
-  Result<Report> scan(const Image& image) const;
+  Result<Report> scan(const Image& image, std::size_t most_findings = kMostFindings) const;
 
   /// The expressions searched for, each also valid for `rg -a --no-unicode -e`.
   std::vector<std::string> patterns() const;

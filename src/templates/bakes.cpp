@@ -11,7 +11,7 @@
 #include "sandbox/boot.h"
 #include "sandbox/capture.h"
 #include "sandbox/launch.h"
-#include "sandbox/secret_search.h"
+#include "sandbox/snapshot_scan.h"
 #include "sandbox/template_keys.h"
 #include "snapshots/coverage.h"
 #include "snapshots/secret_hits.h"
@@ -188,7 +188,8 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   snapshots::Snapshot snapshot = TRY(capture_warm(vms, content).map_error(masked));
   TRY(snapshots::check_covered(snapshot.manifest));
   TRY(snapshots::check_keys_differ(snapshot.manifest, "set uncovered = \"warn\" in the template"));
-  TRY(sandbox::require_clean(repository.layers, snapshot, built_.content.recipe.allowed_secrets));
+  TRY(sandbox::require_clean(vms, repository.layers, snapshot,
+                             built_.content.recipe.allowed_secrets));
   TRY(sandbox::note_template_keys(snapshot, content.recipe.environment));
   TRY(about("its snapshot does not restore", try_out(vms, snapshot).map_error(masked)));
   std::string own_name = TRY(name());

@@ -16,6 +16,7 @@ class BuildCache {
 
   /// Pins the layer, and checks it.
   Result<void> keep(const std::string& digest) const;
+  Result<Path> file_of(const std::string& digest) const { return repository_->layers.get(digest); }
   void let_go(const std::string& digest) const { pins_->drop_layer(digest); }
 
   /// Marks it as used, and does not look at its layer.

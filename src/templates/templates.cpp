@@ -9,6 +9,7 @@
 #include "snapshots/sweep.h"
 #include "templates/bakes.h"
 #include "templates/layer_build.h"
+#include "templates/public_images.h"
 #include "templates/secret_mask.h"
 #include "templates/shipped.h"
 #include "wire/codec.h"
@@ -43,6 +44,7 @@ void inherit(image::Recipe& recipe, const image::Recipe& parent) {
     if (std::ranges::count(recipe.allowed_secrets, entry) == 0)
       recipe.allowed_secrets.push_back(entry);
   }
+  recipe.published = parent.published;
   if (recipe.user.empty()) recipe.user = parent.user;
   if (recipe.directory.empty()) recipe.directory = parent.directory;
   if (recipe.init.empty() && !recipe.without_init) recipe.init = parent.init;
@@ -61,11 +63,13 @@ Result<TemplateContent> start_from_image(const config::Settings& settings, const
     access.credentials = scan::read_as_text(login->second.reveal());
   }
   const WorkFolder work = TRY(settings.make_work_folder());
-  const oci::Image image =
-      TRY(oci::Image::open(TRY(oci::Reference::parse(from, "/")), access, work, options.progress));
+  const oci::Reference reference = TRY(oci::Reference::parse(from, "/"));
+  const oci::Image image = TRY(oci::Image::open(reference, access, work, options.progress));
   TRY(options.check_wanted());
   std::string layer = TRY(cache.layer_of(image, options.progress));
-  return TemplateContent{as_parent(image.configuration()), {std::move(layer)}};
+  image::Recipe parent = as_parent(image.configuration());
+  parent.published = TRY(published_by(settings, reference, image, TRY(cache.file_of(layer))));
+  return TemplateContent{std::move(parent), {std::move(layer)}};
 }
 
 Result<TemplateContent> start_from_template(snapshots::Repository& repository, vm::Factory& vms,

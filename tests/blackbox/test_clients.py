@@ -318,7 +318,8 @@ def test_secrets_policies_and_scans(client):
         [child] = box.fork(secrets=inherited, children=[{"n": "1"}], allow_secrets=True)
         with child:
             assert child.exec("cat /run/secrets/n /run/secrets/own").stdout == f"1{TOKEN}"
-    report = client.scan(mark, allow=["private-key"])  # Its own SSH host key.
+    report = client.scan(mark)
+    assert all(one.where.startswith("in ") for one in report.findings)
     assert (report.clean, {one.kind for one in report.findings}) == (False, {"github-token"})
     assert client.snapshots.get(mark.id).restores == 1
     assert client.snapshots.verify(mark).ok

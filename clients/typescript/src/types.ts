@@ -70,6 +70,10 @@ export interface Finding {
   count: number;
   /** It shows nothing of the secret. */
   preview: string;
+  /** For people: its files and processes, or why it has none. */
+  where: string;
+  files: string[];
+  processes: { program: string; pid: number }[];
 }
 
 export interface ScanReport {

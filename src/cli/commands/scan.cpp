@@ -4,14 +4,12 @@
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/local_host.h"
-#include "sandbox/secret_search.h"
+#include "sandbox/snapshot_scan.h"
 #include "templates/bakes.h"
 #include "templates/templates.h"
 
 namespace unclone::cli {
 namespace {
-
-using sandbox::ScannedPart;
 
 struct ScanArguments : Target {
   std::string rules;
@@ -29,14 +27,24 @@ Result<scan::Scanner> make_scanner(const ScanArguments& arguments) {
   return scan::Scanner::compile(rules);
 }
 
-Result<std::vector<ScannedPart>> scan_subject(const ScanArguments& arguments,
-                                              const scan::Scanner& scanner) {
+Result<sandbox::ScanOutcome> scan_file(const std::string& path, const scan::Scanner& scanner) {
+  const scan::Image image = TRY(scan::Image::map(TRY(Fd::open(path, O_RDONLY | O_NONBLOCK))));
+  const scan::Report report = TRY(scanner.scan(image));
+  const std::string name = printable(path);
+  sandbox::ScanOutcome outcome;
+  for (const scan::Finding& found : report.findings)
+    outcome.findings.push_back({found, name, {name}, {}, "in " + name});
+  if (!report.complete) outcome.unfinished.push_back(name);
+  return outcome;
+}
+
+Result<sandbox::ScanOutcome> scan_subject(const ScanArguments& arguments,
+                                          const scan::Scanner& scanner) {
   const std::string& subject = arguments.id;
   std::error_code ignored;
   if (subject.find('/') != std::string::npos ||
       std::filesystem::is_regular_file(subject, ignored)) {
-    const scan::Image image = TRY(scan::Image::map(TRY(Fd::open(subject, O_RDONLY | O_NONBLOCK))));
-    return std::vector{ScannedPart{subject, TRY(scanner.scan(image))}};
+    return scan_file(subject, scanner);
   }
   const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
   catalog::SnapshotRecord record;
@@ -51,32 +59,38 @@ Result<std::vector<ScannedPart>> scan_subject(const ScanArguments& arguments,
   }
   snapshots::Pins pins(host->repository.sweep_lock);
   TRY(pins.add_snapshot(record.manifest));
-  return sandbox::scan_snapshot(host->repository.layers, TRY(host->repository.storage.load(record)),
-                                scanner);
+  return sandbox::scan_snapshot(host->vms, host->repository.layers,
+                                TRY(host->repository.storage.load(record)), scanner);
+}
+
+Json json_of_finding(const sandbox::PlacedFinding& placed) {
+  Json processes = Json::array();
+  for (const wire::Holder& process : placed.processes)
+    processes.push_back({{"program", process.program}, {"pid", process.pid}});
+  return {{"id", placed.found.fingerprint},
+          {"kind", placed.found.kind},
+          {"part", placed.part},
+          {"offset", placed.found.offset},
+          {"count", placed.found.count},
+          {"preview", placed.found.preview},
+          {"where", placed.where},
+          {"files", placed.files},
+          {"processes", processes}};
 }
 
 Result<int> run_scan(const ScanArguments& arguments) {
-  Json findings = Json::array();
-  bool is_clean = true;
-  for (const auto& [part, report] : TRY(scan_subject(arguments, TRY(make_scanner(arguments))))) {
-    for (const scan::Finding& found : report.findings) {
-      findings.push_back({{"id", found.fingerprint},
-                          {"kind", found.kind},
-                          {"part", part},
-                          {"offset", found.offset},
-                          {"count", found.count},
-                          {"preview", found.preview}});
-    }
-    if (!report.complete)
-      complain(fmt::format("{} has too much to go through; there may be more", part));
-    is_clean = is_clean && report.clean();
-  }
-  if (is_clean && !arguments.json) {
+  const sandbox::ScanOutcome outcome = TRY(scan_subject(arguments, TRY(make_scanner(arguments))));
+  for (const std::string& part : outcome.unfinished)
+    complain(fmt::format("{} has too much to go through; there may be more", part));
+  if (outcome.clean() && !arguments.json) {
     complain("no findings");
     return kSuccess;
   }
-  TRY(print_list(findings, arguments.json, {"id", "part", "offset", "count", "preview"}));
-  return is_clean ? kSuccess : kFinding;
+  Json findings = Json::array();
+  for (const sandbox::PlacedFinding& placed : outcome.findings)
+    findings.push_back(json_of_finding(placed));
+  TRY(print_list(findings, arguments.json, {"id", "part", "offset", "count", "preview", "where"}));
+  return outcome.clean() ? kSuccess : kFinding;
 }
 
 }  // namespace

@@ -324,8 +324,17 @@ class Event:
 
 
 @dataclass(frozen=True)
+class HoldingProcess:
+    program: str
+    pid: int
+
+
+@dataclass(frozen=True)
 class Finding:
-    """`id` is the fingerprint that allows it. `preview` shows nothing of the secret."""
+    """`id` is the fingerprint that allows it. `preview` shows nothing of the secret.
+
+    `where` names its `files` and `processes` for people, or says why it has none.
+    """
 
     id: str
     kind: str
@@ -333,6 +342,9 @@ class Finding:
     offset: int
     count: int
     preview: str
+    where: str = ""
+    files: list[str] = field(default_factory=list)
+    processes: list[HoldingProcess] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
