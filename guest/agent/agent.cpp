@@ -80,7 +80,7 @@ void Agent::dispatch(wire::Frame& frame) {
                       ReadFile, MakeFolder, MakeLink, Signal, Resize, StatFile, ListFolder,
                       MoveFile, RemoveFile, StartWatch, ReadWatch, StopWatch, PlaceSecrets,
                       FindHolders, ApplyImage, Connect, Receive, Send, Disconnect, EndTransfer,
-                      GrowDisk, ListFreeBlocks, Flush>(frame)) {
+                      GrowDisk, ListFreeBlocks, MountContainerStorage, Flush>(frame)) {
     port_.reply<Done>(frame.call, fail(Fault::invalid, "this sandbox's agent is too old for that"));
   }
 }
@@ -289,6 +289,11 @@ Result<wire::Holders> Agent::answer(const wire::FindHolders& request) {
 
 Result<wire::Done> Agent::answer(const wire::ApplyImage& request) {
   TRY(apply_image(request, workload_, environment_));
+  return {};
+}
+
+Result<wire::Done> Agent::answer(const wire::MountContainerStorage& /*request*/) {
+  TRY(storage_.mount());
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include "agent/processes/process_table.h"
 #include "agent/processes/workload.h"
 #include "agent/secrets.h"
+#include "agent/storage/container_storage.h"
 #include "agent/writable_disk.h"
 #include "renew/plan.h"
 #include "renew/study.h"
@@ -57,6 +58,7 @@ class Agent {
   Result<wire::Done> answer(const wire::PlaceSecrets& request);
   Result<wire::Holders> answer(const wire::FindHolders& request);
   Result<wire::Done> answer(const wire::ApplyImage& request);
+  Result<wire::Done> answer(const wire::MountContainerStorage& request);
   static Result<wire::Done> answer(const wire::Flush& request);
   Result<wire::Done> answer(const wire::Scrub& request);
   Result<wire::ProcessList> answer(const wire::ListProcesses& request);
@@ -73,6 +75,7 @@ class Agent {
   Port port_;
   Workload workload_;
   WritableDisk disk_;
+  ContainerStorage storage_;
   ProcessTable processes_;
   FileWorkers files_;
   WatchTable watches_;

@@ -28,6 +28,21 @@ char state_of(pid_t thread) {
   return name_end == std::string::npos ? 'X' : line[name_end + 2];
 }
 
+bool is_in_paused_group(pid_t thread) {
+  const std::string groups = about_thread(thread, "cgroup");
+  // The agent sees "0::/workload/a/b" where the workload has /sys/fs/cgroup/a/b.
+  constexpr std::string_view kWorkload = "0::/workload/";
+  const std::size_t start = groups.find(kWorkload);
+  if (start == std::string::npos) return false;
+  Path group = "/sys/fs/cgroup";
+  for (const std::string_view name :
+       split(trim(std::string_view(groups).substr(start + kWorkload.size())), '/')) {
+    group /= name;
+    if (read_file(group / "cgroup.freeze").value_or("").starts_with('1')) return true;
+  }
+  return false;
+}
+
 bool is_random_device(pid_t thread, std::uint64_t descriptor) {
   std::error_code none;
   const Path link = fmt::format("/proc/{0}/task/{0}/fd/{1}", thread, descriptor);
@@ -77,7 +92,7 @@ pid_t own_id_of(pid_t thread) {
 
 bool is_stopped(pid_t thread) {
   const char state = state_of(thread);
-  return state == 'T' || state == 't';
+  return state == 'T' || state == 't' || is_in_paused_group(thread);
 }
 
 bool waits_in_kernel(pid_t thread) {

@@ -16,7 +16,7 @@ std::vector<pid_t> threads_of(pid_t pid);
 /// The ID by which the thread knows itself, which differs in a container.
 pid_t own_id_of(pid_t thread);
 
-/// By a signal or by a debugger.
+/// By a signal, by a debugger, or by a freezer of the workload's own, as in a paused container.
 bool is_stopped(pid_t thread);
 
 /// In a wait that the freezer cannot end.

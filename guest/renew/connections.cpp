@@ -12,14 +12,20 @@
 namespace unclone::renew {
 namespace {
 
-Result<Action> prepare_connections(const Census& /*census*/) {
-  std::vector<std::string> resets;
-  for (const Socket& socket : TRY(list_sockets())) {
-    if (socket.leads_out) resets.push_back(make_request(SOCK_DESTROY, 0, bytes_of(socket.name)));
+Result<Action> prepare_connections(const Census& census) {
+  std::vector<std::pair<Netlink, std::vector<std::string>>> namespaces;
+  for (const Outbound& outbound : TRY(list_outbound(census))) {
+    std::vector<std::string> resets;
+    resets.reserve(outbound.names.size());
+    for (const inet_diag_req_v2& name : outbound.names)
+      resets.push_back(make_request(SOCK_DESTROY, 0, bytes_of(name)));
+    namespaces.emplace_back(outbound.sockets, std::move(resets));
   }
-  const Netlink sockets = TRY(Netlink::open(NETLINK_SOCK_DIAG));
-  // One may have ended by itself since.
-  return [=](const Renewal&) { return sockets.change(resets, {ENOENT, ESTALE}); };
+  return [namespaces = std::move(namespaces)](const Renewal&) -> Result<void> {
+    // One may have ended by itself since.
+    for (const auto& [sockets, resets] : namespaces) TRY(sockets.change(resets, {ENOENT, ESTALE}));
+    return {};
+  };
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/result.h"
+#include "renew/census.h"
+#include "renew/netlink.h"
 
 namespace unclone::renew {
 
@@ -24,5 +25,15 @@ struct Socket {
 
 /// Those in the agent's own network namespace.
 Result<std::vector<Socket>> list_sockets();
+
+/// The sockets of one network namespace that lead to another machine.
+struct Outbound {
+  /// For requests about them.
+  Netlink sockets;
+  std::vector<inet_diag_req_v2> names;
+};
+
+/// In the agent's namespace, and in those of the processes, such as containers.
+Result<std::vector<Outbound>> list_outbound(const Census& census);
 
 }  // namespace unclone::renew

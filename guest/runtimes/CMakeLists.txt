@@ -27,7 +27,7 @@ endmacro()
 # A runtime whose hook is one file has it in preload/.
 file(GLOB preloaded CONFIGURE_DEPENDS preload/*.cpp)
 add_hook(preload ${preloaded} openssl/triggers.cpp openssl/shared_copy.cpp openssl/tickets.cpp
-         openssl/hidden_copy.cpp node/options.cpp jvm/launch.cpp)
+         openssl/hidden_copy.cpp node/options.cpp jvm/launch.cpp container/engine.cpp)
 # Binding all its imports would be half of what it adds to a start, and few programs need any. A
 # read-only part would take a page and a mapping, while the replaced functions stay writable.
 set(layout ${CMAKE_CURRENT_SOURCE_DIR}/preload/layout.ld)

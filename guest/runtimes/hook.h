@@ -16,6 +16,16 @@
   type replaced_##name(__VA_ARGS__)
 
 #define UNCLONE_HOOKS_FOLDER "/usr/lib/unclone"
+#define UNCLONE_HOOKS_IN_CONTAINER "/dev/unclone/hooks"
+
+/// The text `before`, the folder in which this process finds the hooks, and the text `after`.
+#define UNCLONE_AROUND_HOOKS(before, after)                                         \
+  (::unclone::runtimes::is_in_container() ? before UNCLONE_HOOKS_IN_CONTAINER after \
+                                          : before UNCLONE_HOOKS_FOLDER after)
+#define UNCLONE_HOOK_FILE(name) UNCLONE_AROUND_HOOKS("", "/" name)
+
+/// What LD_PRELOAD names.
+#define UNCLONE_PRELOADS(folder) folder "/musl.so:" folder "/preload.so"
 
 namespace unclone::runtimes {
 
@@ -73,6 +83,11 @@ inline long ask_kernel(long number, long a, long b, long c, long d = 0, long e =
                : "a"(number), "D"(a), "S"(b), "d"(c), "g"(d), "g"(e), "g"(f)
                : "rcx", "r8", "r9", "r10", "r11", "memory");
   return result;
+}
+
+/// One that container/engine.cpp has given the hooks.
+inline bool is_in_container() {
+  return ask_kernel(SYS_access, reinterpret_cast<long>(UNCLONE_HOOKS_IN_CONTAINER), F_OK, 0) == 0;
 }
 
 /// Turns what ask_kernel returns into what the C library would.

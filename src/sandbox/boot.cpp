@@ -13,10 +13,14 @@
 #include "sandbox/template_keys.h"
 #include "sandbox/warm_up.h"
 #include "scan/variables.h"
+#include "wire/disk.h"
 #include "wire/image.h"
 
 namespace unclone::sandbox {
 namespace {
+
+/// Of the container images in a template.
+constexpr Milliseconds kLongestCopy = 1h;
 
 catalog::OnClone on_clone_of(const image::Recipe& recipe) {
   catalog::OnClone on_clone{.refuse_uncovered = recipe.refuse_uncovered,
@@ -70,6 +74,7 @@ Result<vm::Guest> boot_template(vm::Factory& vms, const catalog::TemplateContent
       beside.empty() ? "" : fmt::format("{}={}", wire::kRootLayersVariable, content.layers.size());
   vm::Guest guest = TRY(vms.boot(blueprint, std::move(folder), egress, arguments));
   TRY(guest.explain(renew(guest, RenewalScope::fresh(), vm::kCallTimeout, egress)));
+  TRY(guest.explain(guest.call(wire::MountContainerStorage{}, kLongestCopy)));
   TRY(guest.explain(claim(guest, recipe.environment)));
   return guest;
 }
@@ -155,6 +160,9 @@ Result<snapshots::Snapshot> boot_on_disk_of(snapshots::Repository& repository, v
   vm::Guest guest = TRY(vms.boot(stored.manifest.blueprint, std::move(folder), net::Egress::off(),
                                  fmt::format("{}=1", wire::kUsedDiskVariable)));
   guest.generation = record.manifest.generation;
+  // Its user must get at the files in any case.
+  if (!guest.call(wire::MountContainerStorage{}, kLongestCopy))
+    stored.boot_notice += "; the folders of container engines are on the overlay";
   // Unfrozen, so that the user's hooks do not run: they are for a workload that goes on.
   snapshots::Snapshot booted =
       TRY(capture(vms, guest, {.workload = Workload::running, .in_place = true}));

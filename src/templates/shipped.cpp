@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "image/base_root.h"
+#include "image/docker_template.h"
 #include "image/interpreter.h"
 #include "image/runtimes_template.h"
 #include "wire/codec.h"
@@ -29,7 +30,8 @@ bool is_current_base(const snapshots::Repository& repository, const Template& bu
 }
 
 std::span<const image::ShippedTemplate> templates_over_base() {
-  static const std::array kTemplates = {image::interpreter_template(), image::runtimes_template()};
+  static const std::array kTemplates = {image::interpreter_template(), image::runtimes_template(),
+                                        image::docker_template()};
   return kTemplates;
 }
 

@@ -1,5 +1,5 @@
-// The templates that come with this program, `base`, `code-interpreter` and `runtimes`. Each is
-// built on first use, and again when the program has another edition of it.
+// The templates that come with this program, `base`, `code-interpreter`, `docker` and `runtimes`.
+// Each is built on first use, and again when the program has another edition of it.
 #pragma once
 
 #include "catalog/templates.h"

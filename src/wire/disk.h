@@ -17,6 +17,13 @@ struct GrowDisk {
   std::uint64_t size = 0;
 };
 
+/// Made once after each boot. It takes the folders of container engines off the overlay, and for
+/// that may have to copy to the disk all that the layers hold there.
+struct MountContainerStorage {
+  static constexpr Kind kKind = Kind::mount_container_storage;
+  using Reply = Done;
+};
+
 /// A reply covers at least this much of its range, or else all of it.
 inline constexpr std::uint64_t kLeastListed = std::uint64_t{8} << 20;
 

@@ -63,6 +63,7 @@ enum class Kind : std::uint8_t {
   place_volumes = 51,
   serve_volumes = 52,
   drop_volume_caches = 53,
+  mount_container_storage = 65,
   place_certificate = 70,
 };
 

@@ -126,4 +126,4 @@ def test_a_helper_that_the_kernel_started_is_frozen_too(box):
     assert box.sh(where) == "0::/.."
     box.sh("pkill -9 -f 'kill -[S]EGV'")
     box.fork()
-    assert box.sh(where) == "0::/"
+    assert box.sh(where) == "0::/commands"

@@ -42,7 +42,9 @@ def test_a_fork_bomb_leaves_room_to_end_it(api, box):
     neighbour = api.create()
     assert "not permitted" in box.sh(f"! echo max > {GROUP}/pids.max")
     bomb = box.start(["/srv/hostile", "bomb"], user="user")
-    eventually(lambda: figure(box, "pids.events", "max"), "a fork is refused", timeout=180)
+    # Some kernels count a refusal in the group that asked, and some in the one with the limit.
+    counts = ("pids.events", "commands/pids.events")
+    eventually(lambda: any(figure(box, x, "max") for x in counts), "a fork is refused", timeout=180)
     assert figure(box, "pids.current") >= figure(box, "pids.max")
 
     assert box.sh("echo one | cat | cat", user="user") == "one"
@@ -52,7 +54,7 @@ def test_a_fork_bomb_leaves_room_to_end_it(api, box):
     with box.attach(bomb) as lines:
         assert output_of(lines)[1]["exit"]["signal"] == 9
     eventually(lambda: figure(box, "pids.current") == 0, "the bomb is gone")
-    assert box.sh("cat /proc/self/cgroup") == "0::/"
+    assert box.sh("cat /proc/self/cgroup") == "0::/commands"
 
     # What started beside the bomb is frozen too. A hook runs before the thaw, and can see that.
     look = "cd /proc/$(pgrep -x sleep); cat cgroup wchan"
@@ -72,14 +74,14 @@ def test_a_memory_hog_is_killed_and_memory_that_no_kill_frees_can_be_removed(box
     bystander = box.start("exec sleep 600")
     assert end_of(box, "/srv/hostile", "hog")["signal"] == 9
     assert figure(box, "memory.events", "oom_kill") == 1
-    assert box.sh("cat /proc/self/oom_score_adj /proc/self/cgroup").split() == ["0", "0::/"]
+    assert box.sh("cat /proc/self/oom_score_adj /proc/self/cgroup").split() == ["0", "0::/commands"]
     running = [p["id"] for p in box.api("GET", f"{box.path}/processes")["items"] if not p["exit"]]
     assert running == [bystander]
 
     box.sh("mount -t tmpfs -o size=4g tmpfs /mnt")
     assert end_of(box, "dd", "if=/dev/zero", "of=/mnt/all", "bs=64k")["signal"] == 9
     assert box.sh("cat /proc/self/cgroup; rm /mnt/all") == "0::/../rescue"
-    assert box.sh("cat /proc/self/cgroup") == "0::/"
+    assert box.sh("cat /proc/self/cgroup") == "0::/commands"
 
 
 def test_a_real_time_loop_does_not_keep_the_cpu(box):
@@ -111,8 +113,6 @@ def test_a_guest_with_no_space_anywhere_is_still_forked_and_renewed(box):
     assert child.sh("rm /tmp/all /run/all; echo x | tee /tmp/more /run/more") == "x"
 
 
-def test_commands_still_start_when_the_workload_manages_its_cgroups(box):
-    box.sh(
-        f"cd {GROUP}; mkdir own; echo $$ > own/cgroup.procs; echo +memory > cgroup.subtree_control"
-    )
+def test_commands_still_start_when_the_workload_removes_their_cgroup(box):
+    box.sh(f"cd {GROUP}; mkdir own; echo $$ > own/cgroup.procs; rmdir commands")
     assert box.sh("cat /proc/self/cgroup") == "0::/commands"

@@ -46,7 +46,7 @@ def test_orphans_are_reaped_and_all_but_the_agent_are_in_the_workload(unclone):
         orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!')
         timeout 30 sh -c "while [ -e /proc/$orphan ]; do sleep 0.1; done"
         cat /proc/self/cgroup /proc/1/cgroup"""
-    assert shell(unclone, script).split() == ["0::/", "0::/.."]
+    assert shell(unclone, script).split() == ["0::/commands", "0::/.."]
 
 
 def test_the_identity_is_consistent_and_new(unclone):

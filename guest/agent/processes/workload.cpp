@@ -24,6 +24,7 @@ namespace {
 constexpr const char* kMembers = "cgroup.procs";
 constexpr const char* kFreezer = "cgroup.freeze";
 constexpr const char* kCommandsGroup = "commands";
+constexpr const char* kHandedDown = "cgroup.subtree_control";
 constexpr const char* kOwnNamespace = "/proc/self/ns/cgroup";
 constexpr const char* kOwnOomScore = "/proc/self/oom_score_adj";
 
@@ -38,12 +39,17 @@ Result<Workload> Workload::create() {
   }
   Workload workload;
   workload.top_ = Group(TRY(Fd::open(top, O_RDONLY | O_DIRECTORY)));
-  TRY(workload.top_.write("cgroup.subtree_control", "+cpu +memory +pids"));
+  TRY(workload.top_.write(kHandedDown, "+cpu +memory +pids"));
+  // Only the workload's own groups use these, and a kernel may lack them.
+  for (const char* more : {"+cpuset", "+io"}) best_effort(workload.top_.write(kHandedDown, more));
   workload.main_ = TRY(workload.top_.child("workload"));
   workload.rescue_ = TRY(workload.top_.child("rescue"));
   workload.freezer_ = TRY(workload.main_.open(kFreezer, O_WRONLY));
   workload.limits_ = TRY(Limits::impose(workload.main_, workload.rescue_));
   TRY(workload.make_namespace());
+  // As systemd leaves them on a machine that has just booted.
+  TRY(workload.main_.write(kHandedDown, "+memory +pids"));
+  workload.commands_ = TRY(workload.main_.child(kCommandsGroup));
   return workload;
 }
 
@@ -109,8 +115,8 @@ Result<pid_t> Workload::fork_command() {
   }
   // What was started there may grow again, now that there is room.
   if (has_rescued_) TRY(limits_.make_room(main_, rescue_));
-  if (Result<pid_t> pid = fork_into(commands_ ? commands_ : main_)) return pid;
-  // The workload has begun to hand controllers down, or has removed the group.
+  if (Result<pid_t> pid = fork_into(commands_)) return pid;
+  // The workload has removed the group.
   commands_ = TRY(main_.child(kCommandsGroup));
   return fork_into(commands_);
 }
@@ -124,14 +130,15 @@ Result<pid_t> Workload::fork(Location place) {
 }
 
 Result<bool> Workload::give_up_first_pid() {
-  commands_ = TRY(main_.child(kCommandsGroup));
+  // From this group, systemd takes the one above it for its root.
+  const Group own = TRY(main_.child("init.scope"));
   // The agent is forked outside, and PID 1 moves in afterwards.
   const pid_t agent = ::fork();
   if (agent < 0) return fail_errno("fork the agent");
   if (agent != 0) {
     const sched_param ordinary{};
     // No process may run where a freeze would miss it. The kernel's panic is the report.
-    if (!main_.write(kMembers, "1") || ::sched_setscheduler(0, SCHED_OTHER, &ordinary) != 0) {
+    if (!own.write(kMembers, "1") || ::sched_setscheduler(0, SCHED_OTHER, &ordinary) != 0) {
       ::_exit(1);
     }
     leave_agent_behind();
@@ -158,7 +165,6 @@ Result<renew::Census> Workload::freeze(Deadline deadline) {
 }
 
 Result<void> Workload::take_in(const std::string& pid) {
-  if (!commands_ && main_.write(kMembers, pid)) return {};
   if (::kill(parse_number<pid_t>(pid).value_or(1), 0) != 0) return {};
   commands_ = TRY(main_.child(kCommandsGroup));
   return commands_.write(kMembers, pid);

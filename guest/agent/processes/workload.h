@@ -56,8 +56,7 @@ class Workload {
   Group main_;
   Group rescue_;
   Group restartable_;
-  /// Where commands start once an init or a container engine manages the main group: a cgroup that
-  /// hands controllers down can hold no process itself.
+  /// Where commands start. The main group hands controllers down, so it can hold no process itself.
   Group commands_;
   Limits limits_;
   Fd namespace_;

@@ -29,6 +29,7 @@
 #include <unistd.h>
 
 #define UNCLONE_GENERATION_FILE "/run/unclone/generation"
+#define UNCLONE_GENERATION_IN_CONTAINER "/dev/unclone/generation"
 #define UNCLONE_TABLE_NAME "unclone-ranges"
 
 enum {
@@ -143,7 +144,8 @@ static inline void unclone_declare_covered(void) {
 /* Maps the generation: 32 hex digits that change at every restore, before the thaw. Reading them
  * takes no system call. Returns NULL outside a sandbox. */
 static inline const volatile char* unclone_map_generation(void) {
-  const int file = open(UNCLONE_GENERATION_FILE, O_RDONLY | O_CLOEXEC);
+  int file = open(UNCLONE_GENERATION_FILE, O_RDONLY | O_CLOEXEC);
+  if (file < 0) file = open(UNCLONE_GENERATION_IN_CONTAINER, O_RDONLY | O_CLOEXEC);
   if (file < 0) return NULL;
   void* memory = mmap(NULL, 32, PROT_READ, MAP_SHARED, file, 0);
   close(file);

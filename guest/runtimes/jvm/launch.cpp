@@ -12,7 +12,7 @@
 
 #pragma weak dlsym
 
-#define UNCLONE_JVM_AGENT UNCLONE_HOOKS_FOLDER "/jvm.so"
+#define UNCLONE_JVM_AGENT UNCLONE_HOOK_FILE("jvm.so")
 
 namespace unclone::runtimes::jvm {
 namespace {
@@ -66,7 +66,7 @@ UNCLONE_EXPORT int JLI_Launch(int argc, const char** argv, int tool_argc, const 
     extended[0] = argv[0];
     // A tool hands to its JVM only what follows -J.
     extended[1] =
-        is_tool != 0 ? "-J-agentpath:" UNCLONE_JVM_AGENT : "-agentpath:" UNCLONE_JVM_AGENT;
+        UNCLONE_AROUND_HOOKS("-J-agentpath:", "/jvm.so") + (is_tool != 0 ? 0 : std::strlen("-J"));
     std::copy(argv + 1, argv + argc, extended + 2);
     argv = extended;
     ++argc;

@@ -15,8 +15,9 @@ namespace unclone::runtimes {
 namespace {
 
 constexpr const char* kVariable = "LD_PRELOAD=";
-constexpr const char* kLibraries =
-    UNCLONE_HOOKS_FOLDER "/musl.so:" UNCLONE_HOOKS_FOLDER "/preload.so";
+constexpr const char* kInGuest = UNCLONE_PRELOADS(UNCLONE_HOOKS_FOLDER);
+constexpr const char* kInContainer = UNCLONE_PRELOADS(UNCLONE_HOOKS_IN_CONTAINER);
+static_assert(__builtin_strlen(kInGuest) <= __builtin_strlen(kInContainer));
 /// More than this might not fit a thread's stack, and is passed on as it is.
 constexpr size_t kMostBytes = size_t{32} << 10;
 
@@ -52,6 +53,12 @@ bool is_preload(const char* entry) {
   return ::strncmp(entry, kVariable, ::strlen(kVariable)) == 0;
 }
 
+/// Null where they are missing, as in a chroot.
+const char* find_libraries() {
+  if (is_in_container()) return kInContainer;
+  return ::access(UNCLONE_HOOKS_FOLDER "/musl.so", R_OK) == 0 ? kInGuest : nullptr;
+}
+
 /// Calls `start` with an environment that names the hooks, after any preloads of the user's.
 template <class Start>
 int with_hooks(Strings environment, Start start) {
@@ -60,22 +67,25 @@ int with_hooks(Strings environment, Start start) {
   for (; environment != nullptr && environment[count] != nullptr; ++count) {
     if (users == nullptr && is_preload(environment[count])) users = environment[count];
   }
-  if (users != nullptr && ::strstr(users, kLibraries) != nullptr) return start(environment);
+  if (users != nullptr && ::strstr(users, kInGuest) != nullptr) return start(environment);
+  const char* const libraries = find_libraries();
+  // glibc's loader would complain of libraries that are missing, so a container's are taken out.
+  const bool is_stale = users != nullptr && libraries != kInContainer &&
+                        ::strcmp(users + ::strlen(kVariable), kInContainer) == 0;
+  if (is_stale) users = nullptr;
+  const bool is_right = libraries ? users != nullptr && ::strstr(users, libraries) : !is_stale;
   const size_t list_size = (count + 2) * sizeof(char*);
-  const size_t text_size = ::strlen(users ? users : kVariable) + ::strlen(kLibraries) + 2;
-  // In a chroot they may be missing, and glibc's loader would complain of that.
-  if (list_size + text_size > kMostBytes || ::access(UNCLONE_HOOKS_FOLDER "/musl.so", R_OK) != 0) {
-    return start(environment);
-  }
+  const size_t text_size = ::strlen(users ? users : kVariable) + ::strlen(kInContainer) + 2;
+  if (is_right || list_size + text_size > kMostBytes) return start(environment);
   auto** const list = static_cast<char**>(alloca(list_size));
   auto* const text = static_cast<char*>(alloca(text_size));
   char* const end = ::stpcpy(text, users ? users : kVariable);
-  ::stpcpy(::stpcpy(end, users ? ":" : ""), kLibraries);
+  ::stpcpy(::stpcpy(end, users ? ":" : ""), libraries ? libraries : "");
   size_t kept = 0;
   for (size_t at = 0; at < count; ++at) {
     if (!is_preload(environment[at])) list[kept++] = environment[at];
   }
-  list[kept] = text;
+  list[kept] = libraries ? text : nullptr;
   list[kept + 1] = nullptr;
   return start(list);
 }

@@ -24,7 +24,9 @@ exports.hookTls = () => {
   const clusterKeys = new WeakMap();
   const makeKeys = (context) => {
     if (!clusterKeys.has(context)) return hook.load("crypto").randomFillSync(Buffer.alloc(48));
-    const generation = require("node:fs").readFileSync("/run/unclone/generation");
+    const fs = require("node:fs");
+    const folder = fs.existsSync("/dev/unclone/generation") ? "/dev" : "/run";
+    const generation = fs.readFileSync(`${folder}/unclone/generation`);
     return Buffer.from(hkdfSync("sha256", clusterKeys.get(context), generation, "tickets", 48));
   };
   const renew = (context) => {

@@ -11,8 +11,6 @@
 namespace unclone::runtimes {
 namespace {
 
-constexpr const char* kScript = UNCLONE_HOOKS_FOLDER "/node.js";
-
 /// Programs that merely embed Node give NODE_OPTIONS meanings of their own.
 bool is_node_itself() {
   std::array<char, PATH_MAX> path{};
@@ -47,13 +45,14 @@ bool arguments_forbid_scripts() {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the program has not started
 void require_node_hook() {
-  if (!is_node_itself() || ::access(kScript, R_OK) != 0) return;
+  const char* const script = UNCLONE_HOOK_FILE("node.js");
+  if (!is_node_itself() || ::access(script, R_OK) != 0) return;
   const char* const users = ::getenv("NODE_OPTIONS");
   if ((users != nullptr && forbids_scripts(users)) || arguments_forbid_scripts()) {
     return note_gap("its options forbid Node to load the hook");
   }
   char* options = nullptr;
-  if (::asprintf(&options, "--require %s%s%s", kScript, users ? " " : "", users ? users : "") < 0) {
+  if (::asprintf(&options, "--require %s%s%s", script, users ? " " : "", users ? users : "") < 0) {
     return;
   }
   ::setenv("NODE_OPTIONS", options, 1);

@@ -11,7 +11,9 @@
 namespace unclone::runtimes {
 namespace {
 
-constexpr const char* kProvider = UNCLONE_HOOKS_FOLDER "/openssl.so";
+const char* provider_file() {
+  return UNCLONE_HOOK_FILE("openssl.so");
+}
 
 // The "?" lets OpenSSL fall back on its own generator, should ours not load. A name's part after
 // the dot is ignored, so the user's own list of providers stays beside this one.
@@ -55,7 +57,7 @@ int write_extended(std::string_view text) {
   // Activating any provider turns off the fallback to the default one.
   if (::write(file, text.data(), text.size()) == static_cast<long>(text.size()) &&
       ::dprintf(file, kExtension, length, section.data(), length, section.data(),
-                activates_providers ? "" : "default = unclone_default", kProvider) > 0) {
+                activates_providers ? "" : "default = unclone_default", provider_file()) > 0) {
     return file;
   }
   ::close(file);
@@ -67,7 +69,7 @@ int write_extended(std::string_view text) {
 char* extend_configuration(const Module& module, const char* users_path) {
   // It has providers, and can load one.
   if (!module.find_constant("OSSL_provider_init") || !module.find_constant("dlfcn_load") ||
-      ::access(kProvider, R_OK) != 0 || ::access("/proc/self/fd", X_OK) != 0) {
+      ::access(provider_file(), R_OK) != 0 || ::access("/proc/self/fd", X_OK) != 0) {
     return nullptr;
   }
   const FileText text(users_path ? users_path : default_path(module).data());

@@ -4,6 +4,7 @@
 // (musl needs one: see musl/.) In a program with none of the runtimes, this file is all that runs.
 #include <dlfcn.h>
 
+#include "container/engine.h"
 #include "hook.h"
 #include "node/options.h"
 
@@ -18,11 +19,13 @@ namespace unclone::runtimes {
 namespace {
 
 __attribute__((constructor)) void start() {
-  if (::dlopen == nullptr) return;
   const int error = errno;
+  if (is_container_runtime()) pass_hooks_to_container();
+  errno = error;
+  if (::dlopen == nullptr) return;
   if (node_module_register != nullptr) require_node_hook();
   // It fails to load if the interpreter lacks a function that it needs.
-  if (Py_Initialize != nullptr && !::dlopen(UNCLONE_HOOKS_FOLDER "/python.so", RTLD_NOW)) {
+  if (Py_Initialize != nullptr && !::dlopen(UNCLONE_HOOK_FILE("python.so"), RTLD_NOW)) {
     note_gap("this version of Python is not recognised");
   }
   errno = error;

@@ -11,8 +11,6 @@
 namespace unclone::runtimes {
 namespace {
 
-constexpr const char* kScript = UNCLONE_HOOKS_FOLDER "/numpy_hook.py";
-
 struct Attachment {
   Epoch seeded;
   std::array<unclone_range*, 4> ranges;
@@ -143,9 +141,10 @@ bool hook_numpy(const Object& module) {
   static bool hooked = false;
   if (attachments != nullptr) return hooked;
   attachments = PyDict_New();
-  const FileText source(kScript);
+  const char* const path = UNCLONE_HOOK_FILE("numpy_hook.py");
+  const FileText source(path);
   if (attachments == nullptr || !source) return false;
-  const Object code(Py_CompileString(source.get(), kScript, Py_file_input));
+  const Object code(Py_CompileString(source.get(), path, Py_file_input));
   if (!code) return false;
   const Object script = make_module("unclone_numpy", &functions.back());
   if (!script.set("native", make_module("native", functions.data()).get()) ||
