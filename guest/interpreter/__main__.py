@@ -1,4 +1,7 @@
-"""Starts the default context, warms it, and only then listens."""
+"""Starts the default context, warms it, and only then listens.
+
+If it follows a server that has ended, a client may be waiting, so it listens at once.
+"""
 
 import argparse
 import asyncio
@@ -16,7 +19,11 @@ async def serve(arguments: argparse.Namespace) -> None:
     ready = arguments.state / "ready"
     launcher = Launcher(pwd.getpwnam(arguments.user), arguments.state, ready / "environment")
     contexts = Contexts(launcher)
-    await contexts.default().warm_up()
+    default = contexts.default()
+    if ready.exists():
+        launcher.remove_old_folders()
+    else:
+        await default.warm_up()
     listen(contexts, arguments.port)
     ready.mkdir(mode=0o700, exist_ok=True)
     await asyncio.Event().wait()

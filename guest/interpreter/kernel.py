@@ -70,13 +70,19 @@ class Launcher:
             os.chown(path, self.account.pw_uid, self.account.pw_gid)
         return folder
 
+    def remove_old_folders(self) -> None:
+        for folder in self.state.glob("kernel-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
     async def spawn(self, folder: Path, cwd: str) -> asyncio.subprocess.Process:
         name, group = self.account.pw_name, self.account.pw_gid
         login = {"HOME": self.account.pw_dir, "USER": name, "LOGNAME": name}
         # `env` enters the folder as the user, where Python would enter it as root.
-        command = ["/usr/bin/env", "--chdir", cwd, sys.executable, "-P", "-m", "ipykernel_launcher"]
         return await asyncio.create_subprocess_exec(
-            *command,
+            *("/usr/bin/env", "--chdir", cwd),
+            # No later server could reach it.
+            *("/usr/bin/setpriv", "--pdeathsig", "KILL"),
+            *(sys.executable, "-P", "-m", "ipykernel_launcher"),
             *("-f", str(folder / "connection.json"), *OPTIONS),
             env=os.environ | login | self.sandbox_variables(),
             user=self.account.pw_uid,
@@ -191,7 +197,9 @@ class Kernel:
             frames = await socket.recv_multipart()
             try:
                 start = frames.index(DELIMITER) + 2
-                header, parent, _, content = map(json.loads, frames[start : start + 4])
+                # A name that is not UTF-8 comes as its bytes, also within an error.
+                texts = [frame.decode(errors="replace") for frame in frames[start : start + 4]]
+                header, parent, _, content = map(json.loads, texts)
                 if parent.get("msg_id") == self._request.id:
                     self._take(header["msg_type"], content)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

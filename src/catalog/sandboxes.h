@@ -125,6 +125,10 @@ struct SandboxDetails {
   std::vector<Mount> mounts;
   /// The parts of `disk_used` that others may have too.
   std::vector<Shareable> shareables;
+  /// E2B's API made it, so its private ports refuse a stranger as E2B's do.
+  bool from_e2b = false;
+  /// The `Host` that its servers see, with "${PORT}" for the port. Empty for the client's own.
+  std::string host_mask;
 
   Holding holding() const { return {disk_used, shareables}; }
   void hold(Holding now) {

@@ -52,11 +52,12 @@ Recipe interpreter_recipe() {
   // hands them to the server, and a process that restarts makes it run in every clone.
   const Start ready =
       start_of({"/bin/cp", "/proc/self/environ", "/run/interpreter/ready/environment"}, false);
+  Start server = start_of({"/usr/bin/python3", "-I", "-m", "unclone_interpreter"}, false);
+  server.keeps_running = true;
   return {.name = std::string(kInterpreterTemplate),
           .size = {1, 1 * kGiB},
           .environment = {"PIP_BREAK_SYSTEM_PACKAGES=1"},
-          .starts = {start_of({"/usr/bin/python3", "-I", "-m", "unclone_interpreter"}, false),
-                     start_of({"/bin/true"}, true)},
+          .starts = {server, start_of({"/bin/true"}, true)},
           .ready = ready.command,
           .ready_timeout_ms = 600'000,
           .is_public = true,

@@ -6,6 +6,7 @@
 namespace unclone::image {
 
 inline constexpr std::string_view kInterpreterTemplate = "code-interpreter";
+inline constexpr std::uint16_t kInterpreterPort = 49999;
 
 ShippedTemplate interpreter_template();
 

@@ -86,6 +86,7 @@ Result<Started> start_all(const vm::Guest& guest, std::span<const image::Start> 
     command.user = start.user;
     command.directory = start.directory;
     command.restartable = start.restart;
+    command.keeps_running = start.keeps_running;
     started.emplace(TRY(guest.call(command)).id, start);
   }
   return started;

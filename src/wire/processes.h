@@ -76,6 +76,8 @@ struct StartProcess {
   std::vector<std::string> secret_environment;
   /// Whatever the caller wants to know of the process later. It is kept while that runs.
   std::string note;
+  /// Whenever it ends it is started again, under a new ID.
+  bool keeps_running = false;
 };
 
 struct ProcessList {

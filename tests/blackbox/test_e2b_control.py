@@ -215,8 +215,8 @@ def test_ports_are_public_unless_asked_otherwise(shared, snapshot, http, inside)
     private = Sandbox.create("web", network={"allow_public_traffic": False})
     [child] = private.fork()
     token = {"E2B-Traffic-Access-Token": private.traffic_access_token}
-    assert [visit(box).status_code for box in (shared, private, child)] == [200, 401, 401]
-    assert [visit(box, token).status_code for box in (private, child)] == [200, 401]
+    assert [visit(box).status_code for box in (shared, private, child)] == [200, 403, 403]
+    assert [visit(box, token).status_code for box in (private, child)] == [200, 403]
     key = {"X-API-Key": private.traffic_access_token}
     assert http.get(f"/v1{inside(private).path}", headers=key).status_code == 401
 
@@ -227,9 +227,32 @@ def test_ports_are_public_unless_asked_otherwise(shared, snapshot, http, inside)
         assert seen.json()["line"] == "GET /sandboxes HTTP/1.1"
         assert not re.search("e2b|token|api-key", str(seen.json()["headers"]), re.IGNORECASE)
     assert ["X-Access-Token", "mine"] in visit(shared, {"X-Access-Token": "mine"}).json()["headers"]
-    assert http.get("/", headers=named | {"X-Access-Token": "wrong"}).json()["code"] == 401
+    assert http.get("/", headers=named | {"X-Access-Token": "wrong"}).json()["code"] == 403
     private.kill()
     assert visit(private, token).json()["code"] == 502
+
+
+def test_servers_see_the_masked_host_also_in_a_fork(snapshot):
+    masked = Sandbox.create("web", network={"mask_request_host": "app.test:${PORT}"})
+    for box in (masked, *masked.fork()):
+        seen = dict(visit(box).json()["headers"])
+        assert (seen["Host"], seen["X-Forwarded-Host"]) == (f"app.test:{WEB}", box.get_host(WEB))
+    with pytest.raises(e2b.SandboxException, match="maskRequestHost must be"):
+        Sandbox.create(network={"mask_request_host": "a\r\nX-Other: b"})
+
+
+def test_the_mcp_gateway_is_the_templates_affair():
+    before = ids()
+    with pytest.raises(e2b.SandboxException, match="mcp-gateway: command not found"):
+        Sandbox.create("base", mcp={"exa": {}})
+    assert ids() == before
+
+
+def test_the_sdk_forks_20_at_most_and_the_route_256(shared, http):
+    with pytest.raises(e2b.InvalidArgumentException, match="between 1 and 20"):
+        shared.fork(count=21)
+    refused = http.post(f"/sandboxes/{shared.sandbox_id}/fork", json={"count": 257})
+    assert "from 1 to 256" in refused.json()["message"]
 
 
 def test_the_interpreters_port_and_one_that_was_closed_stay_private(shared, inside, unclone):
@@ -239,8 +262,8 @@ def test_the_interpreters_port_and_one_that_was_closed_stay_private(shared, insi
     for box in (shared, child):
         assert [visit(box, port=port).status_code for port in (WEB, 8001, INTERPRETER)] == [
             200,
-            401,
-            401,
+            403,
+            403,
         ]
     assert visit(child, {"E2B-Traffic-Access-Token": child.traffic_access_token}, 8001).is_success
     child.kill()
@@ -277,8 +300,6 @@ def test_what_is_not_supported_is_refused(shared):
     before = ids()
     pausing = {"on_timeout": "pause"}
     refusals = {
-        "MCP": lambda: Sandbox.create(mcp={"exa": {}}),
-        "maskRequestHost": lambda: Sandbox.create(network={"mask_request_host": "a.test"}),
         "httpsPorts": lambda: Sandbox.create(network={"https_ports": [443]}),
         "exposeLocalhost": lambda: Sandbox.create(network={"expose_localhost_ports": False}),
         "dnsServers": lambda: shared.update_network({"dns_servers": []}),

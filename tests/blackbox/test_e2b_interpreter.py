@@ -253,6 +253,39 @@ def test_a_cell_that_runs_at_a_fork_goes_on_in_the_parent_alone(sandbox, owner):
     fork.kill()
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(name)",
+        r"print('a\ud83dz')",
+        r"import subprocess, time; subprocess.run(['printf', r'a\377z\n']); time.sleep(1)",
+        r"!printf 'a\377z\n'",
+        "%%bash\nprintf 'a\\377z\\n'",
+    ],
+)
+def test_output_that_is_not_utf8_arrives(sandbox, code):
+    value_of(sandbox, r"import os; name = os.fsdecode(b'a\xffz')")
+    execution = sandbox.run_code(code, timeout=60)
+    assert (execution.error, "".join(execution.logs.stdout).strip()) == (None, "a\ufffdz")
+
+
+def test_an_error_or_a_result_that_is_not_utf8_arrives(sandbox):
+    value_of(sandbox, r"import os; name = os.fsdecode(b'a\xffz')")
+    error = sandbox.run_code("raise ValueError(name)", timeout=60).error
+    assert (error.name, error.value) == ("ValueError", "a\ufffdz")
+    assert sandbox.run_code("{name: [name]}").results[0].json == {"a\ufffdz": ["a\ufffdz"]}
+
+
+def test_a_server_that_is_killed_is_started_again(owner):
+    with Sandbox.create(envs={"OF_SANDBOX": "given"}) as sandbox:
+        kernel = value_of(sandbox, "import os; kept = 1; os.getpid()")
+        sandbox.commands.run("kill -9 $(pgrep -f 'I -m [u]nclone_interpreter')", user="root")
+        code = "import os; 'kept' in dir(), os.environ['OF_SANDBOX']"
+        assert value_of(sandbox, code) == "(False, 'given')"
+        assert not sandbox.files.exists(f"/proc/{kernel}")
+        assert len(sandbox.files.list("/run/interpreter")) == 2
+
+
 def test_the_javascript_package_works(owner):
     report = json.loads(e2b_server.node(Path(__file__).parent / "programs" / "run_code.js"))
     assert report["streamed"] == "é" * 100_000 + "\n"

@@ -177,7 +177,7 @@ def test_a_download_is_compressed_only_on_request(sandbox, envd):
 
 def test_a_tree_is_written_listed_moved_and_removed(sandbox):
     files = sandbox.files
-    names = ['tree/a/"q" \\ ;.txt', "tree/a/b/deep", "tree/z"]
+    names = ["tree/a/%22q%0A \\ ;+.txt", "tree/a/b/deep", "tree/z"]
     written = files.write_files([{"path": name, "data": name} for name in names])
     assert [file.path for file in written] == [f"/home/user/{name}" for name in names]
     assert [files.read(name) for name in names] == names
@@ -189,7 +189,7 @@ def test_a_tree_is_written_listed_moved_and_removed(sandbox):
         return [entry.path.removeprefix("/home/user/tree/") for entry in files.list("tree", depth)]
 
     assert listed(1) == ["a", "empty", "link", "z"]
-    assert listed(9) == ["a", 'a/"q" \\ ;.txt', "a/b", "a/b/deep", "empty", "link", "z"]
+    assert listed(9) == ["a", "a/%22q%0A \\ ;+.txt", "a/b", "a/b/deep", "empty", "link", "z"]
     link = files.get_info("tree/link")
     assert (link.type, link.symlink_target) == (e2b.FileType.SYMLINK, "/home/user/tree/a")
     moved = files.rename("tree/z", "tree/new/y")
@@ -204,6 +204,32 @@ def test_a_tree_is_written_listed_moved_and_removed(sandbox):
             call("tree")
     with pytest.raises(e2b.InvalidArgumentException, match="folder"):
         files.read("/tmp")
+
+
+def test_a_name_that_a_form_cannot_carry_arrives_in_the_other_ways(sandbox):
+    files, names = sandbox.files, ['odd/"q"', "odd/two\nlines\t", "odd/%22q%22"]
+    assert [files.write(name, "").path for name in names] == [f"/home/user/{x}" for x in names]
+    files.write_files([{"path": name, "data": name} for name in names], use_octet_stream=True)
+    assert [files.read(name) for name in names] == names
+
+
+def test_a_templates_user_and_path_are_the_defaults(url, unclone):
+    recipe = """
+    name = "app"
+    memory = "128MiB"
+    user = "www-data"
+    directory = "/srv/app"
+    env = { PATH = "/srv/app/tools:/usr/bin:/bin" }
+    """
+    unclone("template", "build", unclone.recipe(recipe))
+    with e2b.Sandbox.create("app") as app:
+        assert app.files.write("tools/who", "id -un").path == "/srv/app/tools/who"
+        assert app.files.get_info("tools/who").owner == "www-data"
+        assert app.commands.run("chmod +x tools/who; who").stdout == "www-data\n"
+        assert app.commands.run("who", user="user").stdout == "user\n"
+        [child] = app.fork()
+        assert child.commands.run("who").stdout == "www-data\n"
+        child.kill()
 
 
 @pytest.mark.parametrize("coding", ["identity", "gzip"])
@@ -243,8 +269,11 @@ def test_a_polled_watch_has_all_that_happened_before_the_poll(sandbox):
     events = deep.get_new_events()
     assert [(event.type.value, event.name, event.entry.size) for event in events] == [
         ("create", "below/file", len(LARGE)),
+        ("chmod", "below/file", len(LARGE)),
         ("write", "below/file", len(LARGE)),
     ]
+    sandbox.files.write("watched/below/file", "again")
+    assert seen(deep) == [("chmod", "below/file"), ("write", "below/file")]
     sandbox.files.rename("watched/below/file", "watched/file")
     sandbox.files.remove("watched/file")
     assert seen(flat) == [("create", "file"), ("remove", "file")]
@@ -395,7 +424,7 @@ def test_a_stream_loses_no_byte_across_a_fork(sandbox, envd):
     orphan = child.commands.connect(counter.pid)
     at_least = int(next(iter(orphan))[0].split()[-2])
     child.kill()
-    with pytest.raises(e2b.TimeoutException, match="killed"):
+    with pytest.raises(e2b.TimeoutException, match="was killed or reached its end of life"):
         orphan.wait()
     assert not child.is_running()
 

@@ -12,7 +12,7 @@ import {
 import type { Problem } from "./types.js";
 
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
-export type Query = Record<string, string | number | boolean | string[] | undefined>;
+export type Query = Record<string, string | Uint8Array | number | boolean | string[] | undefined>;
 
 export interface Call {
   method: "GET" | "POST" | "PUT" | "DELETE";
@@ -63,11 +63,14 @@ export function toJson(body: object): string {
 }
 
 export function targetOf(call: Call): string {
-  const query = new URLSearchParams();
-  for (const [name, values] of Object.entries(call.query ?? {})) {
-    for (const value of [values ?? []].flat()) query.append(name, String(value));
-  }
-  return `/v1${call.path}${query.size > 0 ? `?${query.toString()}` : ""}`;
+  const pairs = Object.entries(call.query ?? {}).flatMap(([name, values]) =>
+    [values ?? []].flat().map((value) =>
+      types.isUint8Array(value)
+        ? `${name}=${Buffer.from(value).toString("hex").replace(/../g, "%$&")}`
+        : new URLSearchParams([[name, String(value)]]).toString(),
+    ),
+  );
+  return `/v1${call.path}${pairs.length > 0 ? `?${pairs.join("&")}` : ""}`;
 }
 
 export function isStreamed(content: Content | undefined): content is AsyncIterable<Uint8Array> {

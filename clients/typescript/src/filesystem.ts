@@ -5,6 +5,9 @@ import type { Connection } from "./connection.js";
 import type { Abortable } from "./processes.js";
 import type { Change, File } from "./types.js";
 
+/** As bytes, if it is not UTF-8. */
+type Path = string | Uint8Array;
+
 interface As {
   user?: string;
 }
@@ -21,48 +24,48 @@ export class Files {
   }
 
   /** `maxBytes` is 1 GiB by default, and null for no limit. */
-  read(path: string, options: As & { maxBytes?: number | null } = {}): Promise<Buffer> {
+  read(path: Path, options: As & { maxBytes?: number | null } = {}): Promise<Buffer> {
     const { maxBytes, ...rest } = options;
     return this.#connection.read(this.#call("GET", "", { path, ...rest }), maxBytes);
   }
 
-  async readText(path: string, options: As = {}): Promise<string> {
+  async readText(path: Path, options: As = {}): Promise<string> {
     return (await this.read(path, options)).toString();
   }
 
   /** A file of any size, in pieces. */
-  download(path: string, { signal, ...rest }: As & Abortable & { offset?: number } = {}) {
+  download(path: Path, { signal, ...rest }: As & Abortable & { offset?: number } = {}) {
     return this.#connection.pieces({ ...this.#call("GET", "", { path, ...rest }), signal });
   }
 
   /** Makes missing folders. An upload that is cut short leaves the old file. */
-  async write(path: string, content: Content, options: As & { mode?: number } = {}): Promise<void> {
+  async write(path: Path, content: Content, options: As & { mode?: number } = {}): Promise<void> {
     const query = { path, ...options, mode: octal(options.mode) };
     await this.#connection.read({ ...this.#call("PUT", "", query), content });
   }
 
-  stat(path: string, options: As = {}): Promise<File> {
+  stat(path: Path, options: As = {}): Promise<File> {
     return this.#connection.json(this.#call("GET", "/stat", { path, ...options }));
   }
 
-  list(path: string, options: As = {}): Promise<File[]> {
+  list(path: Path, options: As = {}): Promise<File[]> {
     return this.#connection.items(this.#call("GET", "/list", { path, ...options }));
   }
 
-  async remove(path: string, options: As & { recursive?: boolean } = {}): Promise<void> {
+  async remove(path: Path, options: As & { recursive?: boolean } = {}): Promise<void> {
     await this.#connection.read(this.#call("DELETE", "", { path, ...options }));
   }
 
-  async move(path: string, to: string, options: As = {}): Promise<void> {
+  async move(path: Path, to: Path, options: As = {}): Promise<void> {
     await this.#connection.read(this.#call("POST", "/move", { path, to, ...options }));
   }
 
-  async mkdir(path: string, options: As & { mode?: number } = {}): Promise<void> {
+  async mkdir(path: Path, options: As & { mode?: number } = {}): Promise<void> {
     const query = { path, ...options, mode: octal(options.mode) };
     await this.#connection.read(this.#call("POST", "/mkdir", query));
   }
 
-  async link(path: string, target: string, options: As = {}): Promise<void> {
+  async link(path: Path, target: Path, options: As = {}): Promise<void> {
     await this.#connection.read(this.#call("POST", "/link", { path, target, ...options }));
   }
 
@@ -82,7 +85,7 @@ export class Filesystem extends Files {
   }
 
   /** The first change is `start`: the watch is in place. After `overflow`, some were missed. */
-  watch(path: string, { signal, ...rest }: As & Abortable & { recursive?: boolean } = {}) {
+  watch(path: Path, { signal, ...rest }: As & Abortable & { recursive?: boolean } = {}) {
     const call = { method: "GET", path: this.#watchPath, query: { path, ...rest }, signal } as const;
     return this.#connection.lines<Change>(call);
   }

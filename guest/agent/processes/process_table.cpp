@@ -7,7 +7,40 @@
 
 namespace unclone::agent {
 
+void ProcessTable::Kept::note_end() {
+  constexpr Milliseconds kLongestPause = 30s;
+  if (time_since(started) > 2 * kLongestPause) next_pause = 0ms;
+  due = next_pause;
+  next_pause = std::clamp<Milliseconds>(2 * next_pause, 250ms, kLongestPause);
+}
+
 Result<wire::ProcessInfo> ProcessTable::start(Workload& workload, const wire::StartProcess& request,
+                                              std::span<const std::string> sandbox_environment) {
+  wire::ProcessInfo info = TRY(launch(workload, request, sandbox_environment));
+  if (request.keeps_running) kept_.push_back({request, info.id});
+  return info;
+}
+
+void ProcessTable::revive(Workload& workload, std::span<const std::string> sandbox_environment) {
+  for (Kept& kept : kept_) {
+    if (!kept.due || !kept.due->passed()) continue;
+    if (workload.frozen()) {
+      kept.due = 100ms;
+      continue;
+    }
+    kept.due.reset();
+    kept.started = Clock::now();
+    const Result<wire::ProcessInfo> info = launch(workload, kept.request, sandbox_environment);
+    if (info) kept.process = info->id;
+    if (!info) kept.note_end();
+  }
+}
+
+void ProcessTable::give_up_restartable() {
+  std::erase_if(kept_, [](const Kept& kept) { return kept.request.restartable; });
+}
+
+Result<wire::ProcessInfo> ProcessTable::launch(Workload& workload, const wire::StartProcess& request,
                                               std::span<const std::string> sandbox_environment) {
   drop_old_processes();
   const auto runs = [](const auto& entry) { return !entry.second.info().exit; };
@@ -48,7 +81,10 @@ void ProcessTable::reap() {
       continue;
     }
     for (auto& [id, process] : processes_) {
-      if (process.info().pid == pid && !process.info().exit) process.note_exit(status);
+      if (process.info().pid != pid || process.info().exit) continue;
+      process.note_exit(status);
+      const auto kept = std::ranges::find(kept_, id, &Kept::process);
+      if (kept != kept_.end()) kept->note_end();
     }
   }
 }
@@ -67,12 +103,14 @@ void ProcessTable::forget_if_finished(std::uint32_t id) {
 
 int ProcessTable::watch(std::vector<pollfd>& fds) const {
   int timeout = -1;
+  const auto wake_at = [&](const std::optional<Deadline>& limit) {
+    if (limit && (timeout < 0 || limit->poll_timeout() < timeout)) timeout = limit->poll_timeout();
+  };
   for (const auto& [id, process] : processes_) {
     process.watch(fds);
-    if (const std::optional<Deadline> limit = process.time_limit()) {
-      timeout = timeout < 0 ? limit->poll_timeout() : std::min(timeout, limit->poll_timeout());
-    }
+    wake_at(process.time_limit());
   }
+  for (const Kept& kept : kept_) wake_at(kept.due);
   return timeout;
 }
 

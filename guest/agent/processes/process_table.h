@@ -19,6 +19,10 @@ class ProcessTable {
 
   /// Collects every child that has ended, orphans included.
   void reap();
+  /// Starts again those that are to keep running, once they are due. Not in a frozen workload.
+  void revive(Workload& workload, std::span<const std::string> sandbox_environment);
+  /// For when a clone has ended its restartable processes, which the host starts anew.
+  void give_up_restartable();
   void forget_callers();
   void forget_delivered();
   void forget_if_finished(std::uint32_t id);
@@ -29,9 +33,25 @@ class ProcessTable {
   void advance(Port& port);
 
  private:
+  /// A command that is started again whenever it ends.
+  struct Kept {
+    /// Sets when it is due. One that keeps ending soon after its start waits longer each time.
+    void note_end();
+
+    wire::StartProcess request;
+    std::uint32_t process = 0;
+    Clock::time_point started = Clock::now();
+    Milliseconds next_pause = 0ms;
+    /// Empty while it runs.
+    std::optional<Deadline> due;
+  };
+
+  Result<wire::ProcessInfo> launch(Workload& workload, const wire::StartProcess& request,
+                                   std::span<const std::string> sandbox_environment);
   void drop_old_processes();
 
   std::map<std::uint32_t, Process> processes_;
+  std::vector<Kept> kept_;
   std::uint32_t last_id_ = 0;
 };
 

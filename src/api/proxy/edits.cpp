@@ -1,5 +1,7 @@
 #include "api/proxy/edits.h"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "api/proxy/browser.h"
 #include "http/headers.h"
 
@@ -37,6 +39,10 @@ bool is_for_us_to_say(const http::Header& header) {
          name == "forwarded" || name == "x-real-ip";
 }
 
+std::string with_port(const std::string& mask, std::uint16_t port) {
+  return boost::replace_all_copy(mask, "${PORT}", std::to_string(port));
+}
+
 }  // namespace
 
 void edit_for_guest(http::HeaderList& headers, const Destination& to,
@@ -52,6 +58,19 @@ void edit_for_guest(http::HeaderList& headers, const Destination& to,
   if (http::values_of(headers, "host").empty())
     headers.push_back({"Host", fmt::format("localhost:{}", to.port)});
   headers.insert(headers.end(), forwarded.begin(), forwarded.end());
+}
+
+bool is_host_mask(const std::string& mask) {
+  constexpr std::size_t kLongest = 260;
+  constexpr std::string_view kSigns = "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]";
+  return mask.size() <= kLongest &&
+         to_lower(with_port(mask, 1)).find_first_not_of(kSigns) == std::string::npos;
+}
+
+void mask_host(http::HeaderList& headers, const std::string& mask, std::uint16_t port) {
+  for (http::Header& header : headers) {
+    if (to_lower(header.name) == "host") header.value = with_port(mask, port);
+  }
 }
 
 http::HeaderList forwarded_headers(const http::Request& request) {

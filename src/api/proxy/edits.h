@@ -9,6 +9,10 @@ namespace unclone::api::proxy {
 /// `credentials`. Says who the client is, in place of what the client says.
 void edit_for_guest(http::HeaderList& headers, const Destination& to,
                     std::span<const std::string> credentials, const http::HeaderList& forwarded);
+/// Whether `mask` is a host's name or address, with or without a port. "${PORT}" may be in it.
+bool is_host_mask(const std::string& mask);
+/// Puts `mask` in place of the client's `Host`.
+void mask_host(http::HeaderList& headers, const std::string& mask, std::uint16_t port);
 /// The X-Forwarded headers for a request.
 http::HeaderList forwarded_headers(const http::Request& request);
 

@@ -75,14 +75,17 @@ std::optional<Result<Destination>> Proxy::route(const http::Request& request) co
 
 Result<http::Response> Proxy::serve(const http::Request& request, const Destination& to) {
   if (Passes::is_login(request)) return follow_login(request, to);
-  const bool by_cookie = TRY(admit(request, to)) == Entry::cookie;
+  const auto record = TRY(if_found(queries_.sandbox(to.sandbox)));
+  const bool by_cookie = TRY(admit(request, to, record)) == Entry::cookie;
   // To whatever stands between us and the client, its success would mean a tunnel.
   if (request.method == "CONNECT") return fail(Fault::wrong_method, "a port takes no CONNECT");
   http::Relay relay;
   relay.patience = TRY(patience_of(request));
   relay.edit_request = [to, credentials = TRY(credentials_in(access_, request)),
-                        forwarded = forwarded_headers(request)](http::HeaderList& headers) {
+                        forwarded = forwarded_headers(request),
+                        mask = record ? record->details.host_mask : ""](http::HeaderList& headers) {
     edit_for_guest(headers, to, credentials, forwarded);
+    if (!mask.empty()) mask_host(headers, mask, to.port);
   };
   relay.edit_response = [to, by_cookie](http::HeaderList& headers) {
     edit_for_client(headers, to, by_cookie);
@@ -95,9 +98,9 @@ Result<std::shared_ptr<http::Upstream>> Proxy::connect(const SandboxId& id, std:
   return TRY(dialer_.dial(id, port));
 }
 
-/// Its refusals are the same whether or not the sandbox exists.
-Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destination& to) const {
-  const auto record = TRY(if_found(queries_.sandbox(to.sandbox)));
+/// Its refusals are the same whether or not the sandbox exists, unless E2B's API made it.
+Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destination& to,
+                                  const std::optional<catalog::SandboxRecord>& record) const {
   if (record && service::rule_of(*record, to.port).is_public) {
     request.only_while({fmt::format("public {} {}", to.sandbox, to.port),
                         [this, to] { return is_public_port(queries_, to); }});
@@ -123,7 +126,7 @@ Result<Proxy::Entry> Proxy::admit(const http::Request& request, const Destinatio
     return Entry::cookie;
   }
   return fail(
-      Fault::anonymous,
+      record && record->details.from_e2b ? Fault::denied : Fault::anonymous,
       "send an access token or an API key as 'Unclone-Token', or a traffic token as "
       "'E2B-Traffic-Access-Token'; for a browser, 'unclone port ID PORT --login' makes a link");
 }

@@ -40,7 +40,8 @@ class Proxy {
  private:
   enum class Entry : std::uint8_t { open, token, cookie };
 
-  Result<Entry> admit(const http::Request& request, const Destination& to) const;
+  Result<Entry> admit(const http::Request& request, const Destination& to,
+ const std::optional<catalog::SandboxRecord>& record) const;
   Result<http::Response> follow_login(const http::Request& request, const Destination& to) const;
 
   const config::Config& config_;

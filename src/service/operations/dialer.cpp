@@ -1,5 +1,8 @@
 #include "service/operations/dialer.h"
 
+#include "base/io/wait.h"
+#include "image/interpreter.h"
+
 namespace unclone::service {
 namespace {
 
@@ -10,6 +13,15 @@ Failure parked_for_good(const SandboxId& id, std::uint16_t port) {
               "sandbox {0} is parked; resume it, or let requests do that with 'unclone port {0} "
               "{1} --wake'",
               id, port);
+}
+
+/// How long to wait for a server to listen. The code interpreter's is started again if it ends, and
+/// the SDKs do not try twice.
+Milliseconds time_to_listen(const SandboxRecord& sandbox, std::uint16_t port) {
+  const std::optional<catalog::Blueprint>& blueprint = sandbox.details.blueprint;
+  const bool returns = port == image::kInterpreterPort && blueprint && blueprint->start_up &&
+                       std::ranges::any_of(blueprint->start_up->starts, &image::Start::keeps_running);
+  return returns ? 45s : 0s;
 }
 
 }  // namespace
@@ -47,15 +59,18 @@ void PortConnection::send(std::string data, bool last, std::function<void(Result
 
 Result<std::unique_ptr<PortConnection>> Dialer::dial(const SandboxId& id, std::uint16_t port) {
   const std::shared_ptr<Line> line = TRY(count_connection(id));
-  const std::string tenant = TRY(catalog::get_sandbox(*database_, id)).tenant;
-  const std::shared_ptr<void> dialing = TRY(dials_.take(tenant));
-  for (bool again = true;; again = false) {
+  const SandboxRecord record = TRY(catalog::get_sandbox(*database_, id));
+  const std::shared_ptr<void> dialing = TRY(dials_.take(record.tenant));
+  const Deadline patience = time_to_listen(record, port);
+  for (bool again = true;;) {
     const std::shared_ptr<Instance> instance = TRY(reach(*line, id, port));
     auto connection = std::make_unique<PortConnection>(instance, line);
     const Result<void> connected = connection->connect(port);
     if (connected) return connection;
     // A park or a rollback may have been under way, and nothing has been sent yet.
-    if (!again || !instance->death()) return Failure(connected.error());
+    if (instance->death() && std::exchange(again, false)) continue;
+    if (instance->death() || patience.passed()) return Failure(connected.error());
+    TRY(back_off(200ms));
   }
 }
 

@@ -8,6 +8,7 @@ namespace unclone::service {
 
 Instance::Instance(std::string owner, vm::Guest guest, std::shared_ptr<Charge> charge)
     : tenant(std::move(owner)),
+      has_template_user(guest.blueprint.start_up && !guest.blueprint.start_up->user.empty()),
       brake(*guest.vm),
       channel_(guest.channel),
       guest_(std::make_unique<vm::Guest>(std::move(guest))),

@@ -82,6 +82,8 @@ class Instance {
 
   /// It does not change once the sandbox is in the table of instances.
   std::string tenant;
+  /// Whether its template names a user for the calls that name none.
+  const bool has_template_user;
   Brake brake;
   TrimSchedule trim;
 

@@ -41,6 +41,8 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
   details.mounts = like.details.mounts;
   details.ports = options.ports;
   details.other_ports = options.other_ports;
+  details.from_e2b = options.from_e2b;
+  details.host_mask = options.host_mask;
   if (options.resume_ttl) details.resume_ttl_ms = options.resume_ttl->count();
   details.egress =
       options.egress.value_or(snapshot.manifest.blueprint.egress.value_or(like.details.egress));

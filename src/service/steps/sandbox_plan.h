@@ -28,6 +28,8 @@ struct SandboxOptions {
   std::vector<catalog::PortRule> ports;
   catalog::PortRule other_ports;
   std::optional<Milliseconds> resume_ttl;
+  bool from_e2b = false;
+  std::string host_mask;
   /// Even if it is the child of one that does.
   bool never_expires = false;
   /// The host's owner asks, and not through E2B's API.

@@ -41,13 +41,13 @@ async function files(sandbox) {
     await sandbox.files.write("js/large", new Blob([large]), how);
     assert.ok(large.equals(await sandbox.files.read("js/large", { format: "bytes", ...how })));
   }
-  const names = ['js/"quoted"', "js/sub/é"];
+  const names = ["js/%22encoded", "js/sub/é"];
   await sandbox.files.write(names.map((path) => ({ path, data: path })));
   for (const name of names) assert.equal(await sandbox.files.read(name), name);
   const listed = await sandbox.files.list("js", { depth: 2 });
   assert.deepEqual(
     listed.map((entry) => `${entry.type} ${entry.name}`),
-    ['file "quoted"', "file large", "dir sub", "file é"],
+    ["file %22encoded", "file large", "dir sub", "file é"],
   );
   assert.equal((await sandbox.files.rename("js/large", "js/moved")).size, large.length);
   await assert.rejects(sandbox.files.read("js/large"), e2b.FileNotFoundError);

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 
@@ -63,6 +63,16 @@ def to_bytes(data: str | bytes | memoryview) -> bytes:
     return data.encode() if isinstance(data, str) else bytes(memoryview(data))
 
 
+def _query_text(query: Query) -> str:
+    """A name that is not UTF-8 is given as `os.fsdecode` gives it, and is sent as its bytes."""
+    given = {
+        name: str(value).lower() if isinstance(value, bool) else value
+        for name, value in query.items()
+        if value is not None
+    }
+    return "?" + urlencode(given, doseq=True, errors="surrogateescape") if given else ""
+
+
 @dataclass(frozen=True, repr=False)
 class Call:
     method: str
@@ -85,8 +95,7 @@ class Call:
         kind = "application/json" if self.content is None else "application/octet-stream"
         return client.build_request(
             self.method,
-            f"/v1{self.path}",
-            params={name: value for name, value in self.query.items() if value is not None},
+            f"/v1{self.path}{_query_text(self.query)}",
             content=self.content if self.body is None else to_json(self.body),
             headers={"Content-Type": kind, **self.headers},
             timeout=httpx.Timeout(wait, connect=30),

@@ -291,6 +291,7 @@ class Change:
 
     type: Literal["start", "created", "written", "removed", "renamed", "attributes", "overflow"]
     path: str | None = None
+    path_base64: str | None = None
 
 
 @dataclass(frozen=True)

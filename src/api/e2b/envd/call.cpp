@@ -4,6 +4,7 @@ namespace unclone::api::envd {
 
 Result<std::string> Call::user() const {
   const std::string named = TRY(named_user(request));
+  if (named.empty() && instance->has_template_user) return std::string();
   const std::string name = named.empty() ? "user" : named;
   // Only an unknown user makes this call invalid.
   const Result<wire::FileInfo> root = ask(detailed_stat(location_of("/", name)));

@@ -37,7 +37,8 @@ struct Call {
     return instance->call(question);
   }
 
-  /// The one that the request names. Otherwise `user`, or in an image without one its own.
+  /// The one that the request names, or else the template's, or else `user`, or else root.
+  /// Empty where that is the agent's default.
   Result<std::string> user() const;
 };
 

@@ -1,7 +1,6 @@
 // The route that lists a sandbox's changed files.
+#include "api/v1/files.h"
 #include "api/v1/views.h"
-#include "base/text/base64.h"
-#include "base/text/unicode.h"
 
 namespace unclone::api::v1 {
 namespace {
@@ -18,11 +17,9 @@ Result<diff::Scope> read_scope(const Call& call) {
 }
 
 Json changed_file_json(const diff::Change& change) {
-  Json json = {{"change", name_of(change.kind)},
-               {"path", change.path},
-               {"type", type_of(change.mode)},
-               {"size", change.size}};
-  if (!is_utf8(change.path)) json["path_base64"] = to_base64(change.path);
+  Json json = {{"change", name_of(change.kind)}};
+  set_bytes(json, "path", change.path);
+  json.update({{"type", type_of(change.mode)}, {"size", change.size}});
   return json;
 }
 

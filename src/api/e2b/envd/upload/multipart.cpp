@@ -1,7 +1,6 @@
 #include "api/e2b/envd/upload/multipart.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/text/text.h"
@@ -17,16 +16,15 @@ Failure bad_multipart(std::string_view why) {
 
 /// `text` begins after the opening quote, and is left after the closing one.
 /// Browsers do not escape a backslash, so one counts as an escape only before itself or a quote.
+/// Clients write a quote as %22, but leave a percent sign alone. So that cannot be undone, and
+/// stays as it is, as on E2B.
 Result<std::string> read_quoted(std::string_view& text) {
-  constexpr std::array<std::pair<std::string_view, char>, 5> kEscapes = {
-      {{R"(\\)", '\\'}, {R"(\")", '"'}, {"%22", '"'}, {"%0A", '\n'}, {"%0D", '\r'}}};
   std::string value;
   while (!text.starts_with('"')) {
     if (text.empty()) return bad_multipart("a quote is not closed");
-    const auto* const escape = std::ranges::find_if(
-        kEscapes, [&](const auto& entry) { return text.starts_with(entry.first); });
-    value += escape == kEscapes.end() ? text.front() : escape->second;
-    text.remove_prefix(escape == kEscapes.end() ? 1 : escape->first.size());
+    if (text.starts_with(R"(\\)") || text.starts_with(R"(\")")) text.remove_prefix(1);
+    value += text.front();
+    text.remove_prefix(1);
   }
   text.remove_prefix(1);
   return value;
