@@ -130,6 +130,7 @@ void Agent::reply_if_failed(Call call, const Result<void>& taken) {
 
 void Agent::take(Call call, const wire::StartProcess& request) {
   const auto start = [this](const wire::StartProcess& placed) {
+    best_effort(storage_.mount_for_new_users());
     return processes_.start(workload_, placed, environment_);
   };
   reply_if_failed(call, files_.look([this, call, request, start] {

@@ -9,7 +9,6 @@
 #include "base/text/toml_table.h"
 #include "image/context/build_context.h"
 #include "image/recipe_files.h"
-#include "image/template_name.h"
 #include "oci/image.h"
 #include "scan/rules.h"
 
@@ -294,6 +293,12 @@ Result<void> check_tenants_bakes(const TomlTable& table, const Recipe& recipe) {
 }
 
 }  // namespace
+
+Result<std::string> parse_own_name(std::string_view name) {
+  if (name == kBaseTemplate) return fail(Fault::invalid, "'base' is built in; choose another name");
+  TRY(check_template_name(name));
+  return std::string(name);
+}
 
 Recipe base_recipe() {
   // Running both once leaves their files in the page cache that every clone shares.

@@ -154,4 +154,7 @@ Result<std::uint64_t> parse_disk(std::string_view text);
 inline constexpr std::uint64_t kSmallestDisk = 64 * kMiB;
 inline constexpr std::uint64_t kLargestDisk = 1024 * kGiB;
 
+/// The name of a template that is to be built.
+Result<std::string> parse_own_name(std::string_view name);
+
 }  // namespace unclone::image

@@ -2,7 +2,6 @@
 
 #include "base/process/environment.h"
 #include "image/context/build_context.h"
-#include "image/template_name.h"
 
 namespace unclone::image {
 namespace {
