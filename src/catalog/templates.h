@@ -11,8 +11,8 @@ namespace unclone::catalog {
 /// The tenant of whoever runs Unclone on the host.
 inline constexpr const char* kOwner = "default";
 
-/// Who made a template's recipe. Only append.
-enum class Maker : std::uint8_t { unrecorded, user, program };
+/// Who made a template's recipe. A user's `script` leaves no steps in it. Only append.
+enum class Maker : std::uint8_t { unrecorded, user, program, script };
 
 /// Stored: fields may only be appended.
 struct TemplateContent {

@@ -1,5 +1,6 @@
 #include "daemon/scheduler.h"
 
+#include "api/e2b/builds/uploads.h"
 #include "base/heap.h"
 #include "snapshots/sweep.h"
 
@@ -44,6 +45,10 @@ void Scheduler::look_around() {
   if (sweep_due && node == nullptr &&
       (repository.storage.has_rested() || disk_space.read().is_short()))
     chores_.start("sweeping the store", [this] { return sweep_store(); });
+  if (next_upload_sweep_.passed()) {
+    next_upload_sweep_ = 10min;
+    chores_.start("expiring uploads", [this] { return api::builder::Uploads::expire(config.host); });
+  }
   if (next_folder_sweep_.passed()) {
     next_folder_sweep_ = 5s;
     if (!net::Links::obstacle()) {

@@ -69,6 +69,7 @@ class Scheduler : Duties {
   Result<void> sweep_for_fleet();
 
   Deadline next_folder_sweep_ = 5s;
+  Deadline next_upload_sweep_ = 0s;
   /// How long the next sweep waits for the stores under way. Only that chore touches it.
   Milliseconds sweep_patience_ = 3s;
   Deadline next_upkeep_ = 0s;

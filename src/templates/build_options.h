@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/secret.h"
 #include "image/recipe_files.h"
+#include "templates/build_script.h"
 
 namespace unclone::templates {
 
@@ -34,6 +35,8 @@ struct BuildOptions {
   std::string id;
   /// As parse_tags gives them. None means the default tag.
   std::vector<std::string> tags;
+  /// Writes the recipe's steps, if it has none of its own.
+  BuildScript* script = nullptr;
 
   static Error called_off() { return {Fault::interrupted, "the build was called off"}; }
   Result<void> check_wanted() const {

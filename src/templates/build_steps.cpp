@@ -140,7 +140,10 @@ Result<void> run_step(const vm::Guest& guest, const image::Step& step,
   if (!step.arguments.empty()) command.arguments = step.arguments;
   command.user = step.user;
   command.directory = step.directory;
-  return run_shown(guest, std::move(command), options);
+  command.environment = step.environment;
+  if (step.input.empty()) return run_shown(guest, std::move(command), options);
+  if (options.script == nullptr) return fail(Fault::invalid, "its input did not come with it");
+  return run_shown(guest, std::move(command), options, TRY(options.script->open_input(step.input)));
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ struct LayerBuild {
                                      [&] { guest.channel->close(BuildOptions::called_off()); });
     for (;;) {
       const BuildStep& step = steps.at(done);
+      if (options.script != nullptr) options.script->reach(done);
       TRY(guest.explain(
           about(step.name, step.run(guest).and_then([&] { return save(guest, step); }))));
       if (++done == steps.size()) return top_layer;
@@ -37,7 +38,9 @@ struct LayerBuild {
   }
 
   Result<void> skip_cached() {
-    for (done = steps.size(); done > 0; --done) {
+    done = steps.size();
+    if (options.script != nullptr) done = std::min(done, options.script->reusable_steps());
+    for (; done > 0; --done) {
       top_layer = TRY(cache.find(steps[done - 1].key)).value_or("");
       if (!top_layer.empty()) break;
     }

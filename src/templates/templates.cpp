@@ -1,5 +1,7 @@
 #include "templates/templates.h"
 
+#include <set>
+
 #include "base/process/environment.h"
 #include "image/base_root.h"
 #include "sandbox/template_keys.h"
@@ -81,6 +83,26 @@ Result<TemplateContent> start_from_template(snapshots::Repository& repository, v
   return parent;
 }
 
+/// Takes the steps out of `content`, as their variables may be keys, and returns their layer.
+Result<std::string> run_script(snapshots::Repository& repository, vm::Factory& vms,
+                               TemplateContent& content, const image::Recipe& parent,
+                               const BuildOptions& options, const BuildCache& cache,
+                               SecretMask& mask) {
+  TemplateContent during = content;
+  during.recipe.environment = parent.environment;
+  during.recipe.directory.clear();
+  std::set<std::string> variables;
+  for (const image::Step& step : std::exchange(content.recipe.steps, {}))
+    variables.insert(step.environment.begin(), step.environment.end());
+  for (const snapshots::IssuedValue& key : TRY(snapshots::keys_in(
+           std::vector(variables.begin(), variables.end()), snapshots::GivenAs::variable)))
+    mask.add_forms(key.name, key.value);
+  content.maker = catalog::Maker::script;
+  std::string layer = TRY(build_layer(repository.layers, vms, during, options, cache));
+  options.script->reach(during.recipe.steps.size());
+  return layer;
+}
+
 Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Factory& vms,
                                       const std::string& tenant, image::Recipe recipe,
                                       const BuildOptions& options, BuildCache& cache,
@@ -90,6 +112,7 @@ Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Fac
               ? start_from_image(repository.settings, recipe.from, options, cache)
               : start_from_template(repository, vms, tenant, recipe.from, cache));
   inherit(recipe, parent.recipe);
+  if (options.script != nullptr) recipe.steps = TRY(options.script->write(recipe, parent.recipe));
   TRY(sandbox::check_may_be_public(recipe));
   for (const snapshots::IssuedValue& key :
        TRY(snapshots::keys_in(recipe.environment, snapshots::GivenAs::variable)))
@@ -101,7 +124,10 @@ Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Fac
     return fail(Fault::invalid, "'{}' has {} layers, which is the limit", recipe.from,
                 snapshots::kMostLayers);
   }
-  content.layers.push_back(TRY(build_layer(repository.layers, vms, content, options, cache)));
+  content.layers.push_back(
+      TRY(options.script == nullptr
+              ? build_layer(repository.layers, vms, content, options, cache)
+              : run_script(repository, vms, content, parent.recipe, options, cache, mask)));
   return content;
 }
 
@@ -234,7 +260,7 @@ Result<Template> rebuild_from_recipe(snapshots::Repository& repository, vm::Fact
   const bool is_owners = built.tenant == catalog::kOwner && !built.content.uploaded;
   const bool has_files = !recipe.copies.empty() ||
                          (image::is_image(recipe.from) && !recipe.from.starts_with("docker://"));
-  is_hopeless = has_files && !is_owners;
+  is_hopeless = (has_files && !is_owners) || built.content.maker == catalog::Maker::script;
   if (is_hopeless) return fail(Fault::conflict, "its files are not kept");
   Result<Template> rebuilt =
       build_and_record(repository, vms, built.tenant, recipe, {.by_owner = is_owners}, &built);

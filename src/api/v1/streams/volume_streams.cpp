@@ -2,30 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "base/process/tasks.h"
+#include "api/v1/streams/aside.h"
 
 namespace unclone::api::v1 {
 namespace {
-
-/// The server's thread must not wait for a disk. `done` gets what `job` returns.
-template <class Job, class Done>
-void run_aside(Job job, const Done& done) {
-  static Tasks jobs(4096);
-  if (!jobs.start([job = std::move(job), done] { done(job()); }))
-    done(fail(Fault::busy, "too many of volumes' files are being copied; try again"));
-}
-
-/// Freeing a long file that has no name takes a while.
-template <class File>
-void close_aside(std::unique_ptr<File> file) {
-  if (!file) return;
-  run_aside(
-      [closing = std::make_shared<std::unique_ptr<File>>(std::move(file))] {
-        *closing = nullptr;
-        return Result<void>();
-      },
-      &best_effort<void>);
-}
 
 /// Its size and the time of its last write.
 using FileVersion = std::tuple<std::uint64_t, std::int64_t, std::int64_t>;
