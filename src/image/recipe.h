@@ -37,6 +37,8 @@ struct Start {
   std::vector<std::string> arguments;
   /// If it fails, the bake only warns.
   bool may_fail = false;
+  /// The agent starts it again whenever it ends.
+  bool keeps_running = false;
 };
 
 /// One entry of `run`. Its command is as a Start's is.

@@ -177,20 +177,22 @@ bool is_artifact(const Json& entry) {
 /// Those of an index's entries that can run here. Attestations are for "unknown/unknown".
 Result<Choices> for_our_platform(const Choices& entries) {
   Choices plain;
+  Choices unnamed;   // One that names no platform may be an artifact that does not say so.
   Choices variants;  // Such as v3, which not every processor runs.
   std::set<std::string> others;
   for (const Json* const entry : entries) {
     const Json& platform = field(*entry, "platform");
     if (is_artifact(*entry)) continue;
-    if (platform.is_null() || platform_in(platform) == kOurPlatform) {
+    if (platform.is_null()) {
+      unnamed.push_back(entry);
+    } else if (platform_in(platform) == kOurPlatform) {
       const std::string_view variant = text_of(field(platform, "variant"));
       (variant.empty() || variant == "v1" ? plain : variants).push_back(entry);
     } else {
       others.insert(platform_in(platform));
     }
   }
-  // One that names no platform may be an artifact that does not say so.
-  std::ranges::stable_partition(plain, [](const Json* one) { return one->contains("platform"); });
+  plain.insert(plain.end(), unnamed.begin(), unnamed.end());
   if (!plain.empty()) return plain;
   if (!variants.empty()) return variants;
   if (others.empty()) return fail(Fault::invalid, "it holds no image, only artifacts or nothing");

@@ -30,7 +30,7 @@ DEBIAN_FRONTEND=noninteractive apt-get install --yes --allow-downgrades --no-ins
 rm -r /var/cache/unclone-packages)";
 
 Result<void> run_shown(const vm::Guest& guest, wire::StartProcess command,
-                       const BuildOptions& options) {
+                       const BuildOptions& options, const Fd& /*input*/ = {}) {
   // The scrub kills the workload's cgroup, and some kernels then kill whatever is started in it.
   // This group is made anew for each step.
   command.restartable = true;

@@ -59,7 +59,7 @@ def test_a_stalled_mount_holds_up_only_the_calls_that_touch_it(mounted):
         next(pieces)
         mounted.sh("pkill -STOP zeros_fs")
         listing = pool.submit(names_in, mounted, "/srv/mount")
-        command = pool.submit(mounted.sh, "ls", directory="/srv/mount")
+        command = pool.submit(mounted.sh, "ls", cwd="/srv/mount")
         try:
             eventually(lambda: int(mounted.sh(WAITING)) >= 2, "the calls wait for the server")
             mounted.write("/srv/large", b"x" * 1_000_000)

@@ -237,15 +237,15 @@ class Parser {
 }  // namespace
 
 std::string Instruction::text() const {
-  std::string line = keyword;
+  std::string whole = keyword;
   for (const std::string& flag : flags) {
-    line += ' ';
+    whole += ' ';
     for (const char c : flag) {
-      if (std::string_view(" \t\"'\\").find(c) != std::string_view::npos) line += '\\';
-      line += c;
+      if (std::string_view(" \t\"'\\").find(c) != std::string_view::npos) whole += '\\';
+      whole += c;
     }
   }
-  return line + ' ' + rest;
+  return whole + ' ' + rest;
 }
 
 Result<File> parse(std::string_view bytes) {
