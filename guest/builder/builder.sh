@@ -60,20 +60,20 @@ add_image() {
   mount --bind disk/upper "$store/overlay/$layer/diff"
 }
 
-# prepare IMAGE... <CONTEXT.tar. The images are the last disks, in this order.
+# prepare IMAGE... <CONTEXT.tar. The images are the disks from the third on, in this order.
 prepare() {
-  local disks=(/dev/vd?) name
+  local disks=(/dev/vd[c-z]) name
   rm -f /etc/ld.so.preload # Nothing here is ever cloned.
   mkdir -p $disk
   mount -t ext4 /dev/vda $disk
-  mkdir -p $store/overlay-containers $disk/tmp $disk/context
+  mkdir -p $store/overlay-containers $disk/tmp $given/nothing
   # buildah copies a step's secrets there.
   mount -t tmpfs tmpfs $store/overlay-containers
-  tar --extract --touch --directory $disk/context
+  tar --extract --touch --directory $disk
   write_settings
   for name; do
-    add_image "$name" "${disks[-$#]}"
-    shift
+    add_image "$name" "${disks[0]}"
+    disks=("${disks[@]:1}")
   done
 }
 
@@ -81,7 +81,7 @@ build() {
   exec 2>&1
   exec buildah build --layers --force-rm --pull=never --format docker --identity-label=false \
     --network host --cgroupns host --runtime $given/runtime --ignorefile /dev/null \
-    --security-opt seccomp=unconfined \
+    --security-opt seccomp=unconfined --build-context unclone-nothing=$given/nothing \
     --file $given/Dockerfile --tag localhost/result "$@" $disk/context
 }
 
@@ -112,10 +112,12 @@ export_result() {
   buildah rm result >/dev/null
 }
 
-# tidy USED... -- LAST...: leaves only the cache mounts, and the images and steps that this build used.
+# tidy [USED... -- LAST...]: removes the context, and the images and steps that are not named.
 # The last step of each stage gets a name, or it would go with a child that is removed.
 tidy() {
   local used=() unused=() id
+  find $disk/context $disk/tmp -mindepth 1 -maxdepth 1 ! -path "$disk/tmp/buildah-cache-*" -exec rm -rf {} +
+  (($# > 0)) || return 0
   while [[ $1 != -- ]]; do
     used+=("$1")
     shift
@@ -131,7 +133,6 @@ tidy() {
     # One may have gone with its child by the time that its turn comes.
     buildah rmi --force "${unused[@]}" >/dev/null 2>&1 || true
   fi
-  find $disk/context $disk/tmp -mindepth 1 -maxdepth 1 ! -path "$disk/tmp/buildah-cache-*" -exec rm -rf {} +
 }
 
 "$@"

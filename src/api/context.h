@@ -25,7 +25,7 @@ struct Context {
   service::Events& events;
   service::MemoryLedger& ledger;
   service::InstanceTable& instances;
-  const service::DiskSpace& disk_space;
+  service::DiskSpace& disk_space;
   service::Pool& pool;
   const service::SandboxLocks& sandbox_locks;
   const service::SnapshotUpkeep& upkeep;

@@ -23,6 +23,7 @@ struct StatusLine {
 
   std::mutex mutex;
   bool shown = false;
+  bool is_verbose = false;
   Clock::time_point last_printed = Clock::now();
 };
 
@@ -64,6 +65,8 @@ void show_progress(Tell kind, std::string_view text) {
   std::string output;
   if (kind != Tell::detail) {
     output = fmt::format("unclone: {}{}\n", kind == Tell::warning ? "warning: " : "", safe);
+  } else if (line.is_verbose) {
+    output = fmt::format("  {}\n", safe);
   } else if (terminal) {
     output = fmt::format("  {:.{}}", safe, size.ws_col - 4);
   } else if (time_since(line.last_printed) >= 10s) {
@@ -75,6 +78,12 @@ void show_progress(Tell kind, std::string_view text) {
   line.shown = !output.ends_with('\n');
   line.last_printed = Clock::now();
   best_effort(write_to(STDERR_FILENO, output));
+}
+
+void show_every_detail() {
+  StatusLine& line = StatusLine::get();
+  const std::scoped_lock lock(line.mutex);
+  line.is_verbose = true;
 }
 
 Result<void> show_log_line(const api::Json& line) {

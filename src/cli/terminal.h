@@ -17,6 +17,8 @@ void complain(std::string_view message);
 
 /// On a terminal details replace each other on one line. Elsewhere one is shown every few seconds.
 void show_progress(Tell kind, std::string_view text);
+/// From now on, each on a line of its own.
+void show_every_detail();
 /// The same for a line of a build's or a bake's log from the daemon.
 Result<void> show_log_line(const api::Json& line);
 /// Returns the daemon's answer as it is.

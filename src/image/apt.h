@@ -13,6 +13,8 @@ namespace unclone::image {
 
 /// Guests are this release, whatever the host is.
 inline constexpr const char* kSuite = "bookworm";
+/// For programs that it lacks, or has too old.
+inline constexpr const char* kNewerSuite = "trixie";
 inline constexpr const char* kDebianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// Lines of a sources.list for kSuite on the host's Debian mirrors. Empty if it has none.

@@ -21,6 +21,18 @@ Assembly::Assembly(const WorkFolder& work, BaseRoot base, const jail::Settings& 
       confinement_(confinement),
       progress_(std::move(progress)) {}
 
+std::string Assembly::newer_sources() const {
+  const std::string suite = fmt::format(" {}", kSuite);
+  std::string sources;
+  for (const std::string_view line : split(base_.sources, '\n')) {
+    const std::size_t at = line.rfind(suite);
+    if (at == std::string_view::npos) continue;
+    sources +=
+        fmt::format("{} {}{}\n", line.substr(0, at), kNewerSuite, line.substr(at + suite.size()));
+  }
+  return sources;
+}
+
 Result<std::string> Assembly::run(std::vector<std::string> arguments,
                                   std::vector<Path> lent) const {
   return jail::run_in_cell({{.arguments = std::move(arguments)}, folder_, std::move(lent)},

@@ -25,6 +25,8 @@ class Assembly {
 
   const Path& folder() const { return folder_; }
   const BaseRoot& base() const { return base_; }
+  /// The sources of `base`, with kNewerSuite for kSuite.
+  std::string newer_sources() const;
 
   /// Returns its standard output. It may also read the host's files `lent`.
   Result<std::string> run(std::vector<std::string> arguments, std::vector<Path> lent = {}) const;

@@ -7,8 +7,7 @@
 namespace unclone::image {
 namespace {
 
-/// Its engine is in Go, and needs no newer libraries than those of `base`. Its runc does.
-constexpr std::string_view kEngineSuite = "trixie";
+/// From the newer suite. They are in Go, and need no newer libraries than `base` has. Its runc does.
 constexpr std::string_view kEnginePackages =
     "containerd docker-buildx docker-cli docker-compose docker.io";
 constexpr std::string_view kEnginePackagesOfBase = "runc tini";
@@ -49,21 +48,9 @@ Result<void> unpack_only(const Assembly& assembly, std::string_view names,
   return assembly.unpack(TRY(choose_packages(files, names)), "tree");
 }
 
-std::string sources_of_engine(std::string_view of_base) {
-  const std::string suite = fmt::format(" {}", kSuite);
-  std::string sources;
-  for (const std::string_view line : split(of_base, '\n')) {
-    const std::size_t at = line.rfind(suite);
-    if (at == std::string_view::npos) continue;
-    sources +=
-        fmt::format("{} {}{}\n", line.substr(0, at), kEngineSuite, line.substr(at + suite.size()));
-  }
-  return sources;
-}
-
 Result<void> fill_docker_layer(const Assembly& assembly) {
   TRY(unpack_only(assembly, kEnginePackagesOfBase, assembly.base().sources));
-  TRY(unpack_only(assembly, kEnginePackages, sources_of_engine(assembly.base().sources)));
+  TRY(unpack_only(assembly, kEnginePackages, assembly.newer_sources()));
   TRY(assembly.run({"sh", "-ec", std::string(kEngineSetup)}));
   return {};
 }
@@ -80,7 +67,7 @@ ShippedTemplate docker_template() {
            .ready = kStartDocker,
            .ready_timeout_ms = 600'000,
            .is_public = true},
-          {{fmt::format("docker-{}-{:.12}", kEngineSuite, digest.finish()),
+          {{fmt::format("docker-{}-{:.12}", kNewerSuite, digest.finish()),
             "adding Docker, Compose and Buildx to the base image", fill_docker_layer}}};
 }
 

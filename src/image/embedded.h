@@ -19,5 +19,6 @@ std::string_view libc_costs();
 std::string_view heavy_workload();
 /// A tar archive of guest/interpreter.
 std::string_view interpreter();
+std::string_view builder_script();
 
 }  // namespace unclone::embedded

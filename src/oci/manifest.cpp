@@ -264,6 +264,10 @@ Result<std::string> fetch_manifest(const Json& descriptor, const Documents& docu
 
 }  // namespace
 
+Result<Configuration> read_settings(std::string_view json) {
+  return configuration_in(TRY(parse_json(json, "configuration")));
+}
+
 Result<Manifest> read_manifest(std::string_view json, const Documents& documents) {
   std::string text(json);
   for (int depth = 0; depth <= kDeepestIndex; ++depth) {

@@ -48,6 +48,8 @@ struct Documents {
   std::function<Result<std::string>(const Sha256& digest, const Sha256& of_manifest)> configuration;
 };
 
+/// `json` is as a Configuration's.
+Result<Configuration> read_settings(std::string_view json);
 /// `json` is a manifest, or an index that leads to one for linux/amd64.
 Result<Manifest> read_manifest(std::string_view json, const Documents& documents);
 /// `json` is a layout's index.json.

@@ -47,12 +47,12 @@ Result<void> BuildCache::forget(const std::string& key) const {
   return catalog::forget_cached_layer(*repository_->database, entry(key));
 }
 
-Result<std::string> BuildCache::add(const std::string& key,
+Result<std::string> BuildCache::add(std::span<const std::string> keys,
                                     const std::function<Result<void>(const Path&)>& write) const {
   const Path made = work_ / "layer";
   TRY(write(made));
   const Fd file = TRY(Fd::open(made, O_RDONLY));
-  catalog::CachedLayer layer = entry(key);
+  catalog::CachedLayer layer = entry({});
   for (const Extent& extent : TRY(data_extents(file))) {
     layer.size += static_cast<std::int64_t>(extent.length);
   }
@@ -60,7 +60,13 @@ Result<std::string> BuildCache::add(const std::string& key,
   TRY(pins_->add_layers({&layer.digest, 1}));
   TRY(repository_->layers.local.add(made, layer.digest, work_));
   TRY(remove_tree(made));
-  TRY(catalog::put_cached_layer(*repository_->database, layer));
+  TRY(repository_->database->transact([&]() -> Result<void> {
+    for (const std::string& key : keys) {
+      layer.key = key;
+      TRY(catalog::put_cached_layer(*repository_->database, layer));
+    }
+    return {};
+  }));
   // Every step stands on the image, so it is the last to go.
   if (!image_key_.empty()) TRY(has(image_key_));
   if (TRY(catalog::trim_cached_layers(*repository_->database, layer.tenant,
@@ -68,6 +74,15 @@ Result<std::string> BuildCache::add(const std::string& key,
     best_effort(snapshots::sweep(*repository_));
   }
   return layer.digest;
+}
+
+Result<void> BuildCache::borrow(const image::BuiltLayer& layer) const {
+  TRY(pins_->add_layers({&layer.digest, 1}));
+  TRY(repository_->layers.local.add(layer.image, layer.digest, work_));
+  const Result<Path> kept = repository_->layers.local.verified(layer.digest);
+  if (!kept && kept.error().fault == Fault::damaged)
+    TRY(repository_->layers.local.discard(layer.digest));
+  return without_value(kept);
 }
 
 Result<std::string> BuildCache::layer_of(const oci::Image& image, const Progress& progress) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "catalog/cached_layers.h"
+#include "image/assembly.h"
 #include "oci/image.h"
 #include "snapshots/repository.h"
 
@@ -26,8 +27,15 @@ class BuildCache {
   Result<void> forget(const std::string& key) const;
 
   /// `write` makes the file that it is given. Returns the digest of that layer, which is kept.
-  Result<std::string> add(const std::string& key,
+  Result<std::string> add(std::span<const std::string> keys,
                           const std::function<Result<void>(const Path&)>& write) const;
+  Result<std::string> add(const std::string& key,
+                          const std::function<Result<void>(const Path&)>& write) const {
+    return add({&key, 1}, write);
+  }
+
+  /// Keeps a layer that is not the cache's.
+  Result<void> borrow(const image::BuiltLayer& layer) const;
 
   /// The image's layer, which is unpacked only if the cache does not have it.
   Result<std::string> layer_of(const oci::Image& image, const Progress& progress);

@@ -35,6 +35,8 @@ struct BuildOptions {
   std::string id;
   /// As parse_tags gives them. None means the default tag.
   std::vector<std::string> tags;
+  /// What the host and the tenant's quota have room for. A Dockerfile's builder leaves half of it.
+  std::uint64_t most_memory = UINT64_MAX;
   /// Writes the recipe's steps, if it has none of its own.
   BuildScript* script = nullptr;
 

@@ -6,73 +6,65 @@
 #include "base/digest.h"
 #include "image/apt.h"
 #include "image/base_root.h"
-#include "templates/secret_mask.h"
-#include "vm/command.h"
+#include "templates/shown_command.h"
 #include "vm/files.h"
 #include "wire/files.h"
 
 namespace unclone::templates {
 namespace {
 
-constexpr Milliseconds kLongestStep = 2h;
 constexpr const char* kPackageFolder = "/var/cache/unclone-packages";
 
 // policy-rc.d keeps the packages from starting their services in the build.
-constexpr const char* kInstallScript = R"(set -e
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin policy=/usr/sbin/policy-rc.d
+constexpr std::string_view kBeforeApt = R"(set -e
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin policy=/usr/sbin/policy-rc.d DEBIAN_FRONTEND=noninteractive
 if [ ! -e $policy ]; then
   printf '#!/bin/sh\nexit 101\n' > $policy
   chmod +x $policy
   trap 'rm $policy' EXIT
 fi
-DEBIAN_FRONTEND=noninteractive apt-get install --yes --allow-downgrades --no-install-recommends \
-  -o Dpkg::Use-Pty=0 -o APT::Sandbox::User=root /var/cache/unclone-packages/*.deb
+apt='apt-get --quiet --yes --no-install-recommends -o Dpkg::Use-Pty=0'
+)";
+constexpr std::string_view kInstallFiles = R"(
+$apt --allow-downgrades -o APT::Sandbox::User=root install /var/cache/unclone-packages/*.deb
 rm -r /var/cache/unclone-packages)";
+constexpr std::string_view kInstallFromMirrors = R"(
+if ! $apt -o APT::Update::Error-Mode=any update; then
+  echo "apt did not reach the image's mirrors; the template's egress must allow them"
+  exit 1
+fi
+$apt -o APT::Cmd::Pattern-Only=true --no-remove install -- "$@"
+apt-get clean)";
 
-Result<void> run_shown(const vm::Guest& guest, wire::StartProcess command,
-                       const BuildOptions& options, const Fd& /*input*/ = {}) {
-  // The scrub kills the workload's cgroup, and some kernels then kill whatever is started in it.
-  // This group is made anew for each step.
-  command.restartable = true;
-  vm::Transcript transcript;
-  const vm::OutputSink keep = transcript.sink();
-  const auto show = [&](const std::string& line) {
-    options.progress(Tell::detail, line);
-    best_effort(keep({line + '\n'}));
-  };
-  const SecretMask mask(options.secrets);
-  MaskedLines out(mask, show);
-  MaskedLines err(mask, show);
-  const wire::Exit exit =
-      TRY(vm::run_command(guest, std::move(command), kLongestStep, [&](const wire::Output& output) {
-        out.feed(output.out);
-        err.feed(output.err);
-        return Result<void>();
-      }));
-  out.flush();
-  err.flush();
-  return vm::require_success(exit, transcript);
-}
-
-Result<void> require_debian(const vm::Guest& guest) {
+bool is_suite_of_base(const vm::Guest& guest) {
   const std::string release =
       '\n' + vm::get_bytes(guest, "/etc/os-release", 64 * kKiB).value_or("");
   const auto says = [&](std::string_view line) {
     return release.find(fmt::format("\n{}\n", line)) != std::string::npos;
   };
-  if (says("ID=debian") && says(fmt::format("VERSION_CODENAME={}", image::kSuite)) &&
-      guest.call(wire::StatFile{{"/usr/bin/apt-get", {}}})) {
-    return {};
-  }
-  return fail(
-      Fault::invalid,
-      "the image is not Debian 12 with apt; use its own package manager in a step of `run`");
+  return says("ID=debian") && says(fmt::format("VERSION_CODENAME={}", image::kSuite));
+}
+
+Result<void> run_apt(const vm::Guest& guest, std::string_view script,
+                     std::span<const std::string> packages, const BuildOptions& options) {
+  wire::StartProcess command = vm::shell_command(std::string(kBeforeApt).append(script));
+  command.arguments.emplace_back("sh");
+  command.arguments.insert(command.arguments.end(), packages.begin(), packages.end());
+  return run_shown(guest, std::move(command), options);
 }
 
 Result<void> install_packages(const vm::Factory& vms, const vm::Guest& guest,
                               const std::vector<std::string>& packages,
                               const BuildOptions& options) {
-  TRY(require_debian(guest));
+  if (!guest.call(wire::StatFile{{"/usr/bin/apt-get", {}}})) {
+    return fail(Fault::invalid,
+                "the image has no apt; use its own package manager in a step of `run`");
+  }
+  // The host does not download from where an image says, as that may be its own network.
+  if (!is_suite_of_base(guest)) {
+    options.progress(Tell::step, "installing from the image's mirrors: " + join(packages, ", "));
+    return run_apt(guest, kInstallFromMirrors, packages, options);
+  }
   options.progress(Tell::step, "downloading " + join(packages, ", "));
   const WorkFolder work = TRY(vms.settings.make_work_folder());
   const std::string sources = TRY(image::get_base_root(vms.cache, options.progress)).sources;
@@ -85,7 +77,7 @@ Result<void> install_packages(const vm::Factory& vms, const vm::Guest& guest,
   for (const Path& file : files) {
     TRY(vm::put_entries(guest, TRY(image::list_tree(file, kPackageFolder / file.filename()))));
   }
-  return run_shown(guest, vm::shell_command(kInstallScript), options);
+  return run_apt(guest, kInstallFiles, {}, options);
 }
 
 Result<std::vector<image::TreeEntry>> list_copies(const vm::Factory& vms,
@@ -143,7 +135,8 @@ Result<void> run_step(const vm::Guest& guest, const image::Step& step,
   command.environment = step.environment;
   if (step.input.empty()) return run_shown(guest, std::move(command), options);
   if (options.script == nullptr) return fail(Fault::invalid, "its input did not come with it");
-  return run_shown(guest, std::move(command), options, TRY(options.script->open_input(step.input)));
+  const Fd input = TRY(options.script->open_input(step.input));
+  return run_shown(guest, std::move(command), options, vm::input_from(input));
 }
 
 }  // namespace

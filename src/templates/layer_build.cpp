@@ -1,19 +1,13 @@
 #include "templates/layer_build.h"
 
-#include <fcntl.h>
-
-#include <set>
-
 #include "image/disk.h"
 #include "sandbox/boot.h"
 #include "sandbox/renewal.h"
-#include "scan/issued/issued.h"
 #include "templates/build_steps.h"
+#include "templates/layer_check.h"
 
 namespace unclone::templates {
 namespace {
-
-constexpr Milliseconds kLongestFlush = 30min;
 
 struct LayerBuild {
   Result<std::string> run() {
@@ -62,11 +56,7 @@ struct LayerBuild {
         }
       }
     }
-    for (const std::string& name : searched) {
-      if (scan::is_searchable(options.secrets.at(name).reveal())) continue;
-      options.progress(Tell::warning,
-                       fmt::format("the secret '{}' is too short to search the layer for", name));
-    }
+    warn_of_short_secrets(searched, options);
     return {};
   }
 
@@ -84,27 +74,11 @@ struct LayerBuild {
     TRY(guest.vm->pause());
     std::string saved = TRY(cache.add(step.key, [&](const Path& file) -> Result<void> {
       TRY(image::make_layer(guest.folder / disk::kDiskFile, file, vms.settings.confinement));
-      return inspect(TRY(scan::Image::map(TRY(Fd::open(file, O_RDONLY)))));
+      return check_layer(file, vms.settings, searched, options);
     }));
     if (!top_layer.empty()) cache.let_go(top_layer);
     top_layer = std::move(saved);
     return {};
-  }
-
-  Result<void> inspect(const scan::Image& layer) const {
-    if (const std::uint64_t most = vms.settings.max_image_size; layer.data_size() > most) {
-      return fail(Fault::too_large, "the build has written more than max_image_size, which is {}",
-                  format_size(most));
-    }
-    const std::vector<std::string> names(searched.begin(), searched.end());
-    std::vector<std::string_view> values;
-    values.reserve(names.size());
-    for (const std::string& name : names) values.push_back(options.secrets.at(name).reveal());
-    const std::vector<scan::Hit> hits = TRY(scan::find_issued(layer, values));
-    if (hits.empty()) return {};
-    return fail(Fault::failed,
-                "it left the secret '{}' on the disk, where every clone would have it",
-                names.at(hits.front().secret));
   }
 
   snapshots::LayerStore& layers;

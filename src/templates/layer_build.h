@@ -11,6 +11,8 @@
 
 namespace unclone::templates {
 
+inline constexpr Milliseconds kLongestFlush = 30min;
+
 /// On the layers that `content` has so far, which `cache` keeps, it installs the recipe's packages,
 /// copies its files and runs its steps. Returns the new layer's digest.
 Result<std::string> build_layer(snapshots::LayerStore& layers, vm::Factory& vms,

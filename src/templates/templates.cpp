@@ -4,14 +4,16 @@
 
 #include "base/process/environment.h"
 #include "image/base_root.h"
+#include "image/context/build_context.h"
 #include "sandbox/template_keys.h"
 #include "scan/issued/issued.h"
 #include "snapshots/coverage.h"
 #include "snapshots/secret_hits.h"
 #include "snapshots/sweep.h"
 #include "templates/bakes.h"
+#include "templates/base_image.h"
+#include "templates/dockerfile/build.h"
 #include "templates/layer_build.h"
-#include "templates/public_images.h"
 #include "templates/secret_mask.h"
 #include "templates/shipped.h"
 #include "wire/codec.h"
@@ -27,19 +29,6 @@ using catalog::TemplateContent;
 constexpr std::size_t kBuildBytes = 8;
 constexpr Milliseconds kGraceOfUntagged = 10min;
 
-/// What a recipe that starts from this image would inherit, had it been a template.
-image::Recipe as_parent(const oci::Configuration& image) {
-  constexpr std::array<std::string_view, 6> kSystemd = {
-      "/sbin/init",       "/usr/sbin/init",       "/bin/systemd",
-      "/usr/bin/systemd", "/lib/systemd/systemd", "/usr/lib/systemd/systemd"};
-  image::Recipe parent{.environment = image.environment, .user = image.user};
-  if (!image.directory.empty()) parent.directory = Path("/") / image.directory;
-  if (!image.command.empty() && std::ranges::count(kSystemd, image.command.front()) != 0) {
-    parent.init = image.command;
-  }
-  return parent;
-}
-
 void inherit(image::Recipe& recipe, const image::Recipe& parent) {
   recipe.environment = overlay(parent.environment, recipe.environment);
   for (const std::string& entry : parent.allowed_secrets) {
@@ -53,25 +42,28 @@ void inherit(image::Recipe& recipe, const image::Recipe& parent) {
   if (!recipe.egress) recipe.egress = parent.egress;
 }
 
-/// It is opened even if the cache has its layer, so the registry is asked each time.
 Result<TemplateContent> start_from_image(const config::Settings& settings, const std::string& from,
                                          const BuildOptions& options, BuildCache& cache) {
-  if (!options.by_owner) TRY(image::check_registry(from, settings.registries));
-  oci::Access access{.host_logins = options.by_owner,
-                     .insecure = settings.insecure_registries,
-                     .largest = settings.max_image_size,
-                     .confinement = settings.confinement};
-  if (const auto login = options.secrets.find(kRegistrySecret); login != options.secrets.end()) {
-    access.credentials = scan::read_as_text(login->second.reveal());
+  const BaseImage base = TRY(BaseImage::open(settings, from, kRegistrySecret, options));
+  const UnpackedImage image = TRY(base.unpack(cache));
+  return TemplateContent{as_parent(image), {image.layer}};
+}
+
+/// If an argument is a key, they are taken out of `recipe`, so the host cannot rebuild it by itself.
+Result<TemplateContent> start_from_dockerfile(vm::Factory& vms,
+                                              image::Recipe& recipe, const BuildOptions& options,
+                                              BuildCache& cache, SecretMask& mask) {
+  const std::vector<snapshots::IssuedValue> keys =
+      TRY(snapshots::keys_in(recipe.docker.arguments, snapshots::GivenAs::variable));
+  for (const snapshots::IssuedValue& key : keys) mask.add_forms(key.name, key.value);
+  const UnpackedImage image = TRY(dockerfile::build(vms, recipe, options, cache));
+  TemplateContent parent{as_parent(image), {image.layer}};
+  if (parent.recipe.init.empty()) dockerfile::take_commands(recipe, image.configuration);
+  if (!keys.empty()) {
+    recipe.docker.arguments.clear();
+    parent.maker = catalog::Maker::script;
   }
-  const WorkFolder work = TRY(settings.make_work_folder());
-  const oci::Reference reference = TRY(oci::Reference::parse(from, "/"));
-  const oci::Image image = TRY(oci::Image::open(reference, access, work, options.progress));
-  TRY(options.check_wanted());
-  std::string layer = TRY(cache.layer_of(image, options.progress));
-  image::Recipe parent = as_parent(image.configuration());
-  parent.published = TRY(published_by(settings, reference, image, TRY(cache.file_of(layer))));
-  return TemplateContent{std::move(parent), {std::move(layer)}};
+  return parent;
 }
 
 Result<TemplateContent> start_from_template(snapshots::Repository& repository, vm::Factory& vms,
@@ -107,10 +99,13 @@ Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Fac
                                       const std::string& tenant, image::Recipe recipe,
                                       const BuildOptions& options, BuildCache& cache,
                                       SecretMask& mask) {
-  const TemplateContent parent =
-      TRY(image::is_image(recipe.from)
-              ? start_from_image(repository.settings, recipe.from, options, cache)
-              : start_from_template(repository, vms, tenant, recipe.from, cache));
+  const bool is_dockerfile = image::is_dockerfile(recipe.from);
+  const TemplateContent parent = TRY([&] {
+    if (is_dockerfile) return start_from_dockerfile(vms, recipe, options, cache, mask);
+    if (image::is_image(recipe.from))
+      return start_from_image(repository.settings, recipe.from, options, cache);
+    return start_from_template(repository, vms, tenant, recipe.from, cache);
+  }());
   inherit(recipe, parent.recipe);
   if (options.script != nullptr) recipe.steps = TRY(options.script->write(recipe, parent.recipe));
   TRY(sandbox::check_may_be_public(recipe));
@@ -119,6 +114,7 @@ Result<TemplateContent> build_content(snapshots::Repository& repository, vm::Fac
     mask.add_forms(key.name, key.value);
   TemplateContent content{
       recipe, parent.layers, options.uploaded != nullptr, {}, catalog::Maker::user};
+  if (is_dockerfile && parent.maker == catalog::Maker::script) content.maker = parent.maker;
   if (recipe.packages.empty() && recipe.copies.empty() && recipe.steps.empty()) return content;
   if (content.layers.size() == snapshots::kMostLayers) {
     return fail(Fault::invalid, "'{}' has {} layers, which is the limit", recipe.from,

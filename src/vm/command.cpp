@@ -1,5 +1,8 @@
 #include "vm/command.h"
 
+#include <csignal>
+#include <thread>
+
 #include "wire/image.h"
 
 namespace unclone::vm {
@@ -27,6 +30,37 @@ Result<wire::Exit> run_command(const Guest& guest, wire::StartProcess command, D
                                const OutputSink& sink) {
   command.reader = kOnlyReader;
   return follow(guest, TRY(guest.call(command, deadline)).id, deadline, sink);
+}
+
+InputSource input_from(const Fd& file) {
+  return [&file, at = std::uint64_t{0}](std::span<char> room) mutable -> Result<std::size_t> {
+    const std::size_t count = TRY(file.read_at(at, room));
+    at += count;
+    return count;
+  };
+}
+
+Result<wire::Exit> feed_command(const Guest& guest, wire::StartProcess command, Deadline deadline,
+                                const InputSource& input, const OutputSink& sink) {
+  command.reader = kOnlyReader;
+  command.input = true;
+  const std::uint32_t process = TRY(guest.call(command, deadline)).id;
+  const auto kill = [&] { best_effort(guest.call(wire::Signal{process, SIGKILL})); };
+  Result<std::size_t> count = 1;
+  // A process whose output nobody reads would stop reading.
+  std::jthread feeder([&] {
+    for (std::string piece(wire::kMaxData, '\0'); *count > 0;) {
+      count = input(piece);
+      if (!count) return kill();
+      const wire::WriteInput write{process, piece.substr(0, *count), *count == 0};
+      if (!guest.call(write, deadline)) return;
+    }
+  });
+  Result<wire::Exit> exit = follow(guest, process, deadline, sink);
+  if (!exit) kill();
+  feeder.join();
+  TRY(count);
+  return exit;
 }
 
 wire::StartProcess shell_command(std::string script) {

@@ -18,6 +18,15 @@ Result<wire::Exit> follow(const Guest& guest, std::uint32_t process, Deadline de
 Result<wire::Exit> run_command(const Guest& guest, wire::StartProcess command, Deadline deadline,
                                const OutputSink& sink);
 
+/// Fills the start of `room`, and returns with how many bytes. 0 is the end.
+using InputSource = std::function<Result<std::size_t>(std::span<char> room)>;
+/// `file` must outlast it.
+InputSource input_from(const Fd& file);
+
+/// As run_command. The process reads `input`, or as much of it as it cares to.
+Result<wire::Exit> feed_command(const Guest& guest, wire::StartProcess command, Deadline deadline,
+                                const InputSource& input, const OutputSink& sink);
+
 /// As root, whatever the image's user is.
 wire::StartProcess shell_command(std::string script);
 

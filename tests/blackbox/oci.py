@@ -177,6 +177,19 @@ class Image:
         return f"docker-archive:{path}"
 
 
+def busybox(*entries):
+    """A small image with the usual commands, and an account `app`."""
+    listed = subprocess.run(["/bin/busybox", "--list"], capture_output=True, text=True, check=True)
+    own = [
+        host("bin/busybox", "/bin/busybox"),
+        *(symlink(f"bin/{name}", "busybox") for name in listed.stdout.split() if name != "busybox"),
+        file("etc/passwd", "root:x:0:0::/root:/bin/sh\napp:x:700:701::/:/bin/sh\n"),
+        file("etc/group", "root:x:0:\napp:x:701:\n"),
+        folder("tmp", mode=0o1777),
+    ]
+    return Image([layer([*own, *entries])], {"Env": ["PATH=/bin"], "Cmd": ["sh"]})
+
+
 @dataclasses.dataclass
 class Registry:
     #: "127.0.0.1:PORT". It speaks plain HTTP, and wants CREDENTIALS if it is private.

@@ -16,8 +16,6 @@ struct Area {
   std::string_view refusal;
 };
 
-constexpr std::string_view kNoBuilder =
-    "E2B's template builder, or its tags; use 'unclone template'";
 constexpr std::string_view kNoAccounts =
     "E2B's teams, accounts or billing; 'unclone key' makes keys for tenants";
 constexpr std::string_view kNoSuchCall = "this call of E2B's API";
@@ -25,8 +23,8 @@ constexpr std::array kAreas = {
     Area{"sandboxes", kNoSuchCall},
     Area{"snapshots", kNoSuchCall},
     Area{"unstable", kNoSuchCall},
-    Area{"templates", kNoBuilder},
-    Area{"default-templates", kNoBuilder},
+    Area{"templates", kNoSuchCall},
+    Area{"default-templates", kNoSuchCall},
     Area{"volumes", kNoSuchCall},
     Area{"volumecontent", kNoSuchCall},
     Area{"secrets", "E2B's secrets; give a sandbox its own with 'unclone secret'"},
@@ -47,7 +45,7 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
 
 Result<v1::Match> find_control_route(const Area& area, const http::Request& request) {
   static const auto kRoutes = v1::joined<Route>(
-      {kListingRoutes, kLifecycleRoutes, kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes});
+      {kListingRoutes, kLifecycleRoutes, kSnapshotRoutes, kBuildRoutes, kTemplateRoutes, kVolumeRoutes});
   TRY(request.decoded);
   // Another method is as likely to be a part of E2B that is not here.
   auto match = v1::match_route(kRoutes, request.method, request.path).value_or(std::nullopt);

@@ -20,6 +20,7 @@ extern v1::Routes kLifecycleRoutes;
 /// Information, lists and metrics.
 extern v1::Routes kListingRoutes;
 extern v1::Routes kSnapshotRoutes;
+extern v1::Routes kBuildRoutes;
 /// All but building.
 extern v1::Routes kTemplateRoutes;
 extern v1::Routes kVolumeRoutes;

@@ -30,6 +30,11 @@ Result<wire::ListFolder> read_listing(const Call& call) {
   return request;
 }
 
+void set_bytes(Json& json, const std::string& name, const std::string& bytes) {
+  json[name] = bytes;
+  if (!is_utf8(bytes)) json[name + "_base64"] = to_base64(bytes);
+}
+
 Json file_json(const wire::FileInfo& file) {
   constexpr std::int64_t kYear9999 = 253'402'300'799'000;
   Json json = {
@@ -39,12 +44,8 @@ Json file_json(const wire::FileInfo& file) {
       {"uid", file.uid},
       {"gid", file.gid},
       {"modified_at", format_time(std::clamp<std::int64_t>(file.modified_ms, 0, kYear9999))}};
-  const auto add_bytes = [&](const std::string& name, const std::string& bytes) {
-    json[name] = bytes;
-    if (!is_utf8(bytes)) json[name + "_base64"] = to_base64(bytes);
-  };
-  add_bytes("name", file.name);
-  if (S_ISLNK(file.mode)) add_bytes("target", file.link_target);
+  set_bytes(json, "name", file.name);
+  if (S_ISLNK(file.mode)) set_bytes(json, "target", file.link_target);
   if (!file.problem.empty()) json["problem"] = file.problem;
   return json;
 }

@@ -40,6 +40,7 @@ struct BuildArguments {
   std::string tenant;
   SecretArguments secrets;
   bool no_cache = false;
+  bool verbose = false;
 };
 
 /// As in Docker, a name alone takes our variable, or else leaves the Dockerfile's default.
@@ -135,6 +136,7 @@ Result<int> run_build(const BuildArguments& arguments) {
   const image::RecipeRequest request = TRY(read_recipe_request(arguments));
   const image::Recipe recipe = TRY(image::make_recipe(request));
   const Json secrets = TRY(TRY(arguments.secrets.with_dockers_forms()).to_json());
+  if (arguments.verbose) show_every_detail();
   const bool through_api = variable("UNCLONE_URL") || variable("UNCLONE_API_KEY");
   return finish(print(TRY(through_api ? build_through_api(arguments, request, recipe, secrets)
                                       : build_here(arguments, request, secrets)) +
@@ -227,6 +229,7 @@ void declare_template(const Subcommand& unclone) {
              "it; 'registry' is "
              "USER:PASSWORD for the image");
   build.flag("--no-cache", built.no_cache, "Run every step, even one that has not changed");
+  build.flag("-v,--verbose", built.verbose, "Show every line that the steps print");
 
   const Subcommand ls = group.add("ls", "List templates", "template ls");
   ls.flag("--json", ls.runs(list_templates).json, "Print JSON");

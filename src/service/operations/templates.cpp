@@ -5,6 +5,8 @@
 #include <set>
 
 #include "base/io/wait.h"
+#include "image/context/build_context.h"
+#include "templates/dockerfile/builder.h"
 #include "templates/templates.h"
 
 namespace unclone::service {
@@ -92,7 +94,11 @@ Result<catalog::Template> TemplateOperations::build(BuildQueue::Place& place,
                                                     templates::BuildOptions options,
                                                     const std::function<void()>& accepted) const {
   const std::string& tenant = place.tenant();
-  const SandboxRecord like{.tenant = tenant, .details = {.size = recipe.size}};
+  SandboxRecord like{.tenant = tenant, .details = {.size = recipe.size}};
+  options.most_memory =
+      std::min(config.memory_limit, config.quota_of(tenant).memory.value_or(UINT64_MAX));
+  if (image::is_dockerfile(recipe.from))
+    like.details.size = templates::dockerfile::size_of_builder(recipe, options.most_memory);
   const std::shared_ptr<void> claim = TRY(claim_template_name(tenant, recipe.name, options.tags));
   TRY(quotas.check(tenant, 1, recipe.size.memory, 0));
   TRY(admission.admit_disk(like, 0));

@@ -128,6 +128,7 @@ class Planner {
  private:
   Result<void> survey(const Instruction& instruction) {
     if (instruction.keyword == "FROM") return add_stage(instruction);
+    if (instruction.keyword == "ARG" || instruction.keyword == "ENV") note_variables(instruction);
     if (!stages_.empty()) {
       std::span<const Instruction>& own = stages_.back().instructions;
       own = {own.data(), own.size() + 1};
@@ -147,6 +148,18 @@ class Planner {
     }
     plan_.text += instruction.text() + '\n';
     return {};
+  }
+
+  void note_variables(const Instruction& instruction) {
+    std::vector<std::string> entries;
+    for (const std::string_view word : words_of(instruction.rest, file_->escape))
+      entries.push_back(expand(word, {}, file_->escape).value_or(""));
+    // ENV NAME value
+    if (instruction.keyword == "ENV" && entries.size() > 1 &&
+        entries[0].find('=') == std::string::npos) {
+      entries = {entries[0] + '=' + entries[1]};
+    }
+    std::ranges::move(entries, std::back_inserter(plan_.variables));
   }
 
   Result<void> add_stage(const Instruction& from) {
@@ -296,6 +309,11 @@ class Planner {
     std::erase_if(copy.flags, [](const std::string& flag) { return halves_of(flag).first == "--link"; });
     for (std::string& flag : copy.flags) {
       if (flag.starts_with("--from=")) flag = "--from=" + TRY(resolve(stage, origin_in(flag)));
+    }
+    const auto is_checksum = [](const std::string& flag) { return flag.starts_with("--checksum="); };
+    if (copy.keyword == "ADD" && std::ranges::none_of(copy.flags, is_checksum) &&
+        (copy.rest.find("://") != std::string::npos || copy.rest.find_first_of("$@") != std::string::npos)) {
+      plan_.downloads = true;
     }
     std::ranges::for_each(copy.documents, unescape_dollars);
     return {};

@@ -42,6 +42,10 @@ struct Plan {
   /// The names of its mounts of those types.
   std::set<std::string> caches;
   std::set<std::string> secrets;
+  /// "NAME=value" for what its ARGs and ENVs set, with no variable replaced.
+  std::vector<std::string> variables;
+  /// An ADD fetches something that may have changed since the last build.
+  bool downloads = false;
 };
 
 /// A mistake is reported as "LINE: cause".

@@ -1,0 +1,11 @@
+// The root of the VM in which a Dockerfile is built: buildah and what it needs, from Debian 13.
+#pragma once
+
+#include "image/assembly.h"
+
+namespace unclone::image {
+
+/// It stands alone, and not over `base`.
+const ShippedLayer& builder_layer();
+
+}  // namespace unclone::image
