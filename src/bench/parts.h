@@ -45,5 +45,8 @@ Result<void> measure_crowd(const Plan& plan);
 /// Captures and restores of a sandbox with gigabytes of state, against those of an idle one.
 /// Needs 12 GiB of disk and 6 GiB of memory.
 Result<void> measure_heavy(const Plan& plan);
+/// A second build of a Dockerfile against the first, each on to a template that can start. Without
+/// `dockerfile`, it takes a small one of its own.
+Result<void> measure_build(const Plan& plan, const std::string& dockerfile);
 
 }  // namespace unclone::bench

@@ -33,6 +33,7 @@
 #include "vmm/qemu/qemu_vm.h"
 #include "vmm/vmm.h"
 #include "volume/locks.h"
+#include "wire/certificate.h"
 #include "wire/codec.h"
 #include "wire/connections.h"
 #include "wire/disk.h"
@@ -103,7 +104,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::MakeLink, location, target);
   PIN(wire::WantedDetails, attribute_prefix);
   PIN(wire::FileDetails, path, owner, group, attributes, link_end, link_end_mode);
-  PIN(wire::FileInfo, name, mode, size, uid, gid, modified_ms, link_target, details);
+  PIN(wire::FileInfo, name, mode, size, uid, gid, modified_ms, link_target, details, problem);
   PIN(wire::StatFile, location, details);
   PIN(wire::FolderPage, entries, more);
   PIN(wire::ListFolder, location, after, limit, details);
@@ -129,7 +130,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::Identity, machine_id, boot_id, hostname, host_keys, pid_choice, addresses, owns_disk);
   PIN(wire::Generation, value, counter);
   PIN(wire::Programs, statistical, end_restartable, timeout_ms);
-  PIN(wire::Renewed, steps, has_hooks);
+  PIN(wire::Renewed, steps, has_hooks, wants_certificate);
   PIN(wire::Renewal, entropy, wall_clock, identity, fast_open_key, generation, programs,
       reset_connections);
   PIN(wire::RunHooks, restore, timeout_ms);
@@ -140,7 +141,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::ProcessInfo, id, pid, arguments, user, exit, on_terminal, written, note);
   PIN(wire::Terminal, rows, columns);
   PIN(wire::StartProcess, arguments, environment, user, directory, timeout_ms, input, reader,
-      terminal, beside_workload, restartable, secret_environment, note);
+      terminal, beside_workload, restartable, secret_environment, note, keeps_running);
   PIN(wire::ProcessList, processes);
   PIN(wire::ListProcesses, with_notes);
   PIN(wire::Output, out, err, next, exit);
@@ -151,9 +152,10 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::Resize, process, size);
   PIN(wire::SecretFile, name, value, owner, mode);
   PIN(wire::PlaceSecrets, secrets);
-  PIN(wire::Holder, frame, pid, program);
+  PIN(wire::Holder, frame, pid, program, file, restarts);
+  PIN(wire::PlaceCertificate, key, certificate);
   PIN(wire::Holders, holders);
-  PIN(wire::FindHolders, frames);
+  PIN(wire::FindHolders, frames, in_detail);
   PIN(wire::VsockAddress, cid, port);
   PIN(wire::VolumeMount, key, path, read_only);
   PIN(wire::OpenNode, mount, node);
@@ -175,12 +177,13 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(vmm::firecracker::Rates, disk, network);
   PIN(vmm::firecracker::Version, major, minor, patch);
   PIN(image::Copy, from, to);
-  PIN(image::Start, command, user, directory, restart, arguments);
-  PIN(image::Step, command, arguments, user, directory, secrets);
+  PIN(image::Start, command, user, directory, restart, arguments, may_fail, keeps_running);
+  PIN(image::Step, command, arguments, user, directory, secrets, environment, input);
+  PIN(image::DockerBuild, context, arguments, target, starts_command, checks_health);
   PIN(image::Layouts, bakes, rotate_after_ms, rotate_after_clones, per_tenant);
   PIN(image::Recipe, name, from, size, disk, environment, packages, copies, unused, starts, ready,
       ready_timeout_ms, is_public, pool, refuse_uncovered, layouts, allowed_secrets, egress, user,
-      directory, init, ready_arguments, steps, without_init, refuse_cryptographic);
+      directory, init, ready_arguments, steps, without_init, refuse_cryptographic, docker, published);
   PIN(store::Pack, name, size);
   PIN(store::Chunk, name, pack, stored);
   PIN(store::Inventory, key_id, packs, chunks);
@@ -210,7 +213,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::Mount, volume, source, path, read_only);
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
-      node, blueprint, cold, disk_used, mounts, shareables);
+      node, blueprint, cold, disk_used, mounts, shareables, from_e2b, host_mask);
   PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding,
       edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);

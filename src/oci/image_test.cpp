@@ -61,6 +61,17 @@ TEST(ImageSource, GivesTheConfigurationWithoutReadingLayers) {
   EXPECT_EQ(found.directory, "/srv");
 }
 
+TEST(ImageSource, AnImagesEntryMayHaveAnArtifactType) {
+  const Layout layout;
+  const auto typed = [](const std::string& type) { return R"(, "artifactType": ")" + type + '"'; };
+  const std::string bill = layout.put("{}", typed("application/spdx+json"));
+  layout.list({bill, layout.put(layout.manifest({pack({{"file"}})}),
+                                typed("application/vnd.oci.image.config.v1+json"))});
+  EXPECT_EQ(Written(must(layout.write("oci:image"))).listing(), (Listing{{"file", ""}}));
+  layout.list({bill});
+  EXPECT_FALSE(layout.open("oci:image"));
+}
+
 TEST(ImageSource, ChoosesByTagAndPlatform) {
   const Layout layout;
   const auto image = [&](const std::string& name) { return layout.manifest({pack({{name}})}); };

@@ -88,3 +88,11 @@ def test_a_heavy_sandbox_is_measured_against_an_idle_one(unclone):
         assert report["ratios"][f"heavy_{what}_vs_idle"] == pytest.approx(expected)
     assert report["figures"]["checkpoint_on_the_way"]["samples"] == 199
     assert unclone.leftovers() == []
+
+
+def test_a_second_build_is_measured_against_the_first(unclone):
+    report = unclone.json("bench", "--rounds", 1, "--only", "build", timeout=600)
+    median = {name: figure["p50"] for name, figure in report["figures"].items()}
+    expected = median["unchanged_build"] / median["first_build"]
+    assert report["ratios"]["unchanged_build_vs_first"] == pytest.approx(expected)
+    assert unclone.leftovers() == []

@@ -40,8 +40,9 @@ VARIABLE = re.compile(r"\bUNCLONE_(?!TEST_|FUZZ_)(\w+)")
 ROUTE = re.compile(r"`(GET|PUT|POST|DELETE) (/(?:v1|ports)[^`]*)`")
 # Those of other programs, and those of Unclone's that are no setting.
 OTHER_CALLS = {"env -i"}
-OTHER_OPTIONS = {"--permission"}
+OTHER_OPTIONS = {"--permission", "--link", "--checksum", "--mount=type=ssh"}
 OTHER_VARIABLES = {"HOME", "CONFIG", "URL", "API_KEY", "CA_CERT", "RESTORE", "PACKAGES_INSTALLED"}
+OTHER_VARIABLES |= {"HOOKS"}
 HEADER_MACROS = {"REFILL", "WIPE", "FRESH_ONLY"}
 APP = """
 import http.server, random
@@ -214,7 +215,11 @@ def test_its_template_files_are_accepted(empty, tmp_path):
         return empty.fails(2, "template", "build", file, "--secret", "wrong")
 
     (tmp_path / "app.py").touch()
+    (tmp_path / "compose.yaml").touch()
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/Dockerfile").touch()
     texts = toml_of("templates", "images", "programs", "code-interpreter", "move-from-e2b")
+    texts += toml_of("dockerfiles", "docker")
     for text in [*texts, example("scanning", "allow_secrets")]:
         assert "a secret is given as" in complaint_about(text), text
     assert "cpsu" in complaint_about("cpsu = 1")

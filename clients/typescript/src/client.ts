@@ -37,7 +37,7 @@ export interface SandboxFilter {
   labels?: Record<string, string>;
 }
 
-export interface BuildOptions extends Omit<Build, "file">, Abortable {
+export interface BuildOptions extends Omit<Build, "file" | "dockerfile" | "context">, Abortable {
   /** A plain archive of what the template copies. */
   tar?: Uint8Array;
   onLog?: (text: string) => void;
@@ -178,6 +178,21 @@ export class Templates {
   async setPool(name: string, size: number): Promise<Template> {
     const path = route("templates", name, "pool");
     return this.#connection.json({ method: "PUT", path, body: { size }, repeatable: true });
+  }
+
+  /** Newest first. */
+  builds(name: string): Promise<Template[]> {
+    return this.#connection.items({ method: "GET", path: route("templates", name, "builds") });
+  }
+
+  /** Moves the tags to `build`, which is NAME, NAME:TAG or NAME:BUILD_ID. */
+  async tag(build: string, ...tags: string[]): Promise<Template> {
+    const path = route("templates", build, "tags");
+    return this.#connection.json({ method: "POST", path, body: { tags } });
+  }
+
+  async untag(name: string, tag: string): Promise<void> {
+    await this.#connection.read({ method: "DELETE", path: route("templates", name, "tags", tag) });
   }
 
   async remove(name: string): Promise<void> {

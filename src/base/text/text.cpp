@@ -103,7 +103,7 @@ std::optional<std::string_view> nearest(std::string_view word,
   std::optional<std::string_view> best;
   std::size_t best_distance = 3;
   for (const std::string_view candidate : candidates) {
-    const std::size_t distance = edit_distance(lower, candidate);
+    const std::size_t distance = edit_distance(lower, to_lower(candidate));
     if (distance < best_distance) {
       best = candidate;
       best_distance = distance;

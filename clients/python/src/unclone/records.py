@@ -195,6 +195,8 @@ class Template:
     pool: Pool
     healthy: bool
     problem: str | None
+    build: str
+    tags: list[str]
 
 
 @dataclass(frozen=True)

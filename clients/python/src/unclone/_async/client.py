@@ -165,6 +165,19 @@ class AsyncTemplates:
         call = Call("PUT", route("templates", name, "pool"), {"size": size}, repeatable=True)
         return decode(Template, await self._connection.json(call))
 
+    async def builds(self, name: str) -> list[Template]:
+        """Newest first."""
+        call = Call("GET", route("templates", name, "builds"))
+        return decode(list[Template], await self._connection.items(call))
+
+    async def tag(self, build: str, *tags: str) -> Template:
+        """Moves the tags to `build`, which is NAME, NAME:TAG or NAME:BUILD_ID."""
+        call = Call("POST", route("templates", build, "tags"), {"tags": tags})
+        return decode(Template, await self._connection.json(call))
+
+    async def untag(self, name: str, tag: str) -> None:
+        await self._connection.read(Call("DELETE", route("templates", name, "tags", tag)))
+
     async def remove(self, name: str) -> None:
         await self._connection.read(Call("DELETE", route("templates", name)))
 
