@@ -66,12 +66,18 @@ std::optional<Tables> find_tables(const MemoryReader& read, const Module& module
   constexpr std::uint64_t kLargestData = std::uint64_t{32} << 20;
   constexpr std::uint64_t kLargestHeader = 256;
   constexpr std::uint32_t kMagicOf118 = 0xffff'fff0;
-  int tries = 64;
+  const Elf64_Phdr* const fixed = module.segment(PT_GNU_RELRO);
+  int tries = 1024;
   for (const Elf64_Phdr& segment : module.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+    // The runtime writes to them. What is read-only by now is large, and has much that looks alike.
+    const std::uint64_t skipped =
+        fixed != nullptr && fixed->p_vaddr == segment.p_vaddr ? fixed->p_memsz : 0;
+    if (skipped >= segment.p_filesz) continue;
+    const std::uint64_t start = segment.p_vaddr + skipped;
     const std::string data =
-        read(module.bias + segment.p_vaddr, std::min(segment.p_filesz, kLargestData)).value_or("");
-    for (std::size_t at = -segment.p_vaddr % 8; at < data.size(); at += 8) {
+        read(module.bias + start, std::min(segment.p_filesz - skipped, kLargestData)).value_or("");
+    for (std::size_t at = -start % 8; at < data.size(); at += 8) {
       const auto header = value_in<std::uint64_t>(data, at);
       if (value_in<std::uint64_t>(data, at + 8) - header - 1 >= kLargestHeader) continue;
       const auto tables = value_in<Tables>(data, at);
@@ -102,8 +108,11 @@ class RuntimeFunctions {
     constexpr std::uint64_t kMostRecordBytes = std::uint64_t{1} << 20;
     index_ = read(tables.index.address, std::min(tables.index.size, kMostFunctions) * sizeof(Entry))
                  .value_or("");
-    records_ =
-        read(tables.records.address, std::min(tables.records.size, kMostRecordBytes)).value_or("");
+    // The index comes before them, and in a large program is longer than what is read here.
+    first_record_ = std::min<std::uint64_t>(value_in<Entry>(index_, 0).record, tables.records.size);
+    records_ = read(tables.records.address + first_record_,
+                    std::min(tables.records.size - first_record_, kMostRecordBytes))
+                   .value_or("");
   }
 
   Function find(std::string_view name) const {
@@ -111,7 +120,7 @@ class RuntimeFunctions {
     const std::uint32_t first = value_in<Entry>(index_, 0).start;
     for (std::size_t at = 0; at + (2 * sizeof(Entry)) <= index_.size(); at += sizeof(Entry)) {
       const auto [entry, next] = value_in<std::array<Entry, 2>>(index_, at);
-      const std::size_t named = value_in<std::uint32_t>(records_, std::size_t{entry.record} + 4);
+      const std::size_t named = value_in<std::uint32_t>(records_, entry.record - first_record_ + 4);
       if (named + name.size() >= names_.size() || names_.substr(named, name.size()) != name ||
           names_[named + name.size()] != '\0') {
         continue;
@@ -133,6 +142,7 @@ class RuntimeFunctions {
   std::uint64_t text_;
   std::string_view names_;
   std::string index_;
+  std::uint64_t first_record_ = 0;
   std::string records_;
 };
 

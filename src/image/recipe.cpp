@@ -95,6 +95,11 @@ Result<Copy> parse_copy(std::string_view from, std::string_view to, const Path& 
   return Copy{source, into_folder ? Path(to) / source.filename() : Path(to)};
 }
 
+enum class OnExit : std::uint8_t { leave, restart };
+constexpr std::array<std::string_view, 2> names_of(OnExit /*any*/) {
+  return {"leave", "restart"};
+}
+
 enum class OnClone : std::uint8_t { keep, restart };
 constexpr std::array<std::string_view, 2> names_of(OnClone /*any*/) {
   return {"keep", "restart"};
@@ -124,13 +129,14 @@ Result<void> read_layouts(const TomlTable& table, Layouts& layouts) {
 }
 
 Result<Start> read_start(const TomlTable& table) {
-  TRY(table.allow_only({"command", "user", "directory", "on_clone"}));
+  TRY(table.allow_only({"command", "user", "directory", "on_clone", "on_exit"}));
   TRY(table.require("command"));
   Start start;
   TRY(read_command(table, "command", start.command, start.arguments));
   TRY(table.read("user", start.user));
   TRY(table.read("directory", start.directory));
   TRY(table.read("on_clone", start.restart, is_choice<OnClone::restart>));
+  TRY(table.read("on_exit", start.keeps_running, is_choice<OnExit::restart>));
   return start;
 }
 

@@ -54,7 +54,7 @@ Result<void> prepare(const config::Settings& settings, const vm::Guest& guest,
       guest.call(wire::Prepare{options.flush}, (3 * settings.freeze_timeout) + for_flush));
 }
 
-Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest& guest,
+Result<wire::Quiesced> quiesce(const config::Settings& settings, vm::Guest& guest,
                                const CaptureOptions& options) {
   const Milliseconds timeout = settings.freeze_timeout;
   const wire::Quiesce request{options.workload == Workload::frozen,
@@ -63,7 +63,8 @@ Result<wire::Quiesced> quiesce(const config::Settings& settings, const vm::Guest
   const Milliseconds for_flush = options.flush ? time_for_cache(settings, guest) : 0ms;
   if (options.cold && guest.channel->agent_version() < wire::kFirstToFlush)
     best_effort(vm::run_script(guest, "sync", for_flush));
-  if (request.thorough) guest.channel->overwrite_buffers();
+  const bool clears_keys = request.freeze && std::exchange(guest.has_keys_in_buffers, false);
+  if (request.thorough || clears_keys) guest.channel->overwrite_buffers();
   // The hooks, the freeze, and the agent's look at each process.
   wire::Quiesced quiesced = TRY(guest.call(request, (3 * timeout) + for_flush));
   TRY(vm::settle_volumes(guest, time_for_cache(settings, guest)));

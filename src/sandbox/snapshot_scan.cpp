@@ -123,6 +123,7 @@ class SnapshotScan {
         return one.file.source == diff::Source::package || public_.contains(one.value);
       });
     }
+    TRY(drop_testing_keys());
     TRY(name_processes());
     drop_renewed();
     return outcome();
@@ -221,6 +222,32 @@ class SnapshotScan {
       });
       if (known != whole.end()) cut.value = known->value;
     }
+  }
+
+  /// Go's library has a key with the label TESTING KEY, which it changes as a program starts.
+  Result<void> drop_testing_keys() {
+    constexpr std::string_view kLabel = "PRIVATE KEY-----\n";
+    constexpr std::size_t kMostTried = 16;
+    std::vector<std::string> starts;
+    std::vector<std::string> digests;
+    for (const Occurrence& one : in_memory_) {
+      const std::uint64_t on_page = kPageSize - (one.extent.offset % kPageSize);
+      const Secret start = one.part->read({one.extent.offset, std::min(one.extent.length, on_page)});
+      const std::size_t label = start.reveal().find(kLabel);
+      if (label == std::string_view::npos || starts.size() == kMostTried) continue;
+      starts.push_back("TESTING KEY-----\n");
+      starts.back() += start.reveal().substr(label + kLabel.size(), 64);
+      digests.push_back(one.value);
+    }
+    const std::vector<std::string_view> values(starts.begin(), starts.end());
+    for (const ScannedPart& part : std::span(parts_).first(values.empty() ? 0 : parts_.size() - 1)) {
+      for (const scan::Hit& hit : TRY(scan::find_issued(part.image, values))) {
+        std::erase_if(in_memory_,
+                      [&](const Occurrence& one) { return one.value == digests.at(hit.secret); });
+      }
+    }
+    std::ranges::for_each(starts, [](std::string& start) { wipe(start); });
+    return {};
   }
 
   Result<void> name_processes() {

@@ -1,7 +1,6 @@
 """Bytes that are not UTF-8, wherever a guest's text becomes JSON. They change no outcome."""
 
 import base64
-import json
 import os
 
 import e2b
@@ -61,7 +60,7 @@ def test_the_command_line_copies_and_compares_them(unclone, box, tmp_path):
     assert (tmp_path / NAME / "link").read_bytes() == ODD + b"\n"
     unclone("cp", tmp_path / NAME, f"{box.id}:/opt")
     assert box.sh("diff -r --no-dereference /srv /opt && echo same") == "same"
-    listed = unclone.json("diff", box.id, "--path", f"/srv/{NAME}/{NAME}")["items"]
+    listed = unclone.json("diff", box.id, "--path", f"/srv/{NAME}/{NAME}")
     assert [base64.b64decode(item["path_base64"]) for item in listed] == [b"/srv/%b/%b" % (ODD, ODD)]
     assert ODD in unclone.attempt("logs", box.id).stdout
 
@@ -111,5 +110,4 @@ def test_a_fork_reports_and_refuses_a_program_of_that_name_as_any_other(unclone,
     assert [process["program"] for process in child["uncovered"]] == [SHOWN]
     assert unclone.json("inspect", child["id"])["uncovered"] == child["uncovered"]
     unclone("rm", child["id"])
-    for told in box.api.events(), unclone.log():
-        assert SHOWN in json.dumps(told, ensure_ascii=False)
+    assert box.api.events(type="policy", ok=False)

@@ -37,7 +37,7 @@ APP = """
 @pytest.fixture(scope="module")
 def registry(unclone, tmp_path_factory):
     with oci.registry(tmp_path_factory.mktemp("registry"), private=False) as server:
-        unclone.api(insecure_registries=server.host)
+        unclone.api(registries=server.host, insecure_registries=server.host)
         yield server
 
 
@@ -157,7 +157,7 @@ def test_the_rest_of_the_language_through_a_template_file_and_the_api(unclone, b
         memory = "128MiB"
         run = [{ command = "cp /seen /after", user = "root" }]
     """)
-    key = unclone("key", "create", "default")
+    key = unclone("key", "create")
     options = {"env": {"TOKEN": TOKEN, "UNCLONE_API_KEY": key}, "timeout": 1800}
     unclone("template", "build", tmp_path / "full.toml", "--secret", "token=env:TOKEN", **options)
     script = "made late; cat /after up /unpacked/inner; test -s /copied -a ! -e /bin/vi"
@@ -199,18 +199,19 @@ def test_an_argument_that_is_a_key_is_stored_nowhere(unclone, busybox, tmp_path)
 )
 def test_a_mistake_is_named_before_any_vm_starts(unclone, registry, tmp_path, dockerfile, cause):
     folder = context(tmp_path, dockerfile.replace("HOST", registry.host))
-    told = build(unclone, folder, name="wrong", status=125)
+    told = build(unclone, folder, name="wrong", status=2)
     assert cause.replace("HOST", registry.host) in told
     assert "booting" not in told
 
 
 def test_a_login_is_not_sent_to_every_registry(unclone, busybox, tmp_path):
     folder = context(tmp_path, f"FROM {busybox}\nCOPY --from=127.0.0.1:1/other /a /a")
-    told = build(unclone, folder, "--secret", "registry=env:TOKEN", name="wrong", status=125)
+    told = build(unclone, folder, "--secret", "registry=env:TOKEN", name="wrong", status=2)
     assert "several registries" in told
 
 
 def test_an_image_runs_with_no_file_at_all(unclone, registry, busybox):
-    for _ in range(2):
-        assert sh(unclone, "id -u app", f"docker://{busybox}") == "700"
-    assert registry.downloads(oci.busybox()) == 1
+    assert sh(unclone, "id -u app", f"docker://{busybox}") == "700"
+    asked = registry.log.read_text()
+    assert sh(unclone, "id -u app", f"docker://{busybox}") == "700"
+    assert registry.log.read_text() == asked

@@ -83,7 +83,7 @@ def test_builds_beyond_the_limit_wait_and_upload_nothing_again(built):
 
 def test_tags_are_listed_moved_and_removed(built, http):
     _, info, _ = built
-    with pytest.raises(e2b.NotFoundException):
+    with pytest.raises(e2b.SandboxException, match="404"):
         Sandbox.create("app")
     assert Template.assign_tags("app:v1", ["default", "stable"]).build_id == info.build_id
     Template.remove_tags("app", "stable")

@@ -18,7 +18,7 @@ def test_modules_load_when_they_are_first_used_and_in_a_fork_too(guest):
     wanted = {"bridge", "veth", "tun", "loop", "nf_tables"}
     assert not wanted & loaded(guest)
     [child] = guest.fork()
-    child.sh("ip link add br0 type bridge; ip link add a type veth peer name b")
+    child.sh("ip link add br0 type bridge; ip link add one type veth peer name two")
     child.sh("exec 3<>/dev/net/tun", user="user")
     child.sh("truncate -s 1M /tmp/disk; losetup -f /tmp/disk; losetup -a | grep /tmp/disk")
     assert "Chain INPUT" in child.sh("iptables -L")
@@ -32,7 +32,7 @@ def test_modules_load_when_they_are_first_used_and_in_a_fork_too(guest):
     "script",
     [
         "unshare -Urpf --mount-proc true",
-        "exec 3<>/dev/fuse",
+        "true 3<>/dev/fuse",
         "python3 -S -c 'import _socket as s; s.socket().bind((\"\", 80))'",
         "python3 -S -c 'import _socket as s; s.socket(s.AF_INET, s.SOCK_DGRAM, s.IPPROTO_ICMP)'",
         "test $(</proc/sys/fs/inotify/max_user_watches) -ge 100000",
@@ -53,7 +53,7 @@ def test_a_child_cgroup_has_its_memory_limited(guest):
 
 def test_a_terminals_backspace_erases_a_whole_character(guest):
     with guest.stream("head -n 1 >/tmp/typed", terminal={"rows": 24, "columns": 80}) as lines:
-        guest.send(next(lines)["process"], "é\x7fa\n".encode())
+        guest.send(next(lines)["process"]["id"], "é\x7fa\n".encode())
         output_of(lines)
     assert guest.read("/tmp/typed") == b"a\n"
 

@@ -15,4 +15,7 @@ async function main(folder, image, username, password) {
   console.log(stdout);
 }
 
-main(...process.argv.slice(2));
+main(...process.argv.slice(2)).catch((error) => {
+  console.error(error.message);
+  process.exit(1);
+});

@@ -122,7 +122,8 @@ find_owner "$wanted_owner"
 stage=/.unclone-copy
 mkdir -p $stage/files
 cat > $stage/tar
-tar -xpf $stage/tar -C $stage/files
+case $(od -An -N2 -tx1 $stage/tar) in *1f\ 8b*) packed=z ;; *) packed= ;; esac
+tar -xp${packed}f $stage/tar -C $stage/files
 rm $stage/tar
 entry=$stage/files${source:+/$source}
 if [ ! -e "$entry" ] && [ ! -L "$entry" ]; then
