@@ -60,6 +60,7 @@ void Agent::turn(const Fd& child_events) {
   if (fds[2].revents != 0) port_.accept();
   while (std::optional<wire::Frame> frame = port_.next_call()) dispatch(*frame);
   if (!silent_) {
+    processes_.revive(workload_, environment_);
     processes_.advance(port_);
     watches_.advance(files_, port_);
     connections_.advance(port_);
@@ -242,6 +243,7 @@ Result<wire::Renewed> Agent::answer(const wire::Renewal& request) {
   if (!request.programs) return renewed;
 
   const Milliseconds timeout(request.programs->timeout_ms);
+  if (request.programs->end_restartable) processes_.give_up_restartable();
   if (request.programs->end_restartable && TRY(workload_.end_restartable(timeout))) {
     renewed.steps.emplace_back("restartable_processes");
   }

@@ -97,6 +97,7 @@ class Walk {
 
   void note(ChangeKind kind, const Inode& inode) {
     if (!is_within(path_, comparison_->scope.path)) return;
+    if (!comparison_->before.disk && S_ISDIR(inode.mode) && is_folder_made_at_boot(path_)) return;
     path_bytes_ += path_.size();
     if (found_.items.size() >= comparison_->scope.most || path_bytes_ > kMostPathBytes) {
       found_.truncated = true;

@@ -21,9 +21,19 @@ bool is_renewed_or_mounted(const std::string& path) {
 }
 
 bool is_written_at_boot(std::string_view path) {
-  constexpr std::array<std::string_view, 4> kWritten = {
-      kHostsFile, "/etc/ld.so.preload", "/etc/resolv.conf", "/usr/local/include/unclone.h"};
+  constexpr auto kWritten = std::to_array<std::string_view>(
+      {kHostsFile, "/etc/ld.so.preload", "/etc/mtab", "/etc/profile.d/00-unclone-path.sh",
+       "/etc/resolv.conf", "/sbin/modprobe", "/usr/local/include/unclone.h", "/usr/sbin/modprobe"});
   return std::ranges::count(kWritten, path) > 0;
+}
+
+bool is_folder_made_at_boot(const std::string& path) {
+  constexpr std::array kMade = {"/lib/modules",        "/lib/modules/*",      "/usr/lib/modules",
+                                "/usr/lib/modules/*",  "/var/lib/containerd", "/var/lib/containers",
+                                "/var/lib/docker"};
+  return std::ranges::any_of(kMade, [&](const char* pattern) {
+    return ::fnmatch(pattern, path.c_str(), FNM_PATHNAME) == 0;
+  });
 }
 
 std::string without_own_host(std::string hosts) {

@@ -90,18 +90,23 @@ Result<UnpackedFolders::Period> UnpackedFolders::as_npm_knows(const std::string&
 }
 
 Result<UnpackedFolders::Period> UnpackedFolders::period_of(const std::string& folder) const {
-  Period period;
+  std::vector<std::chrono::nanoseconds> times;
   // '0' follows '/'.
   const auto end = list_->lower_bound(folder + '0');
   for (auto entry = list_->lower_bound(folder + '/'); entry != end; ++entry) {
     const auto& [path, file] = *entry;
     if (doubted_->contains(path) || is_added_later(std::string_view(path).substr(folder.size())))
       continue;
-    const std::chrono::nanoseconds time = TRY(file.system->modified(file.number));
-    period = {std::min(period.first, time), std::max(period.last, time)};
+    times.push_back(TRY(file.system->modified(file.number)));
   }
-  if (period.first > period.last) return period;
-  return as_npm_knows(folder, {period.first - kSlowUnpackingGap, period.last + kUnpackingGap});
+  if (times.empty()) return Period();
+  // A file that was added later must not stretch it.
+  std::ranges::sort(times);
+  std::size_t first = (times.size() - 1) / 2;
+  std::size_t last = first;
+  while (first > 0 && times[first] - times[first - 1] <= kSlowUnpackingGap) --first;
+  while (last + 1 < times.size() && times[last + 1] - times[last] <= kUnpackingGap) ++last;
+  return as_npm_knows(folder, {times[first] - kSlowUnpackingGap, times[last] + kUnpackingGap});
 }
 
 Result<bool> UnpackedFolders::have(const std::string& path) {

@@ -160,6 +160,11 @@ class SnapshotScan {
     for (std::size_t at = 0; at < stored_.size(); ++at) {
       if (located) stored_[at].file = std::move((*located)[at]);
       if (!located) stored_[at].trouble = first_line(located.error().message);
+      // The agent in a snapshot of catalog 5 does not replace that key.
+      if (stored_[at].file.source == diff::Source::snakeoil &&
+          !snapshot_->manifest.blueprint.start_up) {
+        stored_[at].file.source = diff::Source::unknown;
+      }
       if (public_.contains(stored_[at].value)) stored_[at].file.source = diff::Source::package;
     }
     return {};

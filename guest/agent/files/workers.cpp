@@ -55,7 +55,8 @@ Result<void> FileWorkers::start(std::optional<std::uint64_t> transfer, Work work
     work (*transfers_)();
     return {};
   }
-  if (workers_.size() == kMostWorkers) {
+  // Commands keep some room, as it may take one to end a stall.
+  if (workers_.size() >= (apart ? kMostWorkers : 2 * kMostWorkers)) {
     return fail(Fault::conflict,
                 "{} calls on the sandbox's files are under way, which is the limit", kMostWorkers);
   }

@@ -3,6 +3,7 @@
 
 #include "api/e2b/network.h"
 #include "api/e2b/views.h"
+#include "api/proxy/edits.h"
 #include "api/node_choice.h"
 #include "api/v1/requests.h"
 #include "api/v1/volumes.h"
@@ -40,6 +41,7 @@ Result<void> read_own_keys(std::span<const catalog::Label> metadata,
 Result<service::SandboxOptions> read_sandbox_options(
     const Fields& body, std::span<const catalog::Label> inherited = {}) {
   service::SandboxOptions options;
+  options.from_e2b = true;
   options.labels = TRY(v1::read_labels(body, "metadata"));
   constexpr std::array kOwnKeys = {kIdentityKey, kUncoveredKey};
   for (const catalog::Label& label : options.labels) {
@@ -82,7 +84,10 @@ Result<void> read_network(const Call& call, const Fields& body, service::Sandbox
       "network", {"allowPublicTraffic", "exposeLocalhostPorts", "allowOut", "denyOut", "dnsServers",
                   "egressProxy", "maskRequestHost", "httpsPorts", "rules"}));
   if (!network) network = TRY(Fields::parse("", {}));
-  TRY(refuse_fields(*network, {"maskRequestHost", "httpsPorts"}));
+  TRY(refuse_fields(*network, {"httpsPorts"}));
+  options.host_mask = TRY(network->text("maskRequestHost")).value_or("");
+  if (!proxy::is_host_mask(options.host_mask))
+    return fail(Fault::invalid, "maskRequestHost must be a host's name, with or without a port");
   TRY(refuse_false(*network, "exposeLocalhostPorts", "hiding servers that listen on loopback"));
   std::optional<bool> internet = TRY(body.flag("allow_internet_access"));
   // The SDKs that use the older route send true unasked, which must not undo the host's default.
@@ -104,7 +109,6 @@ Result<Response> create_sandbox(const Call& call) {
       call.body({"templateID", "timeout", "cpuCount", "memoryMB", "autoPause", "autoPauseMemory",
                  "autoResume", "pausedRetentionSeconds", "secure", "allow_internet_access",
                  "network", "metadata", "envVars", "mcp", "iam", "volumeMounts"}));
-  if (body.find("mcp") != nullptr) return unsupported("E2B's MCP gateway (the option mcp)");
   TRY(refuse_fields(body, {"iam"}));
   TRY(refuse_false(body, "secure", "sandboxes that need no access token"));
   service::CreateRequest request{.tenant = call.caller.tenant,
@@ -203,6 +207,7 @@ Result<Response> fork_sandbox(const Call& call) {
   service::SandboxOptions options = TRY(read_sandbox_options(body, parent.details.labels));
   // A port that was opened by itself was opened for the parent alone. One that was closed stays so.
   options.other_ports = parent.details.other_ports;
+  options.host_mask = parent.details.host_mask;
   std::ranges::remove_copy_if(parent.details.ports, std::back_inserter(options.ports),
                               &catalog::PortRule::is_public);
   keep_interpreter_private(options);

@@ -54,6 +54,7 @@ Json details_json(const Call& call, const SandboxRecord& sandbox) {
   json["allowInternetAccess"] = details.egress.open;
   json["network"] = rules_json(details.egress);
   json["network"]["allowPublicTraffic"] = details.other_ports.is_public;
+  if (!details.host_mask.empty()) json["network"]["maskRequestHost"] = details.host_mask;
   json["lifecycle"] = {
       {"onTimeout", details.on_expiry == catalog::OnExpiry::remove ? "kill" : "pause"},
       {"autoResume", details.other_ports.wakes}};
