@@ -112,12 +112,11 @@ export_result() {
   buildah rm result >/dev/null
 }
 
-# tidy [USED... -- LAST...]: removes the context, and the images and steps that are not named.
+# tidy USED... -- LAST...: removes the context, and the images and steps that are not named.
 # The last step of each stage gets a name, or it would go with a child that is removed.
 tidy() {
   local used=() unused=() id
   find $disk/context $disk/tmp -mindepth 1 -maxdepth 1 ! -path "$disk/tmp/buildah-cache-*" -exec rm -rf {} +
-  (($# > 0)) || return 0
   while [[ $1 != -- ]]; do
     used+=("$1")
     shift

@@ -49,7 +49,8 @@ Result<TemplateContent> start_from_image(const config::Settings& settings, const
   return TemplateContent{as_parent(image), {image.layer}};
 }
 
-/// If an argument is a key, they are taken out of `recipe`, so the host cannot rebuild it by itself.
+/// If an argument is a key, they are taken out of `recipe`. Then, or if the build has secrets, the
+/// host cannot rebuild it by itself.
 Result<TemplateContent> start_from_dockerfile(vm::Factory& vms,
                                               image::Recipe& recipe, const BuildOptions& options,
                                               BuildCache& cache, SecretMask& mask) {
@@ -59,10 +60,8 @@ Result<TemplateContent> start_from_dockerfile(vm::Factory& vms,
   const UnpackedImage image = TRY(dockerfile::build(vms, recipe, options, cache));
   TemplateContent parent{as_parent(image), {image.layer}};
   if (parent.recipe.init.empty()) dockerfile::take_commands(recipe, image.configuration);
-  if (!keys.empty()) {
-    recipe.docker.arguments.clear();
-    parent.maker = catalog::Maker::script;
-  }
+  if (!keys.empty()) recipe.docker.arguments.clear();
+  if (!keys.empty() || !options.secrets.empty()) parent.maker = catalog::Maker::script;
   return parent;
 }
 
@@ -256,7 +255,10 @@ Result<Template> rebuild_from_recipe(snapshots::Repository& repository, vm::Fact
   const bool is_owners = built.tenant == catalog::kOwner && !built.content.uploaded;
   const bool has_files = !recipe.copies.empty() ||
                          (image::is_image(recipe.from) && !recipe.from.starts_with("docker://"));
-  is_hopeless = (has_files && !is_owners) || built.content.maker == catalog::Maker::script;
+  // An older build's files have probably changed since.
+  const std::vector<Template> builds = TRY(catalog::builds_of(*repository.database, built));
+  const bool is_newest = builds.empty() || builds.front().build == built.build;
+  is_hopeless = (has_files && !(is_owners && is_newest)) || built.content.maker == catalog::Maker::script;
   if (is_hopeless) return fail(Fault::conflict, "its files are not kept");
   Result<Template> rebuilt =
       build_and_record(repository, vms, built.tenant, recipe, {.by_owner = is_owners}, &built);

@@ -129,12 +129,15 @@ def test_a_failed_step_is_named_and_those_before_it_are_kept(unclone, busybox, t
 def test_the_rest_of_the_language_through_a_template_file_and_the_api(unclone, busybox, tmp_path):
     dockerfile = rf"""
         # syntax=docker/dockerfile:1
-        from {busybox} as wanted
+        ARG BUILDPLATFORM=linux/amd64
+        from --platform=$BUILDPLATFORM {busybox} as first
         SHELL ["/bin/env", "VIA=shell", "sh", "-c"]
         ARG WORD
+        FROM first AS wanted
         COPY --chmod=755 <<EOT /bin/made
         #!/bin/sh
-        echo $WORD \$1
+        # It isn't a shell that replaces these.
+        echo '$WORD' "\$1"
         EOT
         ADD files.tar /unpacked/
         COPY --link --from={busybox} /etc/passwd /copied
@@ -163,6 +166,19 @@ def test_the_rest_of_the_language_through_a_template_file_and_the_api(unclone, b
     script = "made late; cat /after up /unpacked/inner; test -s /copied -a ! -e /bin/vi"
     assert sh(unclone, script, "full") == "given late\nshell 32 noted\nshell\nunpacked"
     assert not any(TOKEN.encode() in data_of(layer) for layer in unclone.home.glob("layers/*"))
+
+
+@pytest.mark.slow
+def test_a_step_that_has_failed_is_not_taken_from_an_older_build(unclone, busybox, tmp_path):
+    dockerfile = f"""
+        FROM scratch AS source
+        COPY word /
+        FROM {busybox}
+        RUN --mount=from=source,target=/source grep good /source/word
+    """
+    build(unclone, context(tmp_path, dockerfile, word="good"), name="mounted")
+    for _ in range(2):
+        build(unclone, context(tmp_path, dockerfile, word="bad"), name="mounted", status=125)
 
 
 @pytest.mark.slow

@@ -97,12 +97,12 @@ Result<void> Builder::build(const Plan& plan, std::span<const std::string> argum
   BuildLog log(plan, options_->progress);
   const Result<void> built = run_shown(guest_, script_call("build", flags), *options_, {},
                                        std::bind_front(&BuildLog::take, &log), kLongestBuild);
-  if (!built) return guest_.explain(Result<void>(Failure(log.explain(built.error()))));
+  // After a failure too. buildah would take an old step whose mount of a stage has since changed.
   for (const auto& [digest, image] : *images_) used_.push_back(digest);
   used_.insert(used_.end(), log.steps().begin(), log.steps().end());
   used_.emplace_back("--");
   for (const auto& [stage, last] : log.stages()) used_.push_back(last);
-  return {};
+  return built ? built : guest_.explain(Result<void>(Failure(log.explain(built.error()))));
 }
 
 Result<oci::Configuration> Builder::write_layer(const Path& file) const {

@@ -39,7 +39,7 @@ class Builder {
   const config::Settings* settings_;
   const BuildOptions* options_;
   const std::map<std::string, UnpackedImage>* images_;
-  /// Of buildah's images, once the build has succeeded: all that it used, "--", and each stage's.
+  /// Of buildah's images: all that the build has used, "--", and each stage's.
   std::vector<std::string> used_;
 };
 

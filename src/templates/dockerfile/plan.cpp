@@ -64,13 +64,16 @@ std::string as_json(std::string_view text) {
   return quoted + '"';
 }
 
-/// buildah would keep the backslash of "\$".
-void unescape_dollars(Instruction::Document& document) {
+/// buildah would keep the backslash of "\$", and replace no variable between single quotes.
+void protect_signs(Instruction::Document& document) {
   if (document.is_quoted) return;
   std::string lines;
   for (const char c : document.lines) {
     if (c == '$' && lines.ends_with('\\')) {
       lines.replace(lines.size() - 1, 1, "${unclone_unset:-$}");
+    } else if (c == '\'' || c == '"') {
+      if (lines.ends_with('\\')) lines.pop_back();
+      lines += c == '"' ? "${unclone_quotes}" : "${unclone_quote}";
     } else {
       lines += c;
     }
@@ -89,6 +92,7 @@ struct Stage {
   // As of its last instruction that has been written.
   std::string user;
   std::string shell;
+  std::vector<Instruction> arguments;
   std::string key;
 };
 
@@ -146,8 +150,19 @@ class Planner {
         globals_[name] = std::move(value);
       }
     }
-    plan_.text += instruction.text() + '\n';
+    plan_.text += without_platforms(instruction).text() + '\n';
     return {};
+  }
+
+  /// buildah refuses a default for these.
+  Instruction without_platforms(Instruction arguments) const {
+    std::vector<std::string> words;
+    for (const std::string_view word : words_of(arguments.rest, file_->escape)) {
+      const std::string name = halves_of(word).first;
+      words.emplace_back(name == "TARGETPLATFORM" || name == "BUILDPLATFORM" ? name : word);
+    }
+    arguments.rest = join(words, " ");
+    return arguments;
   }
 
   void note_variables(const Instruction& instruction) {
@@ -228,10 +243,16 @@ class Planner {
     if (keyword == "SHELL") stage.shell = instruction.rest;
     if (keyword == "ARG") {
       note_arguments(instruction);
+      instruction = without_platforms(instruction);
     } else {
       write_overlooked(stage);
     }
     put(stage, instruction, false);
+    if (keyword == "ARG") stage.arguments.push_back(instruction);
+    if (keyword == "FROM") {
+      // buildah forgets those of the stage that this one starts from.
+      for (const Instruction& inherited : stage.arguments) put(stage, inherited, true);
+    }
     const bool runs_next = &written != &stage.instructions.back() && (&written + 1)->keyword == "RUN";
     if (keyword == "WORKDIR" && !runs_next) {
       // buildah leaves making the folder to a later step, which may be another user's.
@@ -286,6 +307,7 @@ class Planner {
       base = parent->name;
       stage.user = parent->user;
       stage.shell = parent->shell;
+      stage.arguments = parent->arguments;
       stage.key = parent->key;
     } else if (base != "scratch") {
       const Sources::Image image = TRY(sources_->image(base));
@@ -304,7 +326,7 @@ class Planner {
     return fail(Fault::invalid, "the stage '{}' must come before this one", printable(other->name));
   }
 
-  Result<void> adapt_copy(const Stage& stage, Instruction& copy) {
+  Result<void> adapt_copy(Stage& stage, Instruction& copy) {
     // It only changes what Docker can cache.
     std::erase_if(copy.flags, [](const std::string& flag) { return halves_of(flag).first == "--link"; });
     for (std::string& flag : copy.flags) {
@@ -315,7 +337,9 @@ class Planner {
         (copy.rest.find("://") != std::string::npos || copy.rest.find_first_of("$@") != std::string::npos)) {
       plan_.downloads = true;
     }
-    std::ranges::for_each(copy.documents, unescape_dollars);
+    std::ranges::for_each(copy.documents, protect_signs);
+    if (!copy.documents.empty())
+      put(stage, {.keyword = "ARG", .rest = R"(unclone_quote="'" unclone_quotes='"')"}, true);
     return {};
   }
 
@@ -333,6 +357,8 @@ class Planner {
     const std::string type = to_lower(value_in(mount, "type"));
     if (mount.contains("from")) mount["from"] = TRY(resolve(stage, mount["from"]));
     if (type == "secret") return adapt_secret(mount, flags);
+    if (type == "ssh")
+      return fail(Fault::invalid, "no SSH agent reaches a build; pass a key with --secret");
     if (type == "cache") {
       mount.erase("sharing");  // One step runs at a time.
       plan_.caches.insert(value_in(mount, mount.contains("id") ? "id" : "target"));

@@ -53,6 +53,10 @@ TEST(Dockerfile, WhatAStepDependsOnChangesThePlanAndNothingElseDoes) {
   EXPECT_THAT(planned(text, {.arguments = {"V=hidden"}}), Not(HasSubstr("hidden")));
 }
 
+TEST(Dockerfile, AStageHasTheArgumentsOfTheOneThatItStartsFrom) {
+  EXPECT_THAT(planned("FROM a AS b\nARG V=1\nFROM b AS c"), HasSubstr("FROM b AS c\nARG V=1\n"));
+}
+
 TEST(Dockerfile, ADownloadIsKnownUnlessItHasAChecksum) {
   EXPECT_TRUE(plan_of("FROM a\nADD https://host/file /")->downloads);
   EXPECT_FALSE(plan_of("FROM a\nADD --checksum=sha256:00 https://host/file /")->downloads);

@@ -153,6 +153,7 @@ void Translation::set_start(const Definition& definition, image::Recipe& recipe,
   }
   recipe.ready = parent.ready;
   recipe.ready_arguments = parent.ready_arguments;
+  recipe.docker.checks_health = parent.docker.checks_health;
 }
 
 }  // namespace unclone::api::builder
