@@ -314,9 +314,9 @@ def test_a_damaged_template_whose_files_were_sent_asks_for_a_new_build(
     site.ada("DELETE", "/templates/app")
 
 
-def test_packages_are_refused_in_an_image_that_is_not_debian(site):
+def test_packages_are_refused_in_an_image_without_apt(site):
     last = build(site.ada, recipe(site.reference, [], 'packages = ["jq"]'))[1]
-    assert "packages: the image is not Debian 12" in last["error"]["message"]
+    assert "packages: the image has no apt" in last["error"]["message"]
 
 
 def test_the_cache_drops_its_oldest_when_it_is_full(unclone, tmp_path):

@@ -27,6 +27,7 @@ def test_a_cold_park_keeps_what_was_in_the_page_cache_whatever_state_its_disk_is
     assert not box.do("resume")["cold"]
 
 
+@pytest.mark.slow
 def test_damaged_memory_fails_a_start_with_the_way_to_the_files(own_unclone):
     unclone = own_unclone
     api = unclone.api()

@@ -60,6 +60,7 @@ def shared_draws(siblings, program):
 
 @pytest.mark.soak
 @pytest.mark.timeout(600 + 120 * ROUNDS)
+@pytest.mark.slow
 def test_busy_programs_go_on_working_and_share_nothing_through_fork_after_fork(
     with_runtimes, tmp_path_factory
 ):

@@ -90,6 +90,7 @@ def test_a_checkpoint_is_clean_until_it_has_a_secret_and_then_says_where(unclone
         assert found["files"] or found["processes"] or found["where"].startswith("in no ")
 
 
+@pytest.mark.slow
 def test_each_clone_has_a_snakeoil_key_of_its_own(stock, unclone, api):
     first, second = api.create(template=stock), api.create(template=stock)
     [same] = first.fork(identity="identical")
@@ -104,6 +105,7 @@ def test_each_clone_has_a_snakeoil_key_of_its_own(stock, unclone, api):
     assert unclone.json("diff", child.id) == []
 
 
+@pytest.mark.slow
 def test_own_keys_changed_files_and_servers_that_keep_a_key_fail_a_bake(stock, unclone):
     for name in ("own.pem", "ssl_key.pem"):
         (unclone.home.parent / name).write_text(new_key())
@@ -127,6 +129,7 @@ def test_own_keys_changed_files_and_servers_that_keep_a_key_fail_a_bake(stock, u
 
 
 @pytest.mark.parametrize("login", [False, True], ids=["public", "private"])
+@pytest.mark.slow
 def test_only_a_public_images_key_is_no_secret(unclone, tmp_path, login):
     with oci.registry(tmp_path / "registry", private=login) as registry:
         origin = registry.push(oci.Image([oci.layer([oci.file("srv/key", new_key())])]))

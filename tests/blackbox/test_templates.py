@@ -87,6 +87,43 @@ def test_a_template_can_start_from_another(server, unclone):
     )
 
 
+@pytest.mark.slow
+def test_another_release_gets_its_packages_from_its_own_mirror(unclone):
+    mirror = r"""
+        name = "other"
+        memory = "256MiB"
+        run = ['''
+        mkdir -p /srv/mirror /tmp/package/DEBIAN && cd /srv/mirror
+        touch /tmp/package/installed
+        printf '%s\n' 'Package: own' 'Version: 1' 'Architecture: all' 'Description: own' \
+          'Maintainer: nobody' | tee Packages >/tmp/package/DEBIAN/control
+        dpkg-deb --build /tmp/package own.deb
+        printf 'Filename: ./own.deb\nSize: %s\n' $(wc -c <own.deb) >>Packages
+        echo SHA256: $(sha256sum own.deb | cut -c-64) >>Packages
+        rm -f /etc/apt/sources.list.d/*
+        echo 'deb [trusted=yes] file:/srv/mirror ./' >/etc/apt/sources.list
+        echo ID=ubuntu >/etc/os-release''']
+    """
+    unclone("template", "build", unclone.recipe(mirror))
+    recipe = 'name = "installed"\nfrom = "other"\npackages = ["{}"]'
+    message = unclone.fails(125, "template", "build", unclone.recipe(recipe.format("ow.")))
+    assert "Unable to locate package ow." in message
+    unclone("template", "build", unclone.recipe(recipe.format("own")))
+    assert unclone("run", "installed", "--", "dpkg", "-S", "/installed") == "own: /installed"
+
+
+def test_a_build_lasts_as_long_as_its_last_tag(server, unclone):
+    def builds():
+        return [sorted(build["tags"]) for build in unclone.json("template", "builds", "server")]
+
+    unclone("template", "tag", "server", "v1")
+    assert builds() == [["default", "v1"]]
+    assert unclone("run", "server:v1", "--", "cat", "/srv/site/built") == "built"
+    unclone("template", "untag", "server", "v1")
+    assert builds() == [["default"]]
+    assert "v1" in unclone.fails(125, "create", "server:v1")
+
+
 def test_a_failed_rebuild_keeps_the_template(server, unclone):
     before = unclone.stored()
     recipe = unclone.recipe('name = "server"\nrun = ["echo the cause; exit 3"]')

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import ROOT
 from manual import Shell, blocks, example
 
@@ -10,6 +11,7 @@ def without_numbers_of_files(lines):
     return [re.sub(r"/base/\d+/\d+", "/base/FILE", line) for line in lines]
 
 
+@pytest.mark.slow
 def test_the_search_finds_both_indexes_and_leaves_nothing(with_runtimes, tmp_path):
     program = ROOT / "examples/tree_search.py"
     output = Shell(with_runtimes, tmp_path)(f"python3 {program}")
@@ -19,6 +21,7 @@ def test_the_search_finds_both_indexes_and_leaves_nothing(with_runtimes, tmp_pat
     assert {snapshot["kind"] for snapshot in with_runtimes.json("snapshot", "ls")} == {"template"}
 
 
+@pytest.mark.slow
 def test_the_guides_commands_list_the_step_and_start_a_branch(with_runtimes, tmp_path):
     output = Shell(with_runtimes, tmp_path)(example("tree-search", "unclone diff"))
     assert output[0] == "added   /srv/step"

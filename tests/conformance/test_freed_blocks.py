@@ -118,6 +118,7 @@ def test_a_guest_that_writes_nothing_is_not_asked(box):
 
 @pytest.mark.soak
 @pytest.mark.timeout(600 * ROUNDS)
+@pytest.mark.slow
 def test_no_block_in_use_is_lost_to_churn_kills_or_power_cuts(on_own_disk):
     """A writer takes the freed blocks again at once, and checks each file before it removes it."""
     unclone, chance = on_own_disk, random.Random(1)
