@@ -24,16 +24,17 @@ enum class Part : std::uint8_t {
   build
 };
 constexpr std::array<std::string_view, 11> names_of(Part /*any*/) {
-  return {"restores", "service", "hooks", "search", "store",
-          "image",    "catalog", "api",   "crowd",  "heavy", "build"};
+  return {"restores", "service", "hooks", "search", "store", "image",
+          "catalog",  "api",     "crowd", "heavy",  "build"};
 }
 
 struct Options {
   std::string template_name;
   /// Samples of each quick figure. Forks get a third as many, and boots and large heaps a tenth.
   std::size_t rounds = 30;
-  std::set<Part> parts = {Part::restores, Part::service, Part::hooks, Part::search, Part::store,
-                          Part::image,    Part::catalog, Part::api,   Part::crowd,  Part::heavy, Part::build};
+  std::set<Part> parts = {Part::restores, Part::service, Part::hooks,   Part::search,
+                          Part::store,    Part::image,   Part::catalog, Part::api,
+                          Part::crowd,    Part::heavy,   Part::build};
   /// Or its folder.
   std::string dockerfile;
 };

@@ -183,7 +183,8 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(image::Layouts, bakes, rotate_after_ms, rotate_after_clones, per_tenant);
   PIN(image::Recipe, name, from, size, disk, environment, packages, copies, unused, starts, ready,
       ready_timeout_ms, is_public, pool, refuse_uncovered, layouts, allowed_secrets, egress, user,
-      directory, init, ready_arguments, steps, without_init, refuse_cryptographic, docker, published);
+      directory, init, ready_arguments, steps, without_init, refuse_cryptographic, docker,
+      published);
   PIN(store::Pack, name, size);
   PIN(store::Chunk, name, pack, stored);
   PIN(store::Inventory, key_id, packs, chunks);

@@ -47,7 +47,8 @@ void Scheduler::look_around() {
     chores_.start("sweeping the store", [this] { return sweep_store(); });
   if (next_upload_sweep_.passed()) {
     next_upload_sweep_ = 10min;
-    chores_.start("expiring uploads", [this] { return api::builder::Uploads::expire(config.host); });
+    chores_.start("expiring uploads",
+                  [this] { return api::builder::Uploads::expire(config.host); });
   }
   if (next_folder_sweep_.passed()) {
     next_folder_sweep_ = 5s;

@@ -28,8 +28,8 @@ bool is_written_at_boot(std::string_view path) {
 }
 
 bool is_folder_made_at_boot(const std::string& path) {
-  constexpr std::array kMade = {"/lib/modules",        "/lib/modules/*",      "/usr/lib/modules",
-                                "/usr/lib/modules/*",  "/var/lib/containerd", "/var/lib/containers",
+  constexpr std::array kMade = {"/lib/modules",       "/lib/modules/*",      "/usr/lib/modules",
+                                "/usr/lib/modules/*", "/var/lib/containerd", "/var/lib/containers",
                                 "/var/lib/docker"};
   return std::ranges::any_of(kMade, [&](const char* pattern) {
     return ::fnmatch(pattern, path.c_str(), FNM_PATHNAME) == 0;

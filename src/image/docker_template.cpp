@@ -7,7 +7,8 @@
 namespace unclone::image {
 namespace {
 
-/// From the newer suite. They are in Go, and need no newer libraries than `base` has. Its runc does.
+/// From the newer suite. They are in Go, and need no newer libraries than `base` has. Its runc
+/// does.
 constexpr std::string_view kEnginePackages =
     "containerd docker-buildx docker-cli docker-compose docker.io";
 constexpr std::string_view kEnginePackagesOfBase = "runc tini";

@@ -237,7 +237,8 @@ class SnapshotScan {
     std::vector<std::string> digests;
     for (const Occurrence& one : in_memory_) {
       const std::uint64_t on_page = kPageSize - (one.extent.offset % kPageSize);
-      const Secret start = one.part->read({one.extent.offset, std::min(one.extent.length, on_page)});
+      const Secret start =
+          one.part->read({one.extent.offset, std::min(one.extent.length, on_page)});
       const std::size_t label = start.reveal().find(kLabel);
       if (label == std::string_view::npos || starts.size() == kMostTried) continue;
       starts.push_back("TESTING KEY-----\n");
@@ -245,7 +246,8 @@ class SnapshotScan {
       digests.push_back(one.value);
     }
     const std::vector<std::string_view> values(starts.begin(), starts.end());
-    for (const ScannedPart& part : std::span(parts_).first(values.empty() ? 0 : parts_.size() - 1)) {
+    for (const ScannedPart& part :
+         std::span(parts_).first(values.empty() ? 0 : parts_.size() - 1)) {
       for (const scan::Hit& hit : TRY(scan::find_issued(part.image, values))) {
         std::erase_if(in_memory_,
                       [&](const Occurrence& one) { return one.value == digests.at(hit.secret); });

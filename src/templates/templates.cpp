@@ -51,9 +51,9 @@ Result<TemplateContent> start_from_image(const config::Settings& settings, const
 
 /// If an argument is a key, they are taken out of `recipe`. Then, or if the build has secrets, the
 /// host cannot rebuild it by itself.
-Result<TemplateContent> start_from_dockerfile(vm::Factory& vms,
-                                              image::Recipe& recipe, const BuildOptions& options,
-                                              BuildCache& cache, SecretMask& mask) {
+Result<TemplateContent> start_from_dockerfile(vm::Factory& vms, image::Recipe& recipe,
+                                              const BuildOptions& options, BuildCache& cache,
+                                              SecretMask& mask) {
   const std::vector<snapshots::IssuedValue> keys =
       TRY(snapshots::keys_in(recipe.docker.arguments, snapshots::GivenAs::variable));
   for (const snapshots::IssuedValue& key : keys) mask.add_forms(key.name, key.value);
@@ -258,7 +258,8 @@ Result<Template> rebuild_from_recipe(snapshots::Repository& repository, vm::Fact
   // An older build's files have probably changed since.
   const std::vector<Template> builds = TRY(catalog::builds_of(*repository.database, built));
   const bool is_newest = builds.empty() || builds.front().build == built.build;
-  is_hopeless = (has_files && !(is_owners && is_newest)) || built.content.maker == catalog::Maker::script;
+  is_hopeless =
+      (has_files && !(is_owners && is_newest)) || built.content.maker == catalog::Maker::script;
   if (is_hopeless) return fail(Fault::conflict, "its files are not kept");
   Result<Template> rebuilt =
       build_and_record(repository, vms, built.tenant, recipe, {.by_owner = is_owners}, &built);

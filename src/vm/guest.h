@@ -99,7 +99,8 @@ class Guest {
   std::vector<wire::SecretFile> secrets;
   /// Then its captures take more care.
   bool has_had_secrets = false;
-  /// Its renewal has left its private keys in the channel's buffers, where its forks would find them.
+  /// Its renewal has left its private keys in the channel's buffers, where its forks would find
+  /// them.
   bool has_keys_in_buffers = true;
   /// An image in which a secret lies that it has overwritten. Its next capture takes it off that.
   MemoryId tainted_image;

@@ -61,7 +61,9 @@ def test_the_command_line_copies_and_compares_them(unclone, box, tmp_path):
     unclone("cp", tmp_path / NAME, f"{box.id}:/opt")
     assert box.sh("diff -r --no-dereference /srv /opt && echo same") == "same"
     listed = unclone.json("diff", box.id, "--path", f"/srv/{NAME}/{NAME}")
-    assert [base64.b64decode(item["path_base64"]) for item in listed] == [b"/srv/%b/%b" % (ODD, ODD)]
+    assert [base64.b64decode(item["path_base64"]) for item in listed] == [
+        b"/srv/%b/%b" % (ODD, ODD)
+    ]
     assert ODD in unclone.attempt("logs", box.id).stdout
 
 

@@ -86,7 +86,9 @@ def test_a_containers_generator_is_renewed(docker):
     twins = docker.fork(2, identity="identical")
     children = docker.fork(2)
     assert len({draw(box) for box in twins}) == 1
-    reported = {process["program"]: process["reason"] for process in children[0].record["uncovered"]}
+    reported = {
+        process["program"]: process["reason"] for process in children[0].record["uncovered"]
+    }
     assert not any(name.startswith("python") for name in reported)
     assert "cannot be found" not in reported.get("dockerd", "")
     assert len({draw(box) for box in [docker, *children]}) == 3

@@ -613,7 +613,7 @@ export interface paths {
         put?: never;
         /**
          * Build a template, and stream its log
-         * @description The body is a Build in JSON. If the template file copies files or starts from oci: or docker-archive:, a plain tar of those follows, with paths as the file has them. A mistake in the request or the file, and a lack of room, get an error status. After that the log ends with the template or with an error. Hanging up ends the build.
+         * @description The body is a Build in JSON. If the build needs files, a plain tar of those follows, with paths as the Build or the template file has them. A mistake in the request or the template file gets an error status. The build then waits for its turn and for room, and the log ends with the template or with an error. Hanging up ends the build.
          */
         post: operations["buildTemplate"];
         delete?: never;
@@ -634,6 +634,60 @@ export interface paths {
         post?: never;
         /** Remove a template; its sandboxes run on */
         delete: operations["removeTemplate"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/templates/{name}/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a template's builds, newest first */
+        get: operations["listBuilds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/templates/{name}/tags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move tags to a build
+         * @description The name is NAME, NAME:TAG or NAME:BUILD_ID.
+         */
+        post: operations["tagBuild"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/templates/{name}/tags/{tag}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a tag; a build goes with its last one */
+        delete: operations["removeTag"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1332,6 +1386,9 @@ export interface components {
             problem: string | null;
             /** @description Counts the builds of this name, from 1. */
             generation: number;
+            /** @description This build's ID. */
+            build: string;
+            tags: string[];
         };
         Command: {
             /** @description Arguments, or one string for /bin/sh. */
@@ -1424,6 +1481,8 @@ export interface components {
             /** @enum {string} */
             type: "start" | "created" | "written" | "removed" | "renamed" | "attributes" | "overflow" | "error";
             path?: string;
+            /** @description Present if the path is not UTF-8. */
+            path_base64?: string;
             error?: components["schemas"]["Problem"];
         };
         Event: {
@@ -1498,12 +1557,27 @@ export interface components {
         };
         Build: {
             /** @description The template file's text. */
-            file: string;
+            file?: string;
             /**
              * @description What errors call it.
              * @default template.toml
              */
             file_name?: string;
+            /** @description Instead of file: a Dockerfile in the tar, or its folder. */
+            dockerfile?: string;
+            /** @description That Dockerfile's context, if it is not its folder. */
+            context?: string;
+            /** @description The template's. A Dockerfile needs it. */
+            name?: string;
+            /** @description For a Dockerfile's ARGs. */
+            args?: {
+                [key: string]: string;
+            };
+            /** @description A Dockerfile's stage, instead of its last. */
+            target?: string;
+            cpus?: number;
+            memory_mib?: number;
+            disk_mib?: number;
             /** @description Values only, for the steps that name them. `registry` is USER:PASSWORD for the image. */
             secrets?: components["schemas"]["Secrets"];
             /**
@@ -1587,6 +1661,7 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
+                    /** @description NAME, NAME:TAG, NAME:BUILD_ID or docker://IMAGE. */
                     template?: string;
                     snapshot?: string;
                     /** @description Other than the template's; baked once. */
@@ -2703,6 +2778,88 @@ export interface operations {
             header?: never;
             path: {
                 name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listBuilds: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["Template"][];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    tagBuild: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    tags: string[];
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    removeTag: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+                tag: string;
             };
             cookie?: never;
         };

@@ -40,8 +40,9 @@ void ProcessTable::give_up_restartable() {
   std::erase_if(kept_, [](const Kept& kept) { return kept.request.restartable; });
 }
 
-Result<wire::ProcessInfo> ProcessTable::launch(Workload& workload, const wire::StartProcess& request,
-                                              std::span<const std::string> sandbox_environment) {
+Result<wire::ProcessInfo> ProcessTable::launch(Workload& workload,
+                                               const wire::StartProcess& request,
+                                               std::span<const std::string> sandbox_environment) {
   drop_old_processes();
   const auto runs = [](const auto& entry) { return !entry.second.info().exit; };
   if (std::cmp_greater_equal(std::ranges::count_if(processes_, runs), kMostRunning)) {

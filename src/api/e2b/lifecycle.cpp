@@ -3,8 +3,8 @@
 
 #include "api/e2b/network.h"
 #include "api/e2b/views.h"
-#include "api/proxy/edits.h"
 #include "api/node_choice.h"
+#include "api/proxy/edits.h"
 #include "api/v1/requests.h"
 #include "api/v1/volumes.h"
 #include "http/errors.h"

@@ -41,7 +41,7 @@ class Proxy {
   enum class Entry : std::uint8_t { open, token, cookie };
 
   Result<Entry> admit(const http::Request& request, const Destination& to,
- const std::optional<catalog::SandboxRecord>& record) const;
+                      const std::optional<catalog::SandboxRecord>& record) const;
   Result<http::Response> follow_login(const http::Request& request, const Destination& to) const;
 
   const config::Config& config_;

@@ -35,10 +35,11 @@ void declare_bench(const Subcommand& unclone) {
   BenchArguments& arguments = command.runs(run_bench);
   command.number("--rounds", arguments.options.rounds, 1, 10'000, "Samples of each figure");
   command.text("--template", arguments.options.template_name, "The template to measure");
-  command.text(
-      "--only", arguments.only,
-      "With commas: restores, service, hooks, search, store, image, catalog, api, crowd, heavy, build");
-  command.text("--dockerfile", arguments.options.dockerfile, "The one that the part 'build' measures");
+  command.text("--only", arguments.only,
+               "With commas: restores, service, hooks, search, store, image, catalog, api, crowd, "
+               "heavy, build");
+  command.text("--dockerfile", arguments.options.dockerfile,
+               "The one that the part 'build' measures");
   command.flag("--restores-only", arguments.restores_only, "The same as --only restores");
   command.flag("--json", arguments.json, "Print JSON");
 }

@@ -19,8 +19,9 @@ Failure parked_for_good(const SandboxId& id, std::uint16_t port) {
 /// the SDKs do not try twice.
 Milliseconds time_to_listen(const SandboxRecord& sandbox, std::uint16_t port) {
   const std::optional<catalog::Blueprint>& blueprint = sandbox.details.blueprint;
-  const bool returns = port == image::kInterpreterPort && blueprint && blueprint->start_up &&
-                       std::ranges::any_of(blueprint->start_up->starts, &image::Start::keeps_running);
+  const bool returns =
+      port == image::kInterpreterPort && blueprint && blueprint->start_up &&
+      std::ranges::any_of(blueprint->start_up->starts, &image::Start::keeps_running);
   return returns ? 45s : 0s;
 }
 

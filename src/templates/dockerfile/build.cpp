@@ -29,8 +29,8 @@ struct CachedImage {
 
 class DockerfileBuild {
  public:
-  DockerfileBuild(vm::Factory& vms, const image::Recipe& recipe,
-                  const BuildOptions& options, BuildCache& cache)
+  DockerfileBuild(vm::Factory& vms, const image::Recipe& recipe, const BuildOptions& options,
+                  BuildCache& cache)
       : vms_(&vms), recipe_(&recipe), options_(&options), cache_(&cache) {}
 
   Result<UnpackedImage> run() {
@@ -100,7 +100,8 @@ class DockerfileBuild {
       const oci::Reference reference = TRY(reference_to(name));
       std::string login = login_for(reference.registry_host());
       if (!options_->secrets.contains(login)) login = kRegistrySecret;
-      images_.emplace(name, TRY(BaseImage::open(vms_->settings, reference.text(), login, *options_)));
+      images_.emplace(name,
+                      TRY(BaseImage::open(vms_->settings, reference.text(), login, *options_)));
     }
     const BaseImage& image = images_.at(name);
     return Sources::Image{image.digest(), image.configuration().user};
@@ -111,7 +112,8 @@ class DockerfileBuild {
     std::vector<image::TreeEntry> entries;
     for (const image::TreeEntry& entry : context_) {
       // It may be reached through a link.
-      if (S_ISLNK(entry.mode) && top.starts_with(entry.to + '/')) return image::digest_tree(context_);
+      if (S_ISLNK(entry.mode) && top.starts_with(entry.to + '/'))
+        return image::digest_tree(context_);
       if ((entry.to + '/').starts_with(top)) entries.push_back(entry);
     }
     return image::digest_tree(entries);
@@ -213,10 +215,9 @@ class DockerfileBuild {
     }();
     if (kept || kept.error().fault == Fault::interrupted) return;
     const bool has_secret = kept.error().fault == Fault::failed && !secrets_.empty();
-    options_->progress(Tell::warning,
-                       "the Dockerfile's steps are not cached: " +
-                           (has_secret ? "one has left a secret in a file"
-                                       : first_line(kept.error().message)));
+    options_->progress(Tell::warning, "the Dockerfile's steps are not cached: " +
+                                          (has_secret ? "one has left a secret in a file"
+                                                      : first_line(kept.error().message)));
   }
 
   vm::Factory* vms_;
@@ -234,9 +235,8 @@ class DockerfileBuild {
 
 }  // namespace
 
-Result<UnpackedImage> build(vm::Factory& vms,
-                            const image::Recipe& recipe, const BuildOptions& options,
-                            BuildCache& cache) {
+Result<UnpackedImage> build(vm::Factory& vms, const image::Recipe& recipe,
+                            const BuildOptions& options, BuildCache& cache) {
   return DockerfileBuild(vms, recipe, options, cache).run();
 }
 

@@ -10,9 +10,8 @@
 namespace unclone::templates::dockerfile {
 
 /// A mistake is reported as "FILE:LINE: cause".
-Result<UnpackedImage> build(vm::Factory& vms,
-                            const image::Recipe& recipe, const BuildOptions& options,
-                            BuildCache& cache);
+Result<UnpackedImage> build(vm::Factory& vms, const image::Recipe& recipe,
+                            const BuildOptions& options, BuildCache& cache);
 
 /// Gives a recipe that has no `start` the image's ENTRYPOINT and CMD, and its HEALTHCHECK.
 void take_commands(image::Recipe& recipe, const oci::Configuration& image);

@@ -34,7 +34,8 @@ wire::StartProcess script_call(std::string function, std::span<const std::string
 
 Result<image::BuiltLayer> get_root(const vm::Factory& vms, const BuildOptions& options,
                                    const BuildCache& cache) {
-  image::BuiltLayer root = TRY(image::get_layer(vms.cache, image::builder_layer(), options.progress));
+  image::BuiltLayer root =
+      TRY(image::get_layer(vms.cache, image::builder_layer(), options.progress));
   TRY(cache.borrow(root));
   return root;
 }
@@ -122,14 +123,15 @@ Result<oci::Configuration> Builder::write_layer(const Path& file) const {
     TRY(tar.write_all(output.out));
     return keep({.err = output.err});
   };
-  const wire::Exit exit =
-      TRY(guest_.explain(vm::run_command(guest_, script_call("export_result"), kLongestStep, take)));
+  const wire::Exit exit = TRY(
+      guest_.explain(vm::run_command(guest_, script_call("export_result"), kLongestStep, take)));
   TRY(vm::require_success(exit, transcript));
   const oci::Layer layer{.unpacked = TRY(oci::Sha256::parse("sha256:" + digest.finish())),
                          .size = size};
   const oci::Blob blob = TRY(oci::Blob::whole(std::move(tar)));
-  TRY(oci::flatten({&layer, 1}, {&blob, 1}, settings_->max_image_size, work,
-                   [](Tell /*kind*/, std::string_view /*text*/) {}, file));
+  TRY(oci::flatten(
+      {&layer, 1}, {&blob, 1}, settings_->max_image_size, work,
+      [](Tell /*kind*/, std::string_view /*text*/) {}, file));
   return oci::read_settings(TRY(vm::get_bytes(guest_, given("result.json"), 4 * kMiB)));
 }
 

@@ -12,8 +12,9 @@ namespace unclone::templates::dockerfile {
 namespace {
 
 constexpr std::array<std::string_view, 18> kKeywords = {
-    "ADD",   "ARG",        "CMD",     "COPY", "ENTRYPOINT", "ENV",        "EXPOSE", "FROM",   "HEALTHCHECK",
-    "LABEL", "MAINTAINER", "ONBUILD", "RUN",  "SHELL",      "STOPSIGNAL", "USER",   "VOLUME", "WORKDIR"};
+    "ADD",    "ARG",   "CMD",         "COPY",  "ENTRYPOINT", "ENV",
+    "EXPOSE", "FROM",  "HEALTHCHECK", "LABEL", "MAINTAINER", "ONBUILD",
+    "RUN",    "SHELL", "STOPSIGNAL",  "USER",  "VOLUME",     "WORKDIR"};
 constexpr std::string_view kBlanks = " \t";
 constexpr std::size_t kMostDocuments = 100;
 
@@ -143,7 +144,8 @@ class Parser {
       take_line();
       if (name != "escape") continue;
       const std::string_view value = trim(std::string_view(line).substr(equals + 1));
-      if (value != "\\" && value != "`") return fail(Fault::invalid, "{}: escape is \\ or `", number_);
+      if (value != "\\" && value != "`")
+        return fail(Fault::invalid, "{}: escape is \\ or `", number_);
       file_.escape = value.front();
     }
     return {};
@@ -250,7 +252,8 @@ std::string Instruction::text() const {
 
 Result<File> parse(std::string_view bytes) {
   const std::optional<std::string> text = decode_text(bytes);
-  if (!text || text->find('\0') != std::string::npos) return fail(Fault::invalid, "1: it is not text");
+  if (!text || text->find('\0') != std::string::npos)
+    return fail(Fault::invalid, "1: it is not text");
   return Parser(*text).run();
 }
 

@@ -25,9 +25,8 @@ std::string value_in(const Variables& values, std::string_view name) {
 std::optional<Variables> mount_in(std::string_view flag) {
   const auto [name, list] = halves_of(flag);
   if (name != "--mount") return std::nullopt;
-  const Variables usual = {
-      {"src", "source"}, {"dst", "target"},   {"destination", "target"},
-      {"readonly", "ro"}, {"readwrite", "rw"}, {"size", "tmpfs-size"}};
+  const Variables usual = {{"src", "source"},  {"dst", "target"},   {"destination", "target"},
+                           {"readonly", "ro"}, {"readwrite", "rw"}, {"size", "tmpfs-size"}};
   Variables options;
   for (const std::string_view option : split(list, ',')) {
     auto [key, value] = halves_of(option);
@@ -118,7 +117,8 @@ class Planner {
       TRY(about(std::to_string(instruction.line), survey(instruction)));
     if (stages_.empty()) return fail(Fault::invalid, "1: it has no FROM");
     const Stage* const target = target_.empty() ? &stages_.back() : find_stage(target_, false);
-    if (target == nullptr) return fail(Fault::invalid, "1: it has no stage '{}'", printable(target_));
+    if (target == nullptr)
+      return fail(Fault::invalid, "1: it has no stage '{}'", printable(target_));
     stages_[target - stages_.data()].is_needed = true;
     for (const Stage& stage : std::views::reverse(stages_)) {
       if (stage.is_needed) mark_origins_of(stage);
@@ -182,14 +182,16 @@ class Planner {
     if (words.size() != 1 && (words.size() != 3 || to_lower(words[1]) != "as")) {
       return fail(Fault::invalid, "write FROM IMAGE, or FROM IMAGE AS NAME");
     }
-    Stage stage{.name = words.size() == 3 ? to_lower(words[2]) : fmt::format("stage-{}", stages_.size()),
-                .base = TRY(expand(words[0], globals_, file_->escape)),
-                .instructions = {&from, 1}};
+    Stage stage{
+        .name = words.size() == 3 ? to_lower(words[2]) : fmt::format("stage-{}", stages_.size()),
+        .base = TRY(expand(words[0], globals_, file_->escape)),
+        .instructions = {&from, 1}};
     if (find_stage(stage.name, false) != nullptr) {
       return fail(Fault::invalid, "two stages are named '{}'", printable(stage.name));
     }
     for (const std::string& flag : from.flags) {
-      if (!flag.starts_with("--platform=")) return fail(Fault::invalid, "FROM takes only --platform");
+      if (!flag.starts_with("--platform="))
+        return fail(Fault::invalid, "FROM takes only --platform");
       stage.platform = to_lower(TRY(expand(halves_of(flag).second, globals_, file_->escape)));
     }
     stages_.push_back(std::move(stage));
@@ -253,7 +255,8 @@ class Planner {
       // buildah forgets those of the stage that this one starts from.
       for (const Instruction& inherited : stage.arguments) put(stage, inherited, true);
     }
-    const bool runs_next = &written != &stage.instructions.back() && (&written + 1)->keyword == "RUN";
+    const bool runs_next =
+        &written != &stage.instructions.back() && (&written + 1)->keyword == "RUN";
     if (keyword == "WORKDIR" && !runs_next) {
       // buildah leaves making the folder to a later step, which may be another user's.
       Instruction make{.keyword = "COPY", .flags = {"--from=unclone-nothing"}, .rest = ". ./"};
@@ -270,7 +273,8 @@ class Planner {
     stage.key = Digest().add_field(stage.key).add(text).finish();
     key_ = Digest().add_field(key_).add(text).finish();
     const std::string& keyword = instruction.keyword;
-    const bool makes_files = !is_added && (keyword == "RUN" || keyword == "COPY" || keyword == "ADD");
+    const bool makes_files =
+        !is_added && (keyword == "RUN" || keyword == "COPY" || keyword == "ADD");
     plan_.stages.back().push_back({step_name_, is_added, makes_files ? key_ : ""});
   }
 
@@ -280,7 +284,8 @@ class Planner {
 
   void write_overlooked(Stage& stage) {
     if (overlooked_.empty()) return;
-    put(stage, {.keyword = "LABEL", .rest = "unclone.inputs=" + std::exchange(overlooked_, {})}, true);
+    put(stage, {.keyword = "LABEL", .rest = "unclone.inputs=" + std::exchange(overlooked_, {})},
+        true);
   }
 
   void note_arguments(const Instruction& instruction) {
@@ -289,11 +294,14 @@ class Planner {
       names.insert(halves_of(word).first);
     overlook(instruction.rest);
     for (const std::string& name : names) {
-      overlook(given_.contains(name) ? "given " + given_.at(name) : "global " + value_in(globals_, name));
+      overlook(given_.contains(name) ? "given " + given_.at(name)
+                                     : "global " + value_in(globals_, name));
     }
   }
 
-  static std::string name_of(const Sources::Image& image) { return "localhost/image:" + image.digest; }
+  static std::string name_of(const Sources::Image& image) {
+    return "localhost/image:" + image.digest;
+  }
 
   Result<void> adapt_from(Stage& stage, Instruction& from) {
     const std::string_view platform = stage.platform;
@@ -328,13 +336,17 @@ class Planner {
 
   Result<void> adapt_copy(Stage& stage, Instruction& copy) {
     // It only changes what Docker can cache.
-    std::erase_if(copy.flags, [](const std::string& flag) { return halves_of(flag).first == "--link"; });
+    std::erase_if(copy.flags,
+                  [](const std::string& flag) { return halves_of(flag).first == "--link"; });
     for (std::string& flag : copy.flags) {
       if (flag.starts_with("--from=")) flag = "--from=" + TRY(resolve(stage, origin_in(flag)));
     }
-    const auto is_checksum = [](const std::string& flag) { return flag.starts_with("--checksum="); };
+    const auto is_checksum = [](const std::string& flag) {
+      return flag.starts_with("--checksum=");
+    };
     if (copy.keyword == "ADD" && std::ranges::none_of(copy.flags, is_checksum) &&
-        (copy.rest.find("://") != std::string::npos || copy.rest.find_first_of("$@") != std::string::npos)) {
+        (copy.rest.find("://") != std::string::npos ||
+         copy.rest.find_first_of("$@") != std::string::npos)) {
       plan_.downloads = true;
     }
     std::ranges::for_each(copy.documents, protect_signs);
@@ -392,8 +404,8 @@ class Planner {
   static void adapt_command(const Stage& stage, Instruction& command) {
     const bool is_list = command.rest.starts_with('[') && command.rest.ends_with(']');
     if (is_list || !stage.shell.ends_with(']')) return;
-    command.rest =
-        fmt::format("{}, {}]", stage.shell.substr(0, stage.shell.size() - 1), as_json(command.rest));
+    command.rest = fmt::format("{}, {}]", stage.shell.substr(0, stage.shell.size() - 1),
+                               as_json(command.rest));
   }
 
   const File* file_;
@@ -413,7 +425,8 @@ class Planner {
 
 }  // namespace
 
-Result<Plan> make_plan(const File& file, const image::DockerBuild& options, const Sources& sources) {
+Result<Plan> make_plan(const File& file, const image::DockerBuild& options,
+                       const Sources& sources) {
   return Planner(file, options, sources).run();
 }
 

@@ -166,9 +166,8 @@ Result<std::shared_ptr<Build>> find_build(const Call& call) {
   const std::string& id = call.slots.at(1);
   std::shared_ptr<Build> build = build_table().find(call.caller.tenant, id);
   if (build && build->order().recipe.name == name) return build;
-  const bool is_recorded =
-      id.size() == kSignedDigits + kMarkDigits &&
-      TRY(if_found(e2b::find_template(call, name + ':' + id))).has_value();
+  const bool is_recorded = id.size() == kSignedDigits + kMarkDigits &&
+                           TRY(if_found(e2b::find_template(call, name + ':' + id))).has_value();
   if (!is_recorded && !same_secret(id, signed_id(call, name, id)))
     return fail(Fault::not_found, "there is no build '{}'", printable(id.substr(0, 80)));
   build = std::make_shared<Build>(Order{id, call.caller.tenant, {.name = name}});

@@ -78,9 +78,9 @@ Result<std::vector<Instruction>> read_instructions(const Fields& body) {
 }
 
 Result<std::optional<Secret>> read_registry_login(const Fields& body) {
-  const std::optional<Fields> login = TRY(body.object(
-      "fromImageRegistry", {"type", "username", "password", "serviceAccountJson", "awsAccessKeyId",
-                            "awsSecretAccessKey", "awsRegion"}));
+  const std::optional<Fields> login =
+      TRY(body.object("fromImageRegistry", {"type", "username", "password", "serviceAccountJson",
+                                            "awsAccessKeyId", "awsSecretAccessKey", "awsRegion"}));
   if (!login) return std::nullopt;
   const std::string type = TRY(login->text("type")).value_or("");
   if (type == "aws") {

@@ -50,11 +50,12 @@ Result<std::string> parent_of(const v1::Call& call, const Definition& definition
 
 }  // namespace
 
-Result<void> start_build(const v1::Call& call, const std::shared_ptr<Build>& build, Definition definition) {
+Result<void> start_build(const v1::Call& call, const std::shared_ptr<Build>& build,
+                         Definition definition) {
   const auto run = [context = static_cast<const Context&>(call), build,
                     by_owner = call.caller.rank == Rank::owner, from = parent_of(call, definition),
-                    definition = std::move(definition)](
-                       service::BuildQueue::Place& place) -> Result<void> {
+                    definition =
+                        std::move(definition)](service::BuildQueue::Place& place) -> Result<void> {
     const Order& order = build->order();
     image::Recipe recipe = order.recipe;
     recipe.from = TRY(from);

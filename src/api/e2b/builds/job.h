@@ -8,6 +8,7 @@
 namespace unclone::api::builder {
 
 /// Returns once the build is in the queue. What goes wrong from then on is in its status.
-Result<void> start_build(const v1::Call& call, const std::shared_ptr<Build>& build, Definition definition);
+Result<void> start_build(const v1::Call& call, const std::shared_ptr<Build>& build,
+                         Definition definition);
 
 }  // namespace unclone::api::builder

@@ -59,11 +59,16 @@ Result<std::vector<image::Step>> Translation::write(const Definition& definition
 Result<void> Translation::follow(const Instruction& instruction) {
   const std::vector<std::string>& arguments = instruction.arguments;
   switch (instruction.kind) {
-    case Instruction::Kind::copy: return copy(instruction);
-    case Instruction::Kind::env: return set_variables(arguments);
-    case Instruction::Kind::workdir: return set_directory(TRY(expanded(arguments.at(0))));
-    case Instruction::Kind::user: return set_user(TRY(expanded(arguments.at(0))));
-    case Instruction::Kind::run: break;
+    case Instruction::Kind::copy:
+      return copy(instruction);
+    case Instruction::Kind::env:
+      return set_variables(arguments);
+    case Instruction::Kind::workdir:
+      return set_directory(TRY(expanded(arguments.at(0))));
+    case Instruction::Kind::user:
+      return set_user(TRY(expanded(arguments.at(0))));
+    case Instruction::Kind::run:
+      break;
   }
   steps_.push_back({.command = arguments.at(0),
                     .arguments = in_login_shell(arguments.at(0)),

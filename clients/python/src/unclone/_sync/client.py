@@ -166,6 +166,19 @@ class Templates:
         call = Call("PUT", route("templates", name, "pool"), {"size": size}, repeatable=True)
         return decode(Template, self._connection.json(call))
 
+    def builds(self, name: str) -> list[Template]:
+        """Newest first."""
+        call = Call("GET", route("templates", name, "builds"))
+        return decode(list[Template], self._connection.items(call))
+
+    def tag(self, build: str, *tags: str) -> Template:
+        """Moves the tags to `build`, which is NAME, NAME:TAG or NAME:BUILD_ID."""
+        call = Call("POST", route("templates", build, "tags"), {"tags": tags})
+        return decode(Template, self._connection.json(call))
+
+    def untag(self, name: str, tag: str) -> None:
+        self._connection.read(Call("DELETE", route("templates", name, "tags", tag)))
+
     def remove(self, name: str) -> None:
         self._connection.read(Call("DELETE", route("templates", name)))
 

@@ -90,15 +90,14 @@ Result<std::shared_ptr<http::Source>> watch_changes(const Call& call, const Even
   watched->folder = TRY(folder_at(call, location_of(path, TRY(call.user()))));
   watched->instance = TRY(call.streaming());
   watched->form = form;
-  const auto as_events = [watched](const Result<wire::Changes>& changes, const http::Source::Deliver& deliver) {
-        ++*watched->form.progress;
-        if (!changes) return deliver(Failure(changes.error()));
-        const auto is_loss = [](const wire::Change& one) {
-          return one.kind >= ChangeKind::overflow;
-        };
-        if (std::ranges::any_of(changes->changes, is_loss)) return deliver(changes_lost());
-        std::make_shared<Batch>(watched, changes->changes, deliver)->advance();
-      };
+  const auto as_events = [watched](const Result<wire::Changes>& changes,
+                                   const http::Source::Deliver& deliver) {
+    ++*watched->form.progress;
+    if (!changes) return deliver(Failure(changes.error()));
+    const auto is_loss = [](const wire::Change& one) { return one.kind >= ChangeKind::overflow; };
+    if (std::ranges::any_of(changes->changes, is_loss)) return deliver(changes_lost());
+    std::make_shared<Batch>(watched, changes->changes, deliver)->advance();
+  };
   return v1::watch(watched->instance, wire::StartWatch{{watched->folder, wire::kRoot}, recursive},
                    {.opening = form.opening, .changes = as_events, .uploads_set_owner = true});
 }
