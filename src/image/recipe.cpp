@@ -7,7 +7,7 @@
 #include "base/template_reference.h"
 #include "base/text/text.h"
 #include "base/text/toml_table.h"
-#include "image/context/build_context.h"
+#include "image/context/dockerfile_paths.h"
 #include "image/recipe_files.h"
 #include "oci/image.h"
 #include "scan/rules.h"
@@ -242,7 +242,8 @@ Result<void> read_origin(const TomlTable& table, const Path& folder, const Recip
   recipe.docker.starts_command = is_dockerfile(recipe.from) && !table.require("start");
   TRY(table.with_text("context", [&](std::string_view path) -> Result<void> {
     TRY(require_dockerfile());
-    return set_context(recipe, path, folder, rights.uploaded);
+    recipe.docker.context = TRY(find_context(path, folder, rights.uploaded));
+    return {};
   }));
   TRY(table.with_text("target", [&](std::string_view stage) {
     return require_dockerfile().and_then([&] { return set_target(recipe, stage); });
@@ -312,6 +313,19 @@ Recipe base_recipe() {
           .from = {},
           .ready = "python3 -c 'import numpy' && node -e 0",
           .is_public = true};
+}
+
+Result<void> set_dockerfile(Recipe& recipe, std::string_view path, const Path& folder,
+                            const RecipeFiles* uploaded) {
+  const DockerfilePaths found = TRY(find_dockerfile(path, folder, uploaded));
+  recipe.from = std::string(kDockerfilePrefix) + found.file.native();
+  recipe.docker.context = found.context;
+  return {};
+}
+
+Result<void> set_target(Recipe& recipe, std::string_view stage) {
+  recipe.docker.target = stage;
+  return check_name("a stage", stage);
 }
 
 Result<Recipe> parse_recipe(std::string_view text, const Path& file, const RecipeRights& rights) {

@@ -159,4 +159,17 @@ inline constexpr std::uint64_t kLargestDisk = 1024 * kGiB;
 /// The name of a template that is to be built.
 Result<std::string> parse_own_name(std::string_view name);
 
+inline bool is_dockerfile(std::string_view from) {
+  return from.starts_with(kDockerfilePrefix);
+}
+
+inline Path dockerfile_of(const Recipe& recipe) {
+  return recipe.from.substr(kDockerfilePrefix.size());
+}
+
+/// Sets the recipe's `from`, and its context to the Dockerfile's folder. See `find_dockerfile`.
+Result<void> set_dockerfile(Recipe& recipe, std::string_view path, const Path& folder,
+                            const RecipeFiles* uploaded);
+Result<void> set_target(Recipe& recipe, std::string_view stage);
+
 }  // namespace unclone::image

@@ -4,7 +4,6 @@
 
 #include "base/process/environment.h"
 #include "image/base_root.h"
-#include "image/context/build_context.h"
 #include "sandbox/template_keys.h"
 #include "scan/issued/issued.h"
 #include "snapshots/coverage.h"

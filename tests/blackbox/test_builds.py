@@ -198,7 +198,8 @@ def test_the_steps_of_two_builds_make_one_layer(unclone, built):
         "/etc/shadow",
         "first 70000",
         "/made/a b 0",
-        "/sys/block/vda /sys/block/vdb /sys/block/vdc",
+        # The writable disk, the image, one layer for both builds, and the kernel's modules.
+        "/sys/block/vda /sys/block/vdb /sys/block/vdc /sys/block/vdd",
     ]
 
 
@@ -412,16 +413,16 @@ def test_a_build_under_way_counts_against_max_templates(site):
     eventually(lambda: "there is no template 'absent'" in outcome("b"), "the place is free")
 
 
-def test_a_tenant_has_two_builds_at_a_time(site, unclone):
+def test_a_tenant_has_128_builds_at_a_time(site, unclone):
     def status(tenant):
         return tenant.attempt("POST", "/templates", content=b"{}").status_code
 
     url = site.ada.http.base_url
     head = f"POST /v1/templates HTTP/1.1\r\nHost: a\r\nX-API-Key: {site.remote['UNCLONE_API_KEY']}"
     with contextlib.ExitStack() as stack:
-        for _ in range(2):
+        for _ in range(128):
             peer = stack.enter_context(socket.create_connection((url.host, url.port)))
             peer.sendall(f"{head}\r\nContent-Length: 9\r\n\r\n{{".encode())
-        eventually(lambda: len([*unclone.home.glob("work/*")]) == 2, "both uploads have begun")
+        eventually(lambda: len([*unclone.home.glob("work/*")]) == 128, "the uploads have begun")
         assert (status(site.ada), status(site.bob)) == (429, 400)
     eventually(lambda: status(site.ada) == 400, "their places are free")

@@ -121,7 +121,7 @@ def test_a_build_lasts_as_long_as_its_last_tag(server, unclone):
     assert unclone("run", "server:v1", "--", "cat", "/srv/site/built") == "built"
     unclone("template", "untag", "server", "v1")
     assert builds() == [["default"]]
-    assert "v1" in unclone.fails(125, "create", "server:v1")
+    assert "tag 'v1' does not exist" in unclone.attempt("create", "server:v1").stderr
 
 
 def test_a_failed_rebuild_keeps_the_template(server, unclone):

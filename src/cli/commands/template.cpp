@@ -8,7 +8,7 @@
 #include "cli/listing.h"
 #include "cli/local_host.h"
 #include "cli/secret_arguments.h"
-#include "image/context/build_context.h"
+#include "image/context/dockerfile_paths.h"
 #include "image/context/tar_stream.h"
 #include "templates/templates.h"
 

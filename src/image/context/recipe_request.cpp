@@ -1,7 +1,7 @@
 #include "image/context/recipe_request.h"
 
 #include "base/process/environment.h"
-#include "image/context/build_context.h"
+#include "image/context/dockerfile_paths.h"
 
 namespace unclone::image {
 namespace {
@@ -11,7 +11,7 @@ Result<Recipe> recipe_of_dockerfile(const RecipeRequest& request, const RecipeFi
   Recipe recipe{.refuse_cryptographic = true, .docker = {.starts_command = true}};
   TRY(about("the Dockerfile", set_dockerfile(recipe, *request.dockerfile, {}, uploaded)));
   if (request.context)
-    TRY(about("the context", set_context(recipe, *request.context, {}, uploaded)));
+    recipe.docker.context = TRY(about("the context", find_context(*request.context, {}, uploaded)));
   return recipe;
 }
 

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/io/wait.h"
-#include "image/context/build_context.h"
 #include "templates/dockerfile/builder.h"
 #include "templates/templates.h"
 
