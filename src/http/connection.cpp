@@ -193,6 +193,7 @@ asio::awaitable<bool> Connection::stream(std::shared_ptr<Source> source) {
     transport_->stop_watching();
     co_return true;
   }
+  if (source->resets()) transport_->break_off();
   transport_->close();
   co_return false;
 }

@@ -90,6 +90,8 @@ class Source {
   };
   /// Without one, the connection is cut.
   virtual std::optional<Filler> filler() { return std::nullopt; }
+  /// Whether a cut is a reset, with which the client may lose what it has not yet read.
+  virtual bool resets() const { return false; }
 };
 
 struct Response;

@@ -41,6 +41,9 @@ class EventStream final : public http::Source {
     return pace_.end.passed() ? Filler{timeout_envelope(), true} : Filler{keepalive_};
   }
 
+  /// Only after a reset do some versions of the SDKs ask whether the sandbox has gone.
+  bool resets() const override { return true; }
+
  private:
   std::shared_ptr<service::Instance> instance_;
   Pace pace_;
