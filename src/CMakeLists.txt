@@ -3,12 +3,14 @@ add_folder(base base USES tl::expected fmt::fmt Threads::Threads Boost::headers
            LINKS OpenSSL::Crypto tomlplusplus::tomlplusplus)
 add_folder(wire wire USES base)
 add_folder(http http USES base nlohmann_json::nlohmann_json LINKS OpenSSL::SSL)
+add_folder(intercept intercept USES http LINKS PkgConfig::nghttp2 OpenSSL::SSL ZLIB::ZLIB)
 add_folder(stream stream USES base LINKS PkgConfig::fuse PkgConfig::zstd)
 add_folder(delta delta USES base)
 add_folder(volume volume USES wire)
 add_folder(scan scan USES delta LINKS PkgConfig::hyperscan OpenSSL::Crypto)
 add_folder(jail jail USES base PkgConfig::seccomp)
-add_folder(net net USES wire jail LINKS PkgConfig::netlink PkgConfig::nftables ${SLIRP} resolv)
+add_folder(net net USES wire jail intercept
+           LINKS PkgConfig::netlink PkgConfig::nftables ${SLIRP} resolv OpenSSL::SSL)
 add_folder(disk disk USES delta stream jail wire)
 add_folder(diff diff USES delta jail wire LINKS PkgConfig::ext2fs OpenSSL::Crypto
            nlohmann_json::nlohmann_json)
@@ -61,6 +63,7 @@ embed(image libc_costs ${CMAKE_BINARY_DIR}/unclone-libc-costs unclone-libc-costs
 embed_files(image interpreter ${CMAKE_SOURCE_DIR}/guest/interpreter *.py)
 embed_files(image families ${CMAKE_SOURCE_DIR}/guest/probes/families *)
 embed(bench disk_speed ${CMAKE_SOURCE_DIR}/guest/probes/disk_speed.py)
+embed(bench requests_speed ${CMAKE_SOURCE_DIR}/guest/probes/requests_speed.py)
 embed(audit audit_page ${CMAKE_SOURCE_DIR}/src/audit/page.html)
 embed(api openapi ${CMAKE_SOURCE_DIR}/docs/openapi.json)
 

@@ -5,6 +5,7 @@ Those in fleet/ have three nodes, and with UNCLONE_TEST_FLEET=1 the others go th
 """
 
 import os
+import secrets
 import shutil
 import subprocess
 
@@ -12,7 +13,9 @@ import back_end
 import pytest
 from cluster import Fleet, Gateway
 from harness import Unclone
+from lab import Lab
 from power import own_disk
+from sites import Sites
 
 from api import race
 
@@ -136,6 +139,36 @@ def earlier(tmp_path):
     unclone.command = [program]
     yield unclone
     unclone.close()
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def sites(lab, tmp_path_factory):
+    with Sites(lab, tmp_path_factory.mktemp("sites")) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def in_lab(unclone, lab, sites):
+    """The shared home's daemon runs on the lab's host, and trusts its sites."""
+    lab.take_in(unclone)
+    unclone.env["UNCLONE_EGRESS_CA"] = str(sites.certificate)
+
+
+@pytest.fixture
+def key(api, sites):
+    """The value of the credential `api`, which is for one.test and in API_KEY."""
+    value = f"sk-{secrets.token_hex(8)}/+{secrets.token_hex(8)}"
+    api("PUT", "/credentials/api", {"value": value, "hosts": ["one.test"], "env": "API_KEY"})
+    sites.accept(value)
+    yield value
+    for credential in api("GET", "/credentials")["items"]:
+        api("DELETE", f"/credentials/{credential['name']}", params={"tenant": credential["tenant"]})
 
 
 @pytest.fixture

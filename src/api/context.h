@@ -6,6 +6,7 @@
 #include "fleet/local_node.h"
 #include "service/operations/checkpoint.h"
 #include "service/operations/create.h"
+#include "service/operations/credentials.h"
 #include "service/operations/diff.h"
 #include "service/operations/fork.h"
 #include "service/operations/reconfigure.h"
@@ -42,6 +43,7 @@ struct Context {
   const service::Reconfigure& reconfigure;
   const service::TemplateOperations& templates;
   const service::Volumes& volumes;
+  const service::CredentialOperations& credentials;
   const service::Queries& queries;
   const service::Access& access;
   service::Dialer& envd_dialer;

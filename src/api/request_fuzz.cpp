@@ -3,6 +3,7 @@
 #include "api/access.h"
 #include "api/e2b/filters.h"
 #include "api/e2b/network.h"
+#include "api/v1/credentials.h"
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
@@ -42,8 +43,10 @@ void check_secrets(const std::string& text) {
     const std::array sources = {secret.value.has_value(), secret.generate > 0, secret.inherit};
     if (std::ranges::count(sources, true) != 1) std::abort();
   }
-  best_effort(v1::Fields::parse(R"({"children":[)" + text + "]}", {"children"})
-                  .and_then(v1::read_childrens_secrets));
+  best_effort(v1::Fields::parse(R"({"credentials":[)" + text + "]}", {"credentials"})
+                  .and_then(v1::read_grants));
+  best_effort(v1::Fields::parse(R"({"hosts":[")" + text + "}", {"hosts", "methods", "paths", "header", "prefix"})
+                  .and_then(v1::read_binding));
   if (text.empty() || text.size() > service::kLargestSecret) return;
   const auto sent = options_in(R"({"value_base64":")" + to_base64(text) + R"("})");
   if (sent.at(0).value.value_or(Secret()).reveal() != text) std::abort();

@@ -23,4 +23,11 @@ inline Result<void> check_name(std::string_view owner, std::string_view name,
               printable(name.substr(0, 2 * longest)), owner, longest);
 }
 
+/// What a guest has in place of a credential is this and the credential's name.
+inline constexpr std::string_view kPlaceholderPrefix = "unclone-placeholder-";
+
+inline std::string placeholder_of(std::string_view credential) {
+  return std::string(kPlaceholderPrefix).append(credential);
+}
+
 }  // namespace unclone

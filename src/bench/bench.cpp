@@ -28,6 +28,7 @@ Result<void> measure_parts(daemon::Host& host, const catalog::Template& built,
   if (wanted(Part::crowd)) TRY(measure_crowd(plan));
   if (wanted(Part::heavy)) TRY(measure_heavy(plan));
   if (wanted(Part::build)) TRY(measure_build(plan, options.dockerfile));
+  if (wanted(Part::credentials)) TRY(measure_credentials(plan));
   return {};
 }
 

@@ -21,11 +21,12 @@ enum class Part : std::uint8_t {
   api,
   crowd,
   heavy,
-  build
+  build,
+  credentials
 };
-constexpr std::array<std::string_view, 11> names_of(Part /*any*/) {
+constexpr std::array<std::string_view, 12> names_of(Part /*any*/) {
   return {"restores", "service", "hooks", "search", "store", "image",
-          "catalog",  "api",     "crowd", "heavy",  "build"};
+          "catalog",  "api",     "crowd", "heavy",  "build", "credentials"};
 }
 
 struct Options {
@@ -34,7 +35,7 @@ struct Options {
   std::size_t rounds = 30;
   std::set<Part> parts = {Part::restores, Part::service, Part::hooks,   Part::search,
                           Part::store,    Part::image,   Part::catalog, Part::api,
-                          Part::crowd,    Part::heavy,   Part::build};
+                          Part::crowd,    Part::heavy,   Part::build, Part::credentials};
   /// Or its folder.
   std::string dockerfile;
 };

@@ -48,5 +48,7 @@ Result<void> measure_heavy(const Plan& plan);
 /// A second build of a Dockerfile against the first, each on to a template that can start. Without
 /// `dockerfile`, it takes a small one of its own.
 Result<void> measure_build(const Plan& plan, const std::string& dockerfile);
+/// Requests and transfers on an intercepted connection, against one that is not. Needs root.
+Result<void> measure_credentials(const Plan& plan);
 
 }  // namespace unclone::bench

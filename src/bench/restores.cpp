@@ -36,7 +36,7 @@ Result<Captures> measure_boots(const Plan& plan, std::size_t boots) {
   for (std::size_t boot = 1;; ++boot) {
     plan.vms.progress(Tell::step, fmt::format("cold boot {} of {}", boot, boots));
     Guest guest = TRY(time_first_output(plan.report, "cold_boot", [&] {
-      return sandbox::boot_warm(plan.vms, plan.built.content);
+      return sandbox::boot_warm(plan.vms, plan.built.content, plan.repository.storage.store());
     }));
     if (boot < boots) continue;
     Captures captures;

@@ -16,12 +16,14 @@ config::Settings own_settings(const Plan& plan, const WorkFolder& folder) {
 }
 
 Result<std::unique_ptr<Rig>> Rig::open(const Plan& plan,
-                                       std::optional<std::uint64_t> memory_limit) {
+                                       std::optional<std::uint64_t> memory_limit,
+ const std::optional<net::Settings>& network) {
   if (!memory_limit) memory_limit = TRY(read_host_memory()).available;
   auto rig = std::make_unique<Rig>();
   const catalog::Template& built = rig->built_ = plan.built;
   const WorkFolder& folder = rig->home_.emplace(TRY(plan.repository.settings.make_work_folder()));
-  const config::Config config{.host = own_settings(plan, folder), .memory_limit = *memory_limit};
+  config::Config config{.host = own_settings(plan, folder), .memory_limit = *memory_limit};
+  if (network) config.host.network = *network;
   std::unique_ptr<daemon::Host> own = TRY(daemon::Host::open(config.host, plan.vms.progress));
   for (const std::string& digest : built.content.layers) {
     TRY(own->repository.layers.local.add(TRY(plan.repository.layers.get(digest)), digest,

@@ -15,7 +15,8 @@ class Rig {
   /// It has a home of its own, in which the plan's template is made known and baked.
   /// Without a limit, it may use the memory that is available now.
   static Result<std::unique_ptr<Rig>> open(const Plan& plan,
-                                           std::optional<std::uint64_t> memory_limit = {});
+                                           std::optional<std::uint64_t> memory_limit = {},
+ const std::optional<net::Settings>& network = {});
 
   /// The same plan, in its own home.
   Plan own(const Plan& plan) {

@@ -48,6 +48,8 @@ struct Blueprint {
   /// The digest of the disk with its kernel's modules, which is kept as a layer is. Empty if it has
   /// none, as in catalog 5.
   std::string modules;
+  /// The name of the authority that its trust stores have been given. Empty in catalog 5.
+  std::string authority;
 
   /// All its read-only disks, in the order in which the guest sees them.
   std::vector<std::string> disks() const {

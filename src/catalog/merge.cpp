@@ -1,5 +1,6 @@
 #include "catalog/merge.h"
 
+#include "catalog/credentials.h"
 #include "catalog/descendant_slots.h"
 
 namespace unclone::catalog {
@@ -41,6 +42,10 @@ Result<void> check_mergeable(Database& from, Database& into) {
     if (!built.is_shipped() && TRY(has_template(into, built.tenant, built.name())))
       return taken("template", built.tenant, built.name());
   }
+  for (const CredentialRecord& credential : TRY(list_credentials(from, {}))) {
+    if (TRY(if_found(find_credential(into, credential.tenant, credential.name))))
+      return taken("credential", credential.tenant, credential.name);
+  }
   for (Row& row : TRY(from.run("SELECT tenant, name FROM snapshot_names", {}))) {
     if (!TRY(into.run("SELECT 1 FROM snapshot_names WHERE tenant = $1 AND name = $2", row.values()))
              .empty()) {
@@ -63,6 +68,8 @@ Result<void> merge(Database& from, Database& into,
     for (SandboxRecord& sandbox : TRY(list_sandboxes(from, {}))) {
       TRY(adapt(sandbox));
       TRY(add_sandbox(into, sandbox));
+      for (const auto& [credential, uses] : TRY(get_uses(from, sandbox.id)))
+        TRY(add_uses(into, sandbox.id, credential, uses));
     }
     TRY(copy_table(from, into, "places", "sandbox, snapshot"));
     TRY(copy_table(from, into, "snapshot_names", "tenant, name, snapshot"));

@@ -84,6 +84,12 @@ Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
           "INSERT INTO mounts (sandbox, volume) VALUES ($1, $2) ON CONFLICT DO NOTHING",
           {sandbox.id.text, volume}));
     }
+    for (const Grant& grant : sandbox.details.grants) {
+      TRY(database.change(
+          "INSERT INTO credential_uses (sandbox, credential) SELECT CAST($1 AS TEXT), id "
+          "FROM credentials WHERE id = $2",
+          {sandbox.id.text, grant.credential.text}));
+    }
     return {};
   });
 }

@@ -87,6 +87,22 @@ struct Mount {
   bool is_host_folder() const { return source.starts_with('/'); }
 };
 
+struct CredentialKind {
+  static constexpr std::string_view kPrefix = "cr_";
+  static constexpr std::string_view kNoun = "credential";
+};
+using CredentialId = Id<CredentialKind>;
+
+/// A sandbox's right to a credential, for as long as that exists. Stored: fields may only be
+/// appended.
+struct Grant {
+  CredentialId credential;
+  /// It ends when the sandbox's count of requests with the credential has reached this.
+  std::optional<std::int64_t> last_request;
+  /// The sandbox's vault has a value for it, in place of the credential's.
+  bool has_own_value = false;
+};
+
 /// Stored: fields may only be appended.
 struct SandboxDetails {
   std::vector<Label> labels;
@@ -129,6 +145,7 @@ struct SandboxDetails {
   bool from_e2b = false;
   /// The `Host` that its servers see, with "${PORT}" for the port. Empty for the client's own.
   std::string host_mask;
+  std::vector<Grant> grants;
 
   Holding holding() const { return {disk_used, shareables}; }
   void hold(Holding now) {

@@ -12,6 +12,7 @@ void declare_diff(const Subcommand& unclone);
 void declare_copy(const Subcommand& unclone);
 void declare_ports(const Subcommand& unclone);
 void declare_secret(const Subcommand& unclone);
+void declare_credential(const Subcommand& unclone);
 void declare_scan(const Subcommand& unclone);
 void declare_export_and_import(const Subcommand& snapshot);
 void declare_store(const Subcommand& unclone);

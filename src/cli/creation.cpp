@@ -11,8 +11,8 @@ namespace unclone::cli {
 
 void EgressArguments::declare(const Subcommand& command) {
   command.text("--egress", egress, "open or off, for all that no list names; off with --allow");
-  command.list("--allow", allow, "A CIDR, a domain name or *.DOMAIN that it may reach");
-  command.list("--deny", deny, "A CIDR, a domain name or *.DOMAIN that it may never reach");
+  command.list("--allow", allow, "A CIDR, a domain name or *.DOMAIN that it may reach, with or without :PORT");
+  command.list("--deny", deny, "A CIDR, a domain name or *.DOMAIN that it may never reach, likewise");
 }
 
 Json EgressArguments::to_json() const {
@@ -28,6 +28,7 @@ void SandboxFlags::declare_start(const Subcommand& command) {
                "fresh (the default); replay, which keeps statistical generators; or identical");
   network.declare(command);
   secrets.declare(command);
+  grants.declare(command);
   command.flag("--allow-secrets", allow_secrets, "Go on even if the snapshot holds a secret");
   command.flag("--allow-uncovered", allow_uncovered,
                "Go on even if the copies would share a cryptographic generator");
@@ -45,6 +46,7 @@ Result<Json> SandboxFlags::to_body() const {
   Json body;
   body["env"] = TRY(environment_object(environment));
   body["secrets"] = TRY(secrets.to_json());
+  if (Json given = TRY(grants.to_json()); !given.empty()) body["credentials"] = std::move(given);
   body["network"] = network.to_json();
   if (allow_secrets) body["allow_secrets"] = true;
   if (allow_uncovered) body["allow_uncovered"] = true;
@@ -72,6 +74,8 @@ void CreateArguments::declare_origin(const Subcommand& command) {
 Result<Json> create_sandbox(const Client& client, const CreateArguments& arguments) {
   ApiCall call{"POST", {"sandboxes"}};
   call.body = TRY(arguments.options.to_body());
+  if (call.body.value("credentials", Json()).size() != arguments.options.grants.entries.size())
+    return fail(Fault::invalid, "--credential: {{n}} is only for the children of a fork");
   call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
   if (arguments.cold) call.body["cold"] = true;
   if (!arguments.volumes.empty())

@@ -30,6 +30,7 @@ struct SandboxFlags {
   std::vector<std::string> environment;
   std::vector<std::string> labels;
   SecretArguments secrets;
+  GrantArguments grants;
   bool allow_secrets = false;
   bool allow_uncovered = false;
   EgressArguments network;

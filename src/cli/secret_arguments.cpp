@@ -6,6 +6,7 @@
 #include "base/process/environment.h"
 #include "base/text/base64.h"
 #include "base/text/text.h"
+#include "scan/issued/issued.h"
 #include "service/state/vault.h"
 
 namespace unclone::cli {
@@ -101,6 +102,34 @@ SecretArguments SecretArguments::take_numbered() {
         .push_back(std::move(entry));
   }
   return numbered;
+}
+
+Result<std::string> read_credential_source(const std::string& source) {
+  if (!source.starts_with('@') && !source.starts_with("env:"))
+    return fail(Fault::invalid, "a value is given as @FILE or env:VARIABLE: others can read a command line");
+  return std::string(scan::read_as_text(TRY(read_source(source))).reveal());
+}
+
+void GrantArguments::declare(const Subcommand& command) {
+  command.list("--credential", entries, "NAME; or with a value of its own, NAME=@FILE or NAME=env:VARIABLE");
+  command.number("--budget", budget, 1, 1'000'000'000, "The most requests with each of those credentials");
+}
+
+Result<Json> GrantArguments::to_json(const std::string& number) const {
+  if (budget != 0 && entries.empty()) return fail(Fault::invalid, "--budget goes with --credential");
+  Json grants = Json::array();
+  for (std::string entry : entries) {
+    const std::size_t at = entry.find(kNumber);
+    if ((at == std::string::npos) != number.empty()) continue;
+    if (!number.empty()) entry.replace(at, kNumber.size(), number);
+    const std::size_t equals = entry.find('=');
+    Json grant = {{"name", entry.substr(0, equals)}};
+    if (equals != std::string::npos)
+      grant["value"] = TRY(about("--credential", read_credential_source(entry.substr(equals + 1))));
+    if (budget != 0) grant["budget"] = budget;
+    grants.push_back(std::move(grant));
+  }
+  return grants;
 }
 
 }  // namespace unclone::cli

@@ -24,4 +24,18 @@ struct SecretArguments {
   std::string mode;
 };
 
+/// The line of text at "@FILE" or "env:VARIABLE".
+Result<std::string> read_credential_source(const std::string& source);
+
+struct GrantArguments {
+  void declare(const Subcommand& command);
+
+  /// The API's `credentials`: with a `number`, of the entries that have "{n}", and else of the rest.
+  Result<Json> to_json(const std::string& number = {}) const;
+
+  /// NAME, or NAME=SOURCE.
+  std::vector<std::string> entries;
+  std::size_t budget = 0;
+};
+
 }  // namespace unclone::cli

@@ -161,6 +161,7 @@ Result<void> serve(const config::Config& config, bool detached) {
   server->run(kGrace);
   best_effort(remove_tree(config.socket()));
   scheduler.stop(kGrace);
+  best_effort(service.credential_cache.write_counts());
   service.pool.trim({});
   host->vms.standbys.close(kGrace);
   if (node) best_effort(node->leave());

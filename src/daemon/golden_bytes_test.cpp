@@ -12,6 +12,7 @@
 #include "base/io/sparse.h"
 #include "base/result.h"
 #include "base/text/text.h"
+#include "catalog/credentials.h"
 #include "catalog/leases.h"
 #include "catalog/manifest.h"
 #include "catalog/sandboxes.h"
@@ -197,7 +198,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::OnClone, restarts, ready, ready_timeout_ms, refuse_uncovered, ready_arguments,
       systemd, refuse_cryptographic);
   PIN(catalog::Blueprint, size, layers, compatibility, on_clone, kernel, egress, start_up,
-      boot_id_offset, modules);
+      boot_id_offset, modules, authority);
   PIN(catalog::SecretHit, name, place, is_variable);
   PIN(catalog::ListedDelta, id, bytes);
   PIN(catalog::Shareable, name, bytes);
@@ -214,13 +215,21 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(catalog::Mount, volume, source, path, read_only);
   PIN(catalog::SandboxDetails, labels, identity, on_expiry, size, renewal, reason, forked_from,
       request_digest, folder, memory, secrets, egress, ports, other_ports, resume_ttl_ms, disk,
-      node, blueprint, cold, disk_used, mounts, shareables, from_e2b, host_mask);
+      node, blueprint, cold, disk_used, mounts, shareables, from_e2b, host_mask, grants);
   PIN(catalog::TemplateContent, recipe, layers, uploaded, sealed_keys, maker, is_past_rebuilding,
       edition);
   PIN(catalog::NodeTraits, name, address, compatibility, version, editions, width, particulars);
   PIN(catalog::NodeLoad, memory_limit, free_memory, sandboxes, draining, images);
   PIN(snapshots::IssuedValue, name, value, given_as);
-  PIN(service::Vault, current, issued, variables, keys, past_keys, identity);
+  PIN(service::Vault, current, issued, variables, keys, past_keys, identity, own_values, own_rules);
+  PIN(service::OwnValue, credential, value);
+  PIN(service::OwnRules, headers, proxy);
+  PIN(service::HeaderRule, host, headers);
+  PIN(intercept::SecretHeader, name, value);
+  PIN(intercept::Binding, hosts, methods, paths, only_in, header, prefix, variable, plain_http);
+  PIN(net::UpstreamProxy, is_socks, host, port, user, password);
+  PIN(catalog::Grant, credential, last_request, has_own_value);
+  PIN(catalog::CredentialDetails, binding, sealed, version, updated, labels);
   PIN(fleet::SharedEvent, type, tenant, sandbox, snapshot, ok, detail, took_ticks, time);
   PIN(fleet::RemoteForkOrder, lease, children, environment);
 }

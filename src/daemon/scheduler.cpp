@@ -60,6 +60,10 @@ void Scheduler::look_around() {
     retry_writes();
     trim_heap();
   }
+  if (next_counting_.passed() && credential_cache.has_uncounted()) {
+    next_counting_ = 1s;
+    chores_.start("counting uses of credentials", [this] { return credential_cache.write_counts(); });
+  }
   if (next_tidying_.passed()) {
     next_tidying_ = 1min;
     chores_.start("tidying volumes", [this] { return volumes.tidy(); });

@@ -42,6 +42,7 @@ struct Duties {
   const service::Volumes& volumes;
   const service::DiskTrim& disk_trim;
   const service::ImageTemplates& image_templates;
+  const service::CredentialCache& credential_cache;
   /// Null on a single host.
   fleet::LocalNode* node;
 };
@@ -74,6 +75,7 @@ class Scheduler : Duties {
   Milliseconds sweep_patience_ = 3s;
   Deadline next_upkeep_ = 0s;
   Deadline next_poll_ = 0s;
+  Deadline next_counting_ = 0s;
   Deadline next_tidying_ = 0s;
   std::atomic<Deadline> next_fleet_sweep_{config.gc_interval};
   service::Chores chores_{vms.progress};

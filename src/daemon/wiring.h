@@ -33,6 +33,7 @@ inline api::Context api_context(service::Service& s, api::proxy::Proxy& proxy, c
           s.reconfigure,
           s.templates,
           s.volumes,
+          s.credentials,
           s.queries,
           s.access,
           s.envd_dialer,
@@ -60,7 +61,7 @@ inline Duties duties_of(service::Service& s, fleet::LocalNode* node) {
           s.pool,      s.admission,       s.upkeep,
           s.baker,     s.pool_refill,     s.reaper,
           s.pressure,  s.shortage,        s.volumes,
-          s.disk_trim, s.image_templates, node};
+          s.disk_trim, s.image_templates, s.credential_cache, node};
 }
 
 }  // namespace unclone::daemon

@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/io/file.h"
+#include "catalog/credentials.h"
 #include "catalog/facts.h"
 #include "catalog/merge.h"
 #include "catalog/sql/sqlite.h"
@@ -29,6 +30,10 @@ struct HomeImport {
       for (catalog::VolumeRecord& volume : TRY(catalog::list_volumes(old_catalog, {}))) {
         volume.node = node;
         TRY(about("the fleet's tenant " + volume.tenant, catalog::add_volume(into, volume)));
+      }
+      for (catalog::CredentialRecord& credential : TRY(catalog::list_credentials(old_catalog, {}))) {
+        TRY(seal_again(credential.id.text, credential.details.sealed));
+        TRY(catalog::put_credential(into, credential));
       }
       TRY(catalog::merge(old_catalog, into, std::bind_front(&HomeImport::adapt, this),
                          [&](catalog::Template& built) {

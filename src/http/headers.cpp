@@ -31,6 +31,36 @@ bool has_token(const HeaderList& headers, std::string_view name, std::string_vie
   return tokens_of(headers, name).contains(token);
 }
 
+void set_header(HeaderList& headers, std::string_view name, std::string_view value) {
+  std::erase_if(headers, [&](const Header& old) { return to_lower(old.name) == to_lower(name); });
+  headers.push_back({std::string(name), std::string(value)});
+}
+
+bool is_token(std::string_view text) {
+  return !text.empty() && to_lower(text).find_first_not_of(
+                              "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~") ==
+                              std::string::npos;
+}
+
+std::pair<std::string_view, std::uint16_t> split_authority(std::string_view text) {
+  const auto bare = [](std::string_view host) {
+    return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+  };
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return {text, 0};
+  const std::string_view host = text.substr(0, colon);
+  const std::uint16_t port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+  if (port == 0 || (host == bare(host) && host.find(':') != std::string_view::npos))
+    return {bare(text), 0};
+  return {bare(host), port};
+}
+
+std::string join_authority(std::string_view host, std::uint16_t port) {
+  if (port == 0) return std::string(host);
+  return host.find(':') == std::string_view::npos ? fmt::format("{}:{}", host, port)
+                                                  : fmt::format("[{}]:{}", host, port);
+}
+
 HeaderList end_to_end(const HeaderList& headers) {
   std::set<std::string, std::less<>> local = tokens_of(headers, "connection");
   local.insert({"connection", "content-length", "expect", "keep-alive", "proxy-authenticate",

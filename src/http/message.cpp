@@ -4,6 +4,15 @@
 
 namespace unclone::http {
 
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char byte : text) {
+    const bool is_plain = std::isalnum(byte) != 0 || byte == '-' || byte == '.' || byte == '_' || byte == '~';
+    encoded += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
 Result<std::string> percent_decode(std::string_view text, bool plus_is_space) {
   std::string decoded;
   for (std::size_t at = 0; at < text.size(); ++at) {

@@ -61,6 +61,7 @@ struct Request {
   std::function<void(Condition)> only_while = [](const Condition& /*any*/) {};
 };
 
+std::string percent_encode(std::string_view text);
 Result<std::string> percent_decode(std::string_view text, bool plus_is_space);
 /// Fills in the path and query from a request's target.
 Result<void> parse_target(std::string_view target, Request& request);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "http/headers.h"
 #include "net/range.h"
 
 namespace unclone::net {
@@ -36,19 +37,38 @@ std::string excerpt_of(std::string_view text) {
   return printable(text.substr(0, 80)) + (text.size() > 80 ? "..." : "");
 }
 
+/// Empty if it is none.
+std::string canonical_place(std::string_view text) {
+  if (const auto range = parse_unmapped(text))
+    return range->is_address() ? range->address() : range->cidr();
+  std::string name = to_lower(text);
+  if (name.ends_with('.')) name.pop_back();
+  return is_domain(std::string_view(name).substr(name.starts_with("*.") ? 2 : 0)) ? name : "";
+}
+
 }  // namespace
 
 Result<std::string> parse_destination(std::string_view text) {
-  if (const auto range = parse_unmapped(text)) {
-    return range->is_address() ? range->address() : range->cidr();
-  }
-  std::string name = to_lower(text);
-  if (name.ends_with('.')) name.pop_back();
-  if (is_domain(std::string_view(name).substr(name.starts_with("*.") ? 2 : 0))) return name;
+  const auto [place, port] = http::split_authority(text);
+  if (const std::string canonical = canonical_place(place); !canonical.empty())
+    return http::join_authority(canonical, port);
   return fail(Fault::invalid,
               "'{}' is not a destination; give an address, a CIDR, example.com or *.example.com, "
-              "in ASCII and without a scheme or a port",
+              "in ASCII, with or without :PORT, and without a scheme",
               excerpt_of(text));
+}
+
+Result<std::string> parse_host(std::string_view text) {
+  Result<std::string> host = parse_destination(text);
+  if (host && host->find('/') == std::string::npos) return host;
+  // It quotes nothing, as a URL may hold a password.
+  return fail(Fault::invalid,
+              "a host is an address, api.example.com or *.example.com, with or without :PORT, and "
+              "without a scheme or a path");
+}
+
+std::string one_host(std::string_view text) {
+  return text.find_first_of("*/") == std::string_view::npos ? canonical_place(text) : "";
 }
 
 Result<std::string> parse_range(std::string_view text) {

@@ -31,8 +31,15 @@ constexpr std::array<std::string_view, 2> names_of(Otherwise /*any*/) {
 
 inline constexpr std::size_t kMostDestinations = 1000;
 
-/// An address, a CIDR, "example.com" or "*.example.com", in its canonical form.
+/// An address, a CIDR, "example.com" or "*.example.com", with or without ":PORT", in its canonical
+/// form.
 Result<std::string> parse_destination(std::string_view text);
+
+/// The same, but no CIDR.
+Result<std::string> parse_host(std::string_view text);
+
+/// The canonical form of the name or address of one server. Empty if it is neither.
+std::string one_host(std::string_view text);
 
 /// An address or a CIDR, as a canonical CIDR.
 Result<std::string> parse_range(std::string_view text);

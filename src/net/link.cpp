@@ -11,6 +11,7 @@
 #include "base/process/user_namespace.h"
 #include "net/link_pool.h"
 #include "net/name_space.h"
+#include "net/proxy/route.h"
 
 namespace unclone::net {
 namespace {
@@ -24,18 +25,32 @@ Ranges parse_reachable(const Settings& settings) {
   return outermost(std::move(ranges));
 }
 
+Result<Policy> policy_of(const Egress& egress, bool has_hosts_proxy) {
+  Policy policy = TRY(Policy::of(egress));
+  policy.has_hosts_proxy = has_hosts_proxy;
+  return policy;
+}
+
 class WiredLink final : public Link {
  public:
-  WiredLink(LinkParts parts, std::shared_ptr<LinkPool> pool)
-      : parts_(std::move(parts)), pool_(std::move(pool)) {}
-  ~WiredLink() override { pool_->discard(std::move(parts_)); }
+  WiredLink(LinkParts parts, std::shared_ptr<LinkPool> pool, bool has_hosts_proxy)
+      : parts_(std::move(parts)), pool_(std::move(pool)), has_hosts_proxy_(has_hosts_proxy) {}
+  ~WiredLink() override {
+    parts_.proxy.reset();  // No request may go out for a sandbox that has gone.
+    pool_->discard(std::move(parts_));
+  }
 
   const Fd& name_space() const override { return parts_.filter->name_space(); }
   const Fd& tap() const override { return parts_.tap; }
   Result<void> hand_over_tap(uid_t user) override { return hand_over(std::move(parts_.tap), user); }
 
-  Result<void> open(const Egress& egress) override {
-    TRY(parts_.filter->apply(TRY(Policy::of(egress))));
+  Result<void> open(const Egress& egress, std::shared_ptr<const Oversight> oversight) override {
+    Policy policy = TRY(policy_of(egress, has_hosts_proxy_));
+    policy.intercepted = TRY(Destinations::parse(oversight->endpoints));
+    policy.has_own_proxy = oversight->proxy.has_value();
+    TRY(parts_.proxy->prepare(std::move(oversight), policy.inspects()));
+    TRY(parts_.filter->apply(policy));
+    parts_.proxy->review();
     TRY(parts_.filter->open());
     parts_.post->start();
     return {};
@@ -44,6 +59,7 @@ class WiredLink final : public Link {
  private:
   LinkParts parts_;
   std::shared_ptr<LinkPool> pool_;
+  bool has_hosts_proxy_;
 };
 
 Result<void> try_rights_in(const Fd& name_space) {
@@ -79,15 +95,18 @@ bool is_lasting(const Error& error) {
 
 /// Lives until the last link is dropped.
 struct Links::State {
-  State(Settings settings, const jail::Settings& confinement)
-      : host(current_name_space().value_or(Fd()), parse_reachable(settings), settings.rate,
+  State(Settings given, const jail::Settings& confinement)
+      : settings(std::move(given)),
+        host(current_name_space().value_or(Fd()), parse_reachable(settings), settings.rate,
              confinement),
-        name_server(std::in_place, host.name_space(), std::move(settings.resolv_conf)) {}
+        name_server(std::in_place, host.name_space(), settings.resolv_conf),
+        proxy(std::in_place, host.name_space(), settings) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
   ~State() {
     pool.close();
+    proxy.reset();
     name_server.reset();
     host.leave();
   }
@@ -100,10 +119,11 @@ struct Links::State {
 
   Result<LinkParts> finish(std::shared_ptr<Filter> filter, Fd tap) {
     auto post = TRY(name_server->listen(filter));
+    auto proxy_post = TRY(proxy->attend(filter));
     const std::scoped_lock lock(mutex);
     std::erase_if(filters, [](const auto& one) { return one.expired(); });
     filters.push_back(filter);
-    return LinkParts{std::move(filter), std::move(tap), std::move(post)};
+    return LinkParts{std::move(filter), std::move(tap), std::move(post), std::move(proxy_post)};
   }
 
   std::vector<std::weak_ptr<Filter>> all_filters() {
@@ -111,8 +131,10 @@ struct Links::State {
     return filters;
   }
 
+  const Settings settings;
   HostNetwork host;
   std::optional<NameServer> name_server;
+  std::optional<EgressProxy> proxy;
   std::mutex mutex;
   std::vector<std::weak_ptr<Filter>> filters;
   LinkPool pool{[this](const Policy& policy) { return build(policy); }};
@@ -147,17 +169,21 @@ Result<void> Links::check(const Egress& egress) const {
   return TRY(state_->host.surroundings()).check(policy);
 }
 
+Result<void> Links::check(const UpstreamProxy& proxy) const {
+  return without_value(locate_own_proxy(proxy, state_->settings, TRY(state_->host.surroundings())));
+}
+
 Result<std::unique_ptr<Link>> Links::take(const Egress& likely) {
-  LinkParts parts = TRY(state_->pool.take(TRY(Policy::of(likely))));
+  LinkParts parts = TRY(state_->pool.take(TRY(policy_of(likely, state_->settings.proxy.has_value()))));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<LinkPool>(state_, &state_->pool));
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool), state_->settings.proxy.has_value());
 }
 
 Result<std::unique_ptr<Link>> Links::adopt(Fd name_space) {
   LinkParts parts =
       TRY(state_->finish(TRY(Filter::adopt(std::move(name_space), state_->host)), Fd()));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<LinkPool>(state_, &state_->pool));
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool), state_->settings.proxy.has_value());
 }
 
 Result<void> Links::sweep() {

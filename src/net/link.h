@@ -8,6 +8,7 @@
 #include "base/io/fd.h"
 #include "jail/settings.h"
 #include "net/egress.h"
+#include "net/oversight.h"
 #include "net/settings.h"
 
 namespace unclone::net {
@@ -29,7 +30,9 @@ class Link {
 
   /// Until the first call no packet leaves, whatever the guest sends. A later one replaces the
   /// rules in one step, and ends the connections that they no longer allow.
-  virtual Result<void> open(const Egress& egress) = 0;
+  virtual Result<void> open(const Egress& egress,
+ std::shared_ptr<const Oversight> oversight) = 0;
+  Result<void> open(const Egress& egress) { return open(egress, std::make_shared<Oversight>()); }
 };
 
 /// The links of one process. Any thread may use it.
@@ -48,6 +51,9 @@ class Links {
 
   /// Refuses a rule that this host would not honour.
   Result<void> check(const Egress& egress) const;
+
+  /// Refuses a sandbox's own proxy that sandboxes may not reach.
+  Result<void> check(const UpstreamProxy& proxy) const;
 
   /// One that was prepared ahead, if there is one. It is prepared for `likely`, but still closed.
   Result<std::unique_ptr<Link>> take(const Egress& likely);

@@ -12,6 +12,7 @@
 
 #include "net/dns/name_server.h"
 #include "net/filter/filter.h"
+#include "net/proxy/egress_proxy.h"
 
 namespace unclone::net {
 
@@ -20,6 +21,7 @@ struct LinkParts {
   std::shared_ptr<Filter> filter;
   Fd tap;
   std::unique_ptr<NameServer::Post> post;
+  std::unique_ptr<EgressProxy::Post> proxy;
 };
 
 /// Any thread may use it.

@@ -88,7 +88,7 @@ TEST_F(LinkTest, LinkLocalAndMetadataAddressesAreRefusedBeforeAnyRuleAdmits) {
     EXPECT_THAT(first_rule("ip6"), HasSubstr(range));
   }
   for (const char* family : {"ip", "ip6"}) {
-    EXPECT_THAT(first_rule(family), testing::EndsWith("} goto refuse"));
+    EXPECT_THAT(first_rule(family), testing::EndsWith(" goto refuse"));
     EXPECT_THAT(first_rule(family), Not(HasSubstr("!=")));
   }
   EXPECT_THAT(complaint(links->check({.allow = {"169.254.169.254"}})), HasSubstr("link-local"));
@@ -168,14 +168,17 @@ TEST_F(LinkTest, NewRulesCutTheFlowsThatTheyForbidAndKeepTheOthers) {
   EXPECT_FALSE(echoes(kept));
 }
 
-TEST_F(LinkTest, AnAdoptedLinkKeepsItsConnectionsAndWhatItLearned) {
-  const Egress egress{.open = false, .allow = {"web.test", "other.test"}};
+TEST_F(LinkTest, AnAdoptedLinkKeepsItsDirectConnectionsAndWhatItLearned) {
+  const Egress egress{.open = false, .allow = {"web.test", "other.test", kWeb6}};
   auto before = home();
   auto [link, guest] = plug(*before, egress);
-  const Fd lasting = guest->connect(guest->look_up("web.test"));
+  const Fd lasting = guest->connect(kWeb6);
+  const Fd checked = guest->connect(guest->look_up("web.test"));
+  EXPECT_TRUE(echoes(checked));
   Fd name_space = must(Fd::open(link->name_space().proc_path(), O_RDONLY));
   link.reset();
   before.reset();
+  EXPECT_EQ(hear(checked), "reset");
   EXPECT_TRUE(echoes(lasting));
 
   const auto after = home();

@@ -20,6 +20,12 @@ inline constexpr std::string_view kHostVethPrefix = "unclone";
 inline constexpr std::string_view kTransferNetwork = "198.19.0.0/16";
 inline constexpr std::string_view kTransferNetwork6 = "fd75:6e63:6c6f:1::/64";
 
+/// Names that only the host's proxy can resolve get their addresses from this range.
+inline constexpr std::string_view kStandInNetwork = "198.18.0.0/16";
+
+/// On the gateway's addresses. Only the connections that the rules divert arrive there.
+inline constexpr std::uint16_t kEgressProxyPort = 3129;
+
 /// The last three bits of a transfer address.
 enum class End : std::uint8_t {
   host = 1,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "net/proxy/upstream_proxy.h"
 
 namespace unclone::net {
 
@@ -17,6 +18,10 @@ struct Settings {
   Path resolv_conf = "/etc/resolv.conf";
   /// Bytes a second that each guest may send, and may receive. 0 for no limit.
   std::uint64_t rate = 0;
+  /// Guests' TCP goes through it, unless that is for a reachable address.
+  std::optional<UpstreamProxy> proxy;
+  /// Authorities, beside the host's own, that may vouch for the hosts of credentials.
+  Path authorities;
 };
 
 }  // namespace unclone::net

@@ -11,6 +11,7 @@
 #include "sandbox/disk_growth.h"
 #include "sandbox/renewal.h"
 #include "sandbox/template_keys.h"
+#include "vm/trust.h"
 #include "sandbox/warm_up.h"
 #include "scan/variables.h"
 #include "wire/disk.h"
@@ -127,9 +128,13 @@ Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content
   return boot_template(vms, content, disk, image::Journal::without, beside);
 }
 
-Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content) {
+Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content, const store::Store& store) {
   vm::Guest guest = TRY(boot_template(vms, content, {}, image::Journal::with));
+  // Many a program reads its trust store only at its start.
+  TRY(guest.explain(vm::install_authority(guest, *TRY(vm::authority_of(store)))));
+  TRY(vm::pass_trust_to_containers(guest, true));
   TRY(guest.explain(warm_up(guest, content.recipe, vms.progress)));
+  TRY(vm::pass_trust_to_containers(guest, false));
   return guest;
 }
 

@@ -5,6 +5,7 @@
 #include "base/process/parallel.h"
 #include "base/process/repeating.h"
 #include "sandbox/disk_growth.h"
+#include "vm/trust.h"
 #include "sandbox/warm_up.h"
 #include "vm/volumes.h"
 
@@ -67,6 +68,7 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
                              .disk_size = request.disk_size}))};
   vm::Guest& guest = launched.guest;
   guest.secrets = request.secrets;
+  if (request.oversight) guest.oversight = request.oversight;
   // First, as the renewal and its hooks may need them.
   TRY(guest.explain(vm::attach_volumes(guest, request.volumes)));
   TRY(in_parallel(request.outlives_owner ? 2 : 1, 2, [&](std::size_t job) -> Result<void> {
@@ -79,6 +81,10 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
   TRY(vm::set_egress(guest, egress));  // For an identical or a degraded guest.
   guest.start_up.mark("renewal");
   if (stays_frozen(snapshot, request)) return launched;
+  if (const auto& authority = guest.oversight->authority) {
+    TRY(guest.explain(vm::install_authority(guest, *authority)));
+    TRY(vm::pass_trust_to_containers(guest, true));
+  }
   if (request.before_claim) TRY(request.before_claim(launched));
   if (!request.identical) TRY(guest.explain(settle_clock(guest)));
   TRY(guest.explain(place_secrets(guest)));

@@ -28,6 +28,8 @@ struct LaunchRequest {
   std::uint64_t generation = 0;
   /// Empty for the snapshot's own, or else the host's.
   std::optional<net::Egress> egress;
+  /// With an authority, the guest is made to trust it.
+  std::shared_ptr<const net::Oversight> oversight;
   /// Of its writable disk. Empty for the snapshot's, which is also the least.
   std::optional<std::uint64_t> disk_size;
   std::vector<std::string> environment;

@@ -1,5 +1,6 @@
 #include "scan/variables.h"
 
+#include "base/names.h"
 #include "base/text/text.h"
 #include "scan/characters.h"
 #include "scan/detector.h"
@@ -47,7 +48,7 @@ bool may_name_a_login(std::string_view words) {
 Result<bool> is_key(std::string_view entry) {
   const std::string_view name = entry.substr(0, entry.find('='));
   const std::string_view value = trim(entry.substr(std::min(name.size() + 1, entry.size())));
-  if (is_setting(value)) return false;
+  if (is_setting(value) || value.starts_with(kPlaceholderPrefix)) return false;
   const std::string words = in_upper_snake_case(name);
   if (has_secret_word(words) && names_a_secret(words, value)) return true;
   // No format is this short, and most callers need not wait for the rules to be compiled.

@@ -13,6 +13,7 @@
 #include "service/operations/access.h"
 #include "service/operations/checkpoint.h"
 #include "service/operations/create.h"
+#include "service/operations/credentials.h"
 #include "service/operations/dialer.h"
 #include "service/operations/diff.h"
 #include "service/operations/fork.h"
@@ -46,6 +47,7 @@ struct Service {
   InstanceTable instances;
   Leftovers leftovers;
   PendingWrites pending_writes;
+  CredentialCache credential_cache{repository.database, store, events, repository.coordinator.is_fleet()};
   /// Set when the catalog has let go of something stored.
   std::atomic<bool> sweep_due = true;
 
@@ -62,13 +64,14 @@ struct Service {
 
   // steps/
   const Mounts mounts{config, database, node_role, volume_folders};
+  const Grants grants{database, store, credential_cache};
   const Recorder recorder{database, events, instances, leftovers, pending_writes, sweep_due};
   const Adoption adoption{
       config.host, database, store,     repository.storage, repository.coordinator,
       vms.network, events,   instances, leftovers,          disk_space,
-      recorder,    mounts};
+      recorder,    mounts, credential_cache};
   const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
-  Launcher launcher{store, repository.coordinator, vms, events, gate, admission, mounts};
+  Launcher launcher{store, repository.coordinator, vms, events, gate, admission, mounts, credential_cache};
   const SnapshotUpkeep upkeep{config,
                               repository,
                               database,
@@ -112,11 +115,11 @@ struct Service {
   const Create create{repository, database, store,         vms,       vms.network,
                       node_role,  events,   locks,         instances, disk_space,
                       pool,       loaded,   first_bakes,   quotas,    admission,
-                      origins,    baker,    new_sandboxes, mounts,    image_templates};
+                      origins,    baker,    new_sandboxes, mounts,    image_templates, grants};
   const Fork fork{
       config,    database,     store,  repository.storage, repository.sweep_lock, vms.network,
       node_role, events,       quotas, admission,          sandbox_locks,         upkeep,
-      capturer,  new_sandboxes};
+      capturer,  new_sandboxes, grants};
   const Park park{database,   repository.sweep_lock, node_role, events, instances,
                   disk_space, sandbox_locks,         capturer};
   const Resume resume{database, node_role, sandbox_locks, capturer, vm_switch};
@@ -131,6 +134,7 @@ struct Service {
   const Remove remove{database, events, instances, leftovers, sweep_due, recorder, sandbox_locks};
   const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
   const Volumes volumes{config, database, node_role, events, locks, quotas, volume_folders, mounts};
+  const CredentialOperations credentials{database, store, node_role, events, credential_cache, grants, sandbox_locks};
   const Queries queries{database};
   const Access access{database, store};
   // Each has limits of its own, as the visitors of a public port can reach the first's.

@@ -76,6 +76,8 @@ class Guest {
   std::unique_ptr<net::Link> link;
   /// The rules in force. Until there are some, no packet leaves.
   std::optional<net::Egress> egress;
+  /// It comes into force with them.
+  std::shared_ptr<const net::Oversight> oversight = std::make_shared<net::Oversight>();
   std::unique_ptr<vmm::Vm> vm;
   /// Others may hold it longer: their calls fail once the guest is gone.
   std::shared_ptr<Channel> channel;

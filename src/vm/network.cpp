@@ -39,13 +39,20 @@ Result<void> Network::adopt(Guest& guest) {
 Result<void> set_egress(Guest& guest, const net::Egress& egress) {
   if (guest.egress == egress) return {};
   if (guest.link) {
-    TRY(about("cannot set the network's rules", guest.link->open(egress)));
+    TRY(about("cannot set the network's rules", guest.link->open(egress, guest.oversight)));
   } else if (TRY(guest.vm->network_namespace()) ||
              (egress.leads_out() && !net::Links::obstacle())) {
     return fail(Fault::conflict,
                 "the sandbox's network could not be taken over; park and resume it");
   }
   guest.egress = egress;
+  return {};
+}
+
+Result<void> set_oversight(Guest& guest, std::shared_ptr<const net::Oversight> oversight) {
+  if (guest.link && guest.egress)
+    TRY(about("cannot set the network's rules", guest.link->open(*guest.egress, oversight)));
+  guest.oversight = std::move(oversight);
   return {};
 }
 

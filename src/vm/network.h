@@ -20,6 +20,7 @@ class Network {
   net::Egress egress_or_default(const std::optional<net::Egress>& given) const;
   /// Refuses rules that this host would not enforce.
   Result<void> check(const net::Egress& egress) const;
+  Result<void> check_proxy(const net::UpstreamProxy& proxy) const { return links_.check(proxy); }
   /// The link, which is null on a host that has none, belongs to the machine's guest.
   /// Nothing passes before `set_egress`.
   Result<std::unique_ptr<net::Link>> plug_in(vmm::Machine& machine, const net::Egress& likely);
@@ -34,6 +35,7 @@ class Network {
 };
 
 Result<void> set_egress(Guest& guest, const net::Egress& egress);
+Result<void> set_oversight(Guest& guest, std::shared_ptr<const net::Oversight> oversight);
 
 /// The IPv4 addresses that one process makes repeat only after four million.
 wire::Addresses make_addresses();

@@ -96,3 +96,14 @@ def test_a_second_build_is_measured_against_the_first(unclone):
     expected = median["unchanged_build"] / median["first_build"]
     assert report["ratios"]["unchanged_build_vs_first"] == pytest.approx(expected)
     assert unclone.leftovers() == []
+
+
+def test_an_intercepted_connection_is_measured_against_a_direct_one(unclone):
+    if os.geteuid() != 0:
+        pytest.skip("only root can make a network namespace")
+    report = unclone.json("bench", "--rounds", 1, "--only", "credentials", timeout=600)
+    median = {name: figure["p50"] for name, figure in report["figures"].items()}
+    for what in ("request", "download", "upload"):
+        expected = median[f"{what}_intercepted"] / median[f"{what}_direct"]
+        assert report["ratios"][f"{what}_vs_direct"] == pytest.approx(expected)
+    assert unclone.leftovers() == []

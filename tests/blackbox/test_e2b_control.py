@@ -305,7 +305,6 @@ def test_what_is_not_supported_is_refused(shared):
         "dnsServers": lambda: shared.update_network({"dns_servers": []}),
         "pausedRetention": lambda: Sandbox.create(lifecycle=pausing | {"paused_retention": 3600}),
         "deleting paused": lambda: shared.set_paused_retention(3600),
-        "secrets": lambda: e2b.Secret.create("name", "value"),
         "template builder": lambda: e2b.Template.build(
             e2b.Template().from_template("base"), "mine"
         ),
@@ -347,8 +346,8 @@ def test_bad_input_names_its_cause(shared, http):
         "timeout must be": {"timeout": -1},
         "secure": {"secure": False},
         "iam": {"iam": {"tokens": {"a": {}}}},
-        "egressProxy": {"network": {"egressProxy": {"address": "a.test:1"}}},
-        "rules": {"network": {"rules": {"a.test": []}}},
+        "egressProxy": {"network": {"egressProxy": {"address": "a.test"}}},
+        "rules": {"network": {"rules": {"a.test": {}}}},
         "not a destination": {"network": {"allowOut": ["http://a.test"]}},
         "up to 256 bytes": {"metadata": {"a": "b" * 257}},
         "fresh": {"metadata": {"unclone.identity": "new"}},

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 
 import { encoding, route } from "./call.js";
 import { type ClientOptions, Connection } from "./connection.js";
+import { Credentials } from "./credentials.js";
 import { ConnectionLostError, UnreachableError } from "./errors.js";
 import type { Abortable } from "./processes.js";
 import { Sandbox, snapshotId } from "./sandbox.js";
@@ -209,6 +210,7 @@ export class Unclone implements Disposable {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
   readonly templates: Templates;
+  readonly credentials: Credentials;
   readonly volumes: Volumes;
   readonly #connection: Connection;
 
@@ -217,6 +219,7 @@ export class Unclone implements Disposable {
     this.sandboxes = new Sandboxes(this.#connection);
     this.snapshots = new Snapshots(this.#connection);
     this.templates = new Templates(this.#connection);
+    this.credentials = new Credentials(this.#connection);
     this.volumes = new Volumes(this.#connection);
   }
 

@@ -17,8 +17,10 @@ import type {
   CheckpointOptions,
   Command,
   CommandOptions,
+  CredentialUse,
   Diff,
   ForkOptions,
+  GrantTerms,
   Network,
   ProcessInfo,
   Result,
@@ -149,6 +151,20 @@ export class Sandbox implements AsyncDisposable {
 
   async withdrawSecret(name: string): Promise<void> {
     await this.#connection.read(this.#call("DELETE", route("secrets", name)));
+  }
+
+  /** In place of the terms on which it has the credential now. */
+  async grant(credential: string, terms: GrantTerms = {}): Promise<void> {
+    await this.#connection.read(this.#call("PUT", route("credentials", credential), terms));
+  }
+
+  async revoke(credential: string): Promise<void> {
+    await this.#connection.read(this.#call("DELETE", route("credentials", credential)));
+  }
+
+  /** Those that it has or has had, with its uses. */
+  credentials(): Promise<CredentialUse[]> {
+    return this.#connection.items(this.#call("GET", "/credentials"));
   }
 
   /** The end of its console. */

@@ -14,6 +14,8 @@ type AnswerOf<Name extends keyof operations> = operations[Name]["responses"] ext
 
 export type Change = Schemas["ChangeLine"];
 export type ChangedFile = Schemas["ChangedFile"];
+export type Credential = Schemas["Credential"];
+export type CredentialUse = Schemas["CredentialUse"];
 export type Diff = Schemas["Diff"];
 export type Event = Schemas["Event"];
 export type Exit = Schemas["Exit"];
@@ -43,6 +45,8 @@ export type Limits = BodyOf<"setSnapshotLimits">;
 export type ResumeOptions = BodyOf<"resumeSandbox">;
 export type TtlOptions = BodyOf<"setTtl">;
 export type VolumeOptions = Omit<BodyOf<"createVolume">, "name">;
+export type Binding = Omit<BodyOf<"setCredential">, "value">;
+export type GrantTerms = BodyOf<"grantCredential">;
 export type PortRule = BodyOf<"putPort">;
 export type LoginLink = AnswerOf<"makeLoginLink">;
 export type Verification = AnswerOf<"verifySnapshot">;

@@ -5,6 +5,8 @@
 // container's files, and so in an image that is made of them.
 #pragma once
 
+#include <array>
+
 #include "container/json.h"
 #include "hook.h"
 
@@ -38,6 +40,26 @@ inline Insertion plan_variable(std::string_view process) {
   return {&users.back(), ":" UNCLONE_PRELOADS(UNCLONE_HOOKS_IN_CONTAINER)};
 }
 
+// NOLINTBEGIN(*-macro-usage): they are joined with other literals
+/// It exists while containers are to trust what the sandbox does. See src/vm/trust.h.
+#define UNCLONE_TRUST_FILE "/run/unclone/trusted.crt"
+#define UNCLONE_TRUST_IN_CONTAINER "/dev/unclone/trusted.crt"
+#define UNCLONE_TRUSTING(name) ",\"" name "=" UNCLONE_TRUST_IN_CONTAINER "\""
+// NOLINTEND(*-macro-usage)
+
+inline constexpr std::array<std::string_view, 5> kTrustEntries = {
+    UNCLONE_TRUSTING("SSL_CERT_FILE"), UNCLONE_TRUSTING("CURL_CA_BUNDLE"),
+    UNCLONE_TRUSTING("GIT_SSL_CAINFO"), UNCLONE_TRUSTING("NODE_EXTRA_CA_CERTS"),
+    UNCLONE_TRUSTING("REQUESTS_CA_BUNDLE")};
+
+/// `entry` is one of those. A process that sets the variable itself keeps its own.
+inline Insertion plan_trust(std::string_view process, std::string_view entry) {
+  const std::string_view list = json::member(process, R"("env")");
+  const std::string_view name(entry.data() + 1, entry.find('='));
+  if (!list.starts_with('[') || json::Items(list).next().empty() || has_text(list, name)) return {};
+  return {&list.back(), entry};
+}
+
 /// The type of the last mount at `destination`. Both have their quotes.
 inline std::string_view type_of_mount(std::string_view config, std::string_view destination) {
   std::string_view type;
@@ -52,6 +74,14 @@ inline std::string_view type_of_mount(std::string_view config, std::string_view 
 inline bool has_hooks(std::string_view config) {
   return !type_of_mount(config, R"(")" UNCLONE_HOOKS_IN_CONTAINER R"(")").empty();
 }
+
+inline bool has_trust(std::string_view config) {
+  return !type_of_mount(config, R"(")" UNCLONE_TRUST_IN_CONTAINER R"(")").empty();
+}
+
+inline constexpr std::string_view kTrustMount =
+    R"(,{"type":"bind","options":["bind","ro"],"source":")" UNCLONE_TRUST_FILE
+    R"(","destination":")" UNCLONE_TRUST_IN_CONTAINER R"("})";
 
 /// Only a container with a /dev of its own has room for them. The hooks' mount is read-only
 /// already.

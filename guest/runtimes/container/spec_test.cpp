@@ -26,6 +26,14 @@ TEST(ContainerSpec, TheUsersPreloadsStayAndTheHooksAreAddedOnce) {
   EXPECT_EQ(amended(once, plan_variable), once);
 }
 
+TEST(ContainerSpec, AProcessKeepsItsOwnChoiceOfAuthorities) {
+  const auto plan = [](std::string_view process) { return plan_trust(process, kTrustEntries[0]); };
+  EXPECT_EQ(amended(R"({"env":["MY_SSL_CERT_FILE=1"]})", plan),
+            R"({"env":["MY_SSL_CERT_FILE=1","SSL_CERT_FILE=/dev/unclone/trusted.crt"]})");
+  for (const char* process : {R"({"env":["SSL_CERT_FILE=/own"]})", R"({"env":[]})"})
+    EXPECT_EQ(amended(process, plan), process);
+}
+
 TEST(ContainerSpec, WhatCannotHaveTheHooksIsLeftAlone) {
   for (const char* process : {"", "{}", R"({"env":[]})", R"({"env":null})", R"({"env":["A=1")",
                               R"({"env":["A=1","UNCLONE_HOOKS=off"]})"}) {

@@ -2,6 +2,7 @@
 // timeout.
 
 #include "api/e2b/network.h"
+#include "api/e2b/own_rules.h"
 #include "api/e2b/views.h"
 #include "api/node_choice.h"
 #include "api/proxy/edits.h"
@@ -93,6 +94,8 @@ Result<void> read_network(const Call& call, const Fields& body, service::Sandbox
   // The SDKs that use the older route send true unasked, which must not undo the host's default.
   if (call.request.path.front() != "v2" && internet.value_or(false)) internet.reset();
   options.egress = TRY(read_rules(*network, internet, host_is_open(call)));
+  if (service::OwnRules own = TRY(read_own_rules(call, *network)); !own.empty())
+    options.grants.own_rules = std::move(own);
   options.other_ports.is_public = TRY(network->flag("allowPublicTraffic")).value_or(true);
   keep_interpreter_private(options);
   return {};
@@ -224,6 +227,7 @@ Result<Response> update_network(const Call& call) {
       {"allowOut", "denyOut", "dnsServers", "egressProxy", "rules", "allow_internet_access"}));
   const std::optional<net::Egress> rules =
       TRY(read_rules(body, TRY(body.flag("allow_internet_access")), host_is_open(call)));
+  TRY(call.credentials.set_own_rules(id, TRY(read_own_rules(call, body))));
   TRY(call.reconfigure.change_egress(id, call.network.egress_or_default(rules)));
   return Response();
 }

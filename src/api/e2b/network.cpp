@@ -48,7 +48,6 @@ Result<std::vector<std::string>> without_holes(net::Ranges open, const net::Rang
 
 Result<std::optional<net::Egress>> read_rules(const v1::Fields& network,
                                               std::optional<bool> internet, bool host_is_open) {
-  TRY(refuse_fields(network, {"egressProxy", "rules"}));
   if (network.find("dnsServers") != nullptr) return unsupported("the option dnsServers");
   std::vector<std::string> allow = TRY(v1::read_destinations(network, "allowOut"));
   const std::vector<std::string> deny = TRY(v1::read_destinations(network, "denyOut"));

@@ -27,7 +27,7 @@ constexpr std::array kAreas = {
     Area{"default-templates", kNoSuchCall},
     Area{"volumes", kNoSuchCall},
     Area{"volumecontent", kNoSuchCall},
-    Area{"secrets", "E2B's secrets; give a sandbox its own with 'unclone secret'"},
+    Area{"secrets", kNoSuchCall},
     Area{"events", "E2B's events and webhooks; use 'unclone events'"},
     Area{"teams", kNoAccounts},
     Area{"api-keys", kNoAccounts},
@@ -45,7 +45,7 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
 
 Result<v1::Match> find_control_route(const Area& area, const http::Request& request) {
   static const auto kRoutes = v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes,
-                                                 kBuildRoutes, kTemplateRoutes, kVolumeRoutes});
+                                                 kBuildRoutes, kTemplateRoutes, kVolumeRoutes, kSecretRoutes});
   TRY(request.decoded);
   // Another method is as likely to be a part of E2B that is not here.
   auto match = v1::match_route(kRoutes, request.method, request.path).value_or(std::nullopt);

@@ -24,6 +24,7 @@ extern v1::Routes kBuildRoutes;
 /// All but building.
 extern v1::Routes kTemplateRoutes;
 extern v1::Routes kVolumeRoutes;
+extern v1::Routes kSecretRoutes;
 
 Response error_response(const Error& error);
 

@@ -1,6 +1,7 @@
 #include "api/e2b/views.h"
 
 #include "api/e2b/network.h"
+#include "api/e2b/own_rules.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -53,6 +54,7 @@ Json details_json(const Call& call, const SandboxRecord& sandbox) {
   json["envdAccessToken"] = access_token(call.access, sandbox.id, call.caller.issuer);
   json["allowInternetAccess"] = details.egress.open;
   json["network"] = rules_json(details.egress);
+  show_own_rules(call.credentials.own_rules_of(sandbox).value_or(service::OwnRules()), json["network"]);
   json["network"]["allowPublicTraffic"] = details.other_ports.is_public;
   if (!details.host_mask.empty()) json["network"]["maskRequestHost"] = details.host_mask;
   json["lifecycle"] = {

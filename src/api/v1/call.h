@@ -46,7 +46,7 @@ struct Route {
 
 using Routes = const std::initializer_list<Route>;
 extern Routes kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes, kSecretRoutes,
-    kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kNodeRoutes, kDaemonRoutes;
+    kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kCredentialRoutes, kNodeRoutes, kDaemonRoutes;
 
 template <class Item>
 std::vector<Item> joined(std::initializer_list<std::initializer_list<Item>> lists) {

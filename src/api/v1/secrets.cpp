@@ -94,20 +94,6 @@ Result<std::vector<SecretRequest>> read_secrets(const Fields& body) {
   return requests;
 }
 
-Result<std::vector<std::vector<SecretRequest>>> read_childrens_secrets(const Fields& body) {
-  std::vector<std::vector<SecretRequest>> requests;
-  const Json* const given = body.find("children");
-  if (given == nullptr) return requests;
-  if (!given->is_array() || given->empty() || given->size() > service::kLargestFork) {
-    return fail(Fault::invalid, "children must be a list of from 1 to {} objects",
-                service::kLargestFork);
-  }
-  for (const Json& child : *given) {
-    requests.push_back(TRY(read_secrets(TRY(Fields::from(child, "a child", {"secrets"})))));
-  }
-  return requests;
-}
-
 Routes kSecretRoutes = {
     {"PUT", "/sandboxes/{id}/secrets/{name}", Rank::tenant, put_secret, "", Route::Body::json},
     {"DELETE", "/sandboxes/{id}/secrets/{name}", Rank::tenant, withdraw_secret},

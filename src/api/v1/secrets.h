@@ -11,7 +11,4 @@ Result<void> check_secret_name(std::string_view name);
 /// The field `secrets`: for each name its value as text, or an object.
 Result<std::vector<service::SecretRequest>> read_secrets(const Fields& body);
 
-/// The `secrets` of each entry of the field `children`.
-Result<std::vector<std::vector<service::SecretRequest>>> read_childrens_secrets(const Fields& body);
-
 }  // namespace unclone::api::v1

@@ -161,6 +161,22 @@ constexpr std::array kMigrations = {Migration{5, R"(
     times BIGINT NOT NULL,
     PRIMARY KEY (sandbox, port));
 
+  CREATE TABLE credentials (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    details BYTEA NOT NULL,
+    UNIQUE (tenant, name));
+
+  CREATE TABLE credential_uses (
+    sandbox TEXT NOT NULL REFERENCES sandboxes (id) ON DELETE CASCADE,
+    credential TEXT NOT NULL REFERENCES credentials (id) ON DELETE CASCADE,
+    requests BIGINT NOT NULL DEFAULT 0,
+    last_used BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (sandbox, credential));
+  CREATE INDEX credential_uses_by_credential ON credential_uses (credential);
+
   CREATE TABLE builds (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -31,6 +31,7 @@ Result<int> run_create(const CreateArguments& arguments) {
 struct ForkArguments : Target {
   std::size_t count = 1;
   SandboxFlags options;
+  bool no_credentials = false;
 };
 
 Result<int> run_fork(const ForkArguments& arguments) {
@@ -38,8 +39,12 @@ Result<int> run_fork(const ForkArguments& arguments) {
   const SecretArguments own = shared.secrets.take_numbered();
   Json body = TRY(shared.to_body());
   body["count"] = arguments.count;
-  for (std::size_t child = 1; !own.entries.empty() && child <= arguments.count; ++child) {
-    body["children"].push_back({{"secrets", TRY(own.to_json(std::to_string(child)))}});
+  if (arguments.no_credentials) body["inherit_credentials"] = false;
+  for (std::size_t child = 1; child <= arguments.count; ++child) {
+    const Json grants = TRY(shared.grants.to_json(std::to_string(child)));
+    if (own.entries.empty() && grants.empty()) break;
+    const Json secrets = TRY(own.to_json(std::to_string(child)));
+    body["children"].push_back({{"secrets", secrets}, {"credentials", grants}});
   }
   const Client client = TRY(Client::connect());
   const Json children = TRY(
@@ -175,6 +180,7 @@ void declare_creation(const Subcommand& unclone) {
   ForkArguments& forked = on_sandbox(fork, run_fork);
   fork.number("--count", forked.count, 1, service::kLargestFork, "How many children");
   forked.options.declare(fork);
+  fork.flag("--no-credentials", forked.no_credentials, "The children inherit none of the parent's");
   fork.flag("--json", forked.json, "Print JSON");
 }
 

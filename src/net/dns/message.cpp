@@ -124,6 +124,16 @@ std::optional<Question> Question::parse(std::string_view message) {
   return question;
 }
 
+std::optional<Question> Question::about(const std::string& name, bool v6) {
+  constexpr unsigned kRecursionDesired = 0x0100;
+  std::string packed(NS_MAXCDNAME, '\0');
+  const int size = ::dn_comp(name.c_str(), as_writable(packed), NS_MAXCDNAME, nullptr, nullptr);
+  if (size < 0) return std::nullopt;
+  packed.resize(static_cast<std::size_t>(size));
+  return parse(words({0, kRecursionDesired, 1, 0, 0, 1}) + packed +
+               words({v6 ? ns_t_aaaa : ns_t_a, ns_c_in}) + '\0' + words({ns_t_opt, 1232, 0, 0, 0}));
+}
+
 std::string Question::for_server(std::uint16_t id) const {
   const bool extended = datagram_size_ != 0;
   std::string message = words({id, flags_, 1, 0, 0, extended ? 1U : 0U}) + folded(section_);
@@ -140,7 +150,7 @@ std::optional<Answer> Question::read(std::string_view reply, std::uint16_t id) c
     return std::nullopt;
   }
   const int code = ::ns_msg_getflag(parsed, ns_f_rcode);
-  Answer answer{.names = {name_}, .failed = code == ns_r_servfail || code == ns_r_refused};
+  Answer answer{.names = {name_}, .failed = code == ns_r_servfail || code == ns_r_refused, .is_missing = code == ns_r_nxdomain};
   const auto records = read_records(parsed);
   if (!records || !follow(*records, answer)) answer.failed = true;
   return answer;
@@ -150,6 +160,20 @@ std::string Question::for_guest(std::string reply) const {
   reply.replace(0, 2, words({id_}));
   reply.replace(NS_HFIXEDSZ, section_.size(), section_);
   return reply;
+}
+
+bool Question::wants_ipv4() const {
+  return section_.ends_with(words({ns_t_a, ns_c_in}));
+}
+
+std::string Question::made_up(const std::optional<Range>& address) const {
+  constexpr unsigned kTheQuestionsName = 0xc000 | NS_HFIXEDSZ;
+  constexpr unsigned kSeconds = 60;
+  std::string reply = error(DnsError::none);
+  if (!address) return reply;
+  reply.replace(6, 2, words({1}));
+  return (reply + words({kTheQuestionsName, ns_t_a, ns_c_in, 0, kSeconds, 4}))
+      .append(bytes_of(address->bytes).substr(0, 4));
 }
 
 std::string Question::error(DnsError code) const {

@@ -12,7 +12,7 @@
 
 namespace unclone::net {
 
-enum class DnsError : std::uint8_t { failure = 2, refused = 5 };
+enum class DnsError : std::uint8_t { none = 0, failure = 2, refused = 5 };
 
 /// What a server said about a question.
 struct Answer {
@@ -23,11 +23,16 @@ struct Answer {
   std::chrono::seconds lifetime{};
   /// The server could not or would not say, so another may be asked.
   bool failed = false;
+  /// It says that there is no such name.
+  bool is_missing = false;
 };
 
 class Question {
  public:
   static std::optional<Question> parse(std::string_view message);
+
+  /// For a name's addresses of one family.
+  static std::optional<Question> about(const std::string& name, bool v6);
 
   /// In lower case, without the last dot.
   const std::string& name() const { return name_; }
@@ -42,6 +47,9 @@ class Question {
   /// A reply that `read` accepted, with the guest's own ID and spelling.
   std::string for_guest(std::string reply) const;
   std::string error(DnsError code) const;
+  bool wants_ipv4() const;
+  /// A reply that has this one IPv4 address, or else no record.
+  std::string made_up(const std::optional<Range>& address) const;
 
  private:
   Question() = default;

@@ -16,9 +16,8 @@
 #include <boost/asio/write.hpp>
 
 #include "base/bytes.h"
-#include "base/io/file.h"
 #include "base/random.h"
-#include "base/text/text.h"
+#include "net/dns/resolver.h"
 #include "net/name_space.h"
 #include "wire/network.h"
 
@@ -42,11 +41,8 @@ using asio::ip::tcp;
 using asio::ip::udp;
 using Code = boost::system::error_code;
 
-constexpr std::uint16_t kDnsPort = 53;
 constexpr std::size_t kLargestQuestion = 1024;
 constexpr std::size_t kLargestDatagram = 4096;
-constexpr std::size_t kMostServers = 3;
-constexpr auto kServerPatience = 2s;
 constexpr auto kClientPatience = 10s;
 
 // For each link.
@@ -73,21 +69,6 @@ class Watchdog {
  private:
   asio::steady_timer timer_;
 };
-
-/// Read for each question, as a laptop's or a VPN's servers change.
-std::vector<asio::ip::address> servers_in(const Path& resolv_conf) {
-  std::string text = read_file(resolv_conf, std::size_t{64} << 10).value_or("");
-  std::ranges::replace(text, '\t', ' ');
-  std::vector<asio::ip::address> servers;
-  for (const std::string_view line : split(text, '\n')) {
-    const auto fields = split(trim(line), ' ');
-    if (fields.size() < 2 || fields[0] != "nameserver" || servers.size() == kMostServers) continue;
-    Code code;
-    const auto address = asio::ip::make_address(std::string(fields[1]), code);
-    if (!code) servers.push_back(address);
-  }
-  return servers;
-}
 
 /// Empty at the end of the stream, and for a message past the limit.
 awaitable<std::string> read_framed(tcp::socket& socket, std::size_t limit) {
@@ -148,6 +129,13 @@ awaitable<Reply> ask_by_tcp(asio::io_context& context, asio::ip::address server,
   co_return reply;
 }
 
+/// Not one that would lead the proxy to itself, or to a cloud's metadata.
+bool is_for_a_proxy(const std::string& name) {
+  return name.find('.') != std::string::npos && one_host(name) == name && !Range::parse(name) &&
+         std::ranges::none_of(std::array{".localhost", ".localdomain", ".local", ".internal"},
+                              [&](const char* ending) { return name.ends_with(ending); });
+}
+
 /// One link's share of the server. Once it is started, only the server's thread touches it.
 struct Desk {
   NameServer::Shared* shared;
@@ -161,7 +149,10 @@ struct Desk {
 
   bool allows(const Question& question) const {
     const auto held = filter.lock();
-    return held && question.is_ordinary() && held->resolves(question.name());
+    if (!held || !question.is_ordinary()) return false;
+    if (held->resolves(question.name())) return true;
+    held->refusals().tell(fmt::format("{}: {}", question.name(), held->why_unresolved(question.name())));
+    return false;
   }
 
   bool has_room() {
@@ -173,11 +164,19 @@ struct Desk {
 
   std::string pass_on(const Question& question, Reply reply) const {
     const auto held = filter.lock();
-    if (!held || !reply.answer || reply.answer->failed) return question.error(DnsError::failure);
+    if (!held) return question.error(DnsError::failure);
+    const bool is_unknown = !reply.answer || reply.answer->failed || reply.answer->is_missing;
+    if (is_unknown && held->has_hosts_proxy() && is_for_a_proxy(question.name())) {
+      if (!question.wants_ipv4()) return question.made_up({});
+      const Range address = stand_in_for(question.name());
+      reply = {question.made_up(address), Answer{{question.name()}, {address}, 1min}};
+    }
+    if (!reply.answer || reply.answer->failed) return question.error(DnsError::failure);
     const auto learned = held->learn(*std::move(reply.answer));
     if (learned) return question.for_guest(std::move(reply.bytes));
-    return question.error(learned.error().fault == Fault::denied ? DnsError::refused
-                                                                 : DnsError::failure);
+    if (learned.error().fault != Fault::denied) return question.error(DnsError::failure);
+    held->refusals().tell(question.name() + ": it is an alias of a name in the deny list");
+    return question.error(DnsError::refused);
   }
 
   void close() {
@@ -194,8 +193,8 @@ awaitable<std::string> resolve(Desk& desk, const Question& question, bool by_tcp
   ++desk.waiting;
   Reply reply;
   const auto ask = by_tcp ? ask_by_tcp : ask_by_udp;
-  for (const asio::ip::address& server : servers_in(desk.shared->resolv_conf)) {
-    reply = co_await ask(desk.shared->context, server, question);
+  for (const std::string& server : name_servers_in(desk.shared->resolv_conf)) {
+    reply = co_await ask(desk.shared->context, asio::ip::make_address(server), question);
     if ((reply.answer && !reply.answer->failed) || !desk.allows(question)) break;
   }
   --desk.waiting;

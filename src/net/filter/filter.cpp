@@ -11,8 +11,8 @@
 #include "base/digest.h"
 #include "base/process/user_namespace.h"
 #include "base/text/text.h"
+#include "http/headers.h"
 #include "net/filter/provoke_acks.h"
-#include "net/filter/rules.h"
 #include "net/name_space.h"
 #include "net/relay.h"
 #include "net/routing.h"
@@ -29,16 +29,22 @@ std::uint32_t stamp_of(const Policy& policy) {
   Digest digest;
   digest.add_field(policy.open ? "open" : "off");
   for (const Destinations* list : {&policy.allow, &policy.deny}) {
-    digest.add_field(join(list->names, " "));
-    for (const Range& range : list->ranges) digest.add_field(range.cidr());
+    for (const auto& [name, port] : list->names) digest.add_field(http::join_authority(name, port));
+    digest.add_field("and");
+    for (const auto& [port, ranges] : list->ranges) {
+      for (const Range& range : ranges) digest.add_field(http::join_authority(range.cidr(), port));
+    }
   }
   return *parse_number<std::uint32_t>(digest.finish().substr(0, 8), 16);
 }
 
-std::vector<std::string> keys_of(const Ranges& addresses, bool v6) {
+std::vector<std::string> keys_of(const Ranges& addresses, bool v6, std::uint16_t port) {
   std::vector<std::string> keys;
   for (const Range& address : addresses) {
-    if (address.v6 == v6) keys.emplace_back(bytes_of(address.bytes).substr(0, address.size()));
+    if (address.v6 != v6) continue;
+    keys.emplace_back(bytes_of(address.bytes).substr(0, address.size()));
+    // Each part of a key fills whole words.
+    if (port != 0) keys.back().append(bytes_of(htons(port))).append(2, '\0');
   }
   return keys;
 }
@@ -107,7 +113,7 @@ Result<void> Filter::refresh(const Surroundings& surroundings) {
     const std::scoped_lock lock(mutex_);
     if (!policy_ || !policy_->needs_way_out()) return {};
     if (surroundings != surroundings_) {
-      TRY(run_nft(name_space_, address_rules(*policy_, surroundings, way_out_)));
+      TRY(run_nft(name_space_, address_rules(*policy_, {surroundings, way_out_, stale_, static_cast<bool>(log_)})));
       surroundings_ = surroundings;
     }
   }
@@ -119,14 +125,77 @@ bool Filter::resolves(const std::string& name) const {
   return policy_ && policy_->resolves({&name, 1});
 }
 
+std::string_view Filter::why_unresolved(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  if (!policy_ || !policy_->needs_way_out()) return "egress is off";
+  return explain(policy_->deny.has_name(name) ? Reason::denied : Reason::not_allowed);
+}
+
+bool Filter::has_hosts_proxy() const {
+  const std::scoped_lock lock(mutex_);
+  return policy_ && policy_->has_hosts_proxy;
+}
+
+std::optional<Reason> Filter::why_refused(const Range& address, std::uint16_t port,
+                                          const std::string& host, bool by_lessons) const {
+  const std::vector<std::string> known = names_of(address);
+  const std::scoped_lock lock(mutex_);
+  if (!policy_) return Reason::no_way_out;
+  const auto any_in = [&](const Destinations& list) {
+    return std::ranges::any_of(known, [&](const auto& name) { return list.has_name(name, port); });
+  };
+  const bool is_named = !host.empty() && host != address.address();
+  if (policy_->deny.has_address(address, port) ||
+      (is_named ? policy_->deny.has_host(host, port) : any_in(policy_->deny))) {
+    return Reason::denied;
+  }
+  if (policy_->open || policy_->allow.has_address(address, port)) return std::nullopt;
+  if (is_named ? policy_->allow.has_host(host, port) : !by_lessons || any_in(policy_->allow))
+    return std::nullopt;
+  return Reason::not_allowed;
+}
+
+bool Filter::needs_name(const Range& address, std::uint16_t port) const {
+  const std::scoped_lock lock(mutex_);
+  return !policy_ || !(policy_->open || policy_->allow.has_address(address, port));
+}
+
+std::vector<std::string> Filter::names_of(const Range& address) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> names;
+  for (auto lesson = lessons_.rbegin(); lesson != lessons_.rend(); ++lesson) {
+    if (std::ranges::binary_search(lesson->answer.addresses, address))
+      names.push_back(lesson->answer.names.front());
+  }
+  return names;
+}
+
+bool Filter::intercepts(const std::string& host, std::uint16_t port) const {
+  const std::scoped_lock lock(mutex_);
+  return policy_ && policy_->intercepted.has_host(host, port);
+}
+
+bool Filter::intercepts_on(std::uint16_t port) const {
+  const std::scoped_lock lock(mutex_);
+  return policy_ && policy_->intercepted.ports().contains(port);
+}
+
+Surroundings Filter::surroundings() const {
+  const std::scoped_lock lock(mutex_);
+  return surroundings_;
+}
+
 Result<void> Filter::learn(Answer answer) {
   const std::scoped_lock lock(mutex_);
   if (!policy_ || !policy_->resolves(answer.names)) return fail(Fault::denied, "not allowed");
   if (answer.addresses.empty()) return {};
   const std::chrono::seconds lifetime = answer.lifetime + kGrace;
-  if (!policy_->open) {
-    TRY(netfilter_.add({NFPROTO_INET, "learned4"}, keys_of(answer.addresses, false), lifetime));
-    TRY(netfilter_.add({NFPROTO_INET, "learned6"}, keys_of(answer.addresses, true), lifetime));
+  for (const std::uint16_t port : policy_->allow.ports_of(answer.names.front())) {
+    for (const bool v6 : {false, true}) {
+      const std::string set = fmt::format("learned{}{}", port != 0 ? "_ports" : "", v6 ? 6 : 4);
+      if (!policy_->open)
+        TRY(netfilter_.add({NFPROTO_INET, set}, keys_of(answer.addresses, v6, port), lifetime));
+    }
   }
   remember({std::move(answer), lifetime});
   return {};
@@ -164,11 +233,14 @@ Result<void> Filter::connect(const Policy& policy) {
 Result<void> Filter::load(std::string commands, const Policy& policy, bool keep_learned) {
   Surroundings surroundings;
   if (policy.needs_way_out()) surroundings = TRY(host_->surroundings());
-  commands += address_rules(policy, surroundings, way_out_) + stamp_rules(stamp_of(policy));
+  RangesByPort stale = stale_under(policy);
+  commands += address_rules(policy, {surroundings, way_out_, stale, static_cast<bool>(log_)}) +
+ stamp_rules(stamp_of(policy));
   if (!keep_learned) commands += name_rules(learned_under(policy));
   TRY(run_nft(name_space_, commands));
   policy_ = policy;
   surroundings_ = std::move(surroundings);
+  stale_ = std::move(stale);
   return {};
 }
 
@@ -177,16 +249,30 @@ Result<std::vector<Flow>> Filter::tracked_flows() const {
   return netfilter_.tcp_flows();
 }
 
-std::map<Range, std::chrono::seconds> Filter::learned_under(const Policy& policy) const {
-  std::map<Range, std::chrono::seconds> learned;
+Learned Filter::learned_under(const Policy& policy) const {
+  Learned learned;
   for (const Lesson& lesson : lessons_) {
     if (policy.open || !policy.resolves(lesson.answer.names)) continue;
     const auto left = std::chrono::duration_cast<std::chrono::seconds>(lesson.end.left());
-    for (const Range& address : lesson.answer.addresses) {
-      learned[address] = std::max(learned[address], left);
+    for (const std::uint16_t port : policy.allow.ports_of(lesson.answer.names.front())) {
+      for (const Range& address : lesson.answer.addresses) {
+        std::chrono::seconds& longest = learned[{address, port}];
+        longest = std::max(longest, left);
+      }
     }
   }
   return learned;
+}
+
+RangesByPort Filter::stale_under(const Policy& policy) const {
+  RangesByPort stale = policy.intercepted.ranges;
+  for (const Lesson& lesson : lessons_) {
+    for (const Destinations* list : {&policy.deny, &policy.intercepted}) {
+      for (const std::uint16_t port : list->ports_of(lesson.answer.names.front()))
+        std::ranges::copy(lesson.answer.addresses, std::back_inserter(stale[port]));
+    }
+  }
+  return stale;
 }
 
 void Filter::remember(Lesson lesson) {

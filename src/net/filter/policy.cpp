@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/headers.h"
 #include "net/plumbing.h"
 #include "wire/network.h"
 
@@ -19,17 +20,7 @@ Result<Destinations> parse_list(const std::vector<std::string>& list, std::strin
     return fail(Fault::invalid, "the {} list has {} destinations, and the most is {}", which,
                 list.size(), kMostDestinations);
   }
-  Destinations parsed;
-  for (const std::string& text : list) {
-    std::string canonical = TRY(parse_destination(text));
-    if (const auto range = Range::parse(canonical)) {
-      parsed.ranges.push_back(*range);
-    } else {
-      parsed.names.push_back(std::move(canonical));
-    }
-  }
-  std::ranges::sort(parsed.names);
-  return parsed;
+  return Destinations::parse(list);
 }
 
 Range embedded(const Range& v4, Range carrier) {
@@ -40,12 +31,53 @@ Range embedded(const Range& v4, Range carrier) {
 
 }  // namespace
 
-bool Destinations::has_name(std::string_view name) const {
-  if (std::ranges::binary_search(names, name)) return true;
-  for (auto dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
-    if (std::ranges::binary_search(names, fmt::format("*{}", name.substr(dot)))) return true;
+Result<Destinations> Destinations::parse(const std::vector<std::string>& list) {
+  Destinations parsed;
+  for (const std::string& text : list) {
+    const std::string canonical = TRY(parse_destination(text));
+    const auto [place, port] = http::split_authority(canonical);
+    if (const auto range = Range::parse(place)) {
+      parsed.ranges[port].push_back(*range);
+    } else {
+      parsed.names.emplace(place, port);
+    }
   }
-  return false;
+  return parsed;
+}
+
+std::set<std::uint16_t> Destinations::ports_of(std::string_view name) const {
+  std::set<std::uint16_t> found;
+  const auto add = [&](const std::string& entry) {
+    for (auto at = names.lower_bound({entry, 0}); at != names.end() && at->first == entry; ++at)
+      found.insert(at->second);
+  };
+  add(std::string(name));
+  for (auto dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1))
+    add(fmt::format("*{}", name.substr(dot)));
+  return found;
+}
+
+bool Destinations::has_name(std::string_view name, std::uint16_t port) const {
+  const std::set<std::uint16_t> listed = ports_of(name);
+  return listed.contains(0) || listed.contains(port);
+}
+
+bool Destinations::has_address(const Range& address, std::uint16_t port) const {
+  return std::ranges::any_of(ranges, [&](const auto& some) {
+    return (some.first == 0 || some.first == port) && covers(some.second, address);
+  });
+}
+
+bool Destinations::has_host(std::string_view host, std::uint16_t port) const {
+  const std::optional<Range> address = Range::parse(host);
+  return address ? has_address(*address, port) : has_name(host, port);
+}
+
+std::set<std::uint16_t> Destinations::ports() const {
+  std::set<std::uint16_t> all;
+  for (const auto& [port, some] : ranges) all.insert(port);
+  for (const auto& [name, port] : names) all.insert(port);
+  return all;
 }
 
 Result<Policy> Policy::of(const Egress& egress) {
@@ -55,15 +87,47 @@ Result<Policy> Policy::of(const Egress& egress) {
 }
 
 bool Policy::resolves(std::span<const std::string> names) const {
-  return (open || allow.has_name(names.front())) &&
+  return (open || !allow.ports_of(names.front()).empty()) &&
          std::ranges::none_of(names, [&](const std::string& name) { return deny.has_name(name); });
 }
 
 bool Policy::keeps_names_of(const Policy& earlier) const {
   const auto all_in = [](const Destinations& some, const Destinations& list) {
-    return std::ranges::all_of(some.names, [&](const auto& name) { return list.has_name(name); });
+    return std::ranges::all_of(
+        some.names, [&](const auto& entry) { return list.has_name(entry.first, entry.second); });
   };
-  return !earlier.open && all_in(earlier.allow, allow) && all_in(deny, earlier.deny);
+  const bool adds_ports = std::ranges::any_of(allow.names, [&](const auto& entry) {
+    return entry.second != 0 && !earlier.allow.names.contains(entry);
+  });
+  return !earlier.open && !adds_ports && all_in(earlier.allow, allow) && all_in(deny, earlier.deny);
+}
+
+std::string_view explain(Reason reason) {
+  switch (reason) {
+    case Reason::no_way_out:
+      return "egress is off, or the host does not route that kind of address";
+    case Reason::forbidden:
+      return "no sandbox may reach link-local, metadata or multicast addresses, or other sandboxes";
+    case Reason::denied:
+      return "it is in the deny list";
+    case Reason::guarded:
+      return "it is private or the host's own, and not in the setting 'reachable'";
+    case Reason::not_allowed:
+      return "it is not in the allow list";
+    case Reason::quic:
+      return "QUIC hides the server's name from the rules; clients fall back to TCP";
+    case Reason::stale:
+      return "the connection is older than the rule or credential for its host";
+    case Reason::limit:
+      break;
+  }
+  return "the sandbox has too many connections, or opens them too fast";
+}
+
+std::optional<Reason> Surroundings::why_closed(const Range& address) const {
+  if (covers(forbidden_ranges(), address)) return Reason::forbidden;
+  if (covers(guarded(), address) && !covers(reachable, address)) return Reason::guarded;
+  return std::nullopt;
 }
 
 Ranges Surroundings::guarded() const {
@@ -74,7 +138,10 @@ Ranges Surroundings::guarded() const {
 
 Result<void> Surroundings::check(const Policy& policy) const {
   const Ranges closed = guarded();
-  for (const Range& range : policy.allow.ranges) {
+  Ranges allowed;
+  for (const auto& [port, ranges] : policy.allow.ranges)
+    allowed.insert(allowed.end(), ranges.begin(), ranges.end());
+  for (const Range& range : allowed) {
     if (covers(forbidden_ranges(), range)) {
       return fail(Fault::invalid,
                   "cannot allow {}: no sandbox may reach link-local, metadata, loopback or "

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/bytes.h"
+#include "http/headers.h"
 #include "net/dns/message.h"
 #include "net/filter/policy.h"
 
@@ -15,7 +16,7 @@ void read_destination(const std::string& text) {
   const Result<std::string> canonical = parse_destination(text);
   if (!canonical) return;
   if (parse_destination(*canonical).value_or("") != *canonical ||
-      canonical->find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.*:/") !=
+      canonical->find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.*:/[]") !=
           std::string::npos) {
     std::abort();
   }
@@ -23,12 +24,14 @@ void read_destination(const std::string& text) {
   // A rule holds for what it names, and a denial wins.
   const Policy allowing = Policy::of({.open = false, .allow = {text}}).value();
   const Policy denying = Policy::of({.allow = {text}, .deny = {text}}).value();
-  if (const std::optional<Range> range = Range::parse(*canonical)) {
-    if (!covers(with_translations(denying.deny.ranges), *range)) std::abort();
+  const auto [place, port] = http::split_authority(*canonical);
+  if (const std::optional<Range> range = Range::parse(place)) {
+    if (!denying.deny.has_address(*range, port)) std::abort();
     return;
   }
-  const std::string name = canonical->starts_with('*') ? "a" + canonical->substr(1) : *canonical;
-  if (!allowing.resolves({&name, 1}) || denying.resolves({&name, 1})) std::abort();
+  const std::string name = (place.starts_with('*') ? "a" : "") + std::string(place.substr(place.starts_with('*') ? 1 : 0));
+  if (!allowing.resolves({&name, 1}) || !denying.deny.has_name(name, port)) std::abort();
+  if (port == 0 && denying.resolves({&name, 1})) std::abort();
 }
 
 void read_messages(std::string message) {

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/text/text.h"
+#include "net/filter/refusal_log.h"
 #include "wire/network.h"
 
 namespace unclone::net {
@@ -18,7 +19,8 @@ constexpr std::string_view kRefuseChain = R"(
 // Each source address costs a place in the neighbour table that the whole host shares, and each
 // connection one in the host's table of connections. So both are bounded.
 //
-// Packets are judged before routing, so that one without a route is refused like any other.
+// Packets are judged before routing, so that one without a route is refused like any other, and
+// before they are diverted, so that the log has the address that the guest meant.
 // The chain `output` is for the VMM, which may live in this namespace. A relay must find its
 // neighbours, as a host's end of a veth is told them.
 constexpr std::string_view kLinkSkeleton = R"(
@@ -67,7 +69,7 @@ table inet unclone {{
     ct direction original goto by_address
   }}
   chain prerouting {{
-    type filter hook prerouting priority 0; policy drop;
+    type filter hook prerouting priority -150; policy drop;
     iifname "{tap}" goto from_guest
     iifname "{veth}" icmpv6 type nd-neighbor-solicit accept
     ct direction reply goto by_address
@@ -160,17 +162,30 @@ std::string leads_to(const Ranges& ranges, Family family, std::string_view relat
   return fmt::format("ct original {} daddr {}{{ {} }}", family.word, relation, join(cidrs, ", "));
 }
 
-/// Replaces one chain of a link.
+/// Replaces one chain of a link, or adds it to a link that an earlier release has made.
 class Chain {
  public:
-  explicit Chain(std::string_view name)
-      : name_(name), text_(fmt::format("flush chain inet unclone {}\n", name)) {}
+  explicit Chain(std::string_view name, std::string_view hook = {})
+      : name_(name),
+        text_(fmt::format("add chain inet unclone {0} {1}\nflush chain inet unclone {0}\n", name,
+                          hook)) {}
 
   void add(std::string_view rule) {
     text_ += fmt::format("add rule inet unclone {} {}\n", name_, rule);
   }
   void add_if(const std::string& match, std::string_view rest) {
     if (!match.empty()) add(fmt::format("{} {}", match, rest));
+  }
+  /// A rule for the connections that lead to any of them.
+  void add_for(const RangesByPort& places, Family family, std::string_view rest) {
+    for (const auto& [port, ranges] : places) {
+      const std::string match = leads_to(ranges, family);
+      if (port == 0) add_if(match, rest);
+      for (const char* protocol : {"tcp", "udp"}) {
+        if (port == 0) break;
+        add_if(match, fmt::format("meta l4proto {} ct original proto-dst {} {}", protocol, port, rest));
+      }
+    }
   }
   const std::string& text() const { return text_; }
 
@@ -184,13 +199,109 @@ std::string pace_rules(std::uint64_t rate) {
   // The kernel's arithmetic overflows with much more.
   constexpr std::uint64_t kHighestRate = std::uint64_t{8} << 30;
   constexpr unsigned kLargestPacket = 66'000;
-  Chain pace("pace");
-  for (const char* from : {kTapName, kInnerVethName}) {
-    if (rate == 0) break;
-    pace.add(fmt::format(R"(iifname "{}" limit rate over {} bytes/second burst {} bytes drop)",
-                         from, std::min(rate, kHighestRate), kLargestPacket));
+  Chain up("pace_up", "{ type filter hook prerouting priority 10; }");
+  Chain down("pace_down", "{ type filter hook postrouting priority 10; }");
+  if (rate != 0) {
+    const std::string limit = fmt::format("limit rate over {} bytes/second burst {} bytes drop",
+                                          std::min(rate, kHighestRate), kLargestPacket);
+    up.add(fmt::format(R"(iifname "{}" {})", kTapName, limit));
+    down.add(fmt::format(R"(oifname "{}" {})", kTapName, limit));
   }
-  return "add chain inet unclone pace { type filter hook forward priority 10; }\n" + pace.text();
+  // An earlier release's link has its limit in this one.
+  return Chain("pace").text() + up.text() + down.text();
+}
+
+std::string refusing(Reason reason) {
+  return fmt::format("meta mark set {} goto refuse", static_cast<unsigned>(reason));
+}
+
+std::string refuse_rules(bool logs) {
+  Chain refuse("refuse");
+  if (logs) {
+    refuse.add(fmt::format(R"(iifname "{}" limit rate 20/second burst 50 packets log group {})",
+                           kTapName, kRefusalGroup));
+  }
+  refuse.add("meta l4proto tcp reject with tcp reset");
+  refuse.add("reject with icmpx type admin-prohibited");
+  return refuse.text();
+}
+
+/// On any port, its first packets are known by their size, their first bit and their version.
+void refuse_quic(Chain& chain) {
+  chain.add("udp dport 443 " + refusing(Reason::quic));
+  chain.add(
+      "udp length >= 1208 @th,64,1 1 @th,72,32 { 1, 0x6b3343cf, 0x51300000-0x5130ffff, "
+      "0xff000000-0xff0000ff } " +
+      refusing(Reason::quic));
+}
+
+constexpr std::string_view kPastTheProxy = "meta l4proto tcp ct state established ct status & dnat == 0 ";
+
+std::string divert_rules(const Policy& policy) {
+  Chain divert("divert", "{ type nat hook prerouting priority -100; }");
+  if (!policy.inspects()) return divert.text();
+  const auto to_proxy = [&](const std::string& match) {
+    divert.add(fmt::format("{} dnat ip to {}:{}", match, wire::kGateway, kEgressProxyPort));
+    divert.add(fmt::format("{} dnat ip6 to [{}]:{}", match, wire::kGateway6, kEgressProxyPort));
+  };
+  divert.add(fmt::format("ip daddr {} return", wire::kNameServer));
+  for (const std::uint16_t port : policy.intercepted.ports())
+    to_proxy(fmt::format("tcp dport {}", port));
+  if (!policy.inspects_all()) {
+    if (policy.open || policy.allow.names.empty()) return divert.text();
+    for (const Family family : kFamilies) divert.add_for(policy.allow.ranges, family, "return");
+  }
+  to_proxy("meta l4proto tcp");
+  return divert.text();
+}
+
+void judge_family(Chain& judge, const Policy& policy, const Circumstances& link, Family family) {
+  judge.add_if(leads_to(forbidden_ranges(), family), refusing(Reason::forbidden));
+  RangesByPort denied = policy.deny.ranges;
+  for (auto& [port, ranges] : denied) ranges = with_translations(std::move(ranges));
+  judge.add_for(denied, family, refusing(Reason::denied));
+  if (policy.has_hosts_proxy) {
+    judge.add_if(leads_to({*Range::parse(kStandInNetwork)}, family),
+                 policy.open ? "meta l4proto tcp goto admit" : "meta l4proto tcp goto by_name");
+  }
+  judge.add_if(leads_to(link.surroundings.guarded(), family),
+               leads_to(link.surroundings.reachable, family, "!= ") + ' ' + refusing(Reason::guarded));
+  judge.add_for(link.stale, family, std::string(kPastTheProxy) + refusing(Reason::stale));
+}
+
+/// Of the addresses that are open on all ports, or of those that have one.
+std::string learned_rules(Chain& chain, const Learned& learned, Family family, bool with_port,
+                          std::uint32_t mark) {
+  std::vector<std::string> fresh;
+  std::vector<std::string> all;
+  for (const auto& [place, left] : learned) {
+    const auto& [address, port] = place;
+    if (address.v6 != family.v6 || (port != 0) != with_port) continue;
+    all.push_back(address.address() + (with_port ? fmt::format(" . {}", port) : ""));
+    if (left.count() > 0) fresh.push_back(fmt::format("{} timeout {}s", all.back(), left.count()));
+  }
+  std::string sets;
+  const auto fill = [&](std::string_view set, const auto& elements, std::string_view state) {
+    const std::string name = fmt::format("{}{}{}", set, with_port ? "_ports" : "", family.digit);
+    if (with_port) {
+      sets += fmt::format(
+          "add set inet unclone {} {{ type ipv{}_addr . inet_service; size 8192; flags timeout; }}\n",
+          name, family.digit);
+    }
+    sets += fmt::format("flush set inet unclone {}\n", name);
+    if (!elements.empty())
+      sets += fmt::format("add element inet unclone {} {{ {} }}\n", name, join(elements, ", "));
+    const auto admit = [&](std::string_view before, std::string_view after) {
+      chain.add(fmt::format("{}{}ct original {} daddr{} @{} ct mark set {} goto admit", state,
+                            before, family.word, after, name, mark));
+    };
+    if (!with_port) return admit("", "");
+    admit("meta l4proto tcp ", " . ct original proto-dst");
+    admit("meta l4proto udp ", " . ct original proto-dst");
+  };
+  fill("learned", fresh, "");
+  fill("kept", all, "ct state established ");
+  return sets;
 }
 
 }  // namespace
@@ -204,61 +315,49 @@ std::string link_skeleton() {
                      fmt::arg("refuse", kRefuseChain));
 }
 
-std::string address_rules(const Policy& policy, const Surroundings& surroundings,
-                          const std::optional<WayOut>& way_out) {
+std::string address_rules(const Policy& policy, const Circumstances& link) {
+  const std::optional<WayOut>& way_out = link.way_out;
   Chain judge("by_address");
   Chain translate("postrouting");
+  const bool refuses_quic =
+      !policy.deny.names.empty() || !policy.intercepted.empty() || policy.has_hosts_proxy;
+  if (refuses_quic) refuse_quic(judge);
   for (const Family family : kFamilies) {
     if (!way_out || !policy.needs_way_out() || (family.v6 && !way_out->v6)) {
-      judge.add(fmt::format("meta nfproto ipv{} goto refuse", family.digit));
+      judge.add(fmt::format("meta nfproto ipv{} {}", family.digit, refusing(Reason::no_way_out)));
       continue;
     }
-    judge.add_if(leads_to(forbidden_ranges(), family), "goto refuse");
-    judge.add_if(leads_to(with_translations(policy.deny.ranges), family), "goto refuse");
-    judge.add_if(leads_to(surroundings.guarded(), family),
-                 leads_to(surroundings.reachable, family, "!= ") + " goto refuse");
-    judge.add_if(leads_to(policy.allow.ranges, family), "goto admit");
+    judge_family(judge, policy, link, family);
+    judge.add_for(policy.allow.ranges, family, "goto admit");
 
     // Random ports keep clones, and a veth's earlier owner, out of each other's connections.
     const auto as = [&](End end) {
       return fmt::format(R"(oifname "{}" snat {} to {} fully-random)", kInnerVethName, family.word,
                          way_out->address(end, family.v6).address());
     };
-    translate.add_if(leads_to(surroundings.reachable, family), as(End::vouched));
+    translate.add_if(leads_to(link.surroundings.reachable, family), as(End::vouched));
     translate.add(as(End::link));
   }
+  if (!policy.open && !policy.allow.names.empty()) {
+    refuse_quic(judge);
+    judge.add(std::string(kPastTheProxy) + refusing(Reason::stale));
+  }
   judge.add(policy.open ? "goto admit" : "goto by_name");
-  return judge.text() + translate.text() + pace_rules(surroundings.rate);
+  return judge.text() + translate.text() + divert_rules(policy) + refuse_rules(link.logs) +
+         pace_rules(link.surroundings.rate);
 }
 
-std::string name_rules(const std::map<Range, std::chrono::seconds>& learned) {
+std::string name_rules(const Learned& learned) {
   // A connection outlives its address's time by this mark, until the next such replacement.
   const std::uint32_t mark = static_cast<std::uint32_t>(random_number()) | 1U;
   std::string sets;
   Chain chain("by_name");
   chain.add(fmt::format("ct mark {} goto admit", mark));
   for (const Family family : kFamilies) {
-    std::vector<std::string> fresh;
-    std::vector<std::string> all;
-    for (const auto& [address, left] : learned) {
-      if (address.v6 != family.v6) continue;
-      all.push_back(address.address());
-      if (left.count() > 0)
-        fresh.push_back(fmt::format("{} timeout {}s", all.back(), left.count()));
-    }
-    const auto fill = [&](std::string_view set, const auto& elements, std::string_view state) {
-      const std::string name = fmt::format("{}{}", set, family.digit);
-      sets += fmt::format("flush set inet unclone {}\n", name);
-      if (!elements.empty()) {
-        sets += fmt::format("add element inet unclone {} {{ {} }}\n", name, join(elements, ", "));
-      }
-      chain.add(fmt::format("{}ct original {} daddr @{} ct mark set {} goto admit", state,
-                            family.word, name, mark));
-    };
-    fill("learned", fresh, "");
-    fill("kept", all, "ct state established ");
+    for (const bool with_port : {false, true})
+      sets += learned_rules(chain, learned, family, with_port, mark);
   }
-  chain.add("goto refuse");
+  chain.add(refusing(Reason::not_allowed));
   return sets + chain.text();
 }
 

@@ -78,7 +78,10 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
 }
 
 Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const {
-  TRY(plan_mounts(request));  // A mistake in them must not cost a bake.
+  // A mistake in these must not cost a bake.
+  TRY(plan_mounts(request));
+  for (const GrantRequest& grant : request.options.grants.requests)
+    TRY(catalog::find_credential(database, request.tenant, grant.name));
   std::optional<SnapshotRecord> stored;
   if (request.snapshot) stored = TRY(find_stored(request, *request.snapshot));
   if (request.cold && (!stored || stored->occasion == catalog::Occasion::bake))
@@ -93,7 +96,7 @@ Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const
 /// A pooled clone is a fresh one. It has already restarted its processes and run its hooks, with
 /// the template's network. Its VMM cannot write past the end of the template's disk.
 bool Create::suits_pool(const SnapshotRecord& origin, const SandboxOptions& options) const {
-  if (options.disk_size || (options.egress && pool.has_run_hooks(origin.id()))) return false;
+  if (options.disk_size || options.grants.asks_for_any() || (options.egress && pool.has_run_hooks(origin.id()))) return false;
   return options.identity == catalog::IdentityMode::fresh &&
          ((options.environment.empty() && options.secrets.empty() && !options.egress) ||
           !origin.manifest.blueprint.on_clone.restarts_anything());
@@ -115,6 +118,8 @@ Result<std::optional<SandboxRecord>> Create::create_from_pool(SandboxRecord reco
     TRY(inherit_secrets(store, record, *TRY(loaded.get(origin))));
   const Vault vault = TRY(Vault::open(store, record));
   clone->instance->guest().secrets = vault.current;
+  record.id = clone->id;
+  TRY(vm::set_oversight(clone->instance->guest(), TRY(grants.cache.terms_for(record, vault)).oversight));
   TRY(vm::set_egress(clone->instance->guest(), record.details.egress));
   if (const Result<void> claimed = sandbox::claim(clone->instance->guest(), options.environment);
       !claimed) {
@@ -123,7 +128,6 @@ Result<std::optional<SandboxRecord>> Create::create_from_pool(SandboxRecord reco
                        .of(claimed));
     return std::nullopt;
   }
-  record.id = clone->id;
   TRY(vault.seal_into(store, record));
   TRY(new_sandboxes.note_started(record, *clone));
   clone->instance->tenant = record.tenant;
@@ -159,6 +163,7 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
   // Only its values can tell whether it holds no more than the sandbox is given.
   if (request.options.secrets.empty()) TRY(check({.manifest = origin.manifest}));
   TRY(plan_secrets(store, planned, request.options));
+  TRY(grants.plan(planned, request.options.grants));
   if (request.mounts.empty() && suits_pool(origin, request.options)) {
     if (auto pooled = TRY(create_from_pool(planned, origin, request.options)))
       return *std::move(pooled);

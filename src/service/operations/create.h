@@ -65,6 +65,7 @@ struct Create {
   const NewSandboxes& new_sandboxes;
   const Mounts& mounts;
   const ImageTemplates& image_templates;
+  const Grants& grants;
 
  private:
   Result<SnapshotRecord> find_stored(const CreateRequest& request, const SnapshotId& id) const;

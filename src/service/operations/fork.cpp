@@ -29,7 +29,7 @@ Result<void> Fork::store_for_others(Captured& captured) const {
 
 Result<std::vector<SandboxRecord>> Fork::operator()(
     const SandboxId& parent, std::size_t count, const SandboxOptions& options,
-    std::span<const std::vector<SecretRequest>> own_secrets) const {
+    std::span<const ChildOptions> own) const {
   LockedSandbox locked = TRY(sandbox_locks.lock(parent, {State::running}));
   if (options.egress) TRY(about("network", network.check(*options.egress)));
   const std::vector<catalog::Mount>& mounts = locked.record.details.mounts;
@@ -50,7 +50,7 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
                                                         {.copies = count - remote.count}));
   const Vault vault = TRY(Vault::open(store, locked.record));
   const Result<void> allowed = check_generators(captured.snapshot.manifest, options).and_then([&] {
-    return check_secrets(captured.snapshot, options, &vault, own_secrets);
+    return check_secrets(captured.snapshot, options, &vault, own);
   });
   if (!allowed) TRY(events.tell_policy(locked.record, locked.record.snapshot, allowed));
 
@@ -63,8 +63,9 @@ Result<std::vector<SandboxRecord>> Fork::operator()(
   for (std::size_t child = 0; child < count; ++child) {
     planned.push_back(plan_sandbox(locked.record, captured.record, options));
     node_role.make_own(planned.back());
-    TRY(plan_secrets(store, planned.back(), options, &vault,
-                     own_secrets.empty() ? std::vector<SecretRequest>() : own_secrets[child]));
+    const ChildOptions its = own.empty() ? ChildOptions() : own[child];
+    TRY(plan_secrets(store, planned.back(), options, &vault, its.secrets));
+    TRY(grants.plan(planned.back(), options.grants, &locked.record, its.grants));
     TRY(inherit_secrets(store, planned.back(), captured.snapshot));
   }
   TRY(events.tell_policy(locked.record, captured.record.id(),

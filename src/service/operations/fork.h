@@ -12,11 +12,11 @@ namespace unclone::service {
 inline constexpr std::size_t kLargestFork = 256;
 
 struct Fork {
-  /// Makes all `count` children or none. The parent runs on either way. `own_secrets` is empty, or
-  /// has for each child those that it gets beyond the options'.
+  /// Makes all `count` children or none. The parent runs on either way. `own` is empty, or has an
+  /// entry for each child.
   Result<std::vector<SandboxRecord>> operator()(
       const SandboxId& parent, std::size_t count, const SandboxOptions& options,
-      std::span<const std::vector<SecretRequest>> own_secrets = {}) const;
+      std::span<const ChildOptions> own = {}) const;
 
   const config::Config& config;
   catalog::Database& database;
@@ -32,6 +32,7 @@ struct Fork {
   const SnapshotUpkeep& upkeep;
   const Capturer& capturer;
   const NewSandboxes& new_sandboxes;
+  const Grants& grants;
 
  private:
   Result<void> check_may_fork(const SandboxRecord& parent, std::size_t count,

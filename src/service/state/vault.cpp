@@ -76,8 +76,8 @@ Result<Vault> Vault::open(const store::Store& store, const catalog::SandboxRecor
 }
 
 Result<void> Vault::seal_into(const store::Store& store, catalog::SandboxRecord& record) const {
-  if (!needs_search() && variables.empty() && keys.empty() && !identity) return {};
   catalog::SecretsRecord& secrets = record.details.secrets;
+  if (secrets.sealed.empty() && wire::encode(*this) == wire::encode(Vault())) return {};
   secrets.names.clear();
   for (const wire::SecretFile& secret : current) secrets.names.push_back(secret.name);
   std::string plain = wire::encode(*this);

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "catalog/sandboxes.h"
+#include "intercept/credential.h"
+#include "net/proxy/upstream_proxy.h"
 #include "snapshots/snapshot.h"
 #include "store/store.h"
 #include "wire/secrets.h"
@@ -23,6 +25,27 @@ struct SecretRequest {
   /// Where these are left out, a secret that is replaced or inherited keeps its own.
   std::optional<std::string> owner;
   std::optional<std::uint32_t> mode;
+};
+
+/// A sandbox's own value for a credential. Stored: fields may only be appended.
+struct OwnValue {
+  catalog::CredentialId credential;
+  Secret value;
+};
+
+/// Stored: fields may only be appended.
+struct HeaderRule {
+  std::string host;
+  /// A value may name one of E2B's secrets, as "${e2b.secrets.NAME}".
+  std::vector<intercept::SecretHeader> headers;
+};
+
+/// What E2B's API gives a sandbox without a credential. Stored: fields may only be appended.
+struct OwnRules {
+  std::vector<HeaderRule> headers;
+  std::optional<net::UpstreamProxy> proxy;
+
+  bool empty() const { return headers.empty() && !proxy; }
 };
 
 /// Stored: fields may only be appended.
@@ -60,6 +83,9 @@ struct Vault {
   std::vector<snapshots::IssuedValue> past_keys;
   /// Its IDs and host keys, which are otherwise in its memory alone.
   std::optional<wire::Identity> identity;
+  // The guest never gets these.
+  std::vector<OwnValue> own_values;
+  OwnRules own_rules;
 };
 
 }  // namespace unclone::service

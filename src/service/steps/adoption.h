@@ -5,6 +5,7 @@
 #include "service/state/events.h"
 #include "service/state/instance_table.h"
 #include "service/state/leftovers.h"
+#include "service/state/credential_cache.h"
 #include "service/steps/mounts.h"
 #include "service/steps/recorder.h"
 #include "snapshots/coordinator.h"
@@ -31,6 +32,7 @@ struct Adoption {
   DiskSpace& disk_space;
   const Recorder& recorder;
   const Mounts& mounts;
+  const CredentialCache& credential_cache;
 
  private:
   Result<std::vector<volume::Mount>> reopen_mounts(const SandboxRecord& record) const;

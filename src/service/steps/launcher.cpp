@@ -20,7 +20,13 @@ Result<Clone> Launcher::launch(const SandboxRecord& sandbox, const snapshots::Sn
         overlay(snapshot.manifest.blueprint.start_up.value_or(image::Recipe()).environment,
                 vault.environment());
   }
-  if (!request.unclaimed) request.egress = sandbox.details.egress;
+  if (!request.unclaimed) {
+    const CredentialCache::Terms terms = TRY(credential_cache.terms_for(sandbox, vault));
+    request.egress = sandbox.details.egress;
+    request.oversight = terms.oversight;
+    request.environment = overlay(std::move(request.environment),
+                                  variables_for(terms, snapshot.manifest.blueprint, vault));
+  }
   // Its descendant slot may be another's soon, and the watchdog may not yet have seen this VM.
   request.before_thaw = [this, next = std::move(request.before_thaw)]() -> Result<void> {
     TRY(coordinator.check_lease());

@@ -5,6 +5,7 @@
 #include "sandbox/launch.h"
 #include "service/capacity/admission.h"
 #include "service/capacity/restore_gate.h"
+#include "service/steps/grants.h"
 #include "service/steps/mounts.h"
 #include "snapshots/coordinator.h"
 
@@ -24,6 +25,7 @@ struct Launcher {
   RestoreGate& gate;
   const Admission& admission;
   const Mounts& mounts;
+  const CredentialCache& credential_cache;
   /// False only for the benchmark, whose VMs must not survive it.
   bool vms_outlive_us = true;
 };

@@ -51,12 +51,12 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
 
 Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptions& options,
                            const Vault* parent,
-                           std::span<const std::vector<SecretRequest>> own_secrets) {
+                           std::span<const ChildOptions> children) {
   if (origin.manifest.secrets.empty() || options.allow_secrets) return {};
-  for (std::size_t copy = 0; copy < std::max<std::size_t>(own_secrets.size(), 1); ++copy) {
+  for (std::size_t copy = 0; copy < std::max<std::size_t>(children.size(), 1); ++copy) {
     Vault vault;
     TRY(vault.grant(options.secrets, parent));
-    if (!own_secrets.empty()) TRY(vault.grant(own_secrets[copy], parent));
+    if (!children.empty()) TRY(vault.grant(children[copy].secrets, parent));
     if (const auto strays = vault.strays_in(origin); !strays.empty()) {
       return fail(Fault::refused,
                   "every copy would hold a secret; end what holds it, or give --allow-secrets "

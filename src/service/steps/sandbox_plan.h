@@ -5,6 +5,7 @@
 
 #include "service/state/records.h"
 #include "service/state/vault.h"
+#include "service/steps/grants.h"
 
 namespace unclone::service {
 
@@ -36,6 +37,13 @@ struct SandboxOptions {
   bool may_mount_host_folders = false;
   /// Empty for that of the template or the snapshot.
   std::optional<std::uint64_t> disk_size;
+  GrantOptions grants;
+};
+
+/// What one child of a fork gets beyond the options.
+struct ChildOptions {
+  std::vector<SecretRequest> secrets;
+  std::vector<GrantRequest> grants;
 };
 
 /// `like` gives the tenant, and what the options leave open.
@@ -43,10 +51,10 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
                            const SandboxOptions& options);
 
 /// Refuses a snapshot that holds a secret, unless the options allow that or give every copy that
-/// very value. `parent` is what `inherit` takes from, and `own_secrets` has each copy's, if any.
+/// very value. `parent` is what `inherit` takes from, and `children` has each copy's own, if any.
 Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptions& options,
                            const Vault* parent = nullptr,
-                           std::span<const std::vector<SecretRequest>> own_secrets = {});
+                           std::span<const ChildOptions> children = {});
 
 /// Refuses fresh copies that would share a cryptographic generator, unless the options allow that.
 Result<void> check_generators(const catalog::Manifest& origin, const SandboxOptions& options);

@@ -36,6 +36,7 @@ from unclone.errors import (
 from unclone.options import Secret
 from unclone.records import (
     AuditReport,
+    Credential,
     Diff,
     Exit,
     Output,
@@ -56,6 +57,7 @@ __all__ = [
     "CommandFailedError",
     "ConflictError",
     "ConnectionLostError",
+    "Credential",
     "DamagedError",
     "Diff",
     "Exit",

@@ -59,6 +59,33 @@ class Network(TypedDict, total=False):
     deny: Sequence[str]
 
 
+class Binding(TypedDict, total=False):
+    """Where a credential goes. `env` is the variable that holds its placeholder."""
+
+    hosts: Sequence[str]
+    env: str
+    methods: Sequence[str]
+    paths: Sequence[str]
+    only_in: Sequence[str]
+    header: str
+    prefix: str
+    plain_http: bool
+
+
+class GrantTerms(TypedDict, total=False):
+    """A `value` for one sandbox alone, and a `budget` of requests."""
+
+    value: str
+    budget: int
+
+
+class Grant(GrantTerms):
+    name: str
+
+
+Grants = Sequence[str | Grant]
+
+
 class CloneOptions(TypedDict, total=False):
     """A `ttl_seconds` of None is for ever. Without it, a child expires with its parent."""
 
@@ -70,6 +97,11 @@ class CloneOptions(TypedDict, total=False):
     allow_secrets: bool
     allow_uncovered: bool
     network: Network
+    credentials: Grants
+
+
+class ForkOptions(CloneOptions, total=False):
+    inherit_credentials: bool
 
 
 class MountOptions(TypedDict, total=False):

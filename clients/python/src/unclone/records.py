@@ -215,6 +215,38 @@ class Volume:
 
 
 @dataclass(frozen=True)
+class Credential:
+    """A guest has its `placeholder`. Nothing returns its value."""
+
+    name: str
+    tenant: str
+    placeholder: str
+    env: str | None
+    hosts: list[str]
+    methods: list[str]
+    paths: list[str]
+    only_in: list[str]
+    header: str | None
+    prefix: str | None
+    plain_http: bool
+    version: int
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class CredentialUse:
+    """`budget` is the requests that are left."""
+
+    name: str
+    granted: bool
+    own_value: bool
+    requests: int
+    budget: int | None
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
 class Exit:
     status: int
     signal: int | None

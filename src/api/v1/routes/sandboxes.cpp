@@ -1,5 +1,6 @@
 // The routes of a sandbox's life.
 #include "api/node_choice.h"
+#include "api/v1/credentials.h"
 #include "api/v1/network.h"
 #include "api/v1/requests.h"
 #include "api/v1/secrets.h"
@@ -40,6 +41,8 @@ Result<service::SandboxOptions> read_sandbox_options(const Call& call, const Fie
   options.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(options.identity);
   options.environment = TRY(body.environment("env"));
   options.secrets = TRY(read_secrets(body));
+  options.grants.requests = TRY(read_grants(body));
+  options.grants.inherits = TRY(body.flag("inherit_credentials")).value_or(true);
   options.allow_secrets = TRY(body.flag("allow_secrets")).value_or(false);
   options.allow_uncovered = TRY(body.flag("allow_uncovered")).value_or(false);
   if (const auto rules = TRY(body.object("network", kEgressFields))) {
@@ -70,7 +73,7 @@ Result<Response> create_sandbox(const Call& call) {
   const Fields body =
       TRY(call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds",
                      "on_expiry", "cpus", "memory_mib", "disk_mib", "secrets", "allow_secrets",
-                     "allow_uncovered", "network", "cold", "volumes"}));
+                     "allow_uncovered", "network", "cold", "volumes", "credentials"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
@@ -154,20 +157,37 @@ Result<Response> set_network(const Call& call) {
   return sandbox_response(call, call.reconfigure.change_egress(id, egress));
 }
 
+Result<std::vector<service::ChildOptions>> read_children(const Fields& body) {
+  std::vector<service::ChildOptions> children;
+  const Json* const given = body.find("children");
+  if (given == nullptr) return children;
+  if (!given->is_array() || given->empty() || given->size() > service::kLargestFork) {
+    return fail(Fault::invalid, "children must be a list of from 1 to {} objects",
+                service::kLargestFork);
+  }
+  for (const Json& entry : *given) {
+    const Fields fields = TRY(Fields::from(entry, "a child", {"secrets", "credentials"}));
+    service::ChildOptions& child = children.emplace_back();
+    child.secrets = TRY(read_secrets(fields));
+    child.grants = TRY(read_grants(fields));
+  }
+  return children;
+}
+
 Result<Response> fork_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
   const Fields body =
       TRY(call.body({"count", "identity", "env", "labels", "ttl_seconds", "on_expiry", "secrets",
-                     "allow_secrets", "allow_uncovered", "children", "network"}));
-  const auto own_secrets = TRY(read_childrens_secrets(body));
+                     "allow_secrets", "allow_uncovered", "children", "network", "credentials", "inherit_credentials"}));
+  const auto own = TRY(read_children(body));
   const std::int64_t count = TRY(body.number("count", 1, service::kLargestFork))
-                                 .value_or(std::max<std::int64_t>(std::ssize(own_secrets), 1));
-  if (!own_secrets.empty() && std::ssize(own_secrets) != count) {
+                                 .value_or(std::max<std::int64_t>(std::ssize(own), 1));
+  if (!own.empty() && std::ssize(own) != count) {
     return fail(Fault::invalid, "count is {}, but children has {} entries", count,
-                own_secrets.size());
+                own.size());
   }
   const std::vector<catalog::SandboxRecord> children =
-      TRY(call.fork(id, count, TRY(read_sandbox_options(call, body)), own_secrets));
+      TRY(call.fork(id, count, TRY(read_sandbox_options(call, body)), own));
   Json json;
   for (const catalog::SandboxRecord& child : children)
     json["items"].push_back(TRY(full_sandbox_json(call, child)));

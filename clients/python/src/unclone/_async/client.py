@@ -8,6 +8,7 @@ from contextlib import aclosing, suppress
 from typing import Self, Unpack
 
 from unclone._async.connection import AsyncConnection
+from unclone._async.credentials import AsyncCredentials
 from unclone._async.sandbox import AsyncSandbox, snapshot_id
 from unclone._async.volumes import AsyncVolumes
 from unclone._call import Call, route, to_json
@@ -205,6 +206,7 @@ class AsyncUnclone:
         self.sandboxes = AsyncSandboxes(self._connection)
         self.snapshots = AsyncSnapshots(self._connection)
         self.templates = AsyncTemplates(self._connection)
+        self.credentials = AsyncCredentials(self._connection)
         self.volumes = AsyncVolumes(self._connection)
 
     def __repr__(self) -> str:
