@@ -45,7 +45,8 @@ void check_secrets(const std::string& text) {
   }
   best_effort(v1::Fields::parse(R"({"credentials":[)" + text + "]}", {"credentials"})
                   .and_then(v1::read_grants));
-  best_effort(v1::Fields::parse(R"({"hosts":[")" + text + "}", {"hosts", "methods", "paths", "header", "prefix"})
+  best_effort(v1::Fields::parse(R"({"hosts":[")" + text + "}",
+                                {"hosts", "methods", "paths", "header", "prefix"})
                   .and_then(v1::read_binding));
   if (text.empty() || text.size() > service::kLargestSecret) return;
   const auto sent = options_in(R"({"value_base64":")" + to_base64(text) + R"("})");

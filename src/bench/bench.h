@@ -35,7 +35,7 @@ struct Options {
   std::size_t rounds = 30;
   std::set<Part> parts = {Part::restores, Part::service, Part::hooks,   Part::search,
                           Part::store,    Part::image,   Part::catalog, Part::api,
-                          Part::crowd,    Part::heavy,   Part::build, Part::credentials};
+                          Part::crowd,    Part::heavy,   Part::build,   Part::credentials};
   /// Or its folder.
   std::string dockerfile;
 };

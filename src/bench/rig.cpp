@@ -15,9 +15,8 @@ config::Settings own_settings(const Plan& plan, const WorkFolder& folder) {
   return settings;
 }
 
-Result<std::unique_ptr<Rig>> Rig::open(const Plan& plan,
-                                       std::optional<std::uint64_t> memory_limit,
- const std::optional<net::Settings>& network) {
+Result<std::unique_ptr<Rig>> Rig::open(const Plan& plan, std::optional<std::uint64_t> memory_limit,
+                                       const std::optional<net::Settings>& network) {
   if (!memory_limit) memory_limit = TRY(read_host_memory()).available;
   auto rig = std::make_unique<Rig>();
   const catalog::Template& built = rig->built_ = plan.built;

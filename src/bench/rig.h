@@ -16,7 +16,7 @@ class Rig {
   /// Without a limit, it may use the memory that is available now.
   static Result<std::unique_ptr<Rig>> open(const Plan& plan,
                                            std::optional<std::uint64_t> memory_limit = {},
- const std::optional<net::Settings>& network = {});
+                                           const std::optional<net::Settings>& network = {});
 
   /// The same plan, in its own home.
   Plan own(const Plan& plan) {

@@ -18,7 +18,8 @@ Result<std::vector<CredentialRecord>> credentials_where(Database& database, cons
   return database.select(
       read_credential,
       fmt::format("SELECT id, tenant, name, created, details FROM credentials WHERE {} "
-                  "ORDER BY tenant, name", condition),
+                  "ORDER BY tenant, name",
+                  condition),
       values);
 }
 
@@ -57,7 +58,8 @@ Result<void> remove_credential(Database& database, const CredentialId& id) {
 
 Result<std::optional<SandboxId>> find_grantee(Database& database, const CredentialId& id) {
   for (std::string& user : TRY(database.texts(
-           "SELECT sandbox FROM credential_uses WHERE credential = $1 ORDER BY sandbox", {id.text}))) {
+           "SELECT sandbox FROM credential_uses WHERE credential = $1 ORDER BY sandbox",
+           {id.text}))) {
     const SandboxRecord sandbox = TRY(get_sandbox(database, {std::move(user)}));
     if (std::ranges::count(sandbox.details.grants, id, &Grant::credential) > 0) return sandbox.id;
   }

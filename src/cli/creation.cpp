@@ -11,8 +11,10 @@ namespace unclone::cli {
 
 void EgressArguments::declare(const Subcommand& command) {
   command.text("--egress", egress, "open or off, for all that no list names; off with --allow");
-  command.list("--allow", allow, "A CIDR, a domain name or *.DOMAIN that it may reach, with or without :PORT");
-  command.list("--deny", deny, "A CIDR, a domain name or *.DOMAIN that it may never reach, likewise");
+  command.list("--allow", allow,
+               "A CIDR, a domain name or *.DOMAIN that it may reach, with or without :PORT");
+  command.list("--deny", deny,
+               "A CIDR, a domain name or *.DOMAIN that it may never reach, likewise");
 }
 
 Json EgressArguments::to_json() const {

@@ -106,17 +106,21 @@ SecretArguments SecretArguments::take_numbered() {
 
 Result<std::string> read_credential_source(const std::string& source) {
   if (!source.starts_with('@') && !source.starts_with("env:"))
-    return fail(Fault::invalid, "a value is given as @FILE or env:VARIABLE: others can read a command line");
+    return fail(Fault::invalid,
+                "a value is given as @FILE or env:VARIABLE: others can read a command line");
   return std::string(scan::read_as_text(TRY(read_source(source))).reveal());
 }
 
 void GrantArguments::declare(const Subcommand& command) {
-  command.list("--credential", entries, "NAME; or with a value of its own, NAME=@FILE or NAME=env:VARIABLE");
-  command.number("--budget", budget, 1, 1'000'000'000, "The most requests with each of those credentials");
+  command.list("--credential", entries,
+               "NAME; or with a value of its own, NAME=@FILE or NAME=env:VARIABLE");
+  command.number("--budget", budget, 1, 1'000'000'000,
+                 "The most requests with each of those credentials");
 }
 
 Result<Json> GrantArguments::to_json(const std::string& number) const {
-  if (budget != 0 && entries.empty()) return fail(Fault::invalid, "--budget goes with --credential");
+  if (budget != 0 && entries.empty())
+    return fail(Fault::invalid, "--budget goes with --credential");
   Json grants = Json::array();
   for (std::string entry : entries) {
     const std::size_t at = entry.find(kNumber);

@@ -30,7 +30,8 @@ Result<std::string> read_credential_source(const std::string& source);
 struct GrantArguments {
   void declare(const Subcommand& command);
 
-  /// The API's `credentials`: with a `number`, of the entries that have "{n}", and else of the rest.
+  /// The API's `credentials`: with a `number`, of the entries that have "{n}", and else of the
+  /// rest.
   Result<Json> to_json(const std::string& number = {}) const;
 
   /// NAME, or NAME=SOURCE.

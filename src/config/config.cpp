@@ -236,10 +236,14 @@ constexpr std::array kOptions = {
     Option{
         "resolv_conf", "The file that names the DNS servers for guests",
         [](Config& c, Text text) { return assign(c.host.network.resolv_conf, parse_path(text)); }},
-    Option{"egress_proxy", "A proxy for guests' connections, as http://HOST:PORT or socks5://HOST:PORT",
-           [](Config& c, Text text) { return assign(c.host.network.proxy, net::UpstreamProxy::parse(text)); }},
-    Option{"egress_ca", "A file of more authorities that may vouch for the hosts of credentials",
-           [](Config& c, Text text) { return assign(c.host.network.authorities, parse_path(text)); }},
+    Option{"egress_proxy",
+           "A proxy for guests' connections, as http://HOST:PORT or socks5://HOST:PORT",
+           [](Config& c, Text text) {
+             return assign(c.host.network.proxy, net::UpstreamProxy::parse(text));
+           }},
+    Option{
+        "egress_ca", "A file of more authorities that may vouch for the hosts of credentials",
+        [](Config& c, Text text) { return assign(c.host.network.authorities, parse_path(text)); }},
     Option{"port_domain", "Sandboxes' ports are served at PORT-ID below this domain",
            [](Config& c, Text text) { return assign(c.port_domain, parse_host(text)); }},
     Option{"first_vmm_id", "VMMs get the user and group IDs from this one on",

@@ -62,7 +62,8 @@ void Scheduler::look_around() {
   }
   if (next_counting_.passed() && credential_cache.has_uncounted()) {
     next_counting_ = 1s;
-    chores_.start("counting uses of credentials", [this] { return credential_cache.write_counts(); });
+    chores_.start("counting uses of credentials",
+                  [this] { return credential_cache.write_counts(); });
   }
   if (next_tidying_.passed()) {
     next_tidying_ = 1min;

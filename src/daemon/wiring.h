@@ -9,38 +9,22 @@ namespace unclone::daemon {
 
 inline api::Context api_context(service::Service& s, api::proxy::Proxy& proxy, const api::Log& log,
                                 fleet::LocalNode* node, std::function<void()> stop_daemon) {
-  return {s.config,
-          s.vms.network,
-          s.node_role,
-          s.metrics,
-          s.events,
-          s.ledger,
-          s.instances,
-          s.disk_space,
-          s.pool,
-          s.sandbox_locks,
-          s.upkeep,
-          s.pool_refill,
-          s.create,
-          s.fork,
-          s.park,
-          s.resume,
-          s.checkpoint,
-          s.rollback,
-          s.set_limits,
-          s.diff,
-          s.remove,
-          s.reconfigure,
-          s.templates,
-          s.volumes,
-          s.credentials,
-          s.queries,
-          s.access,
-          s.envd_dialer,
-          proxy,
-          log,
-          node,
-          std::move(stop_daemon)};
+  return {s.config,      s.vms.network,
+          s.node_role,   s.metrics,
+          s.events,      s.ledger,
+          s.instances,   s.disk_space,
+          s.pool,        s.sandbox_locks,
+          s.upkeep,      s.pool_refill,
+          s.create,      s.fork,
+          s.park,        s.resume,
+          s.checkpoint,  s.rollback,
+          s.set_limits,  s.diff,
+          s.remove,      s.reconfigure,
+          s.templates,   s.volumes,
+          s.credentials, s.queries,
+          s.access,      s.envd_dialer,
+          proxy,         log,
+          node,          std::move(stop_daemon)};
 }
 
 inline fleet::LocalNode local_node(service::Service& s, fleet::Membership& membership,
@@ -61,7 +45,8 @@ inline Duties duties_of(service::Service& s, fleet::LocalNode* node) {
           s.pool,      s.admission,       s.upkeep,
           s.baker,     s.pool_refill,     s.reaper,
           s.pressure,  s.shortage,        s.volumes,
-          s.disk_trim, s.image_templates, s.credential_cache, node};
+          s.disk_trim, s.image_templates, s.credential_cache,
+          node};
 }
 
 }  // namespace unclone::daemon

@@ -31,7 +31,8 @@ struct HomeImport {
         volume.node = node;
         TRY(about("the fleet's tenant " + volume.tenant, catalog::add_volume(into, volume)));
       }
-      for (catalog::CredentialRecord& credential : TRY(catalog::list_credentials(old_catalog, {}))) {
+      for (catalog::CredentialRecord& credential :
+           TRY(catalog::list_credentials(old_catalog, {}))) {
         TRY(seal_again(credential.id.text, credential.details.sealed));
         TRY(catalog::put_credential(into, credential));
       }

@@ -37,9 +37,9 @@ void set_header(HeaderList& headers, std::string_view name, std::string_view val
 }
 
 bool is_token(std::string_view text) {
-  return !text.empty() && to_lower(text).find_first_not_of(
-                              "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~") ==
-                              std::string::npos;
+  return !text.empty() &&
+         to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~") ==
+             std::string::npos;
 }
 
 std::pair<std::string_view, std::uint16_t> split_authority(std::string_view text) {

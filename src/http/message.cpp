@@ -7,7 +7,8 @@ namespace unclone::http {
 std::string percent_encode(std::string_view text) {
   std::string encoded;
   for (const unsigned char byte : text) {
-    const bool is_plain = std::isalnum(byte) != 0 || byte == '-' || byte == '.' || byte == '_' || byte == '~';
+    const bool is_plain =
+        std::isalnum(byte) != 0 || byte == '-' || byte == '.' || byte == '_' || byte == '~';
     encoded += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
   }
   return encoded;

@@ -1,7 +1,7 @@
 // What a guest and a server say to each other, in any pieces.
-#include <cstdlib>
-
 #include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
 
 #include "intercept/opening.h"
 #include "intercept/rewrite.h"
@@ -41,7 +41,8 @@ constexpr std::array kPhrases = {
 
 std::string next_piece(FuzzedDataProvider& input) {
   const std::size_t phrase = input.ConsumeIntegralInRange<std::size_t>(0, kPhrases.size());
-  return phrase < kPhrases.size() ? std::string(kPhrases.at(phrase)) : input.ConsumeRandomLengthString();
+  return phrase < kPhrases.size() ? std::string(kPhrases.at(phrase))
+                                  : input.ConsumeRandomLengthString();
 }
 
 void converse(FuzzedDataProvider& input) {
@@ -55,7 +56,8 @@ void converse(FuzzedDataProvider& input) {
     return Refusal{403, "no"};
   };
   const Supervisor supervisor{admit, [](const std::string&) {}, &mask};
-  const auto conversation = input.ConsumeBool() ? make_http2(supervisor).value() : make_http1(supervisor);
+  const auto conversation =
+      input.ConsumeBool() ? make_http2(supervisor).value() : make_http1(supervisor);
   Wires wires;
   MaskedStream stream(mask);
   std::string said;

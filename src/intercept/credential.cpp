@@ -64,7 +64,8 @@ Result<void> check_value(std::string_view value) {
 }
 
 Result<void> check_header(std::string_view name, std::string_view value) {
-  if (!http::is_token(name)) return fail(Fault::invalid, "a header's name is a word, such as X-Key");
+  if (!http::is_token(name))
+    return fail(Fault::invalid, "a header's name is a word, such as X-Key");
   if (to_lower(name) == "host" || http::end_to_end({{std::string(name), {}}}).empty())
     return fail(Fault::invalid, "the header {} cannot be set", name);
   if (has_controls(value) || value.size() > kLargestValue)

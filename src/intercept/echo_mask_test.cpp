@@ -15,7 +15,8 @@ EchoMask mask_for(std::string_view value) {
   return mask;
 }
 
-std::string streamed(const EchoMask& mask, std::string_view text, const std::vector<std::uint8_t>& cuts) {
+std::string streamed(const EchoMask& mask, std::string_view text,
+                     const std::vector<std::uint8_t>& cuts) {
   MaskedStream stream(mask);
   std::string out;
   for (const std::uint8_t cut : cuts) {
@@ -30,14 +31,15 @@ std::string streamed(const EchoMask& mask, std::string_view text, const std::vec
 TEST(EchoMask, NoBitOfTheKeyIsLeftHoweverTheAnswerIsCut) {
   // Two keys that differ in each byte must leave the same text.
   const std::string other = "TL.MJWF,&9876543210FEDCBA";
-  check_property([&](const std::string& lead, const std::string& rest, const std::vector<std::uint8_t>& cuts) {
-    const auto answer = [&](std::string_view key) {
-      const std::string text = fmt::format("{}{}{}", lead, key, rest);
-      return streamed(mask_for(key), text + ' ' + to_base64(text + "..."), cuts);
-    };
-    RC_ASSERT(answer(kEchoed) == answer(other));
-    RC_ASSERT(streamed(mask_for(kEchoed), lead + rest, cuts) == lead + rest);
-  });
+  check_property(
+      [&](const std::string& lead, const std::string& rest, const std::vector<std::uint8_t>& cuts) {
+        const auto answer = [&](std::string_view key) {
+          const std::string text = fmt::format("{}{}{}", lead, key, rest);
+          return streamed(mask_for(key), text + ' ' + to_base64(text + "..."), cuts);
+        };
+        RC_ASSERT(answer(kEchoed) == answer(other));
+        RC_ASSERT(streamed(mask_for(kEchoed), lead + rest, cuts) == lead + rest);
+      });
 }
 
 TEST(EchoMask, WhatIsHeldBackTellsNothingOfTheKeyAndNoEventWaits) {
@@ -51,7 +53,8 @@ TEST(EchoMask, AKeyIsFoundAcrossTheFramesOfAWebSocket) {
   using namespace std::string_literals;
   const EchoMask mask = mask_for(kEchoed);
   MaskedFrames frames(mask);
-  std::string input = "\x01\x05"s + "a sk-" + "\x89\x00"s + "\x80\x16" + std::string(kEchoed.substr(3));
+  std::string input =
+      "\x01\x05"s + "a sk-" + "\x89\x00"s + "\x80\x16" + std::string(kEchoed.substr(3));
   std::string out;
   must(frames.feed(input, out));
   EXPECT_EQ(out, "\x01\x02"s + "a " + "\x89\x00"s + "\x80\x19" + std::string(kEchoed.size(), '*'));

@@ -11,8 +11,8 @@ namespace unclone::intercept {
 namespace {
 
 RequestHead head_of(http::Request request) {
-  RequestHead head{std::move(request.method), {}, std::move(request.target),
-                   std::move(request.header_list)};
+  RequestHead head{
+      std::move(request.method), {}, std::move(request.target), std::move(request.header_list)};
   const std::string_view target = head.target;
   if (head.method == "CONNECT") {
     head.authorities.push_back(head.target);
@@ -115,7 +115,8 @@ class Http1 final : public Conversation {
       if (!complete) return withhold(complete.error().message, wires);
       if (!*complete && wires.server_ended) stage_ = Stage::over;
       if (!*complete) return;
-      if (head.status == 101 && !may_upgrade_) return withhold("it switches protocols unasked", wires);
+      if (head.status == 101 && !may_upgrade_)
+        return withhold("it switches protocols unasked", wires);
       if (head.status == 101 || (method_ == "CONNECT" && head.status / 100 == 2)) {
         stage_ = Stage::tunnel;
       } else if (head.status >= 200 && response_->done()) {
@@ -138,7 +139,8 @@ class Http1 final : public Conversation {
   Result<void> pass_response_body(Wires& wires) {
     std::string piece;
     TRY(response_->read_body(wires.from_server, piece));
-    if (wires.server_ended && !response_->read_end()) return fail(Fault::guest, "the answer is cut");
+    if (wires.server_ended && !response_->read_end())
+      return fail(Fault::guest, "the answer is cut");
     std::string masked;
     TRY(body_->feed(piece, response_->done(), masked));
     put_body(*response_, masked, response_->done(), wires.to_guest);

@@ -31,7 +31,9 @@ class Http2 final : public Conversation {
     server_ = TRY(Http2Session::open(
         Http2Session::Side::client,
         {std::bind_front(&Http2::on_response, this), std::bind_front(&Http2::on_download, this),
-         [this](StreamId id, std::size_t sent) { guest_->credit(by_server_.at(id)->guest_id, sent); },
+         [this](StreamId id, std::size_t sent) {
+           guest_->credit(by_server_.at(id)->guest_id, sent);
+         },
          std::bind_front(&Http2::on_server_close, this), [this] { guest_->go_away(); }}));
     return {};
   }

@@ -108,11 +108,13 @@ Result<std::unique_ptr<Http2Session>> Http2Session::open(Side side, Listener lis
     ::nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, Http2Callbacks::on_begin);
     ::nghttp2_session_callbacks_set_on_header_callback(callbacks, Http2Callbacks::on_header);
     ::nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, Http2Callbacks::on_frame);
-    ::nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, Http2Callbacks::on_chunk);
+    ::nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks,
+                                                                Http2Callbacks::on_chunk);
     ::nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Http2Callbacks::on_close);
     ::nghttp2_option_set_no_auto_window_update(options, 1);
     ::nghttp2_option_set_no_closed_streams(options, 1);
-    const auto make = side == Side::server ? ::nghttp2_session_server_new2 : ::nghttp2_session_client_new2;
+    const auto make =
+        side == Side::server ? ::nghttp2_session_server_new2 : ::nghttp2_session_client_new2;
     make(&self->session_, callbacks, self.get(), options);
   }
   ::nghttp2_option_del(options);
@@ -154,8 +156,8 @@ bool Http2Session::send(std::string& output) {
 }
 
 bool Http2Session::is_over() const {
-  return is_broken_ ||
-         (::nghttp2_session_want_read(session_) == 0 && ::nghttp2_session_want_write(session_) == 0);
+  return is_broken_ || (::nghttp2_session_want_read(session_) == 0 &&
+                        ::nghttp2_session_want_write(session_) == 0);
 }
 
 Http2Session::StreamId Http2Session::request(const http::HeaderList& headers, Outflow* body) {

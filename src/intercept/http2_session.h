@@ -1,4 +1,5 @@
-// One end of an HTTP/2 connection, by nghttp2. Its peer may send only as much as has been passed on.
+// One end of an HTTP/2 connection, by nghttp2. Its peer may send only as much as has been passed
+// on.
 #pragma once
 
 #include <map>

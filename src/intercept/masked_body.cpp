@@ -127,7 +127,8 @@ std::vector<std::string> compressions(const http::HeaderList& headers,
       for (const std::string_view word : split(value, ',')) found.push_back(to_lower(trim(word)));
     }
   }
-  std::erase_if(found, [&](const std::string& word) { return std::ranges::count(kKnown, word) == 0; });
+  std::erase_if(found,
+                [&](const std::string& word) { return std::ranges::count(kKnown, word) == 0; });
   return found;
 }
 

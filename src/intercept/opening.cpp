@@ -33,7 +33,8 @@ std::vector<std::string> items_of(SSL* tls, unsigned extension, std::size_t skip
 
 int note_hello(SSL* tls, int* /*alert*/, void* /*unused*/) {
   auto& found = *static_cast<std::optional<Opening>*>(SSL_get_ex_data(tls, 0));
-  // Of several, a server might go by another than the one that was checked. Joined, they are no name.
+  // Of several, a server might go by another than the one that was checked. Joined, they are no
+  // name.
   found = {Protocol::tls, join(items_of(tls, TLSEXT_TYPE_server_name, 1, 2), " "),
            items_of(tls, TLSEXT_TYPE_application_layer_protocol_negotiation, 0, 1)};
   return SSL_CLIENT_HELLO_RETRY;

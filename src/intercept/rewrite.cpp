@@ -64,7 +64,8 @@ class Rewriter {
     if (place == "host") return header.value;
     constexpr std::string_view kBasic = "basic ";
     if (place == "authorization" && to_lower(header.value).starts_with(kBasic)) {
-      if (const std::optional<std::string> login = from_base64(header.value.substr(kBasic.size()))) {
+      if (const std::optional<std::string> login =
+              from_base64(header.value.substr(kBasic.size()))) {
         const std::string filled = TRY(replaced(*login, place, false));
         if (filled != *login) return "Basic " + to_base64(filled);
       }
@@ -173,8 +174,7 @@ void ask_for_plain_answer(http::HeaderList& headers) {
   std::erase_if(headers, [&](http::Header& header) {
     const std::string name = to_lower(header.name);
     if (lists(kOffers, name)) header.value = "identity";
-    return name == "sec-websocket-extensions" ||
-           (name == "te" && header.value != "trailers") ||
+    return name == "sec-websocket-extensions" || (name == "te" && header.value != "trailers") ||
            (name == "upgrade" && to_lower(header.value) != "websocket");
   });
 }

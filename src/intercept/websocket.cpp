@@ -23,7 +23,8 @@ std::size_t bytes_of_length(std::uint64_t code) {
 
 void put_frame(unsigned first, std::string_view payload, std::string& out) {
   const std::uint64_t size = payload.size();
-  const std::uint64_t code = size > UINT16_MAX ? kLongLength : std::min<std::uint64_t>(size, kShortLength);
+  const std::uint64_t code =
+      size > UINT16_MAX ? kLongLength : std::min<std::uint64_t>(size, kShortLength);
   out += static_cast<char>(first);
   out += static_cast<char>(code);
   for (std::size_t byte = bytes_of_length(code); byte-- > 0;)

@@ -12,8 +12,10 @@ TEST(Egress, DestinationsHaveOneForm) {
                                         {"2001:DB8:0::1/32", "2001:db8::/32"},
                                         {"::ffff:203.0.113.7/120", "203.0.113.0/24"},
                                         {"::/0", "::/0"},
- {"Example.com.:0443", "example.com:443"}, {"10.0.0.1/8:22", "10.0.0.0/8:22"},
- {"[2001:DB8::1]:443", "[2001:db8::1]:443"}, {"2001:db8::1:443", "2001:db8::1:443"},
+                                        {"Example.com.:0443", "example.com:443"},
+                                        {"10.0.0.1/8:22", "10.0.0.0/8:22"},
+                                        {"[2001:DB8::1]:443", "[2001:db8::1]:443"},
+                                        {"2001:db8::1:443", "2001:db8::1:443"},
                                         {"Example.COM.", "example.com"},
                                         {"*._tcp.example.com", "*._tcp.example.com"}}) {
     EXPECT_EQ(must(parse_destination(text)), canonical);
@@ -24,8 +26,8 @@ TEST(Egress, DestinationsHaveOneForm) {
 
 TEST(Egress, AnythingElseIsRefused) {
   for (const char* text : {"", ".", "*", "*.", "a.*.com", "a..com", "-a.com", "1.2.3", "1.2.3.256",
-                           "1.2.3.4/33", "1.2.3.4/", "1.2.3.4/-1", "example.com:0", "a.com:65536", "a.com:",
-                           "https://example.com", "a b", "bücher.example", "a.com }"}) {
+                           "1.2.3.4/33", "1.2.3.4/", "1.2.3.4/-1", "example.com:0", "a.com:65536",
+                           "a.com:", "https://example.com", "a b", "bücher.example", "a.com }"}) {
     EXPECT_THAT(complaint(parse_destination(text)), HasSubstr("is not a destination")) << text;
   }
   EXPECT_FALSE(parse_destination(std::string(64, 'a') + ".com"));

@@ -174,16 +174,19 @@ Result<void> Links::check(const UpstreamProxy& proxy) const {
 }
 
 Result<std::unique_ptr<Link>> Links::take(const Egress& likely) {
-  LinkParts parts = TRY(state_->pool.take(TRY(policy_of(likely, state_->settings.proxy.has_value()))));
+  LinkParts parts =
+      TRY(state_->pool.take(TRY(policy_of(likely, state_->settings.proxy.has_value()))));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<LinkPool>(state_, &state_->pool), state_->settings.proxy.has_value());
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool),
+                                     state_->settings.proxy.has_value());
 }
 
 Result<std::unique_ptr<Link>> Links::adopt(Fd name_space) {
   LinkParts parts =
       TRY(state_->finish(TRY(Filter::adopt(std::move(name_space), state_->host)), Fd()));
   return std::make_unique<WiredLink>(std::move(parts),
-                                     std::shared_ptr<LinkPool>(state_, &state_->pool), state_->settings.proxy.has_value());
+                                     std::shared_ptr<LinkPool>(state_, &state_->pool),
+                                     state_->settings.proxy.has_value());
 }
 
 Result<void> Links::sweep() {

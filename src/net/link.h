@@ -30,8 +30,7 @@ class Link {
 
   /// Until the first call no packet leaves, whatever the guest sends. A later one replaces the
   /// rules in one step, and ends the connections that they no longer allow.
-  virtual Result<void> open(const Egress& egress,
- std::shared_ptr<const Oversight> oversight) = 0;
+  virtual Result<void> open(const Egress& egress, std::shared_ptr<const Oversight> oversight) = 0;
   Result<void> open(const Egress& egress) { return open(egress, std::make_shared<Oversight>()); }
 };
 

@@ -11,9 +11,9 @@
 #include "sandbox/disk_growth.h"
 #include "sandbox/renewal.h"
 #include "sandbox/template_keys.h"
-#include "vm/trust.h"
 #include "sandbox/warm_up.h"
 #include "scan/variables.h"
+#include "vm/trust.h"
 #include "wire/disk.h"
 #include "wire/image.h"
 
@@ -128,7 +128,8 @@ Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content
   return boot_template(vms, content, disk, image::Journal::without, beside);
 }
 
-Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content, const store::Store& store) {
+Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content,
+                            const store::Store& store) {
   vm::Guest guest = TRY(boot_template(vms, content, {}, image::Journal::with));
   // Many a program reads its trust store only at its start.
   TRY(guest.explain(vm::install_authority(guest, *TRY(vm::authority_of(store)))));

@@ -18,7 +18,8 @@ Result<vm::Guest> boot(vm::Factory& vms, const catalog::TemplateContent& content
 Result<void> keep_module_disk(snapshots::Repository& repository, const vm::Factory& vms);
 
 /// For a bake. Boots, starts the template's processes, and waits until it is ready.
-Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content, const store::Store& store);
+Result<vm::Guest> boot_warm(vm::Factory& vms, const catalog::TemplateContent& content,
+                            const store::Store& store);
 
 /// Boots this host's kernel on a stored snapshot's disk, and captures it before any process has
 /// started. The result stands in for that snapshot in a restore, which starts the processes.

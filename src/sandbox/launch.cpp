@@ -5,8 +5,8 @@
 #include "base/process/parallel.h"
 #include "base/process/repeating.h"
 #include "sandbox/disk_growth.h"
-#include "vm/trust.h"
 #include "sandbox/warm_up.h"
+#include "vm/trust.h"
 #include "vm/volumes.h"
 
 namespace unclone::sandbox {

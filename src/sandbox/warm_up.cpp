@@ -4,9 +4,9 @@
 #include "base/text/kernel_tables.h"
 #include "base/text/units.h"
 #include "sandbox/systemd.h"
-#include "vm/trust.h"
 #include "vm/command.h"
 #include "vm/files.h"
+#include "vm/trust.h"
 #include "wire/image.h"
 
 namespace unclone::sandbox {
@@ -84,7 +84,8 @@ Result<Started> start_all(const vm::Guest& guest, std::span<const image::Start> 
   Started started;
   for (const image::Start& start : starts) {
     wire::StartProcess command = command_of(start.command, start.arguments);
-    if (!guest.blueprint.authority.empty()) command.environment = vm::trust_variables(guest.blueprint);
+    if (!guest.blueprint.authority.empty())
+      command.environment = vm::trust_variables(guest.blueprint);
     command.user = start.user;
     command.directory = start.directory;
     command.restartable = start.restart;

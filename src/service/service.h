@@ -47,7 +47,8 @@ struct Service {
   InstanceTable instances;
   Leftovers leftovers;
   PendingWrites pending_writes;
-  CredentialCache credential_cache{repository.database, store, events, repository.coordinator.is_fleet()};
+  CredentialCache credential_cache{repository.database, store, events,
+                                   repository.coordinator.is_fleet()};
   /// Set when the catalog has let go of something stored.
   std::atomic<bool> sweep_due = true;
 
@@ -67,11 +68,12 @@ struct Service {
   const Grants grants{database, store, credential_cache};
   const Recorder recorder{database, events, instances, leftovers, pending_writes, sweep_due};
   const Adoption adoption{
-      config.host, database, store,     repository.storage, repository.coordinator,
-      vms.network, events,   instances, leftovers,          disk_space,
-      recorder,    mounts, credential_cache};
+      config.host, database, store,           repository.storage, repository.coordinator,
+      vms.network, events,   instances,       leftovers,          disk_space,
+      recorder,    mounts,   credential_cache};
   const SandboxLocks sandbox_locks{database, node_role, locks, instances, pending_writes, adoption};
-  Launcher launcher{store, repository.coordinator, vms, events, gate, admission, mounts, credential_cache};
+  Launcher launcher{store,  repository.coordinator, vms, events, gate, admission,
+                    mounts, credential_cache};
   const SnapshotUpkeep upkeep{config,
                               repository,
                               database,
@@ -112,13 +114,13 @@ struct Service {
   const TemplateOperations templates{config,    repository, database, vms,       events,
                                      sweep_due, disk_space, quotas,   admission, upkeep};
   const ImageTemplates image_templates{config, database, locks, templates};
-  const Create create{repository, database, store,         vms,       vms.network,
-                      node_role,  events,   locks,         instances, disk_space,
-                      pool,       loaded,   first_bakes,   quotas,    admission,
-                      origins,    baker,    new_sandboxes, mounts,    image_templates, grants};
+  const Create create{
+      repository, database,  store,      vms,           vms.network, node_role,       events,
+      locks,      instances, disk_space, pool,          loaded,      first_bakes,     quotas,
+      admission,  origins,   baker,      new_sandboxes, mounts,      image_templates, grants};
   const Fork fork{
-      config,    database,     store,  repository.storage, repository.sweep_lock, vms.network,
-      node_role, events,       quotas, admission,          sandbox_locks,         upkeep,
+      config,    database,      store,  repository.storage, repository.sweep_lock, vms.network,
+      node_role, events,        quotas, admission,          sandbox_locks,         upkeep,
       capturer,  new_sandboxes, grants};
   const Park park{database,   repository.sweep_lock, node_role, events, instances,
                   disk_space, sandbox_locks,         capturer};
@@ -134,7 +136,8 @@ struct Service {
   const Remove remove{database, events, instances, leftovers, sweep_due, recorder, sandbox_locks};
   const Reconfigure reconfigure{database, store, vms.network, events, sandbox_locks};
   const Volumes volumes{config, database, node_role, events, locks, quotas, volume_folders, mounts};
-  const CredentialOperations credentials{database, store, node_role, events, credential_cache, grants, sandbox_locks};
+  const CredentialOperations credentials{database,         store,  node_role,    events,
+                                         credential_cache, grants, sandbox_locks};
   const Queries queries{database};
   const Access access{database, store};
   // Each has limits of its own, as the visitors of a public port can reach the first's.

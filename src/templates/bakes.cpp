@@ -60,8 +60,8 @@ Result<void> empty_host_keys(const vm::Guest& guest) {
   return {};
 }
 
-Result<snapshots::Snapshot> capture_warm(vm::Factory& vms,
-                                         const catalog::TemplateContent& content, const store::Store& store) {
+Result<snapshots::Snapshot> capture_warm(vm::Factory& vms, const catalog::TemplateContent& content,
+                                         const store::Store& store) {
   vm::Guest guest = TRY(sandbox::boot_warm(vms, content, store));
   // What a first command reads is then in the memory that all clones share.
   TRY(guest.explain(vm::rehearse_command(guest, vm::shell_command("/bin/echo"))));
@@ -185,7 +185,8 @@ Result<SnapshotRecord> Bakes::bake(snapshots::Pins& pins) const {
   const auto masked = [&](const Error& error) {
     return Error{error.fault, mask.apply(error.message)};
   };
-  snapshots::Snapshot snapshot = TRY(capture_warm(vms, content, repository.storage.store()).map_error(masked));
+  snapshots::Snapshot snapshot =
+      TRY(capture_warm(vms, content, repository.storage.store()).map_error(masked));
   TRY(snapshots::check_covered(snapshot.manifest));
   TRY(snapshots::check_keys_differ(snapshot.manifest, "set uncovered = \"warn\" in the template"));
   TRY(sandbox::require_clean(vms, repository.layers, snapshot,

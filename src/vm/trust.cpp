@@ -15,11 +15,13 @@ namespace {
 constexpr std::size_t kLargestBundle = 16 * kMiB;
 constexpr const char* kBundle = "/etc/ssl/certs/ca-certificates.crt";
 /// Debian's and Alpine's, Red Hat's, SUSE's, and where LibreSSL and conda look.
-constexpr std::array kBundles = {kBundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                 "/etc/ssl/cert.pem", "/opt/conda/ssl/cacert.pem"};
+constexpr std::array kBundles = {kBundle, "/etc/pki/tls/certs/ca-bundle.crt",
+                                 "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+                                 "/opt/conda/ssl/cacert.pem"};
 /// The bundles are made anew from these folders whenever a package asks for it.
 constexpr const char* kAnchor = "/usr/local/share/ca-certificates/unclone.crt";
-constexpr std::array kOtherAnchorFolders = {"/etc/pki/ca-trust/source/anchors", "/etc/pki/trust/anchors"};
+constexpr std::array kOtherAnchorFolders = {"/etc/pki/ca-trust/source/anchors",
+                                            "/etc/pki/trust/anchors"};
 /// As in guest/runtimes/container/spec.h.
 constexpr const char* kForContainers = "/run/unclone/trusted.crt";
 
@@ -31,7 +33,8 @@ constexpr std::array<std::pair<std::string_view, const char*>, 6> kVariables = {
      {"NODE_EXTRA_CA_CERTS", kAnchor},
      {"DENO_CERT", kAnchor}}};
 
-std::optional<std::string> templates_value(const catalog::Blueprint& blueprint, std::string_view name) {
+std::optional<std::string> templates_value(const catalog::Blueprint& blueprint,
+                                           std::string_view name) {
   if (!blueprint.start_up) return std::nullopt;
   for (const std::string& entry : blueprint.start_up->environment) {
     if (entry.starts_with(fmt::format("{}=", name))) return entry.substr(name.size() + 1);
@@ -42,7 +45,8 @@ std::optional<std::string> templates_value(const catalog::Blueprint& blueprint, 
 /// An image may have anything at these paths. Only a guest that does not answer is a failure.
 template <class T>
 Result<void> unless_silent(const Result<T>& outcome) {
-  if (outcome || (outcome.error().fault != Fault::timeout && outcome.error().fault != Fault::interrupted))
+  if (outcome ||
+      (outcome.error().fault != Fault::timeout && outcome.error().fault != Fault::interrupted))
     return {};
   return Failure(outcome.error());
 }
@@ -69,7 +73,8 @@ class Installer {
         TRY(unless_silent(put_bytes(*guest_, folder / "unclone.crt", authority_->pem(), 0644)));
     }
     for (const std::string& name : {std::string("unclone.pem"), authority_->hashed_name()})
-      TRY(unless_silent(guest_->call(wire::MakeLink{{"/etc/ssl/certs/" + name, wire::kRoot}, kAnchor})));
+      TRY(unless_silent(
+          guest_->call(wire::MakeLink{{"/etc/ssl/certs/" + name, wire::kRoot}, kAnchor})));
     return {};
   }
 
@@ -78,9 +83,11 @@ class Installer {
     std::set<std::string> filled;
     for (const Path& home : java_homes()) {
       for (const char* place : {"lib/security/cacerts", "jre/lib/security/cacerts"}) {
-        const auto store = guest_->call(wire::StatFile{{home / place, wire::kRoot}, wire::WantedDetails()});
+        const auto store =
+            guest_->call(wire::StatFile{{home / place, wire::kRoot}, wire::WantedDetails()});
         if (!store || !exists(home / "bin/keytool")) continue;
-        const std::string file = store->details.link_end.empty() ? store->details.path : store->details.link_end;
+        const std::string file =
+            store->details.link_end.empty() ? store->details.path : store->details.link_end;
         if (!filled.insert(file).second) continue;
         const wire::StartProcess command{
             .arguments = {home / "bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert",
@@ -115,16 +122,20 @@ class Installer {
   Result<void> append_to(const std::string& bundle) const {
     const std::string old = TRY(get_bytes(*guest_, bundle, kLargestBundle));
     if (old.find(authority_->name()) != std::string::npos) return {};
-    return without_value(guest_->call(wire::WriteFile{
-        {bundle, wire::kRoot}, old.size(), fmt::format("\n# {}\n{}", authority_->name(), authority_->pem())}));
+    return without_value(guest_->call(
+        wire::WriteFile{{bundle, wire::kRoot},
+                        old.size(),
+                        fmt::format("\n# {}\n{}", authority_->name(), authority_->pem())}));
   }
 
   std::vector<Path> java_homes() const {
     constexpr std::uint32_t kMostInAFolder = 32;
     std::vector<Path> homes;
-    if (const auto home = templates_value(guest_->blueprint, "JAVA_HOME")) homes.emplace_back(*home);
+    if (const auto home = templates_value(guest_->blueprint, "JAVA_HOME"))
+      homes.emplace_back(*home);
     for (const Path folder : {"/usr/lib/jvm", "/usr/java", "/opt/java", "/opt"}) {
-      const auto page = guest_->call(wire::ListFolder{.location = {folder, wire::kRoot}, .limit = kMostInAFolder});
+      const auto page = guest_->call(
+          wire::ListFolder{.location = {folder, wire::kRoot}, .limit = kMostInAFolder});
       if (!page || page->entries.size() > kMostInAFolder) continue;
       for (const wire::FileInfo& entry : page->entries) homes.push_back(folder / entry.name);
     }
@@ -161,7 +172,8 @@ std::vector<std::string> trust_variables(const catalog::Blueprint& blueprint) {
 
 Result<void> pass_trust_to_containers(const Guest& guest, bool passes) {
   const wire::Location link{kForContainers, wire::kRoot};
-  return unless_silent(passes ? guest.call(wire::MakeLink{link, kBundle}) : guest.call(wire::RemoveFile{link}));
+  return unless_silent(passes ? guest.call(wire::MakeLink{link, kBundle})
+                              : guest.call(wire::RemoveFile{link}));
 }
 
 }  // namespace unclone::vm

@@ -116,7 +116,11 @@ class Proxy:
     def serve(self, client):
         with client, contextlib.suppress(OSError):
             first = client.recv(9999)
-            with self.by_socks(client) if first[:1] == b"\5" else self.by_http(client, first) as server:
+            with (
+                self.by_socks(client)
+                if first[:1] == b"\5"
+                else self.by_http(client, first) as server
+            ):
                 other = {client: server, server: client}
                 while data := (source := select.select(other, [], [])[0][0]).recv(65536):
                     other[source].sendall(data)

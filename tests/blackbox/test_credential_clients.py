@@ -1,18 +1,16 @@
 """Real programs, unchanged, with a credential: in a parent and its forks, with and without root."""
 
-import io
 import json
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 
 import pytest
 from compilers import TOOLS, go_program
 from ordinary import ordinary_user
 from sites import curl
-from talking import PROGRAMS, ask, hear, put
+from talking import PROGRAMS, ask
 
 import oci
 
@@ -57,13 +55,19 @@ def agent(unclone):
     if not libraries.exists():
         platforms = ["--platform=manylinux_2_28_x86_64", "--platform=manylinux2014_x86_64"]
         options = ["--python-version=3.11", "--only-binary=:all:", f"--target={libraries}"]
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", *platforms, *options, *LIBRARIES], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "-q", *platforms, *options, *LIBRARIES],
+            check=True,
+        )
     modules = ["--add-modules", "java.net.http,jdk.crypto.ec"]
     subprocess.run(["jlink", *modules, "--output", folder / "java"], check=True)
     subprocess.run(["javac", "-d", folder, PROGRAMS / "Fetch.java"], check=True)
     (folder / "fetch.js").write_text(NODE)
     files = ["-C", folder, "java", "Fetch.class", "fetch.js", "-C", TOOLS, libraries.name]
-    subprocess.run(["tar", "-chf", folder / "extras.tar", *files, "-C", PROGRAMS, "real_clients.py"], check=True)
+    subprocess.run(
+        ["tar", "-chf", folder / "extras.tar", *files, "-C", PROGRAMS, "real_clients.py"],
+        check=True,
+    )
     starts = "".join(f"[[start]]\ncommand = {talking(*one)!r}\n" for one in WARM.items())
     return unclone("template", "build", unclone.recipe(AGENT + starts), timeout=1800)
 
@@ -115,7 +119,11 @@ def test_pip_npm_and_go_trust_it(api, key, sites, tmp_path):
     with zipfile.ZipFile(sites.folder / "files/own-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("own-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: own\nVersion: 1\n")
         wheel.writestr("own-1.dist-info/WHEEL", "Wheel-Version: 1.0\n")
-    package = {"name": "own", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "own", "version": "1.0.0"}}}
+    package = {
+        "name": "own",
+        "dist-tags": {"latest": "1.0.0"},
+        "versions": {"1.0.0": {"name": "own", "version": "1.0.0"}},
+    }
     (sites.folder / "files/own").write_text(json.dumps(package))
     box = api.create(credentials=["api"])
     wheel = "https://me:$API_KEY@one.test/private/own-1-py3-none-any.whl"
@@ -131,7 +139,9 @@ def test_an_image_with_no_trust_store_gets_one(unclone, api, key, tmp_path):
     fetch = oci.file("fetch", go_program(tmp_path, "fetch.go"), mode=0o755)
     origin = oci.Image([oci.layer([fetch])]).write_layout(tmp_path / "image")
     unclone("template", "build", unclone.recipe(f'name = "bare"\nfrom = "{origin}"'))
-    assert unclone("run", "bare", "--credential", "api", "--", "/fetch", NOTE).endswith("a private note")
+    assert unclone("run", "bare", "--credential", "api", "--", "/fetch", NOTE).endswith(
+        "a private note"
+    )
 
 
 @pytest.mark.slow

@@ -35,10 +35,16 @@ def keep_asking(box):
 
 @both_versions
 def test_it_goes_into_headers_and_queries_and_never_into_a_body(box, key, sites, version):
-    answer = curl(box, f"{version} -u me:$API_KEY -H X-Key:$API_KEY -d $API_KEY 'https://one.test/echo?a=1&k='$API_KEY")
+    answer = curl(
+        box,
+        f"{version} -u me:$API_KEY -H X-Key:$API_KEY -d $API_KEY 'https://one.test/echo?a=1&k='$API_KEY",
+    )
     heard = sites.heard()[-1]
     assert heard["version"] == {"--http1.1": "1.1", "--http2": "2.0"}[version]
-    assert heard["headers"]["authorization"] == "Basic " + base64.b64encode(f"me:{key}".encode()).decode()
+    assert (
+        heard["headers"]["authorization"]
+        == "Basic " + base64.b64encode(f"me:{key}".encode()).decode()
+    )
     assert heard["headers"]["x-key"] == key
     assert heard["url"] == "/echo?a=1&k=" + key.replace("/+", "%2F%2B")
     assert answer.splitlines()[-1] == PLACEHOLDER
@@ -139,23 +145,35 @@ def test_a_grant_a_rotation_and_a_revocation_hold_on_an_open_connection(unclone,
         assert "-value" not in body
 
 
-def test_the_right_is_the_sandboxs_and_each_fork_may_have_its_own_value(unclone, api, box, key, sites):
+def test_the_right_is_the_sandboxs_and_each_fork_may_have_its_own_value(
+    unclone, api, box, key, sites
+):
     def token_from(sandbox):
         curl(sandbox, f"{LOGIN} -k https://one.test")
         return sites.last_token()
 
     values = {f"KEY_{n}": f"value-of-child-{n}" for n in (1, 2)}
-    ids = unclone("fork", box.id, "--count", 2, "--credential", "api=env:KEY_{n}", env=values).split()
+    ids = unclone(
+        "fork", box.id, "--count", 2, "--credential", "api=env:KEY_{n}", env=values
+    ).split()
     first, second = (Sandbox(api, {"id": one}) for one in ids)
     [grandchild], [disowned] = second.fork(), box.fork(inherit_credentials=False)
     stranger = api.create(snapshot=box.checkpoint(max_live=2))
     first.do("park")
     first.do("resume")
     sandboxes = [box, first, second, grandchild, disowned, stranger]
-    assert [*map(token_from, sandboxes)] == [key, *values.values(), values["KEY_2"], PLACEHOLDER, PLACEHOLDER]
+    assert [*map(token_from, sandboxes)] == [
+        key,
+        *values.values(),
+        values["KEY_2"],
+        PLACEHOLDER,
+        PLACEHOLDER,
+    ]
 
 
-def test_a_budget_holds_through_a_crash_and_with_no_daemon_nothing_is_sent(unclone, api, key, sites, lab):
+def test_a_budget_holds_through_a_crash_and_with_no_daemon_nothing_is_sent(
+    unclone, api, key, sites, lab
+):
     box = api.create(credentials=[{"name": "api", "budget": 3}])
     assert "Bearer ***" in curl(box, f"{LOGIN} https://one.test")
     [child] = box.fork()
@@ -172,8 +190,8 @@ def test_a_budget_holds_through_a_crash_and_with_no_daemon_nothing_is_sent(unclo
     assert box.read("/srv/status") == b"7\n"
     assert uses(box) == {"api": (1, 2)}
     assert uses(child) == {"api": (0, 2)}
-    answers = curl(box, f"{LOGIN} -w '%{{http_code}} ' -o /dev/null -o /dev/null https://one.test/[1-3]")
-    assert answers.startswith("200 200 {")
+    answers = curl(box, f"{LOGIN} 'https://one.test/private/note?[1-3]'")
+    assert answers.count("Unclone: ") == 1
     assert "used up its budget" in answers
     assert uses(box) == {"api": (3, 0)}
 
@@ -185,18 +203,27 @@ def test_events_and_large_bodies_stream_in_bounded_memory(unclone, box, version)
     assert box.sh(script) == "2"
     before = memory_of(unclone.daemon(), "VmRSS")
     # The reader stands still at first, while the server has all of it ready.
-    assert box.sh(f"curl -sSk {version} https://one.test/large/48 | {{ sleep 2; wc -c; }}") == str(48 << 20)
-    assert box.sh(f"head -c 32M /dev/zero | curl -sSk {version} -T - https://one.test/count") == str(32 << 20)
+    assert box.sh(f"curl -sSk {version} https://one.test/large/48 | {{ sleep 2; wc -c; }}") == str(
+        48 << 20
+    )
+    assert box.sh(
+        f"head -c 32M /dev/zero | curl -sSk {version} -T - https://one.test/count"
+    ) == str(32 << 20)
     assert memory_of(unclone.daemon(), "VmRSS") - before < 24
 
 
 def test_no_route_returns_a_value_and_tenants_have_their_own(unclone, api, box, key):
     other = {"env": {"UNCLONE_API_KEY": unclone("key", "create", "--tenant", "ada")}}
     assert unclone.json("credential", "ls", **other) == []
-    assert "no credential 'api'" in unclone.attempt("create", "base", "--credential", "api", **other).stderr
+    assert (
+        "no credential 'api'"
+        in unclone.attempt("create", "base", "--credential", "api", **other).stderr
+    )
     paths = ["/credentials", "/credentials/API", box.path, f"{box.path}/credentials"]
     assert key not in json.dumps([*(api("GET", path) for path in paths), api.events()])
-    assert box.id in api.refused("409 conflict", "PUT", "/credentials/api", {"value": key, "hosts": ["two.test"]})
+    assert box.id in api.refused(
+        "409 conflict", "PUT", "/credentials/api", {"value": key, "hosts": ["two.test"]}
+    )
     assert key not in unclone.fails(2, "credential", "set", "api", "--value", key)
     for body, cause in [
         ({"value": key}, "give the hosts"),

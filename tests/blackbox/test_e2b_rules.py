@@ -69,7 +69,9 @@ def test_the_closest_rule_sets_its_headers_with_the_secrets_of_the_moment(sdk, a
 def test_a_sandboxs_own_proxy_carries_its_tcp_or_nothing_does(sdk, api, lab):
     def through(address):
         proxy = {"address": address, "username": Proxy.USER, "password": Proxy.PASSWORD}
-        return sdk(f"fetch(Sandbox.create(network={{'egress_proxy': {proxy}}}), 'https://one.test')")
+        return sdk(
+            f"fetch(Sandbox.create(network={{'egress_proxy': {proxy}}}), 'https://one.test')"
+        )
 
     with contextlib.closing(Proxy(lab)) as proxy:
         assert '"headers"' in through(f"two.test:{Proxy.PORT}")

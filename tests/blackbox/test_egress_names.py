@@ -33,7 +33,11 @@ def proxy(lab):
 
 def test_an_allowed_name_opens_no_other_site_at_its_address(api, sites):
     box = sites.introduce(api.create(network={"allow": ["one.test"]}))
-    others = [f"--resolve two.test:443:{ONE} https://two.test", "-H Host:two.test http://one.test", f"https://{ONE}"]
+    others = [
+        f"--resolve two.test:443:{ONE} https://two.test",
+        "-H Host:two.test http://one.test",
+        f"https://{ONE}",
+    ]
     assert fetches(box, "https://one.test")
     assert fetches(box, "--http2 http://one.test")
     assert reached(box, "one.test") == ["one.test"]
@@ -59,7 +63,12 @@ def test_a_denied_name_is_not_reached_by_its_address(api, sites):
     box = sites.introduce(api.create(network={"deny": ["two.test", "one.test:80", f"{ONE}:8443"]}))
     assert fetches(box, "https://one.test")
     assert reached(box, TWO) == [TWO]
-    for refused in (f"--resolve two.test:443:{TWO} https://two.test", f"-H Host:two.test http://{TWO}", "http://one.test", "https://one.test:8443"):
+    for refused in (
+        f"--resolve two.test:443:{TWO} https://two.test",
+        f"-H Host:two.test http://{TWO}",
+        "http://one.test",
+        "https://one.test:8443",
+    ):
         assert not fetches(box, refused), refused
     is_told(box, f"{ONE}:8443: it is in the deny list")
 
@@ -79,8 +88,12 @@ def test_a_rule_with_a_port_opens_that_port_and_each_refusal_has_its_reason(api,
     assert len(refusals(box)) < 60
 
 
-@pytest.mark.parametrize(("scheme", "verbs"), [("http", ["CONNECT", "GET"]), ("socks5", ["SOCKS"] * 2)])
-def test_a_hosts_proxy_carries_all_and_resolves_what_the_host_cannot(unclone, api, key, sites, proxy, scheme, verbs):  # noqa: PLR0913
+@pytest.mark.parametrize(
+    ("scheme", "verbs"), [("http", ["CONNECT", "GET"]), ("socks5", ["SOCKS"] * 2)]
+)
+def test_a_hosts_proxy_carries_all_and_resolves_what_the_host_cannot(
+    unclone, api, key, sites, proxy, scheme, verbs
+):
     login = f"{Proxy.USER}:{urllib.parse.quote(Proxy.PASSWORD)}"
     unclone("shutdown")
     unclone("ls", env={"UNCLONE_EGRESS_PROXY": f"{scheme}://{login}@{TWO}:{Proxy.PORT}"})

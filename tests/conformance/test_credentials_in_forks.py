@@ -33,11 +33,16 @@ def places_of(unclone, key, snapshot):
     rules = unclone.home.parent / "rules.toml"
     rules.write_text(f"[[rule]]\nname = 'the-key'\npattern = '{key[:19]}'")
     sought = key[:19].encode()
-    files = [*unclone.home.glob("vms/*/**/*"), *unclone.home.glob("catalog*"), unclone.home / "daemon.log"]
+    files = [
+        *unclone.home.glob("vms/*/**/*"),
+        *unclone.home.glob("catalog*"),
+        unclone.home / "daemon.log",
+    ]
     found = {
         "memory": any(vmm_holds(pid, sought) for pid in unclone.vms()),
         "disks": any(sought in data_of(file) for file in files if file.is_file()),
-        "snapshot": b"the-key" in unclone.attempt("scan", snapshot, "--rules", rules, "--json").stdout,
+        "snapshot": b"the-key"
+        in unclone.attempt("scan", snapshot, "--rules", rules, "--json").stdout,
     }
     return [place for place, has_it in found.items() if has_it]
 
@@ -46,7 +51,9 @@ def test_git_clones_in_a_parent_and_its_forks_and_none_has_the_key(unclone, api,
     parent = Sandbox(api, unclone.json("create", "base", "--credential", "api"))
     assert parent.sh("echo $API_KEY") == "unclone-placeholder-api"
     assert parent.sh(CLONE) == "a private note"
-    assert "*" * len(key) in curl(parent, '-H "Authorization: Bearer $API_KEY" https://one.test/echo -i | tee /srv/echo')
+    assert "*" * len(key) in curl(
+        parent, '-H "Authorization: Bearer $API_KEY" https://one.test/echo -i | tee /srv/echo'
+    )
     assert sites.last_token() == key
     children = parent.fork(2)
     assert [child.sh(CLONE) for child in children] == ["a private note"] * 2
@@ -55,5 +62,7 @@ def test_git_clones_in_a_parent_and_its_forks_and_none_has_the_key(unclone, api,
 
 def test_the_same_search_finds_a_key_that_is_given_as_a_variable(unclone, api, key):
     box = api.create(env={"API_KEY": key})
-    box.sh("git init -q /srv/repo; git -C /srv/repo remote add origin https://$API_KEY@one.test; sync")
+    box.sh(
+        "git init -q /srv/repo; git -C /srv/repo remote add origin https://$API_KEY@one.test; sync"
+    )
     assert places_of(unclone, key, box.checkpoint()) == ["memory", "disks", "snapshot"]

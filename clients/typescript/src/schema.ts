@@ -713,6 +713,77 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/credentials": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List credentials, by name */
+        get: operations["listCredentials"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/credentials/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a credential */
+        get: operations["getCredential"];
+        /** Store a credential, or give it a new value for every sandbox */
+        put: operations["setCredential"];
+        post?: never;
+        /** Remove a credential, from every sandbox too */
+        delete: operations["removeCredential"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{id}/credentials": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the credentials that a sandbox has or has had, with its uses */
+        get: operations["listGrants"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{id}/credentials/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Let a sandbox use a credential, on these terms from now on */
+        put: operations["grantCredential"];
+        post?: never;
+        /** Take a credential from a sandbox */
+        delete: operations["revokeCredential"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/volumes": {
         parameters: {
             query?: never;
@@ -1258,6 +1329,44 @@ export interface components {
             carried_secrets: string[];
             network: components["schemas"]["Network"];
         };
+        Credential: {
+            name: string;
+            tenant: string;
+            /** @description What a guest has in its place. */
+            placeholder: string;
+            env: string | null;
+            hosts: string[];
+            methods: string[];
+            paths: string[];
+            only_in: string[];
+            header: string | null;
+            prefix: string | null;
+            plain_http: boolean;
+            /** @description Counts its values. */
+            version: number;
+            /** Format: date-time */
+            created_at: string;
+            /** Format: date-time */
+            updated_at: string;
+        };
+        CredentialUse: {
+            name: string;
+            granted: boolean;
+            own_value: boolean;
+            requests: number;
+            /** @description The requests that are left. */
+            budget: number | null;
+            /** Format: date-time */
+            last_used_at: string | null;
+        };
+        /** @description The credentials that the host adds to the sandbox's requests. */
+        Grants: (string | {
+            name: string;
+            /** @description For this sandbox, in place of the credential's own. */
+            value?: string;
+            /** @description The most requests from now on. */
+            budget?: number;
+        })[];
         Volume: {
             /** @description A volume that is made again under the same name has another. */
             id: string;
@@ -1491,7 +1600,7 @@ export interface components {
             /** Format: date-time */
             time: string;
             /** @enum {string} */
-            type: "capture" | "restore" | "renewal" | "policy" | "admission" | "state" | "damage" | "expiry" | "volume";
+            type: "capture" | "restore" | "renewal" | "policy" | "admission" | "state" | "damage" | "expiry" | "volume" | "egress" | "credential";
             ok: boolean;
             tenant: string;
             sandbox?: string;
@@ -1530,7 +1639,7 @@ export interface components {
         Secrets: {
             [key: string]: string | components["schemas"]["Secret"];
         };
-        /** @description Where a sandbox may connect to. Entries are addresses, CIDRs, domain names and *.DOMAIN. */
+        /** @description Where a sandbox may connect to. Entries are addresses, CIDRs, domain names and *.DOMAIN, with or without :PORT. */
         Network: {
             /**
              * @description For all that no list names. By default off if allow is given, and otherwise open.
@@ -1690,6 +1799,7 @@ export interface operations {
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
+                    credentials?: components["schemas"]["Grants"];
                     /** @description Go on even if fresh copies would share a cryptographic generator. */
                     allow_uncovered?: boolean;
                     network?: components["schemas"]["Network"];
@@ -1884,11 +1994,15 @@ export interface operations {
                     secrets?: components["schemas"]["Secrets"];
                     /** @description Go on even if the snapshot holds a secret. That is recorded. */
                     allow_secrets?: boolean;
+                    credentials?: components["schemas"]["Grants"];
+                    /** @description Unless it is false, each child also has the parent's. */
+                    inherit_credentials?: boolean;
                     /** @description Go on even if fresh copies would share a cryptographic generator. */
                     allow_uncovered?: boolean;
-                    /** @description For each child, the secrets that are its own. The count follows from it. */
+                    /** @description For each child, the secrets and credentials that are its own. The count follows from it. */
                     children?: {
                         secrets?: components["schemas"]["Secrets"];
+                        credentials?: components["schemas"]["Grants"];
                     }[];
                     network?: components["schemas"]["Network"];
                 };
@@ -2902,6 +3016,203 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Template"];
                 };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listCredentials: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["Credential"][];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getCredential: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Credential"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setCredential: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description One line. No route returns it. */
+                    value: string;
+                    /** @description Names, *.DOMAIN and addresses, with or without :PORT. Without them, only the value changes. */
+                    hosts?: string[];
+                    /** @description The variable that holds its placeholder in a sandbox. */
+                    env?: string;
+                    /** @description Only with these. */
+                    methods?: string[];
+                    /** @description Only below these. */
+                    paths?: string[];
+                    /** @description The placeholder is replaced only in these headers and parameters. */
+                    only_in?: string[];
+                    /** @description This header is set in each request. */
+                    header?: string;
+                    /** @description What that header has before the value. */
+                    prefix?: string;
+                    /** @description It is sent without TLS too. */
+                    plain_http?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Credential"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    removeCredential: {
+        parameters: {
+            query?: {
+                tenant?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listGrants: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["CredentialUse"][];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    grantCredential: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description For this sandbox, in place of the credential's own. */
+                    value?: string;
+                    /** @description The most requests from now on. */
+                    budget?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    revokeCredential: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: components["responses"]["Error"];
         };

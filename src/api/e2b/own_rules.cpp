@@ -11,7 +11,8 @@ Result<service::HeaderRule> read_header_rule(const std::string& host, const Json
   service::HeaderRule rule{TRY(net::parse_host(host))};
   if (!list.is_array()) return fail(Fault::invalid, "a host has a list of rules");
   for (const Json& entry : list) {
-    const auto transform = TRY(TRY(Fields::from(entry, "a rule", {"transform"})).object("transform", {"headers"}));
+    const auto transform =
+        TRY(TRY(Fields::from(entry, "a rule", {"transform"})).object("transform", {"headers"}));
     if (!transform) continue;
     for (auto& [name, value] : TRY(transform->pairs("headers", intercept::kMostEntries))) {
       TRY(intercept::check_header(name, value));
@@ -26,7 +27,8 @@ Result<service::HeaderRule> read_header_rule(const std::string& host, const Json
 Result<net::UpstreamProxy> read_proxy(const Call& call, const Fields& fields) {
   const std::string address = TRY(fields.text("address")).value_or("");
   const std::string user = TRY(fields.text("username")).value_or("");
-  net::UpstreamProxy proxy = TRY(net::UpstreamProxy::socks5(address, user, TRY(fields.text("password")).value_or("")));
+  net::UpstreamProxy proxy =
+      TRY(net::UpstreamProxy::socks5(address, user, TRY(fields.text("password")).value_or("")));
   TRY(call.network.check_proxy(proxy));
   return proxy;
 }
@@ -40,7 +42,8 @@ Result<service::OwnRules> read_own_rules(const Call& call, const Fields& network
   const Json* const hosts = network.find("rules");
   if (hosts == nullptr) return rules;
   if (!hosts->is_object() || hosts->size() > intercept::kMostEntries)
-    return fail(Fault::invalid, "rules must be an object of up to {} hosts", intercept::kMostEntries);
+    return fail(Fault::invalid, "rules must be an object of up to {} hosts",
+                intercept::kMostEntries);
   for (const auto& host : hosts->items())
     rules.headers.push_back(TRY(about("rules", read_header_rule(host.key(), host.value()))));
   return rules;

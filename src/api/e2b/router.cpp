@@ -44,8 +44,9 @@ const Area* area_of(const proxy::Proxy& proxy, const http::Request& request) {
 }
 
 Result<v1::Match> find_control_route(const Area& area, const http::Request& request) {
-  static const auto kRoutes = v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes,
-                                                 kBuildRoutes, kTemplateRoutes, kVolumeRoutes, kSecretRoutes});
+  static const auto kRoutes =
+      v1::joined<Route>({kListingRoutes, kLifecycleRoutes, kSnapshotRoutes, kBuildRoutes,
+                         kTemplateRoutes, kVolumeRoutes, kSecretRoutes});
   TRY(request.decoded);
   // Another method is as likely to be a part of E2B that is not here.
   auto match = v1::match_route(kRoutes, request.method, request.path).value_or(std::nullopt);

@@ -30,7 +30,8 @@ Json secret_json(const CredentialRecord& secret) {
 
 Result<std::vector<CredentialRecord>> all_secrets(const Call& call) {
   std::vector<CredentialRecord> all = TRY(call.credentials.list(call.caller.tenant));
-  std::erase_if(all, [](const CredentialRecord& one) { return !one.details.binding.hosts.empty(); });
+  std::erase_if(all,
+                [](const CredentialRecord& one) { return !one.details.binding.hosts.empty(); });
   return all;
 }
 
@@ -43,7 +44,8 @@ Result<CredentialRecord> named_secret(const Call& call) {
   return fail(Fault::not_found, "there is no such secret");
 }
 
-Result<Response> store_secret(const Call& call, const std::string& name, const Fields& body, Expecting expecting) {
+Result<Response> store_secret(const Call& call, const std::string& name, const Fields& body,
+                              Expecting expecting) {
   const std::optional<Secret> value = TRY(v1::read_credential_value(body));
   if (!value) return fail(Fault::invalid, "give value");
   service::CredentialChange change{*value, intercept::Binding(), {}, expecting};
@@ -73,7 +75,8 @@ Result<Response> list_secrets(const Call& call) {
   Json items = Json::array();
   for (const CredentialRecord& secret : all) {
     if (secret.name <= after) continue;
-    if (std::ssize(items) == limit) return page_response(items, items.back().at("name").get<std::string>());
+    if (std::ssize(items) == limit)
+      return page_response(items, items.back().at("name").get<std::string>());
     items.push_back(secret_json(secret));
   }
   return page_response(items, {});

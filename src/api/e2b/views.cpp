@@ -54,7 +54,8 @@ Json details_json(const Call& call, const SandboxRecord& sandbox) {
   json["envdAccessToken"] = access_token(call.access, sandbox.id, call.caller.issuer);
   json["allowInternetAccess"] = details.egress.open;
   json["network"] = rules_json(details.egress);
-  show_own_rules(call.credentials.own_rules_of(sandbox).value_or(service::OwnRules()), json["network"]);
+  show_own_rules(call.credentials.own_rules_of(sandbox).value_or(service::OwnRules()),
+                 json["network"]);
   json["network"]["allowPublicTraffic"] = details.other_ports.is_public;
   if (!details.host_mask.empty()) json["network"]["maskRequestHost"] = details.host_mask;
   json["lifecycle"] = {

@@ -31,7 +31,8 @@ Result<std::string> read_credential_name(std::string_view name) {
   if (check_name("", name, kLongest)) return to_lower(name);
   return fail(Fault::invalid,
               "a credential's name has up to {} letters, digits, '.', '_' and '-', and starts with "
-              "a letter or digit", kLongest);
+              "a letter or digit",
+              kLongest);
 }
 
 Result<std::optional<Secret>> read_credential_value(const Fields& body) {
@@ -54,7 +55,8 @@ Result<std::vector<service::GrantRequest>> read_grants(const Fields& body) {
   const Json* const given = body.find("credentials");
   if (given == nullptr) return requests;
   if (!given->is_array() || given->size() > service::kMostGrants) {
-    return fail(Fault::invalid, "credentials must be a list of up to {} names or objects", service::kMostGrants);
+    return fail(Fault::invalid, "credentials must be a list of up to {} names or objects",
+                service::kMostGrants);
   }
   for (const Json& entry : *given) {
     const Fields fields = TRY(Fields::from(entry.is_string() ? Json{{"name", entry}} : entry,

@@ -20,7 +20,8 @@ constexpr const char* kCredential = "bench";
 Result<void> measure_creates(Rig& rig, const Plan& plan) {
   for (std::size_t round = 0; round < plan.rounds; ++round) {
     for (const bool has_one : {false, true}) {
-      service::CreateRequest request{.tenant = catalog::kOwner, .template_name = rig.built().name()};
+      service::CreateRequest request{.tenant = catalog::kOwner,
+                                     .template_name = rig.built().name()};
       if (has_one) request.options.grants.requests.push_back({kCredential});
       rig.settle();
       plan.report.record(has_one ? "create_with_credential" : "create_without_credential",
@@ -31,13 +32,15 @@ Result<void> measure_creates(Rig& rig, const Plan& plan) {
   return {};
 }
 
-Result<void> measure_requests(Rig& rig, const Plan& plan, const TlsServer& direct, const TlsServer& intercepted) {
+Result<void> measure_requests(Rig& rig, const Plan& plan, const TlsServer& direct,
+                              const TlsServer& intercepted) {
   service::CreateRequest request{.tenant = catalog::kOwner, .template_name = rig.built().name()};
   request.options.grants.requests.push_back({kCredential});
   const vm::Guest& guest = rig.guest(TRY(rig.service().create(request)).id);
   const wire::StartProcess command{
       .arguments = {"python3", "-c", std::string(embedded::requests_speed()), direct.place(),
-                    intercepted.place(), placeholder_of(kCredential), std::to_string((plan.rounds + 2) / 3)}};
+                    intercepted.place(), placeholder_of(kCredential),
+                    std::to_string((plan.rounds + 2) / 3)}};
   vm::Transcript transcript;
   std::string output;
   const auto keep = [&](const wire::Output& piece) {
@@ -51,7 +54,8 @@ Result<void> measure_requests(Rig& rig, const Plan& plan, const TlsServer& direc
     const std::vector<std::string_view> words = split(line, ' ');
     if (words.size() != 3) return fail(Fault::guest, "the probe's output is malformed");
     plan.report.record(fmt::format("{}_{}", words[0], words[1] == "0" ? "direct" : "intercepted"),
-                       words[0] == "request" ? "ms" : "MiB/s", std::strtod(std::string(words[2]).c_str(), nullptr));
+                       words[0] == "request" ? "ms" : "MiB/s",
+                       std::strtod(std::string(words[2]).c_str(), nullptr));
   }
   plan.report.compare("request_vs_direct", "request_intercepted", "request_direct", 1.2);
   plan.report.compare("download_vs_direct", "download_intercepted", "download_direct", 0.8, true);
@@ -63,7 +67,9 @@ Result<void> measure_requests(Rig& rig, const Plan& plan, const TlsServer& direc
 
 Result<void> measure_credentials(const Plan& plan) {
   if (const std::optional<std::string> why = net::Links::why_relayed()) {
-    plan.vms.progress(Tell::warning, "the part 'credentials' needs a network of its own, and is skipped as " + *why);
+    plan.vms.progress(
+        Tell::warning,
+        "the part 'credentials' needs a network of its own, and is skipped as " + *why);
     return {};
   }
   plan.vms.progress(Tell::step, "requests with a credential");
@@ -79,10 +85,11 @@ Result<void> measure_credentials(const Plan& plan) {
   const std::unique_ptr<TlsServer> direct = TRY(TlsServer::start(*authority, kServersAddress));
   const std::unique_ptr<TlsServer> intercepted = TRY(TlsServer::start(*authority, kServersAddress));
   const std::unique_ptr<Rig> rig = TRY(Rig::open(
-      plan, {}, net::Settings{.reachable = {kServersAddress}, .authorities = work / "authority.crt"}));
-  TRY(rig->service().credentials.set(
-      catalog::kOwner, kCredential,
-      {Secret("sk-" + to_hex(random_bytes(24))), intercept::Binding{.hosts = {intercepted->place()}}}));
+      plan, {},
+      net::Settings{.reachable = {kServersAddress}, .authorities = work / "authority.crt"}));
+  TRY(rig->service().credentials.set(catalog::kOwner, kCredential,
+                                     {Secret("sk-" + to_hex(random_bytes(24))),
+                                      intercept::Binding{.hosts = {intercepted->place()}}}));
   TRY(measure_requests(*rig, plan, *direct, *intercepted));
   return measure_creates(*rig, plan);
 }

@@ -33,7 +33,8 @@ Result<std::unique_ptr<TlsServer>> TlsServer::start(const intercept::Authority& 
 Result<void> TlsServer::serve(const Fd& listener, net::Tls tls) {
   std::array ready{pollfd{listener.get(), POLLIN, 0}};
   TRY(alarm_.wait(ready, Deadline::never()));
-  net::Stream client(Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)), alarm_);
+  net::Stream client(Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)),
+                     alarm_);
   TRY(client.start_tls(std::move(tls), {}, 1min));
   std::string input;
   std::string output;
@@ -53,7 +54,8 @@ Result<void> TlsServer::serve(const Fd& listener, net::Tls tls) {
     while (!TRY(parser.read_head(input, request))) TRY(exchange());
     if (request.headers["authorization"].find(kPlaceholderPrefix) != std::string::npos)
       has_seen_placeholder_ = true;
-    for (std::string body; parser.read_body(input, body) && !parser.done(); body.clear()) TRY(exchange());
+    for (std::string body; parser.read_body(input, body) && !parser.done(); body.clear())
+      TRY(exchange());
     const std::size_t size = parse_number<std::size_t>(request.target.substr(1)).value_or(0);
     client.send(output = fmt::format("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", size));
     for (std::size_t sent = 0; sent < size; sent += piece.size()) {

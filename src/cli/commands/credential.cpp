@@ -6,7 +6,8 @@
 namespace unclone::cli {
 namespace {
 
-constexpr const char* kCredentialsTenantHelp = "For the host's owner: the tenant whose credential it is";
+constexpr const char* kCredentialsTenantHelp =
+    "For the host's owner: the tenant whose credential it is";
 constexpr const char* kSourceHelp = "@FILE or env:VARIABLE; @- is standard input";
 
 struct CredentialArguments : Target {
@@ -43,7 +44,8 @@ Result<int> run_credential_set(const CredentialArguments& arguments) {
 
 Result<int> run_credential_ls(const Target& arguments) {
   if (arguments.id.empty()) {
-    return print_all({"credentials"}, arguments.json, {"name", "tenant", "hosts", "env", "version", "updated_at"});
+    return print_all({"credentials"}, arguments.json,
+                     {"name", "tenant", "hosts", "env", "version", "updated_at"});
   }
   return print_all({"sandboxes", arguments.id, "credentials"}, arguments.json,
                    {"name", "granted", "own_value", "requests", "budget", "last_used_at"});
@@ -51,9 +53,11 @@ Result<int> run_credential_ls(const Target& arguments) {
 
 Result<int> run_grant(const CredentialArguments& arguments) {
   Json body = Json::object();
-  if (!arguments.value.empty()) body["value"] = TRY(about("--value", read_credential_source(arguments.value)));
+  if (!arguments.value.empty())
+    body["value"] = TRY(about("--value", read_credential_source(arguments.value)));
   if (arguments.budget != 0) body["budget"] = arguments.budget;
-  return finish(ask_daemon({"PUT", {"sandboxes", arguments.id, "credentials", arguments.name}, {}, body}));
+  return finish(
+      ask_daemon({"PUT", {"sandboxes", arguments.id, "credentials", arguments.name}, {}, body}));
 }
 
 Result<int> run_revoke(const CredentialArguments& arguments) {
@@ -61,13 +65,15 @@ Result<int> run_revoke(const CredentialArguments& arguments) {
 }
 
 void declare_credential_set(const Subcommand& group) {
-  const Subcommand set = group.add(
-      "set", "Store a credential, or give it a new value; print its placeholder",
-      "credential set openai --host api.openai.com --env OPENAI_API_KEY --value env:OPENAI_API_KEY");
+  const Subcommand set =
+      group.add("set", "Store a credential, or give it a new value; print its placeholder",
+                "credential set openai --host api.openai.com --env OPENAI_API_KEY --value "
+                "env:OPENAI_API_KEY");
   CredentialArguments& given = set.runs(run_credential_set);
   set.text("name", given.name, "What sandboxes are granted it by");
   set.text("--value", given.value, kSourceHelp);
-  set.list("--host", given.hosts, "A name, *.DOMAIN or an address that it goes to, with or without :PORT");
+  set.list("--host", given.hosts,
+           "A name, *.DOMAIN or an address that it goes to, with or without :PORT");
   set.text("--env", given.variable, "The variable that holds its placeholder in a sandbox");
   set.list("--method", given.methods, "Only with these methods");
   set.list("--path", given.paths, "Only below these paths");
@@ -82,15 +88,18 @@ void declare_credential_set(const Subcommand& group) {
 }  // namespace
 
 void declare_credential(const Subcommand& unclone) {
-  const Subcommand group = unclone.add_group("credential", "Keep keys that the host adds to sandboxes' requests");
+  const Subcommand group =
+      unclone.add_group("credential", "Keep keys that the host adds to sandboxes' requests");
   declare_credential_set(group);
 
-  const Subcommand ls = group.add("ls", "List credentials, or one sandbox's with their uses", "credential ls --sandbox $ID");
+  const Subcommand ls = group.add("ls", "List credentials, or one sandbox's with their uses",
+                                  "credential ls --sandbox $ID");
   Target& listed = ls.runs(run_credential_ls);
   ls.text("--sandbox", listed.id, "The sandbox");
   ls.flag("--json", listed.json, "Print JSON");
 
-  const Subcommand rm = group.add("rm", "Remove credentials, from every sandbox too", "credential rm openai");
+  const Subcommand rm =
+      group.add("rm", "Remove credentials, from every sandbox too", "credential rm openai");
   Targets& removed = deletes_from(rm, "credentials");
   rm.list("names", removed.ids, "The credentials");
   rm.text("--tenant", removed.tenant, kCredentialsTenantHelp);
@@ -101,11 +110,15 @@ void declare_credential(const Subcommand& unclone) {
     command.text("name", arguments.name, "The credential");
     return arguments;
   };
-  const Subcommand grant = group.add("grant", "Let a sandbox use a credential, on these terms from now on", "credential grant $ID openai --budget 500");
+  const Subcommand grant =
+      group.add("grant", "Let a sandbox use a credential, on these terms from now on",
+                "credential grant $ID openai --budget 500");
   CredentialArguments& granted = on_sandbox(grant, run_grant);
   grant.text("--value", granted.value, fmt::format("A value of its own: {}", kSourceHelp));
   grant.number("--budget", granted.budget, 1, 1'000'000'000, "The most requests from now on");
-  on_sandbox(group.add("revoke", "Take a credential from one sandbox", "credential revoke $ID openai"), run_revoke);
+  on_sandbox(
+      group.add("revoke", "Take a credential from one sandbox", "credential revoke $ID openai"),
+      run_revoke);
 }
 
 }  // namespace unclone::cli

@@ -150,7 +150,9 @@ std::optional<Answer> Question::read(std::string_view reply, std::uint16_t id) c
     return std::nullopt;
   }
   const int code = ::ns_msg_getflag(parsed, ns_f_rcode);
-  Answer answer{.names = {name_}, .failed = code == ns_r_servfail || code == ns_r_refused, .is_missing = code == ns_r_nxdomain};
+  Answer answer{.names = {name_},
+                .failed = code == ns_r_servfail || code == ns_r_refused,
+                .is_missing = code == ns_r_nxdomain};
   const auto records = read_records(parsed);
   if (!records || !follow(*records, answer)) answer.failed = true;
   return answer;

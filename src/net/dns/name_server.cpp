@@ -151,7 +151,8 @@ struct Desk {
     const auto held = filter.lock();
     if (!held || !question.is_ordinary()) return false;
     if (held->resolves(question.name())) return true;
-    held->refusals().tell(fmt::format("{}: {}", question.name(), held->why_unresolved(question.name())));
+    held->refusals().tell(
+        fmt::format("{}: {}", question.name(), held->why_unresolved(question.name())));
     return false;
   }
 

@@ -28,7 +28,8 @@ std::optional<Answer> ask_and_wait(const std::string& server, const Question& qu
   }
   std::array<char, 4096> reply{};
   pollfd readable{socket.get(), POLLIN, 0};
-  for (const Deadline deadline = kServerPatience; ::poll(&readable, 1, deadline.poll_timeout()) > 0;) {
+  for (const Deadline deadline = kServerPatience;
+       ::poll(&readable, 1, deadline.poll_timeout()) > 0;) {
     const ssize_t size = ::recv(socket.get(), reply.data(), reply.size(), 0);
     if (size < 0 || deadline.passed()) break;
     if (auto answer = question.read({reply.data(), static_cast<std::size_t>(size)}, id))

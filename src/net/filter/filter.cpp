@@ -113,7 +113,8 @@ Result<void> Filter::refresh(const Surroundings& surroundings) {
     const std::scoped_lock lock(mutex_);
     if (!policy_ || !policy_->needs_way_out()) return {};
     if (surroundings != surroundings_) {
-      TRY(run_nft(name_space_, address_rules(*policy_, {surroundings, way_out_, stale_, static_cast<bool>(log_)})));
+      TRY(run_nft(name_space_, address_rules(*policy_, {surroundings, way_out_, stale_,
+                                                        static_cast<bool>(log_)})));
       surroundings_ = surroundings;
     }
   }
@@ -235,7 +236,7 @@ Result<void> Filter::load(std::string commands, const Policy& policy, bool keep_
   if (policy.needs_way_out()) surroundings = TRY(host_->surroundings());
   RangesByPort stale = stale_under(policy);
   commands += address_rules(policy, {surroundings, way_out_, stale, static_cast<bool>(log_)}) +
- stamp_rules(stamp_of(policy));
+              stamp_rules(stamp_of(policy));
   if (!keep_learned) commands += name_rules(learned_under(policy));
   TRY(run_nft(name_space_, commands));
   policy_ = policy;

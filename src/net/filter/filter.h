@@ -69,8 +69,10 @@ class Filter {
   };
 
   Filter(Fd name_space, Netfilter netfilter, HostNetwork& host)
-      : name_space_(std::move(name_space)), netfilter_(std::move(netfilter)),
-        log_(open_refusal_log(name_space_).value_or(Fd())), host_(&host) {}
+      : name_space_(std::move(name_space)),
+        netfilter_(std::move(netfilter)),
+        log_(open_refusal_log(name_space_).value_or(Fd())),
+        host_(&host) {}
 
   bool is_relayed() const;
   Result<void> connect(const Policy& policy);

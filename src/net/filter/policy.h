@@ -66,7 +66,16 @@ struct Policy {
 };
 
 /// Why a connection is refused. The rules leave the number on a packet, for the log.
-enum class Reason : std::uint8_t { limit, no_way_out, forbidden, denied, guarded, not_allowed, quic, stale };
+enum class Reason : std::uint8_t {
+  limit,
+  no_way_out,
+  forbidden,
+  denied,
+  guarded,
+  not_allowed,
+  quic,
+  stale
+};
 /// It completes "... is refused: ".
 std::string_view explain(Reason reason);
 

@@ -29,7 +29,8 @@ void read_destination(const std::string& text) {
     if (!denying.deny.has_address(*range, port)) std::abort();
     return;
   }
-  const std::string name = (place.starts_with('*') ? "a" : "") + std::string(place.substr(place.starts_with('*') ? 1 : 0));
+  const std::string name = (place.starts_with('*') ? "a" : "") +
+                           std::string(place.substr(place.starts_with('*') ? 1 : 0));
   if (!allowing.resolves({&name, 1}) || !denying.deny.has_name(name, port)) std::abort();
   if (port == 0 && denying.resolves({&name, 1})) std::abort();
 }

@@ -20,7 +20,8 @@ namespace unclone::net {
 
 Result<Fd> open_refusal_log(const Fd& name_space) {
   constexpr std::string_view kPurpose = "listen to a sandbox's refused packets";
-  Fd log = TRY(open_socket(name_space, AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_NETFILTER, kPurpose));
+  Fd log = TRY(
+      open_socket(name_space, AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_NETFILTER, kPurpose));
   const std::unique_ptr<nl_msg, void (*)(nl_msg*)> order(
       ::nlmsg_alloc_simple((NFNL_SUBSYS_ULOG << 8) | NFULNL_MSG_CONFIG, NLM_F_REQUEST | NLM_F_ACK),
       ::nlmsg_free);
@@ -65,11 +66,12 @@ std::vector<std::string> read_refusal_log(const Fd& log) {
     const nlattr* const packet = ::nlmsg_find_attr(entry, sizeof(nfgenmsg), NFULA_PAYLOAD);
     const nlattr* const mark = ::nlmsg_find_attr(entry, sizeof(nfgenmsg), NFULA_MARK);
     if (packet == nullptr) continue;
-    refusals.push_back(fmt::format(
-        "{}: {}",
-        describe_packet({static_cast<const char*>(::nla_data(packet)),
-                         static_cast<std::size_t>(::nla_len(packet))}),
-        explain(mark != nullptr ? static_cast<Reason>(be32toh(::nla_get_u32(mark))) : Reason::limit)));
+    refusals.push_back(
+        fmt::format("{}: {}",
+                    describe_packet({static_cast<const char*>(::nla_data(packet)),
+                                     static_cast<std::size_t>(::nla_len(packet))}),
+                    explain(mark != nullptr ? static_cast<Reason>(be32toh(::nla_get_u32(mark)))
+                                            : Reason::limit)));
   }
   return refusals;
 }

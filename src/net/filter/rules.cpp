@@ -183,7 +183,8 @@ class Chain {
       if (port == 0) add_if(match, rest);
       for (const char* protocol : {"tcp", "udp"}) {
         if (port == 0) break;
-        add_if(match, fmt::format("meta l4proto {} ct original proto-dst {} {}", protocol, port, rest));
+        add_if(match,
+               fmt::format("meta l4proto {} ct original proto-dst {} {}", protocol, port, rest));
       }
     }
   }
@@ -235,7 +236,8 @@ void refuse_quic(Chain& chain) {
       refusing(Reason::quic));
 }
 
-constexpr std::string_view kPastTheProxy = "meta l4proto tcp ct state established ct status & dnat == 0 ";
+constexpr std::string_view kPastTheProxy =
+    "meta l4proto tcp ct state established ct status & dnat == 0 ";
 
 std::string divert_rules(const Policy& policy) {
   Chain divert("divert", "{ type nat hook prerouting priority -100; }");
@@ -264,8 +266,9 @@ void judge_family(Chain& judge, const Policy& policy, const Circumstances& link,
     judge.add_if(leads_to({*Range::parse(kStandInNetwork)}, family),
                  policy.open ? "meta l4proto tcp goto admit" : "meta l4proto tcp goto by_name");
   }
-  judge.add_if(leads_to(link.surroundings.guarded(), family),
-               leads_to(link.surroundings.reachable, family, "!= ") + ' ' + refusing(Reason::guarded));
+  judge.add_if(
+      leads_to(link.surroundings.guarded(), family),
+      leads_to(link.surroundings.reachable, family, "!= ") + ' ' + refusing(Reason::guarded));
   judge.add_for(link.stale, family, std::string(kPastTheProxy) + refusing(Reason::stale));
 }
 
@@ -285,7 +288,8 @@ std::string learned_rules(Chain& chain, const Learned& learned, Family family, b
     const std::string name = fmt::format("{}{}{}", set, with_port ? "_ports" : "", family.digit);
     if (with_port) {
       sets += fmt::format(
-          "add set inet unclone {} {{ type ipv{}_addr . inet_service; size 8192; flags timeout; }}\n",
+          "add set inet unclone {} {{ type ipv{}_addr . inet_service; size 8192; flags timeout; "
+          "}}\n",
           name, family.digit);
     }
     sets += fmt::format("flush set inet unclone {}\n", name);

@@ -28,7 +28,8 @@ Result<Fd> listen_inside(const Fd& name_space, std::string_view address) {
   constexpr std::string_view kPurpose = "open a sandbox's egress proxy";
   const boost::asio::ip::tcp::endpoint at(boost::asio::ip::make_address(std::string(address)),
                                           kEgressProxyPort);
-  Fd socket = TRY(open_socket(name_space, at.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK, 0, kPurpose));
+  Fd socket = TRY(
+      open_socket(name_space, at.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK, 0, kPurpose));
   // The sockets of the link's last owner may not be quite gone.
   const int on = 1;
   if (::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) != 0 ||
@@ -56,7 +57,8 @@ Result<Session::Arrival> accept_diverted(const Fd& listener, bool v6) {
 }  // namespace
 
 struct EgressProxy::Shared {
-  Shared(const Fd& host_space, Settings settings) : host(&host_space), commons{std::move(settings)} {}
+  Shared(const Fd& host_space, Settings settings)
+      : host(&host_space), commons{std::move(settings)} {}
 
   /// Calls `on_readable` on the proxy's thread, until `forget`.
   Result<void> watch(const Fd& socket, std::function<void()> on_readable) {
@@ -71,7 +73,8 @@ struct EgressProxy::Shared {
 
   void forget(const Fd& socket) {
     const std::scoped_lock lock(mutex);
-    if (watched.erase(socket.get()) > 0) ::epoll_ctl(poller.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
+    if (watched.erase(socket.get()) > 0)
+      ::epoll_ctl(poller.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
   }
 
   /// The threads of sessions get their namespace from this one.
@@ -136,7 +139,8 @@ struct EgressProxy::Entrance : std::enable_shared_from_this<Entrance> {
         shared->commons, filter, [this] { return current_oversight(); }, *std::move(arrival));
     std::unique_lock lock(mutex);
     if (is_closed) return;
-    if (sessions.size() < (shared->sessions < kManySessions ? kMostSessionsOfALink : kFewSessions)) {
+    if (sessions.size() <
+        (shared->sessions < kManySessions ? kMostSessionsOfALink : kFewSessions)) {
       const auto place = sessions.insert(sessions.end(), std::move(session));
       const auto serve = [self = shared_from_this(), place, &own = **place] {
         ++self->shared->sessions;
@@ -175,7 +179,8 @@ Result<void> EgressProxy::Post::prepare(std::shared_ptr<const Oversight> oversig
   for (const bool v6 : {false, true}) {
     Fd& listener = entrance_->listeners.at(v6 ? 1 : 0);
     if (!listens || listener || (v6 && !kernel_has_ipv6())) continue;
-    listener = TRY(listen_inside(entrance_->filter->name_space(), v6 ? wire::kGateway6 : wire::kGateway));
+    listener =
+        TRY(listen_inside(entrance_->filter->name_space(), v6 ? wire::kGateway6 : wire::kGateway));
     Result<void> watched = entrance_->shared->watch(
         listener, [entrance = entrance_, v6] { entrance->take_connection(v6); });
     if (!watched) listener = Fd();

@@ -17,7 +17,8 @@ class EgressProxy {
   struct Shared;
   struct Entrance;
 
-  /// One link's part, which also reads the link's log of refusals. Dropping it cuts its connections.
+  /// One link's part, which also reads the link's log of refusals. Dropping it cuts its
+  /// connections.
   class Post {
    public:
     explicit Post(std::shared_ptr<Entrance> entrance) : entrance_(std::move(entrance)) {}

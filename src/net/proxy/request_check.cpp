@@ -48,7 +48,8 @@ std::optional<Refusal> RequestCheck::check_site(const intercept::RequestHead& he
 
 std::optional<Refusal> RequestCheck::add_credentials(intercept::RequestHead& head) {
   const std::shared_ptr<const Oversight> oversight = overseer_();
-  if (!oversight->credentials || !route_->filter.intercepts(host_, route_->port)) return std::nullopt;
+  if (!oversight->credentials || !route_->filter.intercepts(host_, route_->port))
+    return std::nullopt;
   const auto all = oversight->credentials();
   if (!all) return Refusal{503, "the sandbox's credentials cannot be read now"};
   const auto bound = intercept::credentials_for(**all, {host_, route_->port, !tls_host_.empty()});
@@ -81,9 +82,11 @@ std::optional<Refusal> RequestCheck::admit(intercept::RequestHead& head) {
 }
 
 void RequestCheck::address_to(const UpstreamProxy& proxy, intercept::RequestHead& head) {
-  const std::size_t path = head.target.starts_with('/') ? 0 : head.target.find('/', head.target.find("//") + 2);
-  head.target = fmt::format("http://{}{}", http::join_authority(route_->name_for(host_), route_->port),
-                            path == std::string::npos ? "/" : head.target.substr(path));
+  const std::size_t path =
+      head.target.starts_with('/') ? 0 : head.target.find('/', head.target.find("//") + 2);
+  head.target =
+      fmt::format("http://{}{}", http::join_authority(route_->name_for(host_), route_->port),
+                  path == std::string::npos ? "/" : head.target.substr(path));
   if (proxy.user.empty()) return;
   const Secret login = proxy.authorization();
   http::set_header(head.headers, "Proxy-Authorization", login.reveal());

@@ -19,7 +19,8 @@ Ranges addresses_on_host(const std::string& host) {
   if (::getaddrinfo(host.c_str(), nullptr, &wanted, &list) != 0) return found;
   for (const addrinfo* one = list; one != nullptr; one = one->ai_next) {
     std::array<char, NI_MAXHOST> text{};
-    ::getnameinfo(one->ai_addr, one->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+    ::getnameinfo(one->ai_addr, one->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                  NI_NUMERICHOST);
     if (const std::optional<Range> address = Range::parse(text.data())) found.push_back(*address);
   }
   ::freeaddrinfo(list);
@@ -87,7 +88,8 @@ Result<Stream> Route::reach(const Range& to, std::uint16_t to_port, const std::s
                             std::string& input) const {
   if (settings.proxy && !is_direct(to)) {
     Stream stream = TRY(dial_hosts_proxy());
-    TRY(about("the host's proxy", open_tunnel(stream, input, *settings.proxy, name, to_port, kLongestDial)));
+    TRY(about("the host's proxy",
+              open_tunnel(stream, input, *settings.proxy, name, to_port, kLongestDial)));
     return stream;
   }
   Stream stream = TRY(Stream::connect(to, to_port, alarm, kLongestDial));

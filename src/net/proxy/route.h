@@ -11,8 +11,9 @@ namespace unclone::net {
 struct Route {
   /// Whether the address is one of the name's. It may ask DNS.
   bool belongs_to(const std::string& name) const;
-  /// What a proxy is asked for: the guest's word if the address bears that out, else a name that has
-  /// led the guest here, else the address. A guest's bare word could lead into the proxy's network.
+  /// What a proxy is asked for: the guest's word if the address bears that out, else a name that
+  /// has led the guest here, else the address. A guest's bare word could lead into the proxy's
+  /// network.
   std::string name_for(const std::string& claimed) const;
   /// The host's proxy, if plain HTTP is to go to it as requests. Most tunnel only to port 443.
   const UpstreamProxy* taker_of_requests() const;

@@ -55,7 +55,8 @@ Result<void> Session::serve() {
 
 Result<Opening> Session::read_opening() {
   // Elsewhere the server may speak first, and the guest never.
-  const bool guest_starts = route_.port == 80 || route_.port == 443 || filter_->intercepts_on(route_.port);
+  const bool guest_starts =
+      route_.port == 80 || route_.port == 443 || filter_->intercepts_on(route_.port);
   if (!guest_starts) {
     const std::optional<std::string> why = why_refused(route_, "");
     TRY(told("", why ? fail(Fault::denied, "{}", *why) : dial("")));
@@ -73,7 +74,8 @@ Result<Opening> Session::read_opening() {
 }
 
 Result<void> Session::serve_tls(const Opening& opening) {
-  const std::string host = opening.server_name.empty() ? route_.address.address() : one_host(opening.server_name);
+  const std::string host =
+      opening.server_name.empty() ? route_.address.address() : one_host(opening.server_name);
   const std::optional<std::string> why =
       host.empty() ? "the server's name in TLS is malformed" : why_refused(route_, host);
   if (why) {
@@ -88,7 +90,8 @@ Result<void> Session::serve_tls(const Opening& opening) {
   std::erase_if(protocols, [](const std::string& one) { return one != "h2" && one != "http/1.1"; });
   // An offer of nothing but other protocols cannot carry a credential.
   const bool is_http = !protocols.empty() || opening.application_protocols.empty();
-  if (is_http && filter_->intercepts(host, route_.port)) return intercept_tls(host, std::move(protocols));
+  if (is_http && filter_->intercepts(host, route_.port))
+    return intercept_tls(host, std::move(protocols));
   return pass_on(host);
 }
 
@@ -118,12 +121,14 @@ Result<void> Session::intercept_tls(const std::string& host, std::vector<std::st
 Result<void> Session::converse(bool is_http2, const std::string& tls_host,
                                std::optional<Error> unreachable) {
   RequestCheck check(route_, overseer_, tls_host);
-  const UpstreamProxy* const taker = server_ || is_http2 || !tls_host.empty() ? nullptr : route_.taker_of_requests();
+  const UpstreamProxy* const taker =
+      server_ || is_http2 || !tls_host.empty() ? nullptr : route_.taker_of_requests();
   const auto decide = [&](intercept::RequestHead& head) -> std::optional<intercept::Refusal> {
     if (unreachable) return intercept::Refusal{502, unreachable->message};
     if (std::optional<intercept::Refusal> refusal = check.admit(head)) return refusal;
     if (!server_) {
-      Result<Stream> dialled = taker ? route_.dial_hosts_proxy() : route_.dial(check.host(), wires_.from_server);
+      Result<Stream> dialled =
+          taker ? route_.dial_hosts_proxy() : route_.dial(check.host(), wires_.from_server);
       if (!dialled) return intercept::Refusal{502, dialled.error().message};
       server_.emplace(*std::move(dialled));
     }
@@ -136,7 +141,8 @@ Result<void> Session::converse(bool is_http2, const std::string& tls_host,
     std::optional<intercept::Refusal> refusal = decide(head);
     if (refusal) {
       tell(named(), refusal->reason);
-      refusal->reason = fmt::format("{}: {}", named().empty() ? route_.address.address() : named(), refusal->reason);
+      refusal->reason = fmt::format("{}: {}", named().empty() ? route_.address.address() : named(),
+                                    refusal->reason);
     }
     return refusal;
   };

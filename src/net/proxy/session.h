@@ -1,7 +1,7 @@
 // One connection that a link's rules have diverted, from its first byte to its last.
 //
-// It reads the name in the first bytes, and passes them on as they are if the rules allow that name.
-// It opens TLS only for the hosts of credentials.
+// It reads the name in the first bytes, and passes them on as they are if the rules allow that
+// name. It opens TLS only for the hosts of credentials.
 #pragma once
 
 #include "intercept/opening.h"
@@ -45,10 +45,12 @@ class Session {
   Result<intercept::Opening> read_opening();
   Result<void> serve_tls(const intercept::Opening& opening);
   Result<void> intercept_tls(const std::string& host, std::vector<std::string> protocols);
-  Result<void> converse(bool is_http2, const std::string& tls_host, std::optional<Error> unreachable);
+  Result<void> converse(bool is_http2, const std::string& tls_host,
+                        std::optional<Error> unreachable);
   Result<void> pass_on(const std::string& host);
   Result<void> dial(const std::string& host);
-  Result<void> pump(const std::function<Result<bool>(intercept::Wires&)>& advance, Deadline deadline);
+  Result<void> pump(const std::function<Result<bool>(intercept::Wires&)>& advance,
+                    Deadline deadline);
   void note(Kind kind, const std::string& host);
   Result<void> told(const std::string& host, Result<void> outcome);
   void tell(const std::string& host, std::string_view reason);

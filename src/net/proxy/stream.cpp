@@ -32,7 +32,8 @@ Failure tls_failure(const SSL* tls) {
   const char* const cause = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();
   if (verdict != X509_V_OK)
-    return fail(Fault::denied, "its certificate is not valid: {}", X509_verify_cert_error_string(verdict));
+    return fail(Fault::denied, "its certificate is not valid: {}",
+                X509_verify_cert_error_string(verdict));
   return fail(Fault::unavailable, "TLS fails: {}", cause != nullptr ? cause : "no cause is given");
 }
 
@@ -73,10 +74,11 @@ Stream::Stream(Fd socket, const Alarm& alarm) : socket_(std::move(socket)), alar
 Result<Stream> Stream::connect(const Range& address, std::uint16_t port, const Alarm& alarm,
                                Deadline deadline) {
   const boost::asio::ip::tcp::endpoint to(boost::asio::ip::make_address(address.address()), port);
-  Stream stream(Fd(::socket(to.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), alarm);
+  Stream stream(Fd(::socket(to.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
+                alarm);
   const int socket = stream.socket_.get();
-  if (socket < 0 ||
-      (::connect(socket, to.data(), static_cast<socklen_t>(to.size())) != 0 && errno != EINPROGRESS)) {
+  if (socket < 0 || (::connect(socket, to.data(), static_cast<socklen_t>(to.size())) != 0 &&
+                     errno != EINPROGRESS)) {
     return fail_errno("connect");
   }
   std::array connected{pollfd{socket, POLLOUT, 0}};
@@ -123,7 +125,8 @@ void Stream::send(std::string& from) {
   if (is_output_ending_) from.clear();
   if (!tls_) {
     outbox_ += from;
-  } else if (!from.empty() && SSL_write(tls_.get(), from.data(), static_cast<int>(from.size())) <= 0) {
+  } else if (!from.empty() &&
+             SSL_write(tls_.get(), from.data(), static_cast<int>(from.size())) <= 0) {
     ERR_clear_error();
   }
   from.clear();

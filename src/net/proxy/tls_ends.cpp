@@ -29,7 +29,8 @@ Result<void> TlsEnds::prepare() {
   if (as_client_) return {};
   const std::shared_ptr<SSL_CTX> client(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   as_server_ = {SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
-  if (!client || !as_server_ || SSL_CTX_set_default_verify_paths(client.get()) != 1) return no_tls();
+  if (!client || !as_server_ || SSL_CTX_set_default_verify_paths(client.get()) != 1)
+    return no_tls();
   if (!authorities_.empty() && SSL_CTX_load_verify_file(client.get(), authorities_.c_str()) != 1) {
     ERR_clear_error();
     return fail(Fault::internal, "the host's setting egress_ca names no file of certificates");
@@ -53,16 +54,18 @@ Result<Tls> TlsEnds::toward_server(const std::string& host,
   Tls tls(SSL_new(as_client_.get()), SSL_free);
   if (!tls) return no_tls();
   std::string offer;
-  for (const std::string& protocol : protocols) offer += static_cast<char>(protocol.size()) + protocol;
+  for (const std::string& protocol : protocols)
+    offer += static_cast<char>(protocol.size()) + protocol;
   X509_VERIFY_PARAM* const check = SSL_get0_param(tls.get());
   X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   std::string name = host;
-  const bool is_named =
-      Range::parse(host)
-          ? X509_VERIFY_PARAM_set1_ip_asc(check, host.c_str()) == 1
-          : X509_VERIFY_PARAM_set1_host(check, host.data(), host.size()) == 1 &&
-                SSL_ctrl(tls.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data()) == 1;
-  if (!is_named || SSL_set_alpn_protos(tls.get(), as_unsigned(offer), static_cast<unsigned>(offer.size())) != 0)
+  const bool is_named = Range::parse(host)
+                            ? X509_VERIFY_PARAM_set1_ip_asc(check, host.c_str()) == 1
+                            : X509_VERIFY_PARAM_set1_host(check, host.data(), host.size()) == 1 &&
+                                  SSL_ctrl(tls.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME,
+                                           TLSEXT_NAMETYPE_host_name, name.data()) == 1;
+  if (!is_named ||
+      SSL_set_alpn_protos(tls.get(), as_unsigned(offer), static_cast<unsigned>(offer.size())) != 0)
     return no_tls();
   SSL_set_connect_state(tls.get());
   return tls;

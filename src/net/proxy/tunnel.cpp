@@ -37,7 +37,8 @@ class Handshake {
     }
     say(order.append(bytes_of(htons(port))));
     const std::string reply = TRY(take(5));
-    if (reply[1] != 0) return fail(Fault::denied, "it answers with the code {}", as_unsigned(reply)[1]);
+    if (reply[1] != 0)
+      return fail(Fault::denied, "it answers with the code {}", as_unsigned(reply)[1]);
     // The rest of the address that it uses, and a port.
     std::size_t left = reply[3] == kIpv6 ? 15 : 3;
     if (reply[3] == kName) left = as_unsigned(reply)[4];
@@ -61,7 +62,8 @@ class Handshake {
     const std::string choice = TRY(take(2));
     if (choice[0] != kVersion) return fail(Fault::denied, "it does not speak SOCKS5");
     if (choice[1] == 0) return {};
-    if (choice[1] != kByPassword || proxy.user.empty()) return fail(Fault::denied, "it wants a login");
+    if (choice[1] != kByPassword || proxy.user.empty())
+      return fail(Fault::denied, "it wants a login");
     say('\1' + counted(proxy.user) + counted(proxy.password.reveal()));
     if (TRY(take(2))[1] == 0) return {};
     return fail(Fault::denied, "it refuses the login");

@@ -20,7 +20,8 @@ Result<UpstreamProxy> UpstreamProxy::socks5(std::string_view address, std::strin
 Result<UpstreamProxy> UpstreamProxy::parse(std::string_view url) {
   const std::size_t mark = url.find("://");
   const std::string scheme = to_lower(url.substr(0, mark));
-  if (mark == std::string_view::npos || (scheme != "http" && scheme != "socks5" && scheme != "socks5h"))
+  if (mark == std::string_view::npos ||
+      (scheme != "http" && scheme != "socks5" && scheme != "socks5h"))
     return fail(Fault::invalid, "give it as http://HOST:PORT or socks5://HOST:PORT");
   url.remove_prefix(mark + 3);
   if (url.ends_with('/')) url.remove_suffix(1);

@@ -96,7 +96,9 @@ Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const
 /// A pooled clone is a fresh one. It has already restarted its processes and run its hooks, with
 /// the template's network. Its VMM cannot write past the end of the template's disk.
 bool Create::suits_pool(const SnapshotRecord& origin, const SandboxOptions& options) const {
-  if (options.disk_size || options.grants.asks_for_any() || (options.egress && pool.has_run_hooks(origin.id()))) return false;
+  if (options.disk_size || options.grants.asks_for_any() ||
+      (options.egress && pool.has_run_hooks(origin.id())))
+    return false;
   return options.identity == catalog::IdentityMode::fresh &&
          ((options.environment.empty() && options.secrets.empty() && !options.egress) ||
           !origin.manifest.blueprint.on_clone.restarts_anything());
@@ -119,7 +121,8 @@ Result<std::optional<SandboxRecord>> Create::create_from_pool(SandboxRecord reco
   const Vault vault = TRY(Vault::open(store, record));
   clone->instance->guest().secrets = vault.current;
   record.id = clone->id;
-  TRY(vm::set_oversight(clone->instance->guest(), TRY(grants.cache.terms_for(record, vault)).oversight));
+  TRY(vm::set_oversight(clone->instance->guest(),
+                        TRY(grants.cache.terms_for(record, vault)).oversight));
   TRY(vm::set_egress(clone->instance->guest(), record.details.egress));
   if (const Result<void> claimed = sandbox::claim(clone->instance->guest(), options.environment);
       !claimed) {

@@ -14,16 +14,19 @@ Result<void> CredentialOperations::announce(const std::string& tenant, std::stri
   return node_role.in_fleet() ? back_off(CredentialCache::kTrustedInFleet) : Result<void>();
 }
 
-Result<CredentialRecord> CredentialOperations::set(const std::string& tenant, const std::string& name,
+Result<CredentialRecord> CredentialOperations::set(const std::string& tenant,
+                                                   const std::string& name,
                                                    const CredentialChange& change) const {
   CredentialRecord record;
   TRY(database.transact([&]() -> Result<void> {
     std::optional<CredentialRecord> old = TRY(if_found(find(tenant, name)));
     if (old && change.expecting == Expecting::absent)
       return fail(Fault::conflict, "there is already a credential '{}'", name);
-    if (!old && change.expecting == Expecting::present) return catalog::CredentialId{name}.missing();
+    if (!old && change.expecting == Expecting::present)
+      return catalog::CredentialId{name}.missing();
     if (!old && !change.binding)
-      return fail(Fault::invalid, "'{}' is a new credential, so give the hosts that it is for", name);
+      return fail(Fault::invalid, "'{}' is a new credential, so give the hosts that it is for",
+                  name);
     if (!old && TRY(list(tenant)).size() >= kMostCredentials)
       return fail(Fault::over_quota, "a tenant has at most {} credentials", kMostCredentials);
     // Sandboxes' own values were given for the old hosts, and must not go to others.
@@ -37,10 +40,12 @@ Result<CredentialRecord> CredentialOperations::set(const std::string& tenant, co
       TRY(catalog::remove_credential(database, old->id));
       old.reset();
     }
-    record = old.value_or(CredentialRecord{catalog::CredentialId::random(), tenant, name, wall_clock_ms()});
+    record = old.value_or(
+        CredentialRecord{catalog::CredentialId::random(), tenant, name, wall_clock_ms()});
     catalog::CredentialDetails& details = record.details;
-    details = {change.binding.value_or(details.binding), TRY(store.seal(record.id.text, change.value)),
-               details.version + 1, wall_clock_ms(), change.labels.value_or(details.labels)};
+    details = {change.binding.value_or(details.binding),
+               TRY(store.seal(record.id.text, change.value)), details.version + 1, wall_clock_ms(),
+               change.labels.value_or(details.labels)};
     return catalog::put_credential(database, record);
   }));
   TRY(announce(tenant, fmt::format("{}: set, version {}", name, record.details.version)));
@@ -55,7 +60,8 @@ Result<void> CredentialOperations::remove(const CredentialRecord& credential) co
 Result<void> CredentialOperations::amend(
     const SandboxId& id, std::string what,
     const std::function<Result<void>(SandboxRecord&, Vault&)>& change) const {
-  const LockedSandbox locked = TRY(sandbox_locks.lock(id, {State::running, State::parked, State::lost}));
+  const LockedSandbox locked =
+      TRY(sandbox_locks.lock(id, {State::running, State::parked, State::lost}));
   // A budget counts from the uses so far.
   TRY(cache.write_counts());
   const SandboxRecord changed =
@@ -72,9 +78,10 @@ Result<void> CredentialOperations::amend(
 }
 
 Result<void> CredentialOperations::grant(const SandboxId& id, const GrantRequest& request) const {
-  return amend(id, request.name + ": granted", [&](SandboxRecord& sandbox, Vault& vault) -> Result<void> {
-    return catalog::add_uses(database, id, TRY(grants.add(sandbox, vault, request, false)), {});
-  });
+  return amend(
+      id, request.name + ": granted", [&](SandboxRecord& sandbox, Vault& vault) -> Result<void> {
+        return catalog::add_uses(database, id, TRY(grants.add(sandbox, vault, request, false)), {});
+      });
 }
 
 Result<void> CredentialOperations::revoke(const SandboxId& id, const std::string& name) const {
@@ -87,15 +94,18 @@ Result<void> CredentialOperations::revoke(const SandboxId& id, const std::string
   });
 }
 
-Result<std::vector<CredentialUse>> CredentialOperations::uses_by(const SandboxRecord& sandbox) const {
+Result<std::vector<CredentialUse>> CredentialOperations::uses_by(
+    const SandboxRecord& sandbox) const {
   TRY(cache.write_counts());
   std::vector<CredentialUse> all;
   const std::vector<catalog::Grant>& granted = sandbox.details.grants;
   for (const auto& [id, uses] : TRY(catalog::get_uses(database, sandbox.id))) {
-    const std::optional<CredentialRecord> credential = TRY(if_found(catalog::get_credential(database, id)));
+    const std::optional<CredentialRecord> credential =
+        TRY(if_found(catalog::get_credential(database, id)));
     const auto grant = std::ranges::find(granted, id, &catalog::Grant::credential);
     if (credential)
-      all.push_back({credential->name, grant == granted.end() ? std::nullopt : std::optional(*grant), uses});
+      all.push_back(
+          {credential->name, grant == granted.end() ? std::nullopt : std::optional(*grant), uses});
   }
   std::ranges::sort(all, {}, &CredentialUse::name);
   return all;
@@ -106,7 +116,8 @@ Result<OwnRules> CredentialOperations::own_rules_of(const SandboxRecord& sandbox
 }
 
 Result<void> CredentialOperations::set_own_rules(const SandboxId& id, const OwnRules& rules) const {
-  if (rules.empty() && TRY(own_rules_of(TRY(catalog::get_sandbox(database, id)))).empty()) return {};
+  if (rules.empty() && TRY(own_rules_of(TRY(catalog::get_sandbox(database, id)))).empty())
+    return {};
   return amend(id, fmt::format("rules for the headers of {} hosts", rules.headers.size()),
                [&](SandboxRecord& /*sandbox*/, Vault& vault) {
                  vault.own_rules = rules;

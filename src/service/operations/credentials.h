@@ -33,7 +33,8 @@ struct CredentialOperations {
   Result<catalog::CredentialRecord> find(const std::string& tenant, const std::string& name) const {
     return catalog::find_credential(database, tenant, name);
   }
-  Result<std::vector<catalog::CredentialRecord>> list(const std::optional<std::string>& tenant) const {
+  Result<std::vector<catalog::CredentialRecord>> list(
+      const std::optional<std::string>& tenant) const {
     return catalog::list_credentials(database, tenant);
   }
   /// Every sandbox loses it. One that is set again under its name is another.

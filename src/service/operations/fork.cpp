@@ -27,9 +27,9 @@ Result<void> Fork::store_for_others(Captured& captured) const {
   return {};
 }
 
-Result<std::vector<SandboxRecord>> Fork::operator()(
-    const SandboxId& parent, std::size_t count, const SandboxOptions& options,
-    std::span<const ChildOptions> own) const {
+Result<std::vector<SandboxRecord>> Fork::operator()(const SandboxId& parent, std::size_t count,
+                                                    const SandboxOptions& options,
+                                                    std::span<const ChildOptions> own) const {
   LockedSandbox locked = TRY(sandbox_locks.lock(parent, {State::running}));
   if (options.egress) TRY(about("network", network.check(*options.egress)));
   const std::vector<catalog::Mount>& mounts = locked.record.details.mounts;

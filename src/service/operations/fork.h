@@ -14,9 +14,9 @@ inline constexpr std::size_t kLargestFork = 256;
 struct Fork {
   /// Makes all `count` children or none. The parent runs on either way. `own` is empty, or has an
   /// entry for each child.
-  Result<std::vector<SandboxRecord>> operator()(
-      const SandboxId& parent, std::size_t count, const SandboxOptions& options,
-      std::span<const ChildOptions> own = {}) const;
+  Result<std::vector<SandboxRecord>> operator()(const SandboxId& parent, std::size_t count,
+                                                const SandboxOptions& options,
+                                                std::span<const ChildOptions> own = {}) const;
 
   const config::Config& config;
   catalog::Database& database;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/names.h"
-#include "vm/trust.h"
 #include "service/state/usable_credentials.h"
+#include "vm/trust.h"
 
 namespace unclone::service {
 
@@ -57,7 +57,8 @@ class Wallet {
     const std::uint64_t changes = state_->changes;
     if (usable_ && changes == changes_ && !expiry_.passed()) return usable_;
     // From before the reading, which may be slow.
-    const Deadline expiry = state_->in_fleet ? Deadline(CredentialCache::kTrustedInFleet) : Deadline::never();
+    const Deadline expiry =
+        state_->in_fleet ? Deadline(CredentialCache::kTrustedInFleet) : Deadline::never();
     const SandboxRecord sandbox = TRY(catalog::get_sandbox(*state_->database, id_));
     usable_ = std::make_shared<intercept::Credentials>(TRY(usable_credentials(
         *state_->database, state_->store, sandbox, TRY(Vault::open(state_->store, sandbox)))));
@@ -73,7 +74,8 @@ class Wallet {
     std::vector<catalog::Grant> limited;
     std::unique_lock lock(mutex_);
     for (const std::string& id : ids) {
-      const auto grant = std::ranges::find(grants_, catalog::CredentialId{id}, &catalog::Grant::credential);
+      const auto grant =
+          std::ranges::find(grants_, catalog::CredentialId{id}, &catalog::Grant::credential);
       if (grant != grants_.end() && grant->last_request) {
         limited.push_back(*grant);
       } else {
@@ -126,7 +128,8 @@ CredentialCache::~CredentialCache() {
 Result<CredentialCache::Terms> CredentialCache::terms_for(const SandboxRecord& sandbox,
                                                           const Vault& vault) const {
   const auto oversight = std::make_shared<net::Oversight>();
-  oversight->on_refusal = [state = state_, tenant = sandbox.tenant, id = sandbox.id](const std::string& refusal) {
+  oversight->on_refusal = [state = state_, tenant = sandbox.tenant,
+                           id = sandbox.id](const std::string& refusal) {
     state->publish({"egress", tenant, id, {}, false, printable(refusal)});
   };
   oversight->proxy = vault.own_rules.proxy;

@@ -17,7 +17,8 @@
 namespace unclone::service {
 
 struct Event {
-  /// capture, restore, renewal, policy, admission, state, damage, expiry, volume, egress or credential.
+  /// capture, restore, renewal, policy, admission, state, damage, expiry, volume, egress or
+  /// credential.
   std::string type;
   std::string tenant;
   SandboxId sandbox;

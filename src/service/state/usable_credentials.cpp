@@ -23,12 +23,13 @@ void hide(std::string_view value, intercept::Credential& credential) {
   add(std::string_view(login).substr(login.find(':') + 1));
 }
 
-Result<intercept::Credential> from_grant(const store::Store& store, catalog::CredentialRecord record,
-                                         const Vault& vault) {
-  intercept::Credential credential{.name = std::move(record.name),
-                                   .binding = std::move(record.details.binding),
-                                   .value = TRY(store.unseal(record.id.text, record.details.sealed)),
-                                   .counted = {record.id.text}};
+Result<intercept::Credential> from_grant(const store::Store& store,
+                                         catalog::CredentialRecord record, const Vault& vault) {
+  intercept::Credential credential{
+      .name = std::move(record.name),
+      .binding = std::move(record.details.binding),
+      .value = TRY(store.unseal(record.id.text, record.details.sealed)),
+      .counted = {record.id.text}};
   // The sandbox must not get at the tenant's value through the host either.
   hide(credential.value.reveal(), credential);
   const auto own = std::ranges::find(vault.own_values, record.id, &OwnValue::credential);
@@ -57,8 +58,10 @@ Result<intercept::Credential> from_rule(catalog::Database& database, const store
       rest.remove_prefix(std::min(name.size() + 1, rest.size()));
       const auto secret = TRY(if_found(catalog::find_credential(database, tenant, name)));
       // One that is bound to hosts must not be sent wherever a rule says.
-      if (!secret || !secret->details.binding.hosts.empty() || filled.size() > 4 * intercept::kLargestValue) {
-        credential.problem = fmt::format("its rule names the secret '{}', which does not exist", printable(name.substr(0, 128)));
+      if (!secret || !secret->details.binding.hosts.empty() ||
+          filled.size() > 4 * intercept::kLargestValue) {
+        credential.problem = fmt::format("its rule names the secret '{}', which does not exist",
+                                         printable(name.substr(0, 128)));
         return credential;
       }
       const Secret value = TRY(store.unseal(secret->id.text, secret->details.sealed));

@@ -25,7 +25,9 @@ Result<std::vector<volume::Mount>> Adoption::reopen_mounts(const SandboxRecord& 
 Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& left) const {
   catalog::Blueprint blueprint = TRY(blueprint_of(database, record));
   std::vector<volume::Mount> volumes = TRY(reopen_mounts(record));
-  auto oversight = TRY(credential_cache.terms_for(record, Vault::open(store, record).value_or(Vault()))).oversight;
+  auto oversight =
+      TRY(credential_cache.terms_for(record, Vault::open(store, record).value_or(Vault())))
+          .oversight;
   // Taking control of a VM may undo what the watchdog has done.
   TRY(coordinator.check_lease());
   TRY(left.vm->reconnect());
@@ -50,7 +52,8 @@ Result<vm::Guest> Adoption::take_control(const SandboxRecord& record, Leftover& 
 
 void Adoption::bring_up_to_date(const SandboxRecord& record, vm::Guest& guest) const {
   // If these fail, the rules that it ran under stay, and that is no reason to lose the sandbox.
-  const Result<void> networked = network.adopt(guest).and_then([&] { return vm::set_egress(guest, record.details.egress); });
+  const Result<void> networked =
+      network.adopt(guest).and_then([&] { return vm::set_egress(guest, record.details.egress); });
   if (!networked) events.tell_state(record, "running: " + networked.error().message, false);
   // A guest that is slow to answer must not be taken for dead.
   const bool answers = guest.channel->wait_for_agent(5s).has_value();

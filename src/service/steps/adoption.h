@@ -2,10 +2,10 @@
 #pragma once
 
 #include "service/capacity/disk_space.h"
+#include "service/state/credential_cache.h"
 #include "service/state/events.h"
 #include "service/state/instance_table.h"
 #include "service/state/leftovers.h"
-#include "service/state/credential_cache.h"
 #include "service/steps/mounts.h"
 #include "service/steps/recorder.h"
 #include "snapshots/coordinator.h"

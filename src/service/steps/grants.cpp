@@ -4,8 +4,8 @@
 
 #include "base/process/environment.h"
 #include "sandbox/renewal.h"
-#include "vm/trust.h"
 #include "vm/network.h"
+#include "vm/trust.h"
 
 namespace unclone::service {
 
@@ -24,7 +24,8 @@ Result<void> Grants::plan(SandboxRecord& planned, const GrantOptions& options,
     // A child counts from 0, and may use what its parent has left.
     for (catalog::Grant& grant : planned.details.grants) {
       if (!grant.last_request) continue;
-      const std::int64_t used = TRY(catalog::get_uses(database, parent->id))[grant.credential].requests;
+      const std::int64_t used =
+          TRY(catalog::get_uses(database, parent->id))[grant.credential].requests;
       grant.last_request = std::max<std::int64_t>(*grant.last_request - used, 0);
     }
   }
@@ -37,10 +38,12 @@ Result<void> Grants::plan(SandboxRecord& planned, const GrantOptions& options,
 
 Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
                                           const GrantRequest& request, bool amends) const {
-  const catalog::CredentialRecord credential = TRY(catalog::find_credential(database, sandbox.tenant, request.name));
+  const catalog::CredentialRecord credential =
+      TRY(catalog::find_credential(database, sandbox.tenant, request.name));
   const catalog::CredentialId& id = credential.id;
   if (credential.details.binding.hosts.empty())
-    return fail(Fault::invalid, "{} is bound to no host, so only E2B's rules can name it", request.name);
+    return fail(Fault::invalid, "{} is bound to no host, so only E2B's rules can name it",
+                request.name);
   std::vector<catalog::Grant> kept;
   catalog::Grant grant{id};
   for (const catalog::Grant& old : sandbox.details.grants) {
@@ -51,7 +54,8 @@ Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
   if (kept.size() >= kMostGrants)
     return fail(Fault::invalid, "a sandbox has at most {} credentials", kMostGrants);
   if (request.budget)
-    grant.last_request = TRY(catalog::get_uses(database, sandbox.id))[id].requests + *request.budget;
+    grant.last_request =
+        TRY(catalog::get_uses(database, sandbox.id))[id].requests + *request.budget;
   std::erase_if(vault.own_values, [&](const OwnValue& own) {
     if (own.credential == id) return request.value || !amends;
     return std::ranges::count(kept, own.credential, &catalog::Grant::credential) == 0;
@@ -72,7 +76,8 @@ Result<void> Grants::apply(const SandboxRecord& sandbox, vm::Guest& guest) const
   if (!terms.oversight->authority) return {};
   TRY(vm::install_authority(guest, *terms.oversight->authority));
   TRY(vm::pass_trust_to_containers(guest, true));
-  return without_value(guest.call(wire::Claim{{}, variables_for(terms, guest.blueprint, vault), false}));
+  return without_value(
+      guest.call(wire::Claim{{}, variables_for(terms, guest.blueprint, vault), false}));
 }
 
 std::vector<std::string> variables_for(const CredentialCache::Terms& terms,

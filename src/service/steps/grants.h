@@ -29,9 +29,11 @@ struct GrantOptions {
 struct Grants {
   /// For a planned sandbox whose vault has been sealed. `own` is for this one child.
   Result<void> plan(SandboxRecord& planned, const GrantOptions& options,
-                    const SandboxRecord* parent = nullptr, std::span<const GrantRequest> own = {}) const;
+                    const SandboxRecord* parent = nullptr,
+                    std::span<const GrantRequest> own = {}) const;
   /// Adds or replaces one. With `amends`, what the request leaves out stays as it is.
-  Result<catalog::CredentialId> add(SandboxRecord& sandbox, Vault& vault, const GrantRequest& request, bool amends) const;
+  Result<catalog::CredentialId> add(SandboxRecord& sandbox, Vault& vault,
+                                    const GrantRequest& request, bool amends) const;
   /// Makes a guest's link, and its later commands, agree with its record.
   Result<void> apply(const SandboxRecord& sandbox, vm::Guest& guest) const;
 

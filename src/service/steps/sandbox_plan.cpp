@@ -50,8 +50,7 @@ SandboxRecord plan_sandbox(const SandboxRecord& like, const SnapshotRecord& snap
 }
 
 Result<void> check_secrets(const snapshots::Snapshot& origin, const SandboxOptions& options,
-                           const Vault* parent,
-                           std::span<const ChildOptions> children) {
+                           const Vault* parent, std::span<const ChildOptions> children) {
   if (origin.manifest.secrets.empty() || options.allow_secrets) return {};
   for (std::size_t copy = 0; copy < std::max<std::size_t>(children.size(), 1); ++copy) {
     Vault vault;

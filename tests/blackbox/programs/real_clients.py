@@ -30,7 +30,9 @@ def streamed(pieces):
 def by_grpc():
     with grpc.secure_channel("one.test", grpc.ssl_channel_credentials()) as channel:
         said = queue.Queue()
-        call = channel.stream_stream("/test.Chat/Talk")(iter(said.get, None), metadata=[*LOGIN.items()])
+        call = channel.stream_stream("/test.Chat/Talk")(
+            iter(said.get, None), metadata=[*LOGIN.items()]
+        )
         for message in (b"word", b"x" * 2_000_000):
             said.put(message)
             assert next(call) == message
@@ -51,8 +53,12 @@ def by_websocket():
 print("ready", flush=True)
 for _ in sys.stdin:
     answers = {
-        "openai": streamed(x.choices[0].delta.content for x in chat.chat.completions.create(**QUESTION)),
-        "anthropic": streamed(x.delta.text for x in messages.messages.create(max_tokens=9, **QUESTION)),
+        "openai": streamed(
+            x.choices[0].delta.content for x in chat.chat.completions.create(**QUESTION)
+        ),
+        "anthropic": streamed(
+            x.delta.text for x in messages.messages.create(max_tokens=9, **QUESTION)
+        ),
         "requests": requests.get(f"{SITE}/private/note", headers=LOGIN, timeout=60).text,
         "httpx": httpx.get(f"{SITE}/private/note", headers=LOGIN).text,
         "grpc": by_grpc(),

@@ -9,7 +9,9 @@ namespace {
 
 Json credential_json(const catalog::CredentialRecord& credential) {
   const intercept::Binding& binding = credential.details.binding;
-  const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const auto unless_empty = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
   return {{"name", credential.name},
           {"tenant", credential.tenant},
           {"placeholder", placeholder_of(credential.name)},
@@ -35,7 +37,8 @@ Result<Response> set_credential(const Call& call) {
   const std::string tenant = TRY(tenant_in(call));
   TRY(check_name("a tenant", tenant));
   const std::string name = TRY(read_credential_name(call.slots.at(0)));
-  const Fields body = TRY(call.body({"value", "hosts", "methods", "paths", "only_in", "header", "prefix", "env", "plain_http"}));
+  const Fields body = TRY(call.body(
+      {"value", "hosts", "methods", "paths", "only_in", "header", "prefix", "env", "plain_http"}));
   const std::optional<Secret> value = TRY(read_credential_value(body));
   if (!value) return fail(Fault::invalid, "give the credential's value");
   const service::CredentialChange change{*value, TRY(read_binding(body))};
@@ -44,7 +47,8 @@ Result<Response> set_credential(const Call& call) {
 
 Result<Response> list_credentials(const Call& call) {
   Json items = Json::array();
-  for (const catalog::CredentialRecord& credential : TRY(call.credentials.list(call.caller.scope())))
+  for (const catalog::CredentialRecord& credential :
+       TRY(call.credentials.list(call.caller.scope())))
     items.push_back(credential_json(credential));
   return json_response({{"items", items}});
 }
@@ -62,19 +66,21 @@ Result<Response> list_grants(const Call& call) {
   Json items = Json::array();
   for (const auto& [name, grant, uses] : TRY(call.credentials.uses_by(TRY(call.sandbox())))) {
     const std::optional<std::int64_t> last = grant ? grant->last_request : std::nullopt;
-    items.push_back({{"name", name},
-                     {"granted", grant.has_value()},
-                     {"own_value", grant && grant->has_own_value},
-                     {"requests", uses.requests},
-                     {"budget", last ? Json(std::max<std::int64_t>(*last - uses.requests, 0)) : Json()},
-                     {"last_used_at", uses.last != 0 ? Json(format_time(uses.last)) : Json()}});
+    items.push_back(
+        {{"name", name},
+         {"granted", grant.has_value()},
+         {"own_value", grant && grant->has_own_value},
+         {"requests", uses.requests},
+         {"budget", last ? Json(std::max<std::int64_t>(*last - uses.requests, 0)) : Json()},
+         {"last_used_at", uses.last != 0 ? Json(format_time(uses.last)) : Json()}});
   }
   return json_response({{"items", items}});
 }
 
 Result<Response> grant_credential(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  TRY(call.credentials.grant(id, TRY(read_grant(call.slots.at(1), TRY(call.body({"value", "budget"}))))));
+  TRY(call.credentials.grant(
+      id, TRY(read_grant(call.slots.at(1), TRY(call.body({"value", "budget"}))))));
   return Response();
 }
 
@@ -92,7 +98,8 @@ Routes kCredentialRoutes = {
     {"GET", "/credentials/{name}", Rank::tenant, inspect_credential, "tenant"},
     {"DELETE", "/credentials/{name}", Rank::tenant, remove_credential, "tenant"},
     {"GET", "/sandboxes/{id}/credentials", Rank::tenant, list_grants},
-    {"PUT", "/sandboxes/{id}/credentials/{name}", Rank::tenant, grant_credential, "", Route::Body::json},
+    {"PUT", "/sandboxes/{id}/credentials/{name}", Rank::tenant, grant_credential, "",
+     Route::Body::json},
     {"DELETE", "/sandboxes/{id}/credentials/{name}", Rank::tenant, revoke_credential},
 };
 

@@ -176,15 +176,14 @@ Result<std::vector<service::ChildOptions>> read_children(const Fields& body) {
 
 Result<Response> fork_sandbox(const Call& call) {
   const SandboxId id = TRY(call.sandbox()).id;
-  const Fields body =
-      TRY(call.body({"count", "identity", "env", "labels", "ttl_seconds", "on_expiry", "secrets",
-                     "allow_secrets", "allow_uncovered", "children", "network", "credentials", "inherit_credentials"}));
+  const Fields body = TRY(call.body({"count", "identity", "env", "labels", "ttl_seconds",
+                                     "on_expiry", "secrets", "allow_secrets", "allow_uncovered",
+                                     "children", "network", "credentials", "inherit_credentials"}));
   const auto own = TRY(read_children(body));
   const std::int64_t count = TRY(body.number("count", 1, service::kLargestFork))
                                  .value_or(std::max<std::int64_t>(std::ssize(own), 1));
   if (!own.empty() && std::ssize(own) != count) {
-    return fail(Fault::invalid, "count is {}, but children has {} entries", count,
-                own.size());
+    return fail(Fault::invalid, "count is {}, but children has {} entries", count, own.size());
   }
   const std::vector<catalog::SandboxRecord> children =
       TRY(call.fork(id, count, TRY(read_sandbox_options(call, body)), own));

@@ -16,11 +16,11 @@ from unclone._waiting import async_shielded
 from unclone.errors import NotFoundError
 from unclone.options import (
     CheckpointOptions,
+    Command,
+    CommandOptions,
     ForkOptions,
     Grants,
     GrantTerms,
-    Command,
-    CommandOptions,
     Network,
     OnText,
     Secret,
@@ -29,7 +29,16 @@ from unclone.options import (
     encode_secret,
     encode_secrets,
 )
-from unclone.records import CredentialUse, Diff, OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
+from unclone.records import (
+    CredentialUse,
+    Diff,
+    OnExpiry,
+    ProcessInfo,
+    Result,
+    SandboxInfo,
+    Snapshot,
+    decode,
+)
 
 
 def snapshot_id(snapshot: Snapshot | str) -> str:

@@ -11,6 +11,7 @@ from typing import Self, Unpack
 from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._sync.connection import Connection
+from unclone._sync.credentials import Credentials
 from unclone._sync.sandbox import Sandbox, snapshot_id
 from unclone._sync.volumes import Volumes
 from unclone._waiting import shielded
@@ -206,6 +207,7 @@ class Unclone:
         self.sandboxes = Sandboxes(self._connection)
         self.snapshots = Snapshots(self._connection)
         self.templates = Templates(self._connection)
+        self.credentials = Credentials(self._connection)
         self.volumes = Volumes(self._connection)
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Self, Unpack
 
 from unclone._call import Call, Json, route
@@ -16,9 +17,11 @@ from unclone._waiting import shielded
 from unclone.errors import NotFoundError
 from unclone.options import (
     CheckpointOptions,
-    CloneOptions,
     Command,
     CommandOptions,
+    ForkOptions,
+    Grants,
+    GrantTerms,
     Network,
     OnText,
     Secret,
@@ -27,7 +30,16 @@ from unclone.options import (
     encode_secret,
     encode_secrets,
 )
-from unclone.records import Diff, OnExpiry, ProcessInfo, Result, SandboxInfo, Snapshot, decode
+from unclone.records import (
+    CredentialUse,
+    Diff,
+    OnExpiry,
+    ProcessInfo,
+    Result,
+    SandboxInfo,
+    Snapshot,
+    decode,
+)
 
 
 def snapshot_id(snapshot: Snapshot | str) -> str:
@@ -119,14 +131,21 @@ class Sandbox:
         *,
         secrets: Secrets | None = None,
         children: Sequence[Secrets] | None = None,
-        **options: Unpack[CloneOptions],
+        child_credentials: Sequence[Grants] | None = None,
+        **options: Unpack[ForkOptions],
     ) -> list[Self]:
-        """Makes all children or none. Each gets `secrets`, and its own entry of `children`."""
+        """Makes all children or none. Each gets `secrets`, and its own entry of `children`.
+
+        `child_credentials` is to `credentials` what `children` is to `secrets`.
+        """
         body: dict[str, object] = {"secrets": encode_secrets(secrets), **options}
         if count is not None:
             body["count"] = count
-        if children is not None:
-            body["children"] = [{"secrets": encode_secrets(own)} for own in children]
+        if children is not None or child_credentials is not None:
+            body["children"] = [
+                {"secrets": encode_secrets(own), "credentials": grants or []}
+                for own, grants in zip_longest(children or [], child_credentials or [])
+            ]
         records = self._connection.items(Call("POST", f"{self._path}/fork", body))
         return [type(self)(self._connection, record) for record in records]
 
@@ -187,6 +206,19 @@ class Sandbox:
 
     def withdraw_secret(self, name: str) -> None:
         self._connection.read(Call("DELETE", self._path + route("secrets", name)))
+
+    def grant(self, credential: str, **terms: Unpack[GrantTerms]) -> None:
+        """In place of the terms on which it has the credential now."""
+        path = self._path + route("credentials", credential)
+        self._connection.read(Call("PUT", path, terms))
+
+    def revoke(self, credential: str) -> None:
+        self._connection.read(Call("DELETE", self._path + route("credentials", credential)))
+
+    def credentials(self) -> list[CredentialUse]:
+        """Those that it has or has had, with its uses."""
+        items = self._connection.items(Call("GET", f"{self._path}/credentials"))
+        return decode(list[CredentialUse], items)
 
     def logs(self) -> str:
         """The end of its console."""
