@@ -26,7 +26,7 @@ Result<std::uint64_t> find_end_of_memory() {
 Result<Window> Window::make() {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   constexpr std::size_t kSize = (wire::kWindowSize + kHugePage - 1) / kHugePage * kHugePage;
-  constexpr std::uint64_t kFrameBits = (std::uint64_t{1} << 55) - 1;
+  constexpr std::uint64_t kFrameNumber = (std::uint64_t{1} << 55) - 1;
   std::size_t room = kSize + kHugePage;
   void* start = ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return fail_errno("make room for volumes");
@@ -53,7 +53,7 @@ Result<Window> Window::make() {
           .read_at(reinterpret_cast<std::uintptr_t>(start) / wire::kWindowPage * sizeof pages[0],
                    {reinterpret_cast<char*>(pages.data()), pages.size() * sizeof pages[0]}));
   for (std::uint64_t& page : pages) {
-    page &= kFrameBits;
+    page &= kFrameNumber;
     if (page == 0) return fail(Fault::internal, "the kernel does not say where a page is");
   }
   window.end_of_memory = TRY(find_end_of_memory());
