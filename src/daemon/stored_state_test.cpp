@@ -18,6 +18,7 @@
 #include "store/export/reader.h"
 #include "support/sample_state.h"
 #include "support/stacks.h"
+#include "vm/trust.h"
 #include "wire/codec.h"
 
 namespace unclone::daemon {
@@ -63,10 +64,17 @@ void store_sample(const Path& home) {
   const Secret vault(wire::encode(sample::vault(version)));
   parked.details.secrets.sealed =
       must(host->repository.storage.store().seal(parked.id.text, vault));
+  catalog::CredentialRecord credential = sample::credential();
+  credential.details.sealed =
+      must(host->repository.storage.store().seal(credential.id.text, Secret("its value")));
+  must(catalog::put_credential(database, credential));
   must(catalog::add_sandbox(database, parked));
+  must(catalog::add_uses(database, parked.id, credential.id, {7, 1}));
   must(catalog::keep_descendant_slot(database, checkpoint.id(), parked.id));
 
   keep_sealed(*host, "api-key", must(catalog::make_key(database, "acme")).second);
+  keep_sealed(*host, "authority",
+              Secret(must(vm::authority_of(host->repository.storage.store()))->name()));
   keep_sealed(*host, "derived-key", host->repository.storage.store().derive_key("access tokens"));
   const Fd file = must(Fd::open(home / "export", O_WRONLY | O_CREAT));
   keep_sealed(*host, "export-key",
@@ -124,6 +132,20 @@ void expect_sample_catalog(Host& host, std::size_t version) {
             std::vector{parked.id.text});
 }
 
+void expect_sample_credential(Host& host) {
+  catalog::Database& database = *host.repository.database;
+  catalog::CredentialRecord found = must(catalog::find_credential(database, "acme", "models"));
+  const std::string sealed = std::exchange(found.details.sealed, {});
+  expect_same_record(found, sample::credential());
+  EXPECT_EQ(must(host.repository.storage.store().unseal(found.id.text, sealed)).reveal(),
+            "its value");
+  const SandboxId user = must(catalog::find_grantee(database, found.id)).value();
+  EXPECT_EQ(must(catalog::get_uses(database, user)).at(found.id).requests, 7);
+  // The guests in its snapshots trust this one.
+  EXPECT_EQ(must(vm::authority_of(host.repository.storage.store()))->name(),
+            kept_sealed(host, "authority").reveal());
+}
+
 void expect_sample_keys(const Host& host) {
   const Secret key = kept_sealed(host, "api-key");
   EXPECT_EQ(must(catalog::find_key(*host.repository.database, key.reveal())).value().tenant,
@@ -155,6 +177,7 @@ void expect_sample(const Path& stored, std::size_t version) {
   expect_sample_snapshots(*host, version);
   expect_sample_catalog(*host, version);
   expect_sample_keys(*host);
+  if (version >= 6) expect_sample_credential(*host);
   expect_sample_export(*host, version);
 }
 

@@ -24,6 +24,8 @@ struct Wires {
   bool server_ended = false;
   /// The guest is to get an end after `to_guest`, and may go on sending.
   bool is_half_closed = false;
+  /// In HTTP/2 a side's own frames are answered, and each stream has an end of its own.
+  bool is_multiplexed = false;
 };
 
 struct RequestHead {

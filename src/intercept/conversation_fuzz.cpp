@@ -40,7 +40,7 @@ constexpr std::array kPhrases = {
 };
 
 std::string next_piece(FuzzedDataProvider& input) {
-  const std::size_t phrase = input.ConsumeIntegralInRange<std::size_t>(0, kPhrases.size());
+  const auto phrase = input.ConsumeIntegralInRange<std::size_t>(0, kPhrases.size());
   return phrase < kPhrases.size() ? std::string(kPhrases.at(phrase))
                                   : input.ConsumeRandomLengthString();
 }

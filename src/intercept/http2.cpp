@@ -39,6 +39,7 @@ class Http2 final : public Conversation {
   }
 
   Result<bool> advance(Wires& wires) override {
+    wires.is_multiplexed = true;
     guest_->receive(wires.from_guest);
     if (!is_server_gone_) server_->receive(wires.from_server);
     wires.from_server.clear();
@@ -64,6 +65,7 @@ class Http2 final : public Conversation {
     std::size_t owed = 0;
     /// The guest gets nothing more of the server's.
     bool is_cut = false;
+    bool is_grpc = false;
   };
   using Streams = std::map<StreamId, std::shared_ptr<Stream>>;
 
@@ -90,10 +92,9 @@ class Http2 final : public Conversation {
         head.authorities.push_back(header.value);
       (header.name.starts_with(':') ? sent : head.headers).push_back(std::move(header));
     }
-    if (const std::optional<Refusal> refusal = supervisor_.admit(head)) {
-      const bool is_grpc = value_of(head.headers, "content-type").starts_with("application/grpc");
-      return refuse(*stream, *refusal, is_grpc);
-    }
+    stream->is_grpc = value_of(head.headers, "content-type").starts_with("application/grpc");
+    if (const std::optional<Refusal> refusal = supervisor_.admit(head))
+      return refuse(*stream, *refusal);
     if (!head.target.empty()) http::set_header(sent, ":path", head.target);
     std::ranges::move(head.headers, std::back_inserter(sent));
     stream->server_id = std::max(server_->request(sent, ends ? nullptr : &stream->up), 0);
@@ -101,9 +102,9 @@ class Http2 final : public Conversation {
     by_server_[stream->server_id] = stream;
   }
 
-  void refuse(Stream& stream, const Refusal& refusal, bool is_grpc) {
+  void refuse(Stream& stream, const Refusal& refusal) {
     stream.is_cut = stream.down.ended = true;
-    if (is_grpc) {
+    if (stream.is_grpc) {
       // UNAVAILABLE, or PERMISSION_DENIED.
       return guest_->respond(stream.guest_id,
                              {{":status", "200"},
@@ -147,7 +148,7 @@ class Http2 final : public Conversation {
       guest_->respond(stream->guest_id, headers, ends ? nullptr : &stream->down);
     } else {
       supervisor_.tell(body.error().message);
-      refuse(*stream, {502, body.error().message}, false);
+      refuse(*stream, {502, body.error().message});
       server_->reset(id, NGHTTP2_CANCEL);
     }
   }

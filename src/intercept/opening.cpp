@@ -1,6 +1,8 @@
 #include "intercept/opening.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <memory>
 
 #include <openssl/err.h>
@@ -40,6 +42,10 @@ int note_hello(SSL* tls, int* /*alert*/, void* /*unused*/) {
   return SSL_CLIENT_HELLO_RETRY;
 }
 
+Opening unreadable_hello() {
+  return {Protocol::tls, "(unreadable)"};
+}
+
 /// OpenSSL joins the records, and stops once it has the whole message.
 std::optional<Opening> read_hello(std::string_view bytes) {
   static SSL_CTX* const kContext = [] {
@@ -56,19 +62,33 @@ std::optional<Opening> read_hello(std::string_view bytes) {
   SSL_set_bio(tls.get(), input, BIO_new(BIO_s_null()));
   const int outcome = SSL_get_error(tls.get(), SSL_accept(tls.get()));
   ERR_clear_error();
-  return found || outcome == SSL_ERROR_WANT_READ ? found : Opening();
+  if (found || outcome == SSL_ERROR_WANT_READ) return found;
+  // A server may be less strict, and find a name in it.
+  return bytes.starts_with("\x16\x03") ? unreadable_hello() : Opening();
+}
+
+/// Another protocol's client may wait for an answer to a word, and must not be held up.
+bool may_become_a_request(std::string_view start) {
+  constexpr auto kStarts =
+      std::to_array<std::string_view>({"CONNECT ", "DELETE ", "GET ", "HEAD ", "OPTIONS ", "PATCH ",
+                                       "POST ", "PRI ", "PUT ", "TRACE "});
+  const auto begins_like = [](std::string_view text, std::string_view word) {
+    return text.starts_with(word) || word.starts_with(text);
+  };
+  const auto* const method = std::ranges::find_if(kStarts, std::bind_front(begins_like, start));
+  if (method == kStarts.end()) return false;
+  const std::string target = to_lower(start.substr(std::min(method->size(), start.size()), 4));
+  return method == kStarts.begin() || begins_like(target, "/") || begins_like(target, "*") ||
+         begins_like(target, "http");
 }
 
 std::optional<Opening> read_line(std::string_view bytes) {
+  // Servers pass over empty lines before a request.
+  bytes.remove_prefix(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
   const std::size_t end = bytes.find('\n');
   const std::string_view line = bytes.substr(0, end);
-  if (end == std::string_view::npos) {
-    const std::string_view method = line.substr(0, line.find(' '));
-    const bool may_be_http =
-        std::ranges::all_of(method, [](char c) { return c >= 'A' && c <= 'Z'; }) &&
-        line.find('\0') == std::string_view::npos;
-    return may_be_http ? std::nullopt : std::optional(Opening());
-  }
+  if (end == std::string_view::npos)
+    return may_become_a_request(line) ? std::nullopt : std::optional(Opening());
   if (line == "PRI * HTTP/2.0\r") return Opening{Protocol::http2};
   if (line.find(" HTTP/") != std::string_view::npos) return Opening{Protocol::http1};
   return Opening{line.starts_with("SSH-2.0-") ? Protocol::ssh : Protocol::other};
@@ -77,9 +97,10 @@ std::optional<Opening> read_line(std::string_view bytes) {
 }  // namespace
 
 std::optional<Opening> Opening::read(std::string_view bytes) {
-  const std::optional<Opening> found =
-      bytes.starts_with(char{SSL3_RT_HANDSHAKE}) ? read_hello(bytes) : read_line(bytes);
-  return found || bytes.size() < kLargest ? found : Opening();
+  const bool is_tls = bytes.starts_with(char{SSL3_RT_HANDSHAKE});
+  std::optional<Opening> found = is_tls ? read_hello(bytes) : read_line(bytes);
+  if (found || bytes.size() < kLargest) return found;
+  return is_tls ? unreadable_hello() : Opening{Protocol::http1};
 }
 
 }  // namespace unclone::intercept

@@ -241,7 +241,7 @@ class SnapshotScan {
           one.part->read({one.extent.offset, std::min(one.extent.length, on_page)});
       const std::size_t label = start.reveal().find(kLabel);
       if (label == std::string_view::npos || starts.size() == kMostTried) continue;
-      starts.push_back("TESTING KEY-----\n");
+      starts.emplace_back("TESTING KEY-----\n");
       starts.back() += start.reveal().substr(label + kLabel.size(), 64);
       digests.push_back(one.value);
     }
@@ -355,6 +355,7 @@ Result<void> require_clean(vm::Factory& vms, snapshots::LayerStore& layers,
   const ScanOutcome outcome = TRY(scan_snapshot(vms, layers, snapshot, scanner));
   if (outcome.clean()) return {};
   std::vector<std::string> lines;
+  lines.reserve(outcome.unfinished.size());
   for (const std::string& part : outcome.unfinished)
     lines.push_back(fmt::format("its {} has too much to go through", part));
   std::set<std::pair<std::string, std::string>> listed;

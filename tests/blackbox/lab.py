@@ -15,6 +15,8 @@ from harness import PROGRAM, eventually
 PORT = 7000
 HOST, HOST6 = "203.0.113.2", "2001:db8::2"
 ONE, TWO, ONE6 = "203.0.113.10", "203.0.113.11", "2001:db8::10"
+#: The host has no route to it.
+VACANT = "198.51.100.9"
 PRIVATE, PRIVATE6, REACHABLE = "10.9.9.9", "fd00:9::9", "10.8.8.8"
 NAMES = {"one.test": ONE, "www.one.test": ONE, "two.test": TWO, "inward.test": PRIVATE}
 
@@ -116,6 +118,7 @@ class Lab(contextlib.ExitStack):
             *("--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/#/"),
             *("--listen-address=127.0.0.53", "--bind-interfaces", "--log-queries"),
             *(f"--host-record={name},{address}" for name, address in NAMES.items()),
+            *(f"--host-record=spare.test,{address}" for address in (ONE, VACANT)),
         ]
         with self.questions.open("w") as log:
             path = os.environ["PATH"] + ":/usr/sbin"

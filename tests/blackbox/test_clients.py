@@ -290,6 +290,24 @@ def test_files(sandbox):
     assert (caught.value.status, caught.value.code) == (404, "not_found")
 
 
+def test_credentials_are_set_granted_and_revoked(client):
+    made = client.credentials.set("models", TOKEN, hosts=["api.test"], env="KEY")
+    assert client.credentials.list() == [made] == [client.credentials.get("models")]
+    with client.sandboxes.create(credentials=["models"]) as box:
+        assert box.exec("echo $KEY").stdout == f"{made.placeholder}\n"
+        box.grant("models", budget=5)
+        [child] = box.fork(child_credentials=[[{"name": "models", "value": "its-own-value"}]])
+        box.revoke("models")
+        uses = [*box.credentials(), *child.credentials()]
+        assert [(x.granted, x.own_value, x.budget) for x in uses] == [
+            (False, False, None),
+            (True, True, 5),
+        ]
+        child.remove()
+    client.credentials.remove("models")
+    assert client.credentials.list() == []
+
+
 def test_secrets_policies_and_scans(client):
     key = "ghp_" + "Zq3Rt8Lm1Xc7Vb2Nk9Hs4Wd6Fy0Pj5Ga8Ue2"
     secrets = {"raw": b"\xff\x00" + os.urandom(16), "own": Secret(TOKEN, owner="user", mode=0o440)}

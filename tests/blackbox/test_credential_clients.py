@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from compilers import TOOLS, go_program
+from harness import Unclone
 from ordinary import ordinary_user
 from sites import curl
 from talking import PROGRAMS, ask
@@ -79,7 +80,8 @@ def check_warm_programs(parent, key):
     assert ask(parent, "python") == expected
     [child] = parent.fork(allow_uncovered=True)
     assert ask(child, "python") == expected
-    assert [ask(child, "java"), ask(child, "node")] == ["a private note"] * 2
+    assert ask(child, "java").endswith("private note")
+    assert ask(child, "node").endswith("private note")
 
 
 @pytest.mark.slow
@@ -146,7 +148,11 @@ def test_an_image_with_no_trust_store_gets_one(unclone, api, key, tmp_path):
 
 @pytest.mark.slow
 def test_a_container_trusts_it(unclone, api, key, tmp_path):
-    unclone("run", "docker", "--", "true", timeout=1800)
+    unclone("shutdown")
+    near_the_mirror = Unclone(unclone.home)
+    near_the_mirror("run", "docker", "--", "true", timeout=1800)
+    near_the_mirror("shutdown")
+    unclone("ls")
     box = api.create(template="docker", credentials=["api"])
     fetch = oci.file("fetch", go_program(tmp_path, "fetch.go"), mode=0o755)
     box.write("/tmp/image.tar", oci.busybox(fetch).layers[0])

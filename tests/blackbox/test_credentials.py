@@ -135,6 +135,7 @@ def test_a_grant_a_rotation_and_a_revocation_hold_on_an_open_connection(unclone,
     for command, expected in [
         (["set", "api", "--value", "env:NEW"], "a-new-value"),
         (["grant", box.id, "api", "--value", "env:OWN"], "its-own-value"),
+        (["grant", box.id, "api", "--budget", 5], "its-own-value"),
         (["revoke", box.id, "api"], PLACEHOLDER),
         (["grant", box.id, "api"], "a-new-value"),
         (["rm", "api"], PLACEHOLDER),

@@ -6,7 +6,7 @@ import urllib.parse
 
 import pytest
 from harness import eventually
-from lab import ONE, PORT, PRIVATE, TWO, reached
+from lab import ONE, PORT, PRIVATE, TWO, VACANT, reached
 from sites import SITES_OWN, Proxy, curl, refusals
 
 pytestmark = [pytest.mark.single_host, pytest.mark.usefixtures("in_lab")]
@@ -59,6 +59,12 @@ def test_an_allowed_name_opens_no_other_site_at_its_address(api, sites):
     assert fetches(box, others[2])
 
 
+def test_a_name_with_a_dead_address_is_reached_at_its_other_one(api):
+    box = api.create(network={"allow": ["spare.test"]})
+    box.sh("getent ahostsv4 spare.test")
+    assert fetches(box, f"--resolve spare.test:80:{VACANT} http://spare.test")
+
+
 def test_a_denied_name_is_not_reached_by_its_address(api, sites):
     box = sites.introduce(api.create(network={"deny": ["two.test", "one.test:80", f"{ONE}:8443"]}))
     assert fetches(box, "https://one.test")
@@ -88,11 +94,10 @@ def test_a_rule_with_a_port_opens_that_port_and_each_refusal_has_its_reason(api,
     assert len(refusals(box)) < 60
 
 
-@pytest.mark.parametrize(
-    ("scheme", "verbs"), [("http", ["CONNECT", "GET"]), ("socks5", ["SOCKS"] * 2)]
-)
+@pytest.mark.usefixtures("key")
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
 def test_a_hosts_proxy_carries_all_and_resolves_what_the_host_cannot(
-    unclone, api, key, sites, proxy, scheme, verbs
+    unclone, api, sites, proxy, scheme
 ):
     login = f"{Proxy.USER}:{urllib.parse.quote(Proxy.PASSWORD)}"
     unclone("shutdown")
@@ -104,7 +109,7 @@ def test_a_hosts_proxy_carries_all_and_resolves_what_the_host_cannot(
     assert reached(box, ONE, PRIVATE) == [ONE]
     # A guest's bare word must not lead the proxy anywhere.
     curl(box, f"-k --resolve inward.test:443:{ONE} https://inward.test")
-    tunnel, plain = verbs
+    tunnel, plain = ("CONNECT", "GET") if scheme == "http" else ("SOCKS", "SOCKS")
     assert proxy.asked == [
         f"{tunnel} hidden.test:443",
         f"{plain} hidden.test:80",
@@ -112,6 +117,15 @@ def test_a_hosts_proxy_carries_all_and_resolves_what_the_host_cannot(
         f"{tunnel} one.test:{PORT}",
         f"{tunnel} one.test:443",
     ]
+    # The tunnel was asked for by one name, so it must not carry another's key.
+    api(
+        "PUT",
+        "/credentials/plain",
+        {"value": "a-plain-key", "hosts": ["one.test"], "header": "X-Key", "plain_http": True},
+    )
+    api("PUT", f"{box.path}/credentials/plain")
+    answers = curl(box, "http://www.one.test --next -sS -H Host:one.test http://www.one.test")
+    assert ("not one of that host's" in answers) == (scheme == "socks5")
     assert Proxy.PASSWORD not in json.dumps(unclone.log())
     unclone("shutdown")
     unclone("ls")

@@ -29,7 +29,7 @@ CHECKS = [
 NEVER_SUCCEED = {
     "shutDown": "it is left out",
     "buildTemplate": "no made-up text is a template file",
-    "removeTemplate": "the only one is base",
+    **dict.fromkeys(["removeTemplate", "tagBuild", "removeTag"], "the only template is base"),
     "watchFiles": "its stream has no end",
     "openTunnel": "its stream has no end",
     **dict.fromkeys(["listNodes", "drainNode", "endDrain"], "a single host has no nodes"),
@@ -68,6 +68,9 @@ def things_that_exist(unclone):
     terminal = box.start("trap '' $(seq 64); exec sleep 3600", terminal={})
     for volume in ("new", "doomed"):
         api("POST", "/volumes", {"name": volume})
+    for name in ("new", "old", "doomed"):
+        api("PUT", f"/credentials/{name}", {"value": "some-value", "hosts": ["a.test"]})
+    api("PUT", f"{box.path}/credentials/old")
     for path in ("/tmp/file", "/tmp/doomed", "/tmp/moved"):
         api("PUT", "/volumes/new/files", content=b"text", params={"path": path})
     real = {"id": box.id, "template": "base", "tenant": "default", "name": "new"}
@@ -79,6 +82,7 @@ def things_that_exist(unclone):
         "createVolume": {"name": "another"},
         "forkSandbox": {"id": parked.id},
         "getSnapshot": {"snapshot": mark},
+        "listBuilds": {"name": "base"},
         "listFiles": {"path": "/tmp"},
         "listVolumeFiles": {"path": "/tmp"},
         "makeDirectory": {"path": "/tmp/folder"},
@@ -88,6 +92,7 @@ def things_that_exist(unclone):
         "moveFile": {"path": "/tmp/moved", "to": "/tmp/moved"},
         "moveVolumeFile": {"path": "/tmp/moved", "to": "/tmp/moved"},
         "parkSandbox": {"id": parked.id},
+        "removeCredential": {"name": "doomed"},
         "removeFile": {"path": "/tmp/doomed"},
         "removeKey": {"key": api("POST", "/keys")["id"]},
         "removeSandbox": {"id": doomed.id},
@@ -96,6 +101,7 @@ def things_that_exist(unclone):
         "removeVolumeFile": {"path": "/tmp/doomed"},
         "resizeTerminal": {"process": terminal},
         "resumeSandbox": {"id": resting.id},
+        "revokeCredential": {"name": "old"},
         "rollbackSandbox": {"id": parked.id, "snapshot": mark},
         "setSnapshotLimits": {"snapshot": expiring.checkpoint(cold=True)},
         "setTtl": {"id": expiring.id},

@@ -13,7 +13,8 @@ from api import Sandbox
 pytestmark = [pytest.mark.single_host, pytest.mark.usefixtures("in_lab")]
 
 CLONE = """rm -rf /srv/repo; export GIT_SSL_CAINFO=/usr/local/share/ca-certificates/unclone.crt
-    git clone -q https://git:$API_KEY@one.test/private/repo.git /srv/repo; cat /srv/repo/note; sync"""
+    git clone -q https://git:$API_KEY@one.test/private/repo.git /srv/repo
+    cat /srv/repo/note; sync"""
 
 
 def vmm_holds(pid, sought):

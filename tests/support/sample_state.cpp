@@ -239,6 +239,7 @@ catalog::SandboxRecord parked_sandbox(std::size_t version) {
   sample.details.blueprint = manifest({kPark}, version).blueprint;
   sample.details.on_expiry = catalog::OnExpiry::park_cold;
   sample.details.cold = true;
+  sample.details.grants = {{credential().id, 500, true}};
   sample.details.hold({102'400, {{kMemory, 81'920}}});
   return sample;
 }
@@ -251,6 +252,9 @@ service::Vault vault(std::size_t version) {
   sample.variables = {Secret("API_KEY=a key")};
   sample.keys = {{"API_KEY", Secret("a key"), snapshots::GivenAs::variable}};
   sample.past_keys = {{"OLD_KEY", Secret("a past key"), snapshots::GivenAs::past_variable}};
+  sample.own_values = {{credential().id, Secret("its own value")}};
+  sample.own_rules = {{{"api.test", {{"X-Key", Secret("a header")}}}},
+                      net::UpstreamProxy{true, "proxy.test", 1080, "a user", Secret("a password")}};
   sample.identity = {.machine_id = "a machine ID",
                      .boot_id = "a boot ID",
                      .hostname = "a host name",
@@ -259,6 +263,18 @@ service::Vault vault(std::size_t version) {
                      .addresses = {"a MAC", "an IPv4 address", "an IPv6 address"},
                      .owns_disk = true};
   return sample;
+}
+
+catalog::CredentialRecord credential() {
+  return {
+      {"cr_00000000000000c1"},
+      "acme",
+      "models",
+      kThen + 6,
+      {.binding = {{"api.test:8443"}, {"POST"}, {"/v1"}, {"x-key"}, "X-Key", "Key ", "KEY", true},
+       .version = 2,
+       .updated = kThen + 7,
+       .labels = {{"team", "search"}}}};
 }
 
 }  // namespace unclone::sample

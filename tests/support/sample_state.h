@@ -2,6 +2,7 @@
 // unseen. The homes in tests/stored hold it: a value here must never change.
 #pragma once
 
+#include "catalog/credentials.h"
 #include "catalog/snapshots.h"
 #include "catalog/templates.h"
 #include "service/state/vault.h"
@@ -18,5 +19,7 @@ snapshots::Snapshot snapshot(const catalog::SnapshotRecord& record, std::size_t 
 /// Without its sealed vault.
 catalog::SandboxRecord parked_sandbox(std::size_t version);
 service::Vault vault(std::size_t version);
+/// From catalog 6 on. Without its sealed value.
+catalog::CredentialRecord credential();
 
 }  // namespace unclone::sample

@@ -153,7 +153,7 @@ export class Sandbox implements AsyncDisposable {
     await this.#connection.read(this.#call("DELETE", route("secrets", name)));
   }
 
-  /** In place of the terms on which it has the credential now. */
+  /** If it has the credential already, the terms that are left out stay. */
   async grant(credential: string, terms: GrantTerms = {}): Promise<void> {
     await this.#connection.read(this.#call("PUT", route("credentials", credential), terms));
   }

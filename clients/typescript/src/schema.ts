@@ -774,7 +774,7 @@ export interface paths {
             cookie?: never;
         };
         get?: never;
-        /** Let a sandbox use a credential, on these terms from now on */
+        /** Let a sandbox use a credential, or change its value or budget */
         put: operations["grantCredential"];
         post?: never;
         /** Take a credential from a sandbox */

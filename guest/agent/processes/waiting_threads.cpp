@@ -30,7 +30,8 @@ std::optional<Milliseconds> WaitingThreads::hold() {
   }
   if (!any_waits) return std::nullopt;
   // A server may need one of those that are held, as sshfs needs ssh.
-  if (++turns_ >= 16 && std::has_single_bit(static_cast<unsigned>(turns_)))
+  ++turns_;
+  if (turns_ >= 16 && std::has_single_bit(static_cast<unsigned>(turns_)))
     std::erase_if(held_, [](const auto& entry) { return inspect::is_stopped(entry.first); });
   return 2ms * std::min(turns_, 10);
 }

@@ -11,31 +11,30 @@ namespace unclone::bench {
 
 Result<std::unique_ptr<TlsServer>> TlsServer::start(const intercept::Authority& authority,
                                                     const std::string& address) {
-  std::unique_ptr<TlsServer> server(new TlsServer(TRY(net::Alarm::create())));
+  net::Alarm alarm = TRY(net::Alarm::create());
+  std::unique_ptr<TlsServer> server(new TlsServer(std::move(alarm)));
   Fd listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_in at{.sin_family = AF_INET};
   ::inet_pton(AF_INET, address.c_str(), &at.sin_addr);
   socklen_t size = sizeof at;
   auto* const general = reinterpret_cast<sockaddr*>(&at);
-  if (::bind(listener.get(), general, size) != 0 || ::listen(listener.get(), 1) != 0 ||
-      ::getsockname(listener.get(), general, &size) != 0) {
+  if (listener.get() < 0 || ::bind(listener.get(), general, size) != 0 ||
+      ::listen(listener.get(), 1) != 0 || ::getsockname(listener.get(), general, &size) != 0) {
     return fail_errno("listen on {}", address);
   }
   server->place_ = fmt::format("{}:{}", address, ntohs(at.sin_port));
-  net::Tls tls = TRY(server->ends_.toward_guest(authority, address, server->no_protocol_));
-  server->thread_ = std::jthread(
-      [self = server.get(), listener = std::move(listener), tls = std::move(tls)]() mutable {
-        best_effort(self->serve(listener, std::move(tls)));
-      });
+  server->listener_ = std::move(listener);
+  server->tls_ = TRY(server->ends_.toward_guest(authority, address, server->no_protocol_));
+  server->thread_ = std::jthread([&self = *server] { best_effort(self.serve()); });
   return server;
 }
 
-Result<void> TlsServer::serve(const Fd& listener, net::Tls tls) {
-  std::array ready{pollfd{listener.get(), POLLIN, 0}};
+Result<void> TlsServer::serve() {
+  std::array ready{pollfd{listener_.get(), POLLIN, 0}};
   TRY(alarm_.wait(ready, Deadline::never()));
-  net::Stream client(Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)),
+  net::Stream client(Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)),
                      alarm_);
-  TRY(client.start_tls(std::move(tls), {}, 1min));
+  TRY(client.start_tls(std::move(tls_), {}, 1min));
   std::string input;
   std::string output;
   client.receive(input);

@@ -23,11 +23,13 @@ class TlsServer {
 
  private:
   explicit TlsServer(net::Alarm alarm) : alarm_(std::move(alarm)) {}
-  Result<void> serve(const Fd& listener, net::Tls tls);
+  Result<void> serve();
 
   const net::Alarm alarm_;
   net::TlsEnds ends_{{}};
   std::string no_protocol_;
+  Fd listener_;
+  net::Tls tls_{nullptr, nullptr};
   std::string place_;
   std::atomic<bool> has_seen_placeholder_ = false;
   std::jthread thread_;

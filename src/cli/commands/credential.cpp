@@ -111,7 +111,7 @@ void declare_credential(const Subcommand& unclone) {
     return arguments;
   };
   const Subcommand grant =
-      group.add("grant", "Let a sandbox use a credential, on these terms from now on",
+      group.add("grant", "Let a sandbox use a credential, or change its value or budget",
                 "credential grant $ID openai --budget 500");
   CredentialArguments& granted = on_sandbox(grant, run_grant);
   grant.text("--value", granted.value, fmt::format("A value of its own: {}", kSourceHelp));

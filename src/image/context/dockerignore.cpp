@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "base/text/unicode.h"
@@ -150,13 +151,13 @@ Result<Dockerignore> Dockerignore::parse(std::string_view bytes, std::string_vie
 bool Dockerignore::excludes(std::string_view path) const {
   const std::u32string text = characters_of(path);
   const auto ends_a_name = [&](std::size_t at) { return at == text.size() || text[at] == '/'; };
-  for (auto pattern = patterns_.rbegin(); pattern != patterns_.rend(); ++pattern) {
+  for (const auto& pattern : std::views::reverse(patterns_)) {
     std::vector<std::size_t> places = {0};
-    for (const Token& token : pattern->tokens) {
+    for (const Token& token : pattern.tokens) {
       places = token.advance(places, text);
       if (places.empty()) break;
     }
-    if (std::ranges::any_of(places, ends_a_name)) return !pattern->is_exception;
+    if (std::ranges::any_of(places, ends_a_name)) return !pattern.is_exception;
   }
   return false;
 }

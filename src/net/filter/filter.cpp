@@ -164,11 +164,22 @@ bool Filter::needs_name(const Range& address, std::uint16_t port) const {
 std::vector<std::string> Filter::names_of(const Range& address) const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> names;
-  for (auto lesson = lessons_.rbegin(); lesson != lessons_.rend(); ++lesson) {
-    if (std::ranges::binary_search(lesson->answer.addresses, address))
-      names.push_back(lesson->answer.names.front());
+  for (const Lesson& lesson : lessons_) {
+    if (std::ranges::binary_search(lesson.answer.addresses, address))
+      names.push_back(lesson.answer.names.front());
   }
+  std::ranges::reverse(names);
   return names;
+}
+
+Ranges Filter::addresses_of(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  Ranges addresses;
+  for (const Lesson& lesson : lessons_) {
+    if (lesson.answer.names.front() == name)
+      std::ranges::copy(lesson.answer.addresses, std::back_inserter(addresses));
+  }
+  return outermost(std::move(addresses));
 }
 
 bool Filter::intercepts(const std::string& host, std::uint16_t port) const {

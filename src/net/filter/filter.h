@@ -58,6 +58,8 @@ class Filter {
   bool needs_name(const Range& address, std::uint16_t port) const;
   /// The names that have led the guest to the address, latest first.
   std::vector<std::string> names_of(const Range& address) const;
+  /// Those that the guest has been told for the name, IPv4 first.
+  Ranges addresses_of(const std::string& name) const;
   bool intercepts(const std::string& host, std::uint16_t port) const;
   bool intercepts_on(std::uint16_t port) const;
   Surroundings surroundings() const;

@@ -135,6 +135,7 @@ struct EgressProxy::Entrance : std::enable_shared_from_this<Entrance> {
         std::this_thread::sleep_for(50ms);
       return;
     }
+    arrival->http2_ticket = http2_ticket;
     auto session = std::make_shared<Session>(
         shared->commons, filter, [this] { return current_oversight(); }, *std::move(arrival));
     std::unique_lock lock(mutex);
@@ -160,6 +161,7 @@ struct EgressProxy::Entrance : std::enable_shared_from_this<Entrance> {
   const std::shared_ptr<Filter> filter;
   /// For IPv4 and IPv6. They are opened when they are first needed.
   std::array<Fd, 2> listeners;
+  const std::shared_ptr<void> http2_ticket = std::make_shared<bool>();
 
   std::mutex mutex;
   std::shared_ptr<const Oversight> oversight = std::make_shared<Oversight>();

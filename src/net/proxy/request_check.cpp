@@ -15,12 +15,10 @@ constexpr unsigned kMisdirected = 421;
 }  // namespace
 
 std::optional<std::string> why_refused(const Route& route, const std::string& host) {
-  // On other ports, many a protocol names no server.
-  const bool must_be_named = route.port == 80 || route.port == 443;
   const bool is_named = !host.empty() && host != route.address.address();
   if (const auto why = route.filter.why_refused(route.address, route.port, host, false))
     return std::string(explain(*why));
-  if (!is_named && must_be_named && route.filter.needs_name(route.address, route.port))
+  if (!is_named && is_web_port(route.port) && route.filter.needs_name(route.address, route.port))
     return "it names no server in TLS or HTTP, and its address is not in the allow list";
   return std::nullopt;
 }
@@ -55,8 +53,8 @@ std::optional<Refusal> RequestCheck::add_credentials(intercept::RequestHead& hea
   const auto bound = intercept::credentials_for(**all, {host_, route_->port, !tls_host_.empty()});
   if (bound.empty()) return std::nullopt;
   if (confirmed_ != host_) {
-    // A proxy was asked for one name, and the connection leads there.
-    if (!confirmed_.empty() || !route_->belongs_to(host_))
+    const bool leads_elsewhere = !route_->asked_for.empty() && route_->asked_for != host_;
+    if (!confirmed_.empty() || leads_elsewhere || !route_->belongs_to(host_))
       return Refusal{kMisdirected, "the connection's address is not one of that host's"};
     confirmed_ = host_;
   }

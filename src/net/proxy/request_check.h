@@ -7,6 +7,11 @@
 
 namespace unclone::net {
 
+/// On these a connection must name its server. On others, many a protocol names none.
+inline bool is_web_port(std::uint16_t port) {
+  return port == 80 || port == 443 || port == 8080 || port == 8443;
+}
+
 /// Why the rules refuse a connection that names `host`, or no server if that is empty.
 std::optional<std::string> why_refused(const Route& route, const std::string& host);
 

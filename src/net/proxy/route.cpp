@@ -84,23 +84,46 @@ Result<Stream> Route::dial_hosts_proxy() const {
   return fail(last.fault, "the host's proxy: {}", last.message);
 }
 
-Result<Stream> Route::reach(const Range& to, std::uint16_t to_port, const std::string& name,
-                            std::string& input) const {
-  if (settings.proxy && !is_direct(to)) {
-    Stream stream = TRY(dial_hosts_proxy());
-    TRY(about("the host's proxy",
-              open_tunnel(stream, input, *settings.proxy, name, to_port, kLongestDial)));
-    return stream;
-  }
-  Stream stream = TRY(Stream::connect(to, to_port, alarm, kLongestDial));
+Result<Stream> Route::connect(const Range& to, std::uint16_t to_port, Deadline deadline) const {
+  Stream stream = TRY(Stream::connect(to, to_port, alarm, deadline));
   // The link's rules may not yet know of an address that the host has just got.
   if (stream.leads_home() && !covers(filter.surroundings().reachable, to))
     return fail(Fault::denied, "{}", explain(Reason::guarded));
   return stream;
 }
 
-Result<Stream> Route::dial(const std::string& claimed, std::string& input) const {
-  const std::string name = own_proxy || settings.proxy ? name_for(claimed) : "";
+/// The guest believes that it is connected, so it will not try the name's other addresses itself.
+Result<Stream> Route::connect_to_any(const std::string& claimed) const {
+  constexpr std::size_t kMostOthers = 3;
+  const std::vector<std::string> known = filter.names_of(address);
+  const auto name = claimed.empty() ? known.begin() : std::ranges::find(known, claimed);
+  Ranges others = name == known.end() ? Ranges() : filter.addresses_of(*name);
+  std::erase(others, address);
+  others.resize(std::min(others.size(), kMostOthers));
+  const Milliseconds patience = kLongestDial / (others.size() + 1);
+  Result<Stream> first = connect(address, port, patience);
+  for (const Range& other : others) {
+    if (first || filter.surroundings().why_closed(other) || !is_direct(other) ||
+        filter.why_refused(other, port, *name, true)) {
+      continue;
+    }
+    if (Result<Stream> stream = connect(other, port, patience)) return stream;
+  }
+  return first;
+}
+
+Result<Stream> Route::reach(const Range& to, std::uint16_t to_port, const std::string& name,
+                            std::string& input) const {
+  if (!settings.proxy || is_direct(to)) return connect(to, to_port, kLongestDial);
+  Stream stream = TRY(dial_hosts_proxy());
+  TRY(about("the host's proxy",
+            open_tunnel(stream, input, *settings.proxy, name, to_port, kLongestDial)));
+  return stream;
+}
+
+Result<Stream> Route::dial(const std::string& claimed, std::string& input) {
+  if (!own_proxy && is_direct(address)) return connect_to_any(claimed);
+  const std::string& name = asked_for = name_for(claimed);
   if (!own_proxy) return reach(address, port, name, input);
   const auto through_own = [&, &proxy = *own_proxy]() -> Result<Stream> {
     const Range at = TRY(locate_own_proxy(proxy, settings, filter.surroundings()));

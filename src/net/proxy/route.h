@@ -19,7 +19,7 @@ struct Route {
   const UpstreamProxy* taker_of_requests() const;
 
   /// `input` gets what arrives with a proxy's answer.
-  Result<Stream> dial(const std::string& claimed, std::string& input) const;
+  Result<Stream> dial(const std::string& claimed, std::string& input);
   Result<Stream> dial_hosts_proxy() const;
 
   const Settings& settings;
@@ -29,9 +29,13 @@ struct Route {
   std::optional<UpstreamProxy> own_proxy;
   Range address;
   std::uint16_t port = 0;
+  /// What a proxy has been asked for. The connection leads there, whatever the address is.
+  std::string asked_for;
 
  private:
   bool is_direct(const Range& to) const;
+  Result<Stream> connect(const Range& to, std::uint16_t to_port, Deadline deadline) const;
+  Result<Stream> connect_to_any(const std::string& claimed) const;
   Result<Stream> reach(const Range& to, std::uint16_t to_port, const std::string& name,
                        std::string& input) const;
 };

@@ -25,7 +25,8 @@ Session::Session(Commons& commons, std::shared_ptr<Filter> filter, RequestCheck:
       alarm_(std::move(arrival.alarm)),
       route_{commons.settings,   commons.sightings, *filter_,    alarm_,
              overseer_()->proxy, arrival.address,   arrival.port},
-      guest_(std::move(arrival.socket), alarm_) {}
+      guest_(std::move(arrival.socket), alarm_),
+      http2_ticket_(std::move(arrival.http2_ticket)) {}
 
 void Session::run() {
   if (!serve()) return guest_.deliver(2s);
@@ -40,8 +41,10 @@ Result<void> Session::serve() {
     case Opening::Protocol::tls:
       return serve_tls(opening);
     case Opening::Protocol::http1:
+      return converse(false, "", {});
     case Opening::Protocol::http2:
-      return converse(opening.protocol == Opening::Protocol::http2, "", {});
+      if (may_use_http2()) return converse(true, "", {});
+      return told("", fail(Fault::busy, "{}", explain(Reason::limit)));
     case Opening::Protocol::ssh:
       // Some forges serve it on port 443, and no web server takes it for a request.
       if (!filter_->why_refused(route_.address, route_.port, "", false)) return pass_on("");
@@ -55,8 +58,7 @@ Result<void> Session::serve() {
 
 Result<Opening> Session::read_opening() {
   // Elsewhere the server may speak first, and the guest never.
-  const bool guest_starts =
-      route_.port == 80 || route_.port == 443 || filter_->intercepts_on(route_.port);
+  const bool guest_starts = is_web_port(route_.port) || filter_->intercepts_on(route_.port);
   if (!guest_starts) {
     const std::optional<std::string> why = why_refused(route_, "");
     TRY(told("", why ? fail(Fault::denied, "{}", *why) : dial("")));
@@ -99,6 +101,7 @@ Result<void> Session::intercept_tls(const std::string& host, std::vector<std::st
   note(Kind::http, host);
   const std::shared_ptr<const intercept::Authority> authority = overseer_()->authority;
   if (!authority) return fail(Fault::conflict, "its credentials have just been revoked");
+  if (std::ranges::count(protocols, "h2") > 0 && !may_use_http2()) std::erase(protocols, "h2");
   // The guest gets the protocol that the server chooses, so that nothing need be translated.
   const Result<void> reached = dial(host).and_then([&]() -> Result<void> {
     return server_->start_tls(TRY(commons_->tls.toward_server(host, protocols)),
@@ -107,6 +110,7 @@ Result<void> Session::intercept_tls(const std::string& host, std::vector<std::st
   if (!reached) server_.reset();
   std::string protocol(server_ ? server_->application_protocol() : "");
   if (!reached && !protocols.empty()) protocol = std::ranges::max(protocols);
+  if (protocol != "h2") held_ticket_.reset();
   Tls tls = TRY(commons_->tls.toward_guest(*authority, host, protocol));
   const Result<void> greeted =
       guest_.start_tls(std::move(tls), std::exchange(wires_.from_guest, {}), kLongestHandshake);
@@ -171,29 +175,42 @@ Result<void> Session::pump(const std::function<Result<bool>(Wires&)>& advance, D
     const Result<bool> is_over = advance(wires_);
     guest_.send(wires_.to_guest);
     if (server_) server_->send(wires_.to_server);
-    if (guest_.is_broken() || (wires_.server_ended && server_->is_broken()))
+    if (guest_.is_broken() ||
+        (wires_.server_ended && server_->is_broken() && !wires_.is_multiplexed))
       return fail(Fault::unavailable, "one side has reset the connection");
     if (TRY(is_over)) return {};
     if (wires_.is_half_closed) guest_.end_output();
     if (server_ && wires_.guest_ended && wires_.from_guest.empty()) server_->end_output();
-
-    // A side is read while the other takes what it sends. It must take its own answers too, but
-    // may be late with that, as many a peer reads only once it has written all.
-    const auto may_read = [](const std::string& input, std::size_t own, std::size_t other) {
-      return input.size() < Wires::kFull && other < Wires::kFull && own < 32 * Wires::kFull;
-    };
-    const std::size_t for_server = server_ ? server_->unsent() : 0;
-    std::array sockets{guest_.interest(may_read(wires_.from_guest, guest_.unsent(), for_server)),
-                       pollfd{-1, 0, 0}};
-    if (server_)
-      sockets[1] = server_->interest(may_read(wires_.from_server, for_server, guest_.unsent()));
-    if (sockets[0].fd < 0 && sockets[1].fd < 0) return {};
-    TRY(alarm_.wait(sockets, deadline));
-    if ((sockets[0].events & POLLIN) != 0 && (sockets[0].revents & ~POLLOUT) != 0)
-      guest_.receive(wires_.from_guest);
-    if (server_ && (sockets[1].events & POLLIN) != 0 && (sockets[1].revents & ~POLLOUT) != 0)
-      server_->receive(wires_.from_server);
+    if (!TRY(await_input(deadline))) return {};
   }
+}
+
+/// False if nothing more can come or go.
+Result<bool> Session::await_input(Deadline deadline) {
+  const auto may_read = [&](const std::string& input, std::size_t own, std::size_t other) {
+    return std::max({input.size(), other, wires_.is_multiplexed ? own : 0}) < Wires::kFull;
+  };
+  const std::size_t for_server = server_ ? server_->unsent() : 0;
+  std::array sockets{guest_.interest(may_read(wires_.from_guest, guest_.unsent(), for_server)),
+                     pollfd{-1, 0, 0}};
+  if (server_)
+    sockets[1] = server_->interest(may_read(wires_.from_server, for_server, guest_.unsent()));
+  if (sockets[0].fd < 0 && sockets[1].fd < 0) return false;
+  TRY(alarm_.wait(sockets, deadline));
+  const auto has_input = [](const pollfd& one) {
+    return (one.events & POLLIN) != 0 && (one.revents & ~POLLOUT) != 0;
+  };
+  if (has_input(sockets[0])) guest_.receive(wires_.from_guest);
+  if (server_ && has_input(sockets[1])) server_->receive(wires_.from_server);
+  return true;
+}
+
+/// Its windows let such a connection hold megabytes.
+bool Session::may_use_http2() {
+  constexpr long kMost = 64;
+  held_ticket_ = http2_ticket_.lock();
+  if (held_ticket_.use_count() > kMost + 1) held_ticket_.reset();
+  return held_ticket_ != nullptr;
 }
 
 void Session::note(Kind kind, const std::string& host) {

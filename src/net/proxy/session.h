@@ -25,6 +25,8 @@ class Session {
     /// Where the guest meant to go.
     Range address;
     std::uint16_t port = 0;
+    /// The link's. Each of its connections in HTTP/2 holds a copy, which counts them.
+    std::weak_ptr<void> http2_ticket;
   };
 
   Session(Commons& commons, std::shared_ptr<Filter> filter, RequestCheck::Overseer overseer,
@@ -51,6 +53,8 @@ class Session {
   Result<void> dial(const std::string& host);
   Result<void> pump(const std::function<Result<bool>(intercept::Wires&)>& advance,
                     Deadline deadline);
+  Result<bool> await_input(Deadline deadline);
+  bool may_use_http2();
   void note(Kind kind, const std::string& host);
   Result<void> told(const std::string& host, Result<void> outcome);
   void tell(const std::string& host, std::string_view reason);
@@ -59,10 +63,12 @@ class Session {
   const std::shared_ptr<Filter> filter_;
   const RequestCheck::Overseer overseer_;
   const Alarm alarm_;
-  const Route route_;
+  Route route_;
   Stream guest_;
   std::optional<Stream> server_;
   intercept::Wires wires_;
+  const std::weak_ptr<void> http2_ticket_;
+  std::shared_ptr<void> held_ticket_;
 
   std::mutex mutex_;
   Kind kind_ = Kind::unread;

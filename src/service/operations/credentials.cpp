@@ -80,7 +80,7 @@ Result<void> CredentialOperations::amend(
 Result<void> CredentialOperations::grant(const SandboxId& id, const GrantRequest& request) const {
   return amend(
       id, request.name + ": granted", [&](SandboxRecord& sandbox, Vault& vault) -> Result<void> {
-        return catalog::add_uses(database, id, TRY(grants.add(sandbox, vault, request, false)), {});
+        return catalog::add_uses(database, id, TRY(grants.add(sandbox, vault, request)), {});
       });
 }
 

@@ -40,7 +40,7 @@ struct CredentialOperations {
   /// Every sandbox loses it. One that is set again under its name is another.
   Result<void> remove(const catalog::CredentialRecord& credential) const;
 
-  /// In place of any grant of it that the sandbox has.
+  /// If the sandbox has it already, what the request leaves out stays.
   Result<void> grant(const SandboxId& id, const GrantRequest& request) const;
   Result<void> revoke(const SandboxId& id, const std::string& name) const;
   /// By name.

@@ -23,9 +23,9 @@ struct ImageTemplates {
   catalog::Database& database;
   NamedLocks& locks;
   const TemplateOperations& templates;
-  mutable std::mutex mutex{};
+  mutable std::mutex mutex;
   /// By build: when it may next be tried to replace it.
-  mutable std::map<std::string, Deadline> next_tries{};
+  mutable std::map<std::string, Deadline> next_tries;
 
  private:
   Result<std::optional<catalog::Template>> find(const std::string& tenant,

@@ -31,13 +31,13 @@ Result<void> Grants::plan(SandboxRecord& planned, const GrantOptions& options,
   }
   if (options.own_rules) vault.own_rules = *options.own_rules;
   for (const std::span<const GrantRequest> requests : {std::span(options.requests), own}) {
-    for (const GrantRequest& request : requests) TRY(add(planned, vault, request, true));
+    for (const GrantRequest& request : requests) TRY(add(planned, vault, request));
   }
   return vault.seal_into(store, planned);
 }
 
 Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
-                                          const GrantRequest& request, bool amends) const {
+                                          const GrantRequest& request) const {
   const catalog::CredentialRecord credential =
       TRY(catalog::find_credential(database, sandbox.tenant, request.name));
   const catalog::CredentialId& id = credential.id;
@@ -47,7 +47,7 @@ Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
   std::vector<catalog::Grant> kept;
   catalog::Grant grant{id};
   for (const catalog::Grant& old : sandbox.details.grants) {
-    if (old.credential == id && amends) grant = old;
+    if (old.credential == id) grant = old;
     if (old.credential != id && TRY(if_found(catalog::get_credential(database, old.credential))))
       kept.push_back(old);
   }
@@ -57,7 +57,7 @@ Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
     grant.last_request =
         TRY(catalog::get_uses(database, sandbox.id))[id].requests + *request.budget;
   std::erase_if(vault.own_values, [&](const OwnValue& own) {
-    if (own.credential == id) return request.value || !amends;
+    if (own.credential == id) return request.value.has_value();
     return std::ranges::count(kept, own.credential, &catalog::Grant::credential) == 0;
   });
   if (request.value) {

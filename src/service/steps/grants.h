@@ -31,9 +31,9 @@ struct Grants {
   Result<void> plan(SandboxRecord& planned, const GrantOptions& options,
                     const SandboxRecord* parent = nullptr,
                     std::span<const GrantRequest> own = {}) const;
-  /// Adds or replaces one. With `amends`, what the request leaves out stays as it is.
+  /// Adds one, or changes it. What the request leaves out stays as it is.
   Result<catalog::CredentialId> add(SandboxRecord& sandbox, Vault& vault,
-                                    const GrantRequest& request, bool amends) const;
+                                    const GrantRequest& request) const;
   /// Makes a guest's link, and its later commands, agree with its record.
   Result<void> apply(const SandboxRecord& sandbox, vm::Guest& guest) const;
 

@@ -14,23 +14,23 @@ inline constexpr std::size_t kMostLabels = 64;
 /// What a caller chooses for a new sandbox.
 struct SandboxOptions {
   catalog::IdentityMode identity = catalog::IdentityMode::fresh;
+  std::optional<catalog::OnExpiry> on_expiry;
   std::vector<std::string> environment;
   std::vector<catalog::Label> labels;
   std::optional<Milliseconds> ttl;
-  std::optional<catalog::OnExpiry> on_expiry;
   std::vector<SecretRequest> secrets;
-  /// Goes on even if the snapshot holds a secret.
-  bool allow_secrets = false;
-  /// Goes on even if the copies share a cryptographic generator.
-  bool allow_uncovered = false;
   /// Empty for those of the template, or of the sandbox that the snapshot was taken from.
   std::optional<net::Egress> egress;
   // As in catalog::SandboxDetails.
   std::vector<catalog::PortRule> ports;
   catalog::PortRule other_ports;
   std::optional<Milliseconds> resume_ttl;
-  bool from_e2b = false;
   std::string host_mask;
+  bool from_e2b = false;
+  /// Goes on even if the snapshot holds a secret.
+  bool allow_secrets = false;
+  /// Goes on even if the copies share a cryptographic generator.
+  bool allow_uncovered = false;
   /// Even if it is the child of one that does.
   bool never_expires = false;
   /// The host's owner asks, and not through E2B's API.

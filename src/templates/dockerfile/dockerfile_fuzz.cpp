@@ -5,7 +5,7 @@
 #include "templates/dockerfile/build_log.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace unclone;
+  using namespace unclone;  // NOLINT(*-using-namespace)
   using namespace templates::dockerfile;
   const std::string text(data, data + size);
   if (const auto patterns = image::Dockerignore::parse(text, "file")) {

@@ -44,7 +44,8 @@ std::optional<Variables> mount_in(std::string_view flag) {
 
 std::string flag_of(const Variables& mount) {
   std::vector<std::string> options;
-  for (const auto& [key, value] : mount) options.push_back(value.empty() ? key : key + '=' + value);
+  for (const auto& [key, value] : mount)
+    options.push_back(value.empty() ? key : fmt::format("{}={}", key, value));
   return "--mount=" + join(options, ",");
 }
 

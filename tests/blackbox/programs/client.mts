@@ -40,6 +40,17 @@ test("a volume's files need no sandbox", async () => {
   await assert.rejects(client.volumes.get("data"), unclone.NotFoundError);
 });
 
+test("a credential is set, granted and revoked", async () => {
+  const made = await client.credentials.set("ts", "some-long-value", { hosts: ["api.test"] });
+  assert.deepEqual(await client.credentials.list(), [made]);
+  assert.deepEqual(await client.credentials.get("ts"), made);
+  await sandbox.grant("ts", { budget: 5 });
+  assert.equal((await sandbox.credentials())[0]?.budget, 5);
+  await sandbox.revoke("ts");
+  assert.equal((await sandbox.credentials())[0]?.granted, false);
+  await client.credentials.remove("ts");
+});
+
 test("a created sandbox has its ID and public URL", async () => {
   assert.equal(new URL(sandbox.url).hostname, `80-${sandbox.id.replace("_", "-")}.localhost`);
   const [port] = await sandbox.ports.list();

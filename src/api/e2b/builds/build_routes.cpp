@@ -77,7 +77,7 @@ Result<image::Recipe> read_sizes(const Call& call, const Fields& body) {
   // A sandbox's disk starts empty, and its file system takes a part.
   const std::uint64_t free =
       TRY(body.number("minFreeDiskMb", 0, image::kLargestDisk / kMiB * 7 / 8)).value_or(0);
-  recipe.disk = std::max(recipe.disk, (free + free / 8) * kMiB);
+  recipe.disk = std::max(recipe.disk, (free + (free / 8)) * kMiB);
   if (call.caller.rank != Rank::owner) TRY(v1::check_tenants_disk(call.config.host, recipe.disk));
   return recipe;
 }

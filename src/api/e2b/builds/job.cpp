@@ -52,8 +52,9 @@ Result<std::string> parent_of(const v1::Call& call, const Definition& definition
 
 Result<void> start_build(const v1::Call& call, const std::shared_ptr<Build>& build,
                          Definition definition) {
+  const Result<std::string> from = parent_of(call, definition);
   const auto run = [context = static_cast<const Context&>(call), build,
-                    by_owner = call.caller.rank == Rank::owner, from = parent_of(call, definition),
+                    by_owner = call.caller.rank == Rank::owner, from,
                     definition =
                         std::move(definition)](service::BuildQueue::Place& place) -> Result<void> {
     const Order& order = build->order();

@@ -208,7 +208,7 @@ class Sandbox:
         self._connection.read(Call("DELETE", self._path + route("secrets", name)))
 
     def grant(self, credential: str, **terms: Unpack[GrantTerms]) -> None:
-        """In place of the terms on which it has the credential now."""
+        """If it has the credential already, the terms that are left out stay."""
         path = self._path + route("credentials", credential)
         self._connection.read(Call("PUT", path, terms))
 
