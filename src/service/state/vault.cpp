@@ -77,7 +77,10 @@ Result<Vault> Vault::open(const store::Store& store, const catalog::SandboxRecor
 
 Result<void> Vault::seal_into(const store::Store& store, catalog::SandboxRecord& record) const {
   catalog::SecretsRecord& secrets = record.details.secrets;
-  if (secrets.sealed.empty() && wire::encode(*this) == wire::encode(Vault())) return {};
+  if (secrets.sealed.empty() && !needs_search() && variables.empty() && keys.empty() && !identity &&
+      own_values.empty() && own_rules.empty()) {
+    return {};
+  }
   secrets.names.clear();
   for (const wire::SecretFile& secret : current) secrets.names.push_back(secret.name);
   std::string plain = wire::encode(*this);
