@@ -79,3 +79,5 @@ endif()
 target_compile_definitions(service PUBLIC UNCLONE_VERSION="${PROJECT_VERSION}")
 add_executable(unclone cli/main.cpp)
 target_link_libraries(unclone cli)
+# GCC 12 takes the members of an empty std::optional for read when the optional is reset.
+target_compile_options(state PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
