@@ -65,14 +65,15 @@ Result<Response> remove_credential(const Call& call) {
 Result<Response> list_grants(const Call& call) {
   Json items = Json::array();
   for (const auto& [name, grant, uses] : TRY(call.credentials.uses_by(TRY(call.sandbox())))) {
-    const std::optional<std::int64_t> last = grant ? grant->last_request : std::nullopt;
-    items.push_back(
-        {{"name", name},
-         {"granted", grant.has_value()},
-         {"own_value", grant && grant->has_own_value},
-         {"requests", uses.requests},
-         {"budget", last ? Json(std::max<std::int64_t>(*last - uses.requests, 0)) : Json()},
-         {"last_used_at", uses.last != 0 ? Json(format_time(uses.last)) : Json()}});
+    Json left;
+    if (grant && grant->last_request)
+      left = std::max<std::int64_t>(*grant->last_request - uses.requests, 0);
+    items.push_back({{"name", name},
+                     {"granted", grant.has_value()},
+                     {"own_value", grant && grant->has_own_value},
+                     {"requests", uses.requests},
+                     {"budget", left},
+                     {"last_used_at", uses.last != 0 ? Json(format_time(uses.last)) : Json()}});
   }
   return json_response({{"items", items}});
 }
