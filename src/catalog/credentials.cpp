@@ -56,16 +56,6 @@ Result<void> remove_credential(Database& database, const CredentialId& id) {
   return database.change("DELETE FROM credentials WHERE id = $1", {id.text});
 }
 
-Result<std::optional<SandboxId>> find_grantee(Database& database, const CredentialId& id) {
-  for (std::string& user : TRY(database.texts(
-           "SELECT sandbox FROM credential_uses WHERE credential = $1 ORDER BY sandbox",
-           {id.text}))) {
-    const SandboxRecord sandbox = TRY(get_sandbox(database, {std::move(user)}));
-    if (std::ranges::count(sandbox.details.grants, id, &Grant::credential) > 0) return sandbox.id;
-  }
-  return std::nullopt;
-}
-
 Result<std::map<CredentialId, Uses>> get_uses(Database& database, const SandboxId& sandbox) {
   std::map<CredentialId, Uses> uses;
   for (Row& row : TRY(database.run(

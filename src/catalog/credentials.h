@@ -36,8 +36,6 @@ Result<CredentialRecord> find_credential(Database& database, const std::string& 
 Result<std::vector<CredentialRecord>> list_credentials(Database& database,
                                                        const std::optional<std::string>& tenant);
 Result<void> remove_credential(Database& database, const CredentialId& id);
-/// A sandbox that is granted it, if there is one.
-Result<std::optional<SandboxId>> find_grantee(Database& database, const CredentialId& id);
 
 struct Uses {
   std::int64_t requests = 0;

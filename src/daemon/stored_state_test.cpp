@@ -139,7 +139,7 @@ void expect_sample_credential(Host& host) {
   expect_same_record(found, sample::credential());
   EXPECT_EQ(must(host.repository.storage.store().unseal(found.id.text, sealed)).reveal(),
             "its value");
-  const SandboxId user = must(catalog::find_grantee(database, found.id)).value();
+  const SandboxId user{must(database.texts("SELECT sandbox FROM credential_uses", {})).at(0)};
   EXPECT_EQ(must(catalog::get_uses(database, user)).at(found.id).requests, 7);
   // The guests in its snapshots trust this one.
   EXPECT_EQ(must(vm::authority_of(host.repository.storage.store()))->name(),

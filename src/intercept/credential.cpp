@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/process/environment.h"
 #include "base/text/text.h"
 #include "http/headers.h"
 
@@ -19,6 +18,17 @@ std::size_t closeness(std::string_view endpoint, const Site& site) {
   if (port != site.port) return 0;
   if (host == site.host) return SIZE_MAX;
   return host.starts_with("*.") && site.host.ends_with(host.substr(1)) ? host.size() : 0;
+}
+
+/// An error does not quote it, as it may be the key by mistake.
+Result<void> check_variable(std::string_view name) {
+  const auto is_of_a_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!std::ranges::all_of(name, is_of_a_name))
+    return fail(Fault::invalid, "env is a variable's name, of letters, digits and _");
+  for (const std::string_view needed : {"PATH", "HOME", "USER", "SHELL", "SSL_CERT_FILE"}) {
+    if (name == needed) return fail(Fault::invalid, "programs need {} for something else", name);
+  }
+  return {};
 }
 
 }  // namespace
@@ -47,7 +57,11 @@ Result<Binding> check_binding(Binding binding) {
   if (!binding.header.empty()) TRY(check_header(binding.header, binding.prefix));
   if (binding.header.empty() && !binding.prefix.empty())
     return fail(Fault::invalid, "a prefix goes with a header");
-  if (!binding.variable.empty()) TRY(environment_entry(binding.variable, ""));
+  TRY(check_variable(binding.variable));
+  for (const std::string& host : binding.hosts) {
+    if (http::split_authority(host).second == 80 && !binding.plain_http)
+      return fail(Fault::invalid, "port 80 has no TLS, so {} needs plain_http", host);
+  }
   for (std::vector<std::string>* list :
        {&binding.hosts, &binding.methods, &binding.paths, &binding.only_in}) {
     std::ranges::sort(*list);

@@ -104,7 +104,14 @@ def test_a_binding_limits_methods_paths_and_places(unclone, api, key, sites, tmp
     (tmp_path / "key").write_bytes(b"\xef\xbb\xbf" + key.encode() + b"\r\n")
     limits = ["--method", "get", "--path", "/private", "--only-in", "Authorization"]
     given = ["--value", f"@{tmp_path / 'key'}"]
-    assert unclone("credential", "set", "api", "--host", "One.Test", *limits, *given) == PLACEHOLDER
+    assert (
+        "other hosts or limits"
+        in unclone.attempt("credential", "set", "API", "--host", "one.test", *given).stderr
+    )
+    unclone("credential", "rm", "api")
+    for terms in (["--host", "One.Test", *limits], ["--host", "one.test", *limits], []):
+        assert unclone("credential", "set", "api", *terms, *given) == PLACEHOLDER
+    assert "/private" in unclone("credential", "ls")
     setting = ["--header", "X-Set", "--prefix", "Token ", "--plain-http"]
     unclone("credential", "set", "set", "--host", "*.test", "--host", ONE, *setting, *given)
     box = api.create(credentials=["api", "set"])
@@ -222,8 +229,11 @@ def test_no_route_returns_a_value_and_tenants_have_their_own(unclone, api, box, 
     )
     paths = ["/credentials", "/credentials/API", box.path, f"{box.path}/credentials"]
     assert key not in json.dumps([*(api("GET", path) for path in paths), api.events()])
-    assert box.id in api.refused(
-        "409 conflict", "PUT", "/credentials/api", {"value": key, "hosts": ["two.test"]}
+    twin = {"value": key, "hosts": ["two.test"], "env": "API_KEY"}
+    api.refused("409 conflict", "PUT", "/credentials/api", twin)
+    api("PUT", "/credentials/twin", twin)
+    assert "both be in API_KEY" in api.refused(
+        "409 conflict", "PUT", f"{box.path}/credentials/twin"
     )
     assert key not in unclone.fails(2, "credential", "set", "api", "--value", key)
     for body, cause in [
@@ -234,6 +244,10 @@ def test_no_route_returns_a_value_and_tenants_have_their_own(unclone, api, box, 
         ({"value": key, "hosts": ["a.test"], "methods": []}, "from 1 to 64"),
         ({"value": key, "hosts": ["a.test"], "paths": ["v1/*"]}, "a prefix"),
         ({"value": key, "hosts": ["a.test"], "header": "Content-Length"}, "cannot be set"),
+        ({"value": key, "hosts": ["a.test:80"]}, "needs plain_http"),
+        ({"value": key, "hosts": ["a.test"], "env": key}, "a variable's name"),
+        ({"value": "ghp_12345678", "hosts": ["a.test"], "env": "ghp_12345678"}, "has the value"),
+        ({"value": key, "hosts": ["a.test"], "env": "PATH"}, "programs need PATH"),
     ]:
         message = api.refused("400 invalid_request", "PUT", "/credentials/new", body)
         assert cause in message

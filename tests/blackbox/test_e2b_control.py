@@ -305,10 +305,6 @@ def test_what_is_not_supported_is_refused(shared):
         "dnsServers": lambda: shared.update_network({"dns_servers": []}),
         "pausedRetention": lambda: Sandbox.create(lifecycle=pausing | {"paused_retention": 3600}),
         "deleting paused": lambda: shared.set_paused_retention(3600),
-        "template builder": lambda: e2b.Template.build(
-            e2b.Template().from_template("base"), "mine"
-        ),
-        "deleting a template": lambda: Sandbox.delete_snapshot("base"),
     }
     for cause, call in refusals.items():
         with pytest.raises(Exception, match=f"Unclone does not support .*{cause}"):

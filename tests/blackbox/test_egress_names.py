@@ -79,13 +79,22 @@ def test_a_denied_name_is_not_reached_by_its_address(api, sites):
     is_told(box, f"{ONE}:8443: it is in the deny list")
 
 
+def test_a_connection_that_has_ended_is_not_reported_by_new_rules(api):
+    box = api.create()
+    assert fetches(box, "http://two.test")
+    api("PUT", f"{box.path}/network", {"allow": ["one.test:443"]})
+    assert not fetches(box, "http://one.test")
+    is_told(box, f"one.test at {ONE}:80")
+    assert len(refusals(box)) == 1
+
+
 def test_a_rule_with_a_port_opens_that_port_and_each_refusal_has_its_reason(api, sites):
     box = sites.introduce(api.create(network={"allow": ["one.test:443", f"{TWO}:{PORT}"]}))
     assert fetches(box, "https://one.test")
     assert reached(box, "one.test", TWO, "two.test", PRIVATE) == [TWO]
     assert not fetches(box, f"http://{TWO}")
     for refusal in [
-        f"{ONE}:{PORT}: it is not in the allow list",
+        f"one.test at {ONE}:{PORT}: it is not in the allow list",
         "two.test: it is not in the allow list",
         f"{PRIVATE}:{PORT}: it is private",
     ]:

@@ -48,7 +48,8 @@ Result<Response> store_secret(const Call& call, const std::string& name, const F
                               Expecting expecting) {
   const std::optional<Secret> value = TRY(v1::read_credential_value(body));
   if (!value) return fail(Fault::invalid, "give value");
-  service::CredentialChange change{*value, intercept::Binding(), {}, expecting};
+  service::CredentialChange change{*value, std::nullopt, {}, expecting};
+  if (expecting == Expecting::absent) change.binding.emplace();
   if (body.find("metadata") != nullptr) change.labels = TRY(v1::read_labels(body, "metadata"));
   return json_response(secret_json(TRY(call.credentials.set(call.caller.tenant, name, change))),
                        expecting == Expecting::absent ? 201 : 200);

@@ -26,6 +26,7 @@ struct CredentialArguments : Target {
 };
 
 Result<int> run_credential_set(const CredentialArguments& arguments) {
+  if (arguments.value.empty()) return fail(Fault::invalid, "give --value {}", kSourceHelp);
   Json body = {{"value", TRY(about("--value", read_credential_source(arguments.value)))},
                {"plain_http", arguments.plain_http}};
   const auto add = [&](const char* field, const auto& given) {
@@ -45,7 +46,8 @@ Result<int> run_credential_set(const CredentialArguments& arguments) {
 Result<int> run_credential_ls(const Target& arguments) {
   if (arguments.id.empty()) {
     return print_all({"credentials"}, arguments.json,
-                     {"name", "tenant", "hosts", "env", "version", "updated_at"});
+                     {"name", "tenant", "hosts", "methods", "paths", "only_in", "env", "header",
+                      "version", "updated_at"});
   }
   return print_all({"sandboxes", arguments.id, "credentials"}, arguments.json,
                    {"name", "granted", "own_value", "requests", "budget", "last_used_at"});

@@ -44,19 +44,22 @@ Result<Fd> open_refusal_log(const Fd& name_space) {
   return log;
 }
 
-std::string describe_packet(std::string_view packet) {
+std::string describe_packet(std::string_view packet, const NamesOf& names_of) {
   const unsigned char* const bytes = as_unsigned(packet);
   const bool v6 = !packet.empty() && (bytes[0] >> 4) == 6;
   const std::size_t head = v6 ? 40 : 20;
   if (packet.size() < head + 4) return "a packet";
-  const std::string address = Range::of({bytes + (v6 ? 24 : 16), v6 ? 16U : 4U}).address();
+  const Range address = Range::of({bytes + (v6 ? 24 : 16), v6 ? 16U : 4U});
+  const std::vector<std::string> names = names_of(address);
+  const std::string name = names.empty() ? "" : names.front() + " at ";
   const unsigned protocol = bytes[v6 ? 6 : 9];
-  if (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) return address;
+  if (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) return name + address.address();
   const auto port = static_cast<std::uint16_t>((bytes[head + 2] << 8) | bytes[head + 3]);
-  return http::join_authority(address, port) + (protocol == IPPROTO_UDP ? " (UDP)" : "");
+  return name + http::join_authority(address.address(), port) +
+         (protocol == IPPROTO_UDP ? " (UDP)" : "");
 }
 
-std::vector<std::string> read_refusal_log(const Fd& log) {
+std::vector<std::string> read_refusal_log(const Fd& log, const NamesOf& names_of) {
   std::vector<std::string> refusals;
   std::string buffer(std::size_t{16} << 10, '\0');
   int left = static_cast<int>(::recv(log.get(), buffer.data(), buffer.size(), 0));
@@ -69,7 +72,8 @@ std::vector<std::string> read_refusal_log(const Fd& log) {
     refusals.push_back(
         fmt::format("{}: {}",
                     describe_packet({static_cast<const char*>(::nla_data(packet)),
-                                     static_cast<std::size_t>(::nla_len(packet))}),
+                                     static_cast<std::size_t>(::nla_len(packet))},
+                                    names_of),
                     explain(mark != nullptr ? static_cast<Reason>(be32toh(::nla_get_u32(mark)))
                                             : Reason::limit)));
   }

@@ -219,6 +219,8 @@ std::string refusing(Reason reason) {
 std::string refuse_rules(bool logs) {
   Chain refuse("refuse");
   if (logs) {
+    // What opens nothing and has no data may belong to a connection that has ended.
+    refuse.add("tcp flags & (syn | psh) == 0 reject with tcp reset");
     refuse.add(fmt::format(R"(iifname "{}" limit rate 20/second burst 50 packets log group {})",
                            kTapName, kRefusalGroup));
   }

@@ -209,7 +209,8 @@ EgressProxy::~EgressProxy() {
 Result<std::unique_ptr<EgressProxy::Post>> EgressProxy::attend(std::shared_ptr<Filter> filter) {
   if (filter->refusal_log()) {
     TRY(shared_->watch(filter->refusal_log(), [filter] {
-      for (const std::string& refusal : read_refusal_log(filter->refusal_log()))
+      const NamesOf names_of = std::bind_front(&Filter::names_of, filter);
+      for (const std::string& refusal : read_refusal_log(filter->refusal_log(), names_of))
         filter->refusals().tell(refusal);
     }));
   }

@@ -9,7 +9,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace unclone;  // NOLINT(*-using-namespace)
   const std::string text(data, size);
-  std::ignore = net::describe_packet(text);
+  std::ignore = net::describe_packet(
+      text, [](const net::Range& /*address*/) { return std::vector<std::string>(); });
   if (const auto proxy = net::UpstreamProxy::parse("http://" + text); proxy && proxy->port == 0)
     std::abort();
   static const net::Alarm kAlarm = net::Alarm::create().value();

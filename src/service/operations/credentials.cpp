@@ -19,7 +19,7 @@ Result<CredentialRecord> CredentialOperations::set(const std::string& tenant,
                                                    const CredentialChange& change) const {
   CredentialRecord record;
   TRY(database.transact([&]() -> Result<void> {
-    std::optional<CredentialRecord> old = TRY(if_found(find(tenant, name)));
+    const std::optional<CredentialRecord> old = TRY(if_found(find(tenant, name)));
     if (old && change.expecting == Expecting::absent)
       return fail(Fault::conflict, "there is already a credential '{}'", name);
     if (!old && change.expecting == Expecting::present)
@@ -29,16 +29,12 @@ Result<CredentialRecord> CredentialOperations::set(const std::string& tenant,
                   name);
     if (!old && TRY(list(tenant)).size() >= kMostCredentials)
       return fail(Fault::over_quota, "a tenant has at most {} credentials", kMostCredentials);
-    // Sandboxes' own values were given for the old hosts, and must not go to others.
+    // Its sandboxes' own values were given for the old hosts, and a limit must not lapse unnoticed.
     if (old && change.binding && *change.binding != old->details.binding) {
-      if (const std::optional<SandboxId> grantee = TRY(catalog::find_grantee(database, old->id))) {
-        return fail(Fault::conflict,
-                    "only the value of '{}' can change while sandboxes such as {} have it; give "
-                    "the value alone, or first remove the credential",
-                    name, *grantee);
-      }
-      TRY(catalog::remove_credential(database, old->id));
-      old.reset();
+      return fail(Fault::conflict,
+                  "the credential '{}' exists with other hosts or limits; give the value alone to "
+                  "keep them, or first remove the credential",
+                  old->name);
     }
     record = old.value_or(
         CredentialRecord{catalog::CredentialId::random(), tenant, name, wall_clock_ms()});

@@ -47,9 +47,17 @@ Result<catalog::CredentialId> Grants::add(SandboxRecord& sandbox, Vault& vault,
   std::vector<catalog::Grant> kept;
   catalog::Grant grant{id};
   for (const catalog::Grant& old : sandbox.details.grants) {
-    if (old.credential == id) grant = old;
-    if (old.credential != id && TRY(if_found(catalog::get_credential(database, old.credential))))
+    if (old.credential == id) {
+      grant = old;
+    } else if (const auto other =
+                   TRY(if_found(catalog::get_credential(database, old.credential)))) {
+      const std::string& variable = other->details.binding.variable;
+      if (!variable.empty() && variable == credential.details.binding.variable) {
+        return fail(Fault::conflict, "the credentials '{}' and '{}' would both be in {}",
+                    other->name, credential.name, variable);
+      }
       kept.push_back(old);
+    }
   }
   if (kept.size() >= kMostGrants)
     return fail(Fault::invalid, "a sandbox has at most {} credentials", kMostGrants);

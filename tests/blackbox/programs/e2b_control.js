@@ -61,7 +61,7 @@ async function main() {
   assert.deepEqual([await box.kill(), await box.kill()], [true, false]);
   await assert.rejects(Sandbox.connect(box.sandboxId), e2b.SandboxNotFoundError);
   await assert.rejects(Sandbox.create({ apiKey: "e2b_00" }), e2b.AuthenticationError);
-  await assert.rejects(Sandbox.create({ mcp: { exa: {} } }), /does not support E2B's MCP/);
+  await assert.rejects(Sandbox.create({ mcp: { exa: {} } }), /no template 'mcp-gateway'/);
   console.log("done");
 }
 

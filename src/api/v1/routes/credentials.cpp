@@ -42,6 +42,11 @@ Result<Response> set_credential(const Call& call) {
   const std::optional<Secret> value = TRY(read_credential_value(body));
   if (!value) return fail(Fault::invalid, "give the credential's value");
   const service::CredentialChange change{*value, TRY(read_binding(body))};
+  // Those two are shown to anyone who lists the credentials.
+  if (change.binding && (change.binding->variable + change.binding->prefix).find(value->reveal()) !=
+                            std::string::npos) {
+    return fail(Fault::invalid, "env is a variable's name and prefix is public; one has the value");
+  }
   return json_response(credential_json(TRY(call.credentials.set(tenant, name, change))));
 }
 
