@@ -269,6 +269,17 @@ def test_output_that_is_not_utf8_arrives(sandbox, code):
     assert (execution.error, "".join(execution.logs.stdout).strip()) == (None, "a\ufffdz")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import os, time; os.write(1, '€'.encode() * 30_000); time.sleep(2)",
+        "%%bash\nprintf '€%.0s' {1..30000}",
+    ],
+)
+def test_a_long_line_from_another_process_arrives(sandbox, code):
+    assert "".join(sandbox.run_code(code, timeout=60).logs.stdout) == "€" * 30_000
+
+
 def test_an_error_or_a_result_that_is_not_utf8_arrives(sandbox):
     value_of(sandbox, r"import os; name = os.fsdecode(b'a\xffz')")
     error = sandbox.run_code("raise ValueError(name)", timeout=60).error
@@ -279,7 +290,9 @@ def test_an_error_or_a_result_that_is_not_utf8_arrives(sandbox):
 def test_a_server_that_is_killed_is_started_again(owner):
     with Sandbox.create(envs={"OF_SANDBOX": "given"}) as sandbox:
         kernel = value_of(sandbox, "import os; kept = 1; os.getpid()")
-        sandbox.commands.run("kill -9 $(pgrep -f 'I -m [u]nclone_interpreter')", user="root")
+        script = """server=$(pgrep -f 'I -m [u]nclone_interpreter'); kill -9 $server
+            while [ -e /proc/$server ]; do sleep 0.1; done"""
+        sandbox.commands.run(script, user="root")
         code = "import os; 'kept' in dir(), os.environ['OF_SANDBOX']"
         assert value_of(sandbox, code) == "(False, 'given')"
         assert not sandbox.files.exists(f"/proc/{kernel}")
