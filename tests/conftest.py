@@ -4,6 +4,7 @@ Those in conformance/ are what every back end must pass. Both folders share one 
 Those in fleet/ have three nodes, and with UNCLONE_TEST_FLEET=1 the others go through those too.
 """
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -103,11 +104,18 @@ def unclone(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def home_with_runtimes(baked_home, tmp_path_factory):
-    for unclone in copy_of(baked_home, tmp_path_factory.mktemp("baked")):
-        unclone("run", "runtimes", "--", "true", timeout=1800)
-        unclone("shutdown")
-        yield unclone.home
+def home_with_runtimes(baked_home, tmp_path_factory, worker_id):
+    """The bake takes minutes, so the first worker to need it makes it for all."""
+    own = tmp_path_factory.getbasetemp()
+    home = (own if worker_id == "master" else own.parent) / "with-runtimes"
+    with home.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not home.exists():
+            for unclone in copy_of(baked_home, tmp_path_factory.mktemp("baked")):
+                unclone("run", "runtimes", "--", "true", timeout=1800)
+                unclone("shutdown")
+                subprocess.run(["cp", "-al", unclone.home, home], check=True)
+    return home
 
 
 @pytest.fixture(scope="module")

@@ -159,6 +159,8 @@ def test_expired_data_goes_while_a_build_waits_for_its_guest(own_unclone):
     unclone, box = own_unclone, own_unclone.api().create()
     box.sh("head -c 8M /dev/urandom >/srv/a; sync")
     before, layers = set(unclone.packs()), some(unclone.home.glob("layers/*"))
+    # The kernel's modules are cached for a week.
+    modules = min(layers, key=lambda layer: layer.stat().st_size)
     recipe = unclone.recipe('name = "t"\nready = "sleep 600"\nready_timeout = "600s"')
     with unclone.start("template", "build", recipe) as build:
         try:
@@ -174,7 +176,7 @@ def test_expired_data_goes_while_a_build_waits_for_its_guest(own_unclone):
         finally:
             build.kill()
     unclone("snapshot", "gc")
-    assert unclone.stored() == set()
+    assert unclone.stored() == {modules}
 
 
 @pytest.mark.slow

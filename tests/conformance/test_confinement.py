@@ -185,10 +185,11 @@ def test_each_vmm_has_namespaces_of_its_own(pair):
         assert len({(process / "ns" / name).readlink() for process in processes}) == 3, name
 
 
-def layer_of(vmm, unclone):
-    """Where the VMM sees the only layer. Firecracker saves that path, so it is in its folder."""
-    [layer] = unclone.home.glob("layers/*")
-    return vmm.folder / "layer-1" if back_end.IS_FIRECRACKER else layer
+def layers_of(vmm, unclone):
+    """Where it sees the image and the modules. Firecracker saves paths, so has its own."""
+    if back_end.IS_FIRECRACKER:
+        return [vmm.folder / "layer-1", vmm.folder / "layer-2"]
+    return [*unclone.home.glob("layers/*")]
 
 
 def test_its_root_holds_only_its_own_files(vmm, unclone):
@@ -203,7 +204,7 @@ def test_its_root_holds_only_its_own_files(vmm, unclone):
     others = {file for file in files if not re.fullmatch(installed, file.name)}
     # A served disk is a link to a descriptor.
     writable = set() if vmm.is_served else {vmm.folder / "disk"}
-    expected = {"/dev/null", "/dev/urandom", vmm.folder / "disk", layer_of(vmm, unclone)}
+    expected = {"/dev/null", "/dev/urandom", vmm.folder / "disk", *layers_of(vmm, unclone)}
     if back_end.USES_KVM:
         expected.add("/dev/kvm")
     if back_end.IS_FIRECRACKER:
@@ -238,7 +239,7 @@ def test_the_key_and_the_neighbour_are_out_of_reach(pair, unclone):
 
 
 def test_it_can_change_its_own_disk_and_nothing_else(vmm, unclone, tmp_path):
-    layer = layer_of(vmm, unclone)
+    layer = layers_of(vmm, unclone)[0]
     tried = vmm.as_its_user(
         {
             "write the disk": opening(
