@@ -116,7 +116,7 @@ def test_a_tab_completes_commands_options_and_files(system, tmp_path, shell, fir
     with subprocess.Popen(command, env=variables, stdin=theirs, stdout=theirs, stderr=theirs) as it:
         try:
             # The mistake in the file that it completes shows all three words to be right.
-            keys = f"{first}\ncd\nunclone templ\tbui\t--no-c\ta-t\t\n"
+            keys = f"{first}\ncd\nunclone templ\tbui\t --no-c\ta-t\t\n"
             os.write(ours, keys.encode())
             shown = b""
             while not re.search(rb"unclone: .*a-template\.toml", shown):
