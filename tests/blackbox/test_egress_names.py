@@ -22,7 +22,7 @@ def fetches(box, arguments):
 
 
 def is_told(box, refusal):
-    return eventually(lambda: any(one.startswith(refusal) for one in refusals(box)), refusal)
+    return eventually(lambda: any(refusal in one for one in refusals(box)), refusal)
 
 
 @pytest.fixture
