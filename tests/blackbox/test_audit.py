@@ -117,6 +117,7 @@ def test_replays_and_rollbacks_keep_what_they_promise_and_no_more(modes):
     assert judged(modes["replay"], "shared") == judged(modes["rollback"], "shared") == set()
 
 
+@pytest.mark.slow
 def test_a_users_probe_that_is_shared_is_a_finding(unclone, modes):
     assert modes["unclone"]["own"] == {"distinct": CLONES, "verdict": "unique"}
     probes = ["--probe", "same=uname -r", "--probe", "name=hostname"]

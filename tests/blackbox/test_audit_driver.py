@@ -49,6 +49,7 @@ def endpoint(unclone):
         yield variables
 
 
+@pytest.mark.slow
 def test_fresh_clones_behind_e2bs_api_share_nothing(unclone, endpoint):
     before = inventory(unclone)
     # No byte of it is valid UTF-8.
@@ -81,6 +82,7 @@ case $6 in *asked*) ! "$example" "$@" >>"$0.again" 2>&1 ;; esac
 """
 
 
+@pytest.mark.slow
 def test_the_example_runs_a_users_probes_and_names_missing_runtimes(unclone, tmp_path):
     driver = tmp_path / "driver"
     driver.write_text(LEAN_AND_TWICE)

@@ -244,6 +244,7 @@ def test_a_snapshot_outlives_a_patch_of_the_vmm_and_names_any_other_version(own_
     assert unclone("exec", parked, "--", "echo", "back") == "back"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(back_end.IS_FIRECRACKER, reason="it changes QEMU's version")
 def test_a_park_that_another_vmm_cannot_run_gives_its_files_back(own_unclone, tmp_path):
     unclone = own_unclone

@@ -399,6 +399,7 @@ def test_a_request_that_is_broken_or_too_large_is_refused(site):
     assert last["error"]["message"].endswith("holds the value of the secret 'token'")
 
 
+@pytest.mark.slow
 def test_a_build_under_way_counts_against_max_templates(site):
     def outcome(name):
         content = body(f'name = "{name}"\nfrom = "absent"')
