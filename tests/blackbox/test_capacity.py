@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from harness import eventually
 
 from api import Api
@@ -105,6 +106,7 @@ def test_growth_drains_the_pool_and_then_parks_the_idlest(own_unclone):
     assert idle.sh("stat -c %s /dev/shm/a") == str(120 << 20)
 
 
+@pytest.mark.slow
 def test_each_tenant_has_its_own_quota(own_unclone):
     config = """
         max_sandboxes = 1

@@ -632,6 +632,7 @@ def test_a_cancelled_scope_of_anyio_leaves_no_sandbox(client, monkeypatch):
     assert client.sandboxes.list(labels=labels) == []
 
 
+@pytest.mark.slow
 def test_a_build_takes_an_archive_and_tells_its_log(client, tar):
     log = []
     built = client.templates.build(RECIPE, tar=tar, on_log=log.append)

@@ -312,6 +312,7 @@ def test_what_is_not_supported_is_refused(shared):
     assert ids(state=[SandboxState.RUNNING]) == before
 
 
+@pytest.mark.slow
 def test_a_pause_or_snapshot_without_memory_keeps_the_files(inside):
     keeping_files = {"on_timeout": {"action": "pause", "mode": "filesystem"}}
     box = Sandbox.create(envs={"COLOUR": "red"}, lifecycle=keeping_files)

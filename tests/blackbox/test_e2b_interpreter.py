@@ -159,6 +159,7 @@ def test_a_timeout_interrupts_the_cell_and_drops_one_that_waits(sandbox):
     assert value_of(sandbox, "mark", timeout=60) == "kept"
 
 
+@pytest.mark.slow
 def test_contexts_are_made_listed_restarted_and_removed(sandbox):
     context = sandbox.create_code_context(cwd="/tmp")
     assert [(x.id, x.language, x.cwd) for x in sandbox.list_code_contexts()] == [

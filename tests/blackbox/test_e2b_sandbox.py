@@ -213,6 +213,7 @@ def test_a_name_that_a_form_cannot_carry_arrives_in_the_other_ways(sandbox):
     assert [files.read(name) for name in names] == names
 
 
+@pytest.mark.slow
 def test_a_templates_user_and_path_are_the_defaults(url, unclone):
     recipe = """
     name = "app"

@@ -11,6 +11,7 @@ from harness import PROGRAM, eventually, flip_a_byte, small_disk, some
 PANIC = "echo c > /proc/sysrq-trigger"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "expected"),
     [

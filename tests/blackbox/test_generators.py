@@ -129,6 +129,7 @@ def test_the_audit_finds_the_runtimes_of_a_template(unclone, runtimes):
     assert {result["verdict"] for result in renewed.values()} == {"unique", "inherent"}
 
 
+@pytest.mark.slow
 def test_users_own_settings_keep_working_beside_the_hooks(api, runtimes):
     box = api.create(template=runtimes)
     box.write("/srv/path/sitecustomize.py", b"import builtins; builtins.mine = 'customized'")
@@ -194,6 +195,7 @@ def test_no_draw_that_begins_after_the_capture_is_shared_in_any_thread(box):
         box.api.remove_all(but=box)
 
 
+@pytest.mark.slow
 @pytest.mark.soak
 def test_a_program_that_makes_and_frees_generators_survives_capture_after_capture(box):
     put(box, "churn.py")

@@ -292,6 +292,7 @@ def test_secrets_reach_a_command_and_each_child_and_are_replaced(sh, api):
     assert sandbox(api, parent).record["secrets"] == ["token"]
 
 
+@pytest.mark.slow
 @needs_jq
 def test_curl_runs_a_command_as_a_tenant(sh, api, port):
     output = sh(changed(example("api", "curl"), "8080", str(port)))

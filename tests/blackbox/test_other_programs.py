@@ -222,6 +222,7 @@ def with_daemon(on_clone, more=""):
         """
 
 
+@pytest.mark.slow
 def test_a_template_can_refuse_processes_that_are_not_covered(unclone):
     refusal = unclone.fails(2, "template", "build", unclone.recipe(with_daemon("keep")))
     assert 'uncovered = "refuse"' in refusal
@@ -232,6 +233,7 @@ def test_a_template_can_refuse_processes_that_are_not_covered(unclone):
     assert len({unclone("run", "keep", "--", "bash", "-c", ASK_DAEMON) for _ in range(2)}) == 1
 
 
+@pytest.mark.slow
 def test_each_clone_gets_a_new_process_that_is_ready_before_the_claim(unclone, api):
     unclone("template", "build", unclone.recipe(with_daemon("restart")))
     box = api.create(template="restart")

@@ -57,6 +57,7 @@ def test_a_capture_stores_what_changed_and_outlives_its_parents(own_unclone):
     assert own_unclone.api(listen="").create(snapshot=marks[1]).sh("cksum /srv/a") == expected
 
 
+@pytest.mark.slow
 def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
     def keys():
         return {path.stem for path in unclone.home.glob("store/keys/dl_*")}
@@ -95,6 +96,7 @@ def test_checkpoints_and_forks_count_what_they_share_once(own_unclone):
     eventually(lambda: keys() <= of_templates, "their deltas have no keys")
 
 
+@pytest.mark.slow
 def test_chunks_are_not_shared_across_tenants(own_unclone):
     store, data, grown = own_unclone.home / "store", secrets.token_bytes(8 << 20), []
     for tenant in "aab":
@@ -275,6 +277,7 @@ def test_a_home_that_lost_its_catalog_does_not_sweep_the_store(own_unclone):
     assert own_unclone.stored() == before
 
 
+@pytest.mark.slow
 def test_the_scrub_finds_a_damaged_template_which_is_then_rebuilt(own_unclone):
     api = own_unclone.api(scrub_interval="2s")
     own_unclone("template", "pool", "base", 1)

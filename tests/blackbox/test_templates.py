@@ -78,6 +78,7 @@ def test_a_running_sshd_presents_each_clones_own_keys(server, port):
     assert not first & second
 
 
+@pytest.mark.slow
 def test_a_template_can_start_from_another(server, unclone):
     recipe = 'name = "child"\nfrom = "server"\nrun = ["rm /srv/site/built"]'
     unclone("template", "build", unclone.recipe(recipe))

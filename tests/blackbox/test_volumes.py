@@ -72,6 +72,7 @@ def create(unclone, *arguments, **options):
     return Sandbox(unclone.api(), unclone.json("create", *arguments, **options))
 
 
+@pytest.mark.slow
 def test_a_volume_outlives_sandboxes_and_stays_through_fork_park_rollback_and_boot(unclone, api):
     assert unclone("volume", "create", "data", "--size", "64MiB") == "data"
     files(api, "PUT", content=b"weights", path="/in/model")
