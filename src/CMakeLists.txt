@@ -33,10 +33,10 @@ add_folder(background service/background IN service USES operations)
 add_folder(service service USES background ONLY service.cpp)
 add_folder(fleet fleet USES service http LINKS OpenSSL::SSL)
 add_folder(api api USES fleet LINKS CURL::libcurl spdlog::spdlog ZLIB::ZLIB)
-add_folder(daemon daemon USES api)
 add_folder(audit audit USES templates)
+add_folder(daemon daemon USES api audit)
 add_folder(bench bench USES daemon)
-add_folder(cli cli USES audit bench LINKS CLI11::CLI11 CURL::libcurl LibArchive::LibArchive)
+add_folder(cli cli USES bench LINKS CLI11::CLI11 CURL::libcurl LibArchive::LibArchive)
 
 embed(disk disk_server ${CMAKE_BINARY_DIR}/unclone-disk unclone-disk)
 # It runs inside VMMs, with no C library, so none of the build's own options apply.

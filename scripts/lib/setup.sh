@@ -48,11 +48,17 @@ install_packages() {
   "${apt[@]}" install --yes --no-install-recommends "${names[@]}" >&2 </dev/null || exit 125
 }
 
+# Any Node from 18 on will do, so one that is not Debian's is left in its place.
+install_npm() {
+  command -v npm >/dev/null || install_packages npm
+}
+
 # build PRESET FOLDER TARGET...: builds what is stale, and is silent if nothing is.
 build() {
   local preset=$1 folder=$root/$2
   shift 2
   mkdir -p "$folder"
+  install_npm
   (
     flock 9
     cd "$root" || exit

@@ -17,7 +17,7 @@ install_python_tools() {
 
 install_node_tools() {
   cmp -s scripts/packages/node "$tools/node_modules/wanted" && return
-  command -v npm >/dev/null || install_packages npm
+  install_npm
   say "installing into build/tools: $(xargs <scripts/packages/node)"
   xargs npm install --silent --prefix "$tools" <scripts/packages/node
   cp scripts/packages/node "$tools/node_modules/wanted"

@@ -44,6 +44,13 @@ Result<std::optional<Caller>> holder_of(const service::Access& access,
     if (!issuer || !TRY(issuer_exists(access, *issuer))) return std::nullopt;
     return Caller{.issuer = *issuer, .volume = *id};
   }
+  if (const std::optional<catalog::Login> login = TRY(access.find_login(credential))) {
+    if (!TRY(issuer_exists(access, login->issuer))) return std::nullopt;
+    return Caller{.rank = login->issuer == kOwnersIssue ? Rank::owner : Rank::tenant,
+                  .tenant = login->tenant,
+                  .issuer = login->issuer,
+                  .login = login->id};
+  }
   const auto key = TRY(access.find_key(credential));
   if (!key) return std::nullopt;
   return Caller{key->is_for_metrics() ? Rank::scraper : Rank::tenant, key->tenant, {}, key->id};
@@ -73,6 +80,8 @@ Result<Caller> identify(const service::Access& access, const http::Request& requ
   const std::optional<Caller> caller = TRY(holder_of(access, credential));
   if (!caller) return fail(Fault::anonymous, "the API key or access token is not valid");
   cut_off_with_issuer(access, request, caller->issuer);
+  if (const std::string& login = caller->login; !login.empty())
+    request.only_while({login, [&access, login] { return access.login_stands(login); }});
   return *caller;
 }
 
@@ -117,6 +126,15 @@ Result<bool> accept_token(const service::Access& access, const http::Request& re
                           std::string_view token, const SandboxId& id, TokenMaker make) {
   const std::optional<std::string> issuer = issuer_of(access, token, id, make);
   return issuer ? tie_to_issuer(access, request, *issuer) : false;
+}
+
+Result<catalog::SandboxRecord> find_sandbox(const service::Queries& queries, const Caller& caller,
+                                            std::string_view text) {
+  if (caller.has_rank(Rank::tenant))
+    return queries.find_sandbox({caller.tenant, caller.rank == Rank::owner}, text);
+  auto own = TRY(if_found(queries.sandbox(caller.sandbox)));
+  if (own && catalog::answers_to(*own, text)) return *std::move(own);
+  return SandboxId{printable(text.substr(0, 80))}.missing();
 }
 
 std::string dashed(const SandboxId& id) {

@@ -4,6 +4,7 @@
 #include "catalog/sandboxes.h"
 #include "http/message.h"
 #include "service/operations/access.h"
+#include "service/operations/queries.h"
 
 namespace unclone::api {
 
@@ -16,7 +17,7 @@ enum class Rank : std::uint8_t {
   sandbox,
   /// Holds an API key.
   tenant,
-  /// Came over the Unix socket with no key, and sees every tenant.
+  /// Came over the Unix socket with no key, or holds a login that was made so. Sees every tenant.
   owner,
 };
 
@@ -32,6 +33,8 @@ struct Caller {
   std::string issuer = kOwnersIssue;
   /// It holds this volume's token, which gives it no rank.
   catalog::VolumeId volume;
+  /// The ID of the login to the console that it holds. That gives it its issuer's rank.
+  std::string login;
 
   bool has_rank(Rank least) const {
     return least == Rank::scraper ? rank == least || rank == Rank::owner : rank >= least;
@@ -80,6 +83,11 @@ using TokenMaker = decltype(&access_token);
 /// Whether `token` is one that `make` gives for that sandbox, and then as `tie_to_issuer`.
 Result<bool> accept_token(const service::Access& access, const http::Request& request,
                           std::string_view token, const SandboxId& id, TokenMaker make);
+
+/// The sandbox that the caller means by a name, an ID or the start of one. One that it may not see
+/// does not exist.
+Result<catalog::SandboxRecord> find_sandbox(const service::Queries& queries, const Caller& caller,
+                                            std::string_view text);
 
 /// "sb-DIGITS", which unlike "sb_DIGITS" may stand in a host name.
 std::string dashed(const SandboxId& id);

@@ -1,6 +1,9 @@
 // All that routes may use. The catalog, the store and the steps of operations are not in it.
 #pragma once
 
+#include <stop_token>
+
+#include "api/json.h"
 #include "api/log.h"
 #include "api/proxy/proxy.h"
 #include "fleet/local_node.h"
@@ -17,6 +20,21 @@
 #include "service/steps/pool_refill.h"
 
 namespace unclone::api {
+
+struct AuditRequest {
+  std::optional<std::string> template_name;
+  std::optional<std::int64_t> clones;
+  std::stop_token stop;
+};
+
+/// What only the daemon as a whole can do.
+struct DaemonCalls {
+  std::function<void()> stop;
+  /// Does nothing if it listens on TCP already. Port 0 is any.
+  std::function<Result<void>(std::uint16_t port)> listen_on_loopback;
+  std::function<std::string()> describe_vmm;
+  std::function<Result<Json>(const AuditRequest&)> audit;
+};
 
 struct Context {
   const config::Config& config;
@@ -51,7 +69,7 @@ struct Context {
   const Log& log;
   /// Null on a single host.
   fleet::LocalNode* node;
-  std::function<void()> stop_daemon;
+  DaemonCalls daemon;
 };
 
 }  // namespace unclone::api

@@ -18,7 +18,14 @@ std::optional<fleet::Subject> subject_of(const Context& context, const http::Req
   std::span<const std::string> path = request.path;
   if (!path.empty() && (path[0] == "v1" || path[0] == "v2")) path = path.subspan(1);
   if (path.size() < 2 || path[0] != "sandboxes") return std::nullopt;
-  const Result<SandboxId> id = parse_sandbox_id(path[1]);
+  Result<SandboxId> id = parse_sandbox_id(path[1]);
+  if (!id) {
+    id = identify(context.access, request).and_then([&](const Caller& caller) {
+      return find_sandbox(context.queries, caller, path[1]).map([](const auto& found) {
+        return found.id;
+      });
+    });
+  }
   if (!id) return std::nullopt;
   return fleet::Subject{*id, std::nullopt, join(path.subspan(2), "/")};
 }

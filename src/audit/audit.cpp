@@ -13,7 +13,8 @@ namespace unclone::audit {
 namespace {
 
 Result<std::vector<Readings>> examine_clones(vm::Factory& vms, const Subject& origin,
-                                             const Mode& mode, std::size_t count) {
+                                             const Mode& mode, const Options& options) {
+  std::size_t count = options.clones;
   std::vector<Readings> clones(count);
   std::optional<Subject> parent;
   if (mode.forks) parent.emplace(TRY(origin.fork(vms, mode, clones[--count])));
@@ -22,6 +23,7 @@ Result<std::vector<Readings>> examine_clones(vm::Factory& vms, const Subject& or
   TRY(in_parallel(count, clones_at_a_time(), [&](std::size_t clone) -> Result<void> {
     clones[clone] = TRY(subject.examine(vms, mode));
     TRY(check_interrupted());
+    if (options.stop.stop_requested()) return fail(Fault::interrupted, "the audit was called off");
     vms.progress(Tell::detail,
                  fmt::format("{}: {} of {} clones", mode.name, ++done, clones.size()));
     return {};
@@ -50,7 +52,7 @@ Result<std::vector<std::vector<Readings>>> examine_modes(vm::Factory& vms,
       subjects.at(mode.captured).add_uncovered(report.uncovered);
     vms.progress(Tell::step,
                  fmt::format("restoring {} clones in mode {}", options.clones, mode.name));
-    readings[at] = TRY(examine_clones(vms, subjects.at(mode.captured), mode, options.clones));
+    readings[at] = TRY(examine_clones(vms, subjects.at(mode.captured), mode, options));
   }
   return readings;
 }

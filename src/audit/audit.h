@@ -1,6 +1,8 @@
 // Restores one snapshot many times in each mode, and compares the clones.
 #pragma once
 
+#include <stop_token>
+
 #include "audit/driver.h"
 #include "audit/mode.h"
 #include "audit/report.h"
@@ -16,6 +18,7 @@ struct Options {
   std::vector<Probe> users_probes;
   /// Probed besides what every audit probes.
   std::span<const image::Family> families;
+  std::stop_token stop;
 };
 
 Result<Report> run(snapshots::Repository& repository, vm::Factory& vms, const Options& options);

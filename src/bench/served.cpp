@@ -10,7 +10,7 @@ Served::Served(service::Service& service, api::Log log)
     : service_(&service),
       log_(std::move(log)),
       proxy_(service.config, service.queries, service.access, service.port_dialer),
-      context_(daemon::api_context(service, proxy_, log_, nullptr, [] {})),
+      context_(daemon::api_context(service, proxy_, log_, nullptr, {})),
       server_(api::v1::make_application(context_)),
       scheduler_(daemon::duties_of(service, nullptr)),
       client_(api::Client::to_socket(service.config.socket())) {

@@ -46,6 +46,10 @@ Result<void> check_mergeable(Database& from, Database& into) {
     if (TRY(if_found(find_credential(into, credential.tenant, credential.name))))
       return taken("credential", credential.tenant, credential.name);
   }
+  for (const SandboxRecord& sandbox : TRY(list_sandboxes(from, {}))) {
+    if (sandbox.name && !check_name_is_free(into, sandbox.tenant, *sandbox.name))
+      return taken("sandbox", sandbox.tenant, *sandbox.name);
+  }
   for (Row& row : TRY(from.run("SELECT tenant, name FROM snapshot_names", {}))) {
     if (!TRY(into.run("SELECT 1 FROM snapshot_names WHERE tenant = $1 AND name = $2", row.values()))
              .empty()) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr const char* kSelectSandboxes =
     "SELECT id, tenant, state, template, snapshot, parked_in, created, expires, idempotency_key, "
-    "details, lease "
+    "details, lease, name "
     "FROM sandboxes WHERE ";
 
 Result<SandboxRecord> read_sandbox(Row& row) {
@@ -24,6 +24,7 @@ Result<SandboxRecord> read_sandbox(Row& row) {
   if (std::string key = row.text(); !key.empty()) sandbox.idempotency_key = std::move(key);
   sandbox.details = TRY(wire::decode<SandboxDetails>(row.text()));
   sandbox.lease = row.number();
+  if (std::string name = row.text(); !name.empty()) sandbox.name = std::move(name);
   return sandbox;
 }
 
@@ -38,15 +39,15 @@ Result<void> write_sandbox(Database& database, const SandboxRecord& sandbox,
   const SandboxDetails& details = sandbox.details;
   return database.change(
       "INSERT INTO sandboxes (id, tenant, state, template, snapshot, parked_in, created, expires, "
-      "idempotency_key, memory, degraded, details, lease, disk) "
-      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) "
+      "idempotency_key, memory, degraded, details, lease, disk, name) "
+      "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) "
       "ON CONFLICT (id) DO UPDATE SET state = $3, snapshot = $5, parked_in = $6, expires = $8, "
       "degraded = $11, details = $12, lease = $13, disk = $14",
       {sandbox.id.text, sandbox.tenant, name_of(sandbox.state), sandbox.template_name,
        sandbox.snapshot.text, sandbox.parked_in.text, sandbox.created, nullable(sandbox.expires),
        nullable(sandbox.idempotency_key), static_cast<std::int64_t>(details.size.memory),
        truth(!details.renewal.failure.empty()), Blob{wire::encode(details)}, sandbox.lease,
-       static_cast<std::int64_t>(own_bytes(details.holding()))});
+       static_cast<std::int64_t>(own_bytes(details.holding())), nullable(sandbox.name)});
 }
 
 Result<Usage> usage_where(Database& database, std::string_view column, const Value& value) {
@@ -67,8 +68,21 @@ Result<Usage> usage_where(Database& database, std::string_view column, const Val
 
 }  // namespace
 
+Result<void> check_name_is_free(Database& database, const std::string& tenant,
+                                const std::string& name) {
+  const std::vector<std::string> holders = TRY(database.texts(
+      "SELECT id FROM sandboxes WHERE tenant = $1 AND LOWER(name) = $2", {tenant, to_lower(name)}));
+  if (holders.empty()) return {};
+  return fail(Fault::conflict, "the name '{}' is taken, by sandbox {}", name, holders.front());
+}
+
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox) {
   return database.transact([&]() -> Result<void> {
+    if (sandbox.name) {
+      TRY(check_name_is_free(database, sandbox.tenant, *sandbox.name));
+      TRY(database.change("UPDATE expiries SET name = NULL WHERE tenant = $1 AND LOWER(name) = $2",
+                          {sandbox.tenant, to_lower(*sandbox.name)}));
+    }
     TRY(write_sandbox(database, sandbox));
     for (const Label& label : sandbox.details.labels) {
       TRY(database.change("INSERT INTO labels (sandbox, name, value) VALUES ($1, $2, $3)",

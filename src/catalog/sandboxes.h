@@ -168,6 +168,8 @@ struct SandboxRecord {
   SandboxDetails details;
   /// In a fleet, the lease of the one node that may run or change it. 0 while none has it.
   std::int64_t lease = 0;
+  /// No other of its tenant's has it, in any letter case. It never changes.
+  std::optional<std::string> name;
 };
 
 /// An empty field matches all. Sandboxes that are starting match only if asked for.
@@ -195,7 +197,9 @@ struct Usage {
   std::int64_t degraded = 0;
 };
 
-/// Refuses one whose volume has been removed.
+Result<void> check_name_is_free(Database& database, const std::string& tenant,
+                                const std::string& name);
+/// Refuses one whose name is taken, or whose volume has been removed.
 Result<void> add_sandbox(Database& database, const SandboxRecord& sandbox);
 Result<SandboxRecord> get_sandbox(Database& database, const SandboxId& id);
 /// Oldest first, unless the filter says otherwise.

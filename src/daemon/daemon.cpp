@@ -7,6 +7,7 @@
 
 #include "api/client/client.h"
 #include "api/client/local_daemon.h"
+#include "api/console.h"
 #include "api/e2b/envd/router.h"
 #include "api/e2b/router.h"
 #include "api/log.h"
@@ -16,6 +17,7 @@
 #include "base/io/file.h"
 #include "base/io/unix_socket.h"
 #include "base/process/starting_over.h"
+#include "daemon/calls.h"
 #include "daemon/host.h"
 #include "daemon/readiness.h"
 #include "daemon/wiring.h"
@@ -136,9 +138,9 @@ Result<void> serve(const config::Config& config, bool detached) {
   api::proxy::Proxy proxy(service.config, service.queries, service.access, service.port_dialer);
   std::optional<http::Server> server;
   const api::Context context =
-      api_context(service, proxy, log, node.get(), [&] { server->stop(); });
+      api_context(service, proxy, log, node.get(), daemon_calls(*host, server, proxy));
   http::Application application = api::envd::in_front_of(
-      api::e2b::with_control_api(api::v1::make_application(context), context), context);
+          api::e2b::with_control_api(api::v1::make_application(context), context), context);
   if (node)
     application =
         fleet::with_forwarding(std::move(application), *node, api::request_reader(context));
@@ -146,7 +148,12 @@ Result<void> serve(const config::Config& config, bool detached) {
   if (node) TRY(become_a_node(*node, *server, log));
   const Json where = TRY(open_listeners(*server, config));
   start_guard = Fd();
-  if (where.contains("url")) proxy.set_listener(where.at("url").get<std::string>());
+  if (where.contains("url")) {
+    proxy.set_listener(where.at("url").get<std::string>());
+  } else if (!node) {
+    // Their browsers would show them to whoever has taken the last daemon's port.
+    best_effort(service.access.end_logins(std::nullopt));
+  }
   TRY(service.recovery.run(vmm::find_orphans, [&] {
     if (node) node->follow_lease([&] { rejoin(first_folder, log); });
   }));

@@ -137,7 +137,7 @@ TEST(GoldenBytes, EveryStructThatIsStoredOrSentKeepsItsForm) {
   PIN(wire::RunHooks, restore, timeout_ms);
   PIN(wire::Claim, wall_clock, environment, thaw);
   PIN(wire::Addresses, mac, ipv4, ipv6);
-  PIN(wire::Exit, status, signal, timed_out);
+  PIN(wire::Exit, status, signal, timed_out, out_of_memory);
   PIN(wire::Cursor, out, err);
   PIN(wire::ProcessInfo, id, pid, arguments, user, exit, on_terminal, written, note);
   PIN(wire::Terminal, rows, columns);

@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <csignal>
+#include <future>
 #include <list>
 #include <thread>
 #include <utility>
@@ -155,6 +156,19 @@ Result<std::string> Server::listen_on_tcp(std::string_view address, const Path& 
   const std::string scheme = tls ? "https://" : "http://";
   const Origin origin = behind_tls_proxy ? Origin::tls_proxy : Origin::anyone;
   return scheme + TRY(about("listen", state_->listen(address, std::move(tls), origin)));
+}
+
+Result<std::string> Server::add_loopback_listener(std::uint16_t port) {
+  State& state = *state_;
+  std::promise<Result<std::string>> bound;
+  std::future<Result<std::string>> answer = bound.get_future();
+  asio::post(state.context, [&state, port, bound = std::move(bound)]() mutable {
+    const Result<std::string> address = state.listen(std::to_string(port), nullptr, Origin::anyone);
+    if (address)
+      asio::co_spawn(state.context, state.accept(&state.listeners.back()), asio::detached);
+    bound.set_value(address);
+  });
+  return "http://" + TRY(answer.get());
 }
 
 Result<std::string> Server::listen_for_nodes(std::string_view address, const TlsSetup& set_up) {

@@ -22,6 +22,9 @@ class Server {
   Result<std::string> listen_on_tcp(std::string_view address, const Path& certificate,
                                     const Path& key, bool behind_tls_proxy);
 
+  /// The same, without TLS, for a handler to call while the server runs. Port 0 is any.
+  Result<std::string> add_loopback_listener(std::uint16_t port);
+
   /// For the other nodes of a fleet: whoever passes the handshake is trusted. Returns IP:PORT.
   Result<std::string> listen_for_nodes(std::string_view address, const TlsSetup& set_up);
 

@@ -1,6 +1,7 @@
 // The programs for guests, which are built into this one so that it is all that a host needs.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace unclone::embedded {
@@ -22,3 +23,10 @@ std::string_view interpreter();
 std::string_view builder_script();
 
 }  // namespace unclone::embedded
+
+namespace unclone::image {
+
+/// One file of an embedded tar archive. Empty if it has none of that name.
+std::string embedded_file(std::string_view tar, std::string_view name);
+
+}  // namespace unclone::image

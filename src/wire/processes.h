@@ -24,6 +24,8 @@ struct Exit {
   std::int32_t status = 0;
   std::int32_t signal = 0;
   bool timed_out = false;
+  /// The kernel killed it, or the child whose status it passes on, for want of memory.
+  bool out_of_memory = false;
 };
 
 /// A position in a process's two output streams.

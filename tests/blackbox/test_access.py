@@ -33,7 +33,7 @@ def routes():
     ]
 
 
-def test_tcp_is_on_loopback_and_every_route_but_three_needs_a_key(url):
+def test_tcp_is_on_loopback_and_every_route_but_four_needs_a_key(url):
     assert url.startswith("http://127.0.0.1:")
     for key in (None, "unclone_wrong", "sb_0123456789abcdef.wrong"):
         stranger = Api(url=url, key=key)
@@ -42,7 +42,7 @@ def test_tcp_is_on_loopback_and_every_route_but_three_needs_a_key(url):
             for method, path, _ in routes()
             if stranger.attempt(method, path).status_code != 401
         }
-        assert open_routes == {"/alive", "/health", "/openapi.json"}
+        assert open_routes == {"/alive", "/health", "/openapi.json", "/logins/redeem"}
 
 
 def test_a_tenant_finds_nothing_of_another(url, keys, api):

@@ -25,9 +25,11 @@ CHECKS = [
     "response_schema_conformance",
     "each_line_conforms",
 ]
+LEFT_OUT = {"shutDown", "runAudit"}
 # Only their refusals are seen here. Their successes are checked against the schema by other tests.
 NEVER_SUCCEED = {
-    "shutDown": "it is left out",
+    **dict.fromkeys(LEFT_OUT, "it is left out"),
+    "redeemLogin": "no made-up text is a link's code",
     "buildTemplate": "no made-up text is a template file",
     **dict.fromkeys(["removeTemplate", "tagBuild", "removeTag"], "the only template is base"),
     "watchFiles": "its stream has no end",
@@ -121,7 +123,8 @@ def test_made_up_requests_get_no_5xx_and_no_reply_outside_the_schema(
     tally = tmp_path / "tally"
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
     command = [Path(sys.executable).with_name("schemathesis"), "run", ROOT / "docs/openapi.json"]
-    command += [f"--url={url}", f"--checks={','.join(CHECKS)}", "--exclude-operation-id=shutDown"]
+    command += [f"--url={url}", f"--checks={','.join(CHECKS)}"]
+    command += [f"--exclude-operation-id={name}" for name in LEFT_OUT]
     command += ["--seed", os.environ.get("UNCLONE_TEST_SEED", "1"), "--generation-database=none"]
     command += ["--max-examples", os.environ.get("UNCLONE_TEST_EXAMPLES", "5"), "--no-shrink"]
     command += ["--phases=coverage,fuzzing", "--suppress-health-check=all", "--warnings=off"]
@@ -152,7 +155,7 @@ def test_made_up_requests_get_no_5xx_and_no_reply_outside_the_schema(
     # Refusals alone would pass too, so each operation must also have done its work.
     answers = collections.Counter(tuple(line.split()) for line in tally.read_text().splitlines())
     print(f"{answers.total()} requests")
-    assert {name for name, _ in answers} == OPERATIONS - {"shutDown"}
+    assert {name for name, _ in answers} == OPERATIONS - LEFT_OUT
     succeeded = {name for name, status in answers if status.startswith("2")}
     assert OPERATIONS - succeeded == set(NEVER_SUCCEED)
     assert max(line["status"] for line in own_unclone.log() if "status" in line) < 500

@@ -63,6 +63,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{id}/stats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Its use of processors, memory and disk, oldest first
+         * @description Sampling begins with the first call, and goes on every 5 s while its VM runs. The sandbox's access token is enough.
+         */
+        get: operations["getStats"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{id}/ttl": {
         parameters: {
             query?: never;
@@ -1102,6 +1122,84 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/capacity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Who the caller is, what its tenant uses and may use, and for the host's owner what the host has */
+        get: operations["getCapacity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Restore a template many times, and report what the clones share
+         * @description Only the host's owner, and one at a time. Hanging up calls it off.
+         */
+        post: operations["runAudit"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/logins": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a link that logs a browser in to the console, once
+         * @description On the Unix socket with no key, this has a daemon listen on loopback if it did not listen on TCP.
+         */
+        post: operations["makeConsoleLink"];
+        /** End the login that calls, or all that the calling key or the host's owner has made */
+        delete: operations["logOut"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/logins/redeem": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Trade a link's code for a token with the rights of whoever made the link
+         * @description No key is needed.
+         */
+        post: operations["redeemLogin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/keys": {
         parameters: {
             query?: never;
@@ -1264,6 +1362,7 @@ export interface components {
         };
         Sandbox: {
             id: string;
+            name: string | null;
             /** @enum {string} */
             state: "starting" | "running" | "parked" | "lost";
             /** @description Why it is parked, lost or held, or what a boot lost. */
@@ -1527,6 +1626,71 @@ export interface components {
             status: number;
             signal: number | null;
             timed_out: boolean;
+            /** @description The guest's kernel killed it for want of memory, or the child whose status it passes on. */
+            out_of_memory: boolean;
+        };
+        Sample: {
+            /** Format: date-time */
+            time: string;
+            /** @description All of its processors together are 100. */
+            cpu_percent: number;
+            /** @description What the guest's kernel could not free for a new program. */
+            memory_used_bytes: number;
+            memory_total_bytes: number;
+            disk_used_bytes: number;
+            disk_total_bytes: number;
+        };
+        Allowance: {
+            used: number;
+            limit: number | null;
+        };
+        Capacity: {
+            tenant: string;
+            owner: boolean;
+            sandboxes: components["schemas"]["Allowance"];
+            memory_bytes: components["schemas"]["Allowance"];
+            disk_bytes: components["schemas"]["Allowance"];
+            /** @description Only for the host's owner. */
+            host: {
+                /** @description In a fleet, the node that answers. */
+                name: string;
+                fleet: boolean;
+                vmm: string;
+                cpus: number;
+                memory_limit_bytes: number;
+                memory_committed_bytes: number;
+                memory_measured_bytes: number;
+                disk_free_bytes: number;
+                disk_reserve_bytes: number;
+                pool_ready: number;
+            } | null;
+        };
+        AuditReport: {
+            clones: number;
+            template: string;
+            vmm: string;
+            /** @description The probes whose runtime the template lacks. */
+            skipped: string[];
+            modes: {
+                [key: string]: {
+                    probes: {
+                        [key: string]: {
+                            verdict: string;
+                            distinct?: number;
+                            value?: number;
+                            unit?: string;
+                            error?: string;
+                        };
+                    };
+                };
+            };
+        };
+        AuditLine: {
+            /** @enum {string} */
+            type: "progress" | "report" | "error";
+            text?: string;
+            report?: components["schemas"]["AuditReport"];
+            error?: components["schemas"]["Problem"];
         };
         Process: {
             id: number;
@@ -1773,6 +1937,8 @@ export interface operations {
                     /** @description NAME, NAME:TAG, NAME:BUILD_ID or docker://IMAGE. */
                     template?: string;
                     snapshot?: string;
+                    /** @description Letters, digits, '.', '_' and '-'. It is unique in the tenant, and works wherever the ID does. */
+                    name?: string;
                     /** @description Other than the template's; baked once. */
                     cpus?: number;
                     memory_mib?: number;
@@ -1897,6 +2063,33 @@ export interface operations {
                 };
                 content: {
                     "text/plain": string;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getStats: {
+        parameters: {
+            query?: {
+                last?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        items: components["schemas"]["Sample"][];
+                    };
                 };
             };
             default: components["responses"]["Error"];
@@ -3774,6 +3967,139 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["Event"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getCapacity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Capacity"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    runAudit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @default base */
+                    template?: string;
+                    /** @default 50 */
+                    clones?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["AuditLine"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    makeConsoleLink: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description For that listener. Otherwise it takes any. */
+                    port?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        url: string;
+                        /** Format: date-time */
+                        expires_at: string;
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    logOut: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    redeemLogin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    code: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        token: string;
+                        /** Format: date-time */
+                        expires_at: string;
+                    };
                 };
             };
             default: components["responses"]["Error"];

@@ -82,6 +82,11 @@ void Process::note_exit(int wait_status) {
   const int killer = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
   info_.exit =
       wire::Exit{killer != 0 ? 128 + killer : WEXITSTATUS(wait_status), killer, timed_out_};
+  if (info_.exit->status == 128 + SIGKILL && !timed_out_) {
+    info_.exit->out_of_memory =
+        memory_kills_.include(killer != 0 ? std::optional(info_.pid) : std::nullopt);
+  }
+  memory_kills_.close();
   time_limit_.reset();
   wipe(note_);
   note_.clear();

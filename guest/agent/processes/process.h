@@ -9,6 +9,7 @@
 
 #include "agent/port.h"
 #include "agent/processes/backlog.h"
+#include "agent/processes/memory_kills.h"
 #include "agent/processes/spawn.h"
 
 namespace unclone::agent {
@@ -68,6 +69,7 @@ class Process {
   Fd input_;
   Backlog out_;
   Backlog err_;
+  MemoryKills memory_kills_;
   std::optional<Deadline> time_limit_;
   bool in_mid_line_ = false;
   bool timed_out_ = false;

@@ -40,18 +40,33 @@ Result<bool> accept_grant(const service::Access& access, const http::Request& re
 }  // namespace
 
 void Proxy::set_listener(std::string_view url) {
-  listener_ = url;
-  scheme_ = url.substr(0, url.find(':'));
-  listener_port_ = url.substr(url.rfind(':'));
+  Address next{std::string(url), std::string(url.substr(0, url.find(':'))),
+               std::string(url.substr(url.rfind(':')))};
   if (const std::uint32_t port = config_.tls_proxy_port; port != 0) {
-    scheme_ = "https";
-    listener_port_ = fmt::format(":{}", port);
+    next.scheme = "https";
+    next.port = fmt::format(":{}", port);
   }
-  if (listener_port_ == (scheme_ == "https" ? ":443" : ":80")) listener_port_.clear();
+  if (next.port == (next.scheme == "https" ? ":443" : ":80")) next.port.clear();
+  const std::scoped_lock lock(mutex_);
+  address_ = std::move(next);
+}
+
+Proxy::Address Proxy::address() const {
+  const std::scoped_lock lock(mutex_);
+  return address_;
+}
+
+std::optional<std::string> Proxy::console_origin() const {
+  const Address at = address();
+  if (at.listener.empty()) return std::nullopt;
+  if (at.scheme == "http") return at.listener;
+  // The wildcard of the ports' domain covers this name too, in DNS and in the certificate.
+  const bool has_domain = config_.port_domain != "localhost";
+  return fmt::format("https://{}{}", has_domain ? "console." : "", domain());
 }
 
 std::string Proxy::domain() const {
-  return config_.port_domain + listener_port_;
+  return config_.port_domain + address().port;
 }
 
 std::string Proxy::hostname_of(const SandboxId& id, std::uint16_t port) const {
@@ -59,8 +74,9 @@ std::string Proxy::hostname_of(const SandboxId& id, std::uint16_t port) const {
 }
 
 std::optional<std::string> Proxy::url_of(const SandboxId& id, std::uint16_t port) const {
-  if (scheme_.empty()) return std::nullopt;
-  return fmt::format("{}://{}{}", scheme_, hostname_of(id, port), listener_port_);
+  const Address at = address();
+  if (at.scheme.empty()) return std::nullopt;
+  return fmt::format("{}://{}{}", at.scheme, hostname_of(id, port), at.port);
 }
 
 std::optional<std::string> Proxy::login_url(const SandboxId& id, std::uint16_t port,

@@ -1,6 +1,8 @@
 // Serves sandboxes' ports on the daemon's listeners.
 #pragma once
 
+#include <mutex>
+
 #include "api/proxy/browser.h"
 #include "config/config.h"
 #include "service/operations/access.h"
@@ -15,11 +17,13 @@ class Proxy {
         const service::Access& access, service::Dialer& dialer)
       : config_(config), queries_(queries), access_(access), dialer_(dialer) {}
 
-  /// The TCP listener's URL. To be called before anything is served.
+  /// The TCP listener's URL.
   void set_listener(std::string_view url);
 
   /// Empty if there is none.
-  const std::string& listener() const { return listener_; }
+  std::string listener() const { return address().listener; }
+  /// Where a browser on this host finds the console. Empty if there is no listener.
+  std::optional<std::string> console_origin() const;
   /// What follows the first label of a port's URL: the domain, and the port that clients use.
   std::string domain() const;
 
@@ -39,7 +43,15 @@ class Proxy {
 
  private:
   enum class Entry : std::uint8_t { open, token, cookie };
+  struct Address {
+    std::string listener;
+    /// This and the port are the listener's, or those of a proxy in front of it.
+    std::string scheme;
+    /// With its colon, or empty for the scheme's own.
+    std::string port;
+  };
 
+  Address address() const;
   Result<Entry> admit(const http::Request& request, const Destination& to,
                       const std::optional<catalog::SandboxRecord>& record) const;
   Result<http::Response> follow_login(const http::Request& request, const Destination& to) const;
@@ -49,11 +61,8 @@ class Proxy {
   const service::Access& access_;
   service::Dialer& dialer_;
   Passes passes_{access_.derive_key("port passes")};
-  std::string listener_;
-  /// This and the port are the listener's, or those of a proxy in front of it.
-  std::string scheme_;
-  /// With its colon, or empty for the scheme's own.
-  std::string listener_port_;
+  mutable std::mutex mutex_;
+  Address address_;
 };
 
 }  // namespace unclone::api::proxy

@@ -28,10 +28,7 @@ Result<std::optional<std::uint64_t>> Call::number(std::string_view name, std::ui
 }
 
 Result<catalog::SandboxRecord> Call::sandbox() const {
-  const SandboxId id = TRY(parse_sandbox_id(slots.at(0)));
-  catalog::SandboxRecord record = TRY(queries.sandbox(id));
-  if (!caller.sees(record.tenant) && caller.sandbox != id) return id.missing();
-  return record;
+  return find_sandbox(queries, caller, slots.at(0));
 }
 
 Result<std::shared_ptr<service::Instance>> Call::instance() const {

@@ -46,7 +46,8 @@ struct Route {
 
 using Routes = const std::initializer_list<Route>;
 extern Routes kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes, kSecretRoutes,
-    kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kCredentialRoutes, kNodeRoutes, kDaemonRoutes;
+    kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kCredentialRoutes, kNodeRoutes, kDaemonRoutes,
+    kUsageRoutes, kLoginRoutes, kAuditRoutes;
 
 template <class Item>
 std::vector<Item> joined(std::initializer_list<std::initializer_list<Item>> lists) {

@@ -110,10 +110,10 @@ void log_request(const Log& log, std::string_view prefix, const Result<Match>& m
 }
 
 std::span<const Route> all_routes() {
-  static const std::vector<Route> kRoutes =
-      joined<Route>({kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes,
-                     kSecretRoutes, kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes,
-                     kCredentialRoutes, kNodeRoutes, kDaemonRoutes});
+  static const std::vector<Route> kRoutes = joined<Route>(
+      {kSandboxRoutes, kProcessRoutes, kFileRoutes, kDiffRoutes, kPortRoutes, kSecretRoutes,
+       kSnapshotRoutes, kTemplateRoutes, kVolumeRoutes, kCredentialRoutes, kNodeRoutes,
+       kDaemonRoutes, kUsageRoutes, kLoginRoutes, kAuditRoutes});
   return kRoutes;
 }
 

@@ -85,6 +85,7 @@ Json sandbox_json(const Call& call, const SandboxRecord& sandbox) {
   const std::string held = instance ? instance->brake.reason() : "";
   const catalog::Space space = space_of(call, sandbox, instance.get());
   return {{"id", sandbox.id.text},
+          {"name", text_or_null(sandbox.name.value_or(""))},
           {"state", name_of(sandbox.state)},
           {"reason", text_or_null(held.empty() ? details.reason : held)},
           {"held", !held.empty()},
@@ -222,9 +223,9 @@ Result<std::vector<SnapshotRecord>> visible_snapshots(const Call& call) {
 }
 
 Result<SnapshotRecord> visible_snapshot(const Call& call, std::string_view id) {
-  SnapshotRecord snapshot = TRY(call.queries.snapshot(TRY(SnapshotId::parse(id))));
-  if (is_visible(call, snapshot, TRY(public_builds(call)))) return snapshot;
-  return snapshot.id().missing();
+  const std::set<std::string> open = TRY(public_builds(call));
+  return call.queries.find_snapshot(
+      id, [&](const SnapshotRecord& one) { return is_visible(call, one, open); });
 }
 
 Result<SnapshotRecord> stored_snapshot(const Call& call, std::string_view id) {

@@ -133,6 +133,23 @@ constexpr std::array kMigrations = {Migration{5, R"(
   ALTER TABLE sandboxes ADD COLUMN disk BIGINT NOT NULL DEFAULT 0;
   ALTER TABLE snapshots ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
 
+  ALTER TABLE sandboxes ADD COLUMN name TEXT;
+  CREATE UNIQUE INDEX sandboxes_by_name ON sandboxes (tenant, LOWER(name));
+
+  CREATE TABLE expiries (
+    id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    name TEXT,
+    expired BIGINT NOT NULL);
+  CREATE INDEX expiries_by_name ON expiries (tenant, LOWER(name));
+  CREATE INDEX expiries_by_time ON expiries (expired);
+
+  CREATE TABLE logins (
+    id TEXT PRIMARY KEY,
+    issuer TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    expires BIGINT NOT NULL);
+
   CREATE TABLE volumes (
     id TEXT PRIMARY KEY,
     tenant TEXT NOT NULL,

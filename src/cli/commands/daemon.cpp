@@ -1,4 +1,4 @@
-// unclone serve, shutdown, events and key
+// unclone serve, shutdown, console, events and key
 
 #include "daemon/daemon.h"
 
@@ -74,6 +74,19 @@ Result<int> run_shutdown(const ShutdownArguments& arguments) {
   return finish(about("the daemon has not stopped", lock_file(config.host.daemon_lock(), 2min)));
 }
 
+struct ConsoleArguments {
+  std::size_t port = 0;
+  bool logout = false;
+  bool json = false;
+};
+
+Result<int> run_console(const ConsoleArguments& arguments) {
+  if (arguments.logout) return finish(ask_daemon({"DELETE", {"logins"}}));
+  Json body = Json::object();
+  if (arguments.port != 0) body["port"] = arguments.port;
+  return print_item(TRY(ask_daemon({"POST", {"logins"}, {}, body})), arguments.json, "url");
+}
+
 struct EventArguments {
   bool follow = false;
   bool json = false;
@@ -144,6 +157,14 @@ void declare_daemon(const Subcommand& unclone) {
       unclone.add("shutdown", "Stop the daemon; its sandboxes run on", "shutdown");
   shutdown.flag("--park", shutdown.runs(run_shutdown).park,
                 "Park them first, so that they survive a reboot");
+
+  const Subcommand console = unclone.add(
+      "console", "Print a link that logs in to the web console, once", "console --port 8080");
+  ConsoleArguments& opened = console.runs(run_console);
+  console.number("--port", opened.port, 0, 65535,
+                 "The port on loopback, if the daemon does not listen yet; 0 is any");
+  console.flag("--logout", opened.logout, "End all logins that you have made");
+  console.flag("--json", opened.json, "Print JSON");
 
   const Subcommand events = unclone.add(
       "events", "Show captures, restores, renewals and policy decisions", "events --follow");

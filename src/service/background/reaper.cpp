@@ -1,5 +1,7 @@
 #include "service/background/reaper.h"
 
+#include "catalog/lookup.h"
+
 namespace unclone::service {
 
 /// Whether it was the folder of another VM than the sandbox's last, and has been removed.
@@ -18,8 +20,10 @@ Result<void> Reaper::expire(const SandboxId& id) const {
   LockedSandbox locked = TRY(sandbox_locks.lock_in_any_state(id));
   if (locked.record.expires.value_or(INT64_MAX) > wall_clock_ms()) return {};
   const catalog::OnExpiry action = locked.record.details.on_expiry;
-  if (action == catalog::OnExpiry::remove)
+  if (action == catalog::OnExpiry::remove) {
+    best_effort(catalog::note_expiry(database, locked.record));
     return remove.with_lock(locked, "removed: its time was up");
+  }
   const bool cold = action == catalog::OnExpiry::park_cold;
   const bool settled = locked.record.state != State::running ||
                        (locked.instance && park.with_lock(locked, "its time was up", cold));

@@ -80,6 +80,7 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
 Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const {
   // A mistake in these must not cost a bake.
   TRY(plan_mounts(request));
+  if (request.name) TRY(catalog::check_name_is_free(database, request.tenant, *request.name));
   for (const GrantRequest& grant : request.options.grants.requests)
     TRY(catalog::find_credential(database, request.tenant, grant.name));
   std::optional<SnapshotRecord> stored;
@@ -153,6 +154,7 @@ Result<SandboxRecord> Create::create_from(const SnapshotRecord& origin,
   planned.details.mounts = TRY(plan_mounts(request));
   node_role.make_own(planned);
   TRY(about("network", network.check(planned.details.egress)));
+  planned.name = request.name;
   planned.idempotency_key = request.idempotency_key;
   planned.details.request_digest = request.request_digest;
   const auto check = [&](const snapshots::Snapshot& snapshot) -> Result<void> {

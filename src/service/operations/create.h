@@ -32,6 +32,7 @@ struct CreateRequest {
   Progress progress;
   /// Their volumes are named, and found by the create. Those that its snapshot had do not count.
   std::vector<catalog::Mount> mounts;
+  std::optional<std::string> name;
   /// The host's owner asks, so an image may be from any registry, and need the host's logins.
   bool by_owner = false;
 };

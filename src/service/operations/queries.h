@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/descendant_slots.h"
+#include "catalog/lookup.h"
 #include "catalog/shareables.h"
 #include "catalog/templates.h"
 #include "service/state/records.h"
@@ -13,17 +14,30 @@ struct Queries {
   Result<SandboxRecord> sandbox(const SandboxId& id) const {
     return catalog::get_sandbox(database, id);
   }
+  Result<SandboxRecord> find_sandbox(const catalog::Seeker& seeker, std::string_view text) const {
+    return catalog::find_sandbox(database, seeker, text);
+  }
   Result<std::vector<SandboxRecord>> sandboxes(const catalog::SandboxFilter& filter) const {
     return catalog::list_sandboxes(database, filter);
   }
   Result<catalog::Usage> usage(std::int64_t lease) const {
     return catalog::get_usage(database, lease);
   }
+  Result<catalog::Usage> usage(const std::string& tenant) const {
+    return catalog::get_usage(database, tenant);
+  }
+  Result<std::uint64_t> disk_usage(const std::string& tenant) const {
+    return catalog::get_disk_usage(database, tenant);
+  }
   Result<std::optional<SnapshotId>> last_checkpoint(const SandboxId& id) const {
     return catalog::last_checkpoint(database, id);
   }
   Result<SnapshotRecord> snapshot(const SnapshotId& id) const {
     return catalog::get_snapshot(database, id);
+  }
+  Result<SnapshotRecord> find_snapshot(
+      std::string_view text, const std::function<bool(const SnapshotRecord&)>& counts) const {
+    return catalog::find_snapshot(database, text, counts);
   }
   Result<std::vector<SnapshotRecord>> snapshots() const { return catalog::all_snapshots(database); }
   Result<std::vector<catalog::Ancestor>> lineage(const SnapshotId& id, std::int64_t most) const {

@@ -108,6 +108,7 @@ Json end_json(const wire::Exit& exit) {
   Json json = {{"exitCode", exited ? exit.status : -1}, {"exited", exited}, {"status", status}};
   if (!exited || exit.status != 0)
     json["error"] = exit.timed_out ? "its timeout has passed" : status;
+  if (exit.out_of_memory) json["error"] = status + " (out of memory)";
   return json;
 }
 

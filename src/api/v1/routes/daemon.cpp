@@ -131,7 +131,7 @@ Result<Response> remove_key(const Call& call) {
 }
 
 Result<Response> shut_down(const Call& call) {
-  call.stop_daemon();
+  call.daemon.stop();
   return Response();
 }
 

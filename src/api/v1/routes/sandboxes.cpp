@@ -37,7 +37,7 @@ Result<service::SwitchOptions> read_switch_options(const Call& call, const Field
 
 Result<service::SandboxOptions> read_sandbox_options(const Call& call, const Fields& body) {
   service::SandboxOptions options;
-  options.may_mount_host_folders = call.caller.rank == Rank::owner;
+  options.may_mount_host_folders = call.caller.rank == Rank::owner && call.caller.login.empty();
   options.identity = TRY(body.choice<catalog::IdentityMode>("identity")).value_or(options.identity);
   options.environment = TRY(body.environment("env"));
   options.secrets = TRY(read_secrets(body));
@@ -73,13 +73,15 @@ Result<Response> create_sandbox(const Call& call) {
   const Fields body =
       TRY(call.body({"template", "snapshot", "identity", "env", "labels", "ttl_seconds",
                      "on_expiry", "cpus", "memory_mib", "disk_mib", "secrets", "allow_secrets",
-                     "allow_uncovered", "network", "cold", "volumes", "credentials"}));
+                     "allow_uncovered", "network", "cold", "volumes", "credentials", "name"}));
   service::CreateRequest request{.tenant = call.caller.tenant};
   const std::optional<std::string> name = TRY(body.text("template"));
   const std::optional<std::string> snapshot = TRY(body.text("snapshot"));
   if (name.has_value() == snapshot.has_value())
     return fail(Fault::invalid, "give either template or snapshot");
   request.template_name = name.value_or("");
+  request.name = TRY(body.text("name"));
+  if (request.name) TRY(catalog::check_sandbox_name(*request.name));
   request.by_owner = call.caller.rank == Rank::owner;
   if (snapshot) start_from(TRY(visible_snapshot(call, *snapshot)), request);
   TRY(read_size(body, "cpus", "memory_mib", request));

@@ -10,7 +10,8 @@ using service::Instance;
 Json exit_json(const wire::Exit& exit) {
   return {{"status", exit.status},
           {"signal", exit.signal != 0 ? Json(exit.signal) : Json()},
-          {"timed_out", exit.timed_out}};
+          {"timed_out", exit.timed_out},
+          {"out_of_memory", exit.out_of_memory}};
 }
 
 std::string output_lines(const wire::Output& output) {
