@@ -1,7 +1,7 @@
 #include "api/access.h"
 
 #include "base/digest.h"
-#include "catalog/keys.h"
+#include "catalog/access/keys.h"
 #include "catalog/templates.h"
 
 namespace unclone::api {
@@ -132,9 +132,7 @@ Result<catalog::SandboxRecord> find_sandbox(const service::Queries& queries, con
                                             std::string_view text) {
   if (caller.has_rank(Rank::tenant))
     return queries.find_sandbox({caller.tenant, caller.rank == Rank::owner}, text);
-  auto own = TRY(if_found(queries.sandbox(caller.sandbox)));
-  if (own && catalog::answers_to(*own, text)) return *std::move(own);
-  return SandboxId{printable(text.substr(0, 80))}.missing();
+  return queries.confirm_sandbox(caller.sandbox, text);
 }
 
 std::string dashed(const SandboxId& id) {

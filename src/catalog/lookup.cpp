@@ -30,6 +30,10 @@ std::optional<IdRange> sandboxes_meant(std::string_view lower) {
   return lower.size() >= kFewestBareDigits ? ids_beginning<SandboxKind>(lower) : std::nullopt;
 }
 
+Failure no_sandbox(std::string_view text) {
+  return SandboxId{printable(text.substr(0, 80))}.missing();
+}
+
 Failure fits_several(std::string_view text, const auto& one, const auto& other) {
   return fail(Fault::invalid, "'{}' is the start of both {} and {}; give more of the ID", text, one,
               other);
@@ -48,8 +52,7 @@ Result<void> check_sandbox_name(std::string_view name) {
 
 Result<SandboxRecord> find_sandbox(Database& database, const Seeker& seeker,
                                    std::string_view text) {
-  const auto missing = [&] { return SandboxId{printable(text.substr(0, 80))}.missing(); };
-  if (!check_name("a sandbox", text)) return missing();
+  if (!check_name("a sandbox", text)) return no_sandbox(text);
   const std::string lower = to_lower(text);
   const std::optional<IdRange> range = sandboxes_meant(lower);
   if (range && range->first == range->last) {
@@ -72,17 +75,21 @@ Result<SandboxRecord> find_sandbox(Database& database, const Seeker& seeker,
   std::vector<Row> gone = TRY(database.run(
       fmt::format("SELECT id, expired FROM expiries WHERE {} ORDER BY expired DESC LIMIT 1", fits),
       values));
-  if (gone.empty()) return missing();
+  if (gone.empty()) return no_sandbox(text);
   const std::string id = gone[0].text();
   return fail(Fault::not_found, "sandbox {}{} expired at {}, and was removed", id,
               range ? "" : fmt::format(" ({})", text), format_time(gone[0].number()));
 }
 
-bool answers_to(const SandboxRecord& sandbox, std::string_view text) {
+Result<SandboxRecord> confirm_sandbox(Database& database, const SandboxId& id,
+                                      std::string_view text) {
   const std::string lower = to_lower(text);
-  if (const std::optional<IdRange> range = sandboxes_meant(lower))
-    return range->first <= sandbox.id.text && sandbox.id.text <= range->last;
-  return sandbox.name && to_lower(*sandbox.name) == lower;
+  const std::optional<IdRange> range = sandboxes_meant(lower);
+  auto own = TRY(if_found(get_sandbox(database, id)));
+  if (own && (range ? range->first <= id.text && id.text <= range->last
+                    : own->name && to_lower(*own->name) == lower))
+    return *std::move(own);
+  return no_sandbox(text);
 }
 
 Result<void> note_expiry(Database& database, const SandboxRecord& sandbox) {

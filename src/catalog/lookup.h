@@ -20,8 +20,9 @@ struct Seeker {
 /// that has expired says when.
 Result<SandboxRecord> find_sandbox(Database& database, const Seeker& seeker, std::string_view text);
 
-/// Whether `text` would find this sandbox, if there were no other.
-bool answers_to(const SandboxRecord& sandbox, std::string_view text);
+/// The same, for one who sees only the sandbox `id`.
+Result<SandboxRecord> confirm_sandbox(Database& database, const SandboxId& id,
+                                      std::string_view text);
 
 /// For a week, `find_sandbox` will say so.
 Result<void> note_expiry(Database& database, const SandboxRecord& sandbox);

@@ -40,11 +40,11 @@ TEST_P(Lookup, TakesANameAnIdOrItsStartInAnyLetterCase) {
   for (const char* text : {"web", "WEB", "sb_4f2a000000000001", "sb-4f2a000000000001", "sb_4",
                            "sb-4F", "4f2a", "4f2a000000000001"}) {
     EXPECT_EQ(find(text), first_) << text;
-    EXPECT_TRUE(answers_to(web, text)) << text;
+    EXPECT_TRUE(confirm_sandbox(*database_, web.id, text)) << text;
   }
   for (const std::string text : {"we", "4f2", "sb_", "sb_5", "sb_4f2a0000000000011", "%", ""}) {
     EXPECT_EQ(find(text), "there is no sandbox '" + text + "'");
-    EXPECT_FALSE(answers_to(web, text)) << text;
+    EXPECT_FALSE(confirm_sandbox(*database_, web.id, text)) << text;
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include "api/access.h"
 #include "api/proxy/edits.h"
-#include "catalog/logouts.h"
+#include "catalog/access/logouts.h"
 
 namespace unclone::api::proxy {
 namespace {

@@ -1,7 +1,7 @@
 // unclone env
 #include "base/process/environment.h"
 #include "base/text/text.h"
-#include "catalog/keys.h"
+#include "catalog/access/keys.h"
 #include "catalog/templates.h"
 #include "cli/commands.h"
 #include "cli/listing.h"

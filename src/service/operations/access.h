@@ -1,9 +1,9 @@
 // API keys, the logins to the console and to ports, and the keys that tokens are signed with.
 #pragma once
 
-#include "catalog/keys.h"
-#include "catalog/logins.h"
-#include "catalog/logouts.h"
+#include "catalog/access/keys.h"
+#include "catalog/access/logins.h"
+#include "catalog/access/logouts.h"
 #include "store/store.h"
 
 namespace unclone::service {

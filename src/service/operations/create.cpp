@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "catalog/descendant_slots.h"
+#include "catalog/lookup.h"
 #include "templates/shipped.h"
 #include "templates/templates.h"
 
@@ -80,7 +81,10 @@ Result<std::vector<SnapshotRecord>> Create::wait_for_bakes(const CreateRequest& 
 Result<SnapshotRecord> Create::choose_origin(const CreateRequest& request) const {
   // A mistake in these must not cost a bake.
   TRY(plan_mounts(request));
-  if (request.name) TRY(catalog::check_name_is_free(database, request.tenant, *request.name));
+  if (request.name) {
+    TRY(catalog::check_sandbox_name(*request.name));
+    TRY(catalog::check_name_is_free(database, request.tenant, *request.name));
+  }
   for (const GrantRequest& grant : request.options.grants.requests)
     TRY(catalog::find_credential(database, request.tenant, grant.name));
   std::optional<SnapshotRecord> stored;

@@ -17,6 +17,9 @@ struct Queries {
   Result<SandboxRecord> find_sandbox(const catalog::Seeker& seeker, std::string_view text) const {
     return catalog::find_sandbox(database, seeker, text);
   }
+  Result<SandboxRecord> confirm_sandbox(const SandboxId& id, std::string_view text) const {
+    return catalog::confirm_sandbox(database, id, text);
+  }
   Result<std::vector<SandboxRecord>> sandboxes(const catalog::SandboxFilter& filter) const {
     return catalog::list_sandboxes(database, filter);
   }

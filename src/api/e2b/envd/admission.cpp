@@ -3,7 +3,7 @@
 #include "api/e2b/envd/call.h"
 #include "base/digest.h"
 #include "base/text/base64.h"
-#include "catalog/keys.h"
+#include "catalog/access/keys.h"
 
 namespace unclone::api::envd {
 namespace {

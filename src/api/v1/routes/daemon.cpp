@@ -1,7 +1,7 @@
 // The routes of the daemon itself: health, metrics, events, keys and shutdown.
 #include "api/v1/call.h"
 #include "api/v1/openapi.h"
-#include "catalog/keys.h"
+#include "catalog/access/keys.h"
 #include "catalog/templates.h"
 
 namespace unclone::api::v1 {

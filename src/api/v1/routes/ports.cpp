@@ -1,6 +1,6 @@
 // The rules and URLs of a sandbox's ports, and tunnels to them.
 #include "api/v1/call.h"
-#include "catalog/logouts.h"
+#include "catalog/access/logouts.h"
 #include "http/headers.h"
 
 namespace unclone::api::v1 {

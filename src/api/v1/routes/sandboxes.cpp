@@ -81,7 +81,6 @@ Result<Response> create_sandbox(const Call& call) {
     return fail(Fault::invalid, "give either template or snapshot");
   request.template_name = name.value_or("");
   request.name = TRY(body.text("name"));
-  if (request.name) TRY(catalog::check_sandbox_name(*request.name));
   request.by_owner = call.caller.rank == Rank::owner;
   if (snapshot) start_from(TRY(visible_snapshot(call, *snapshot)), request);
   TRY(read_size(body, "cpus", "memory_mib", request));

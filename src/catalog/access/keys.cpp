@@ -1,4 +1,4 @@
-#include "catalog/keys.h"
+#include "catalog/access/keys.h"
 
 #include "base/deadline.h"
 #include "base/digest.h"

@@ -1,4 +1,4 @@
-#include "catalog/logouts.h"
+#include "catalog/access/logouts.h"
 
 #include "catalog/sandboxes.h"
 

@@ -1,4 +1,4 @@
-#include "catalog/logins.h"
+#include "catalog/access/logins.h"
 
 #include "base/digest.h"
 #include "base/text/text.h"
