@@ -6,9 +6,9 @@ const globals = require("globals");
 const typescript = require("typescript-eslint");
 
 module.exports = [
-  { ignores: ["build/", "clients/typescript/{dist/,src/schema.ts}"] },
+  { ignores: ["build/", "clients/typescript/{dist/,src/schema.ts}", "console/dist/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
-  ...typescript.configs.strict.map((rules) => ({ ...rules, files: ["**/*.{ts,mts}"] })),
+  ...typescript.configs.strict.map((rules) => ({ ...rules, files: ["**/*.{ts,mts,tsx}"] })),
 ];
