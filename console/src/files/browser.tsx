@@ -8,7 +8,7 @@ import { Await } from "../ui/failure";
 import { Note } from "../ui/layout";
 import { attempt } from "../ui/toasts";
 import { Folder } from "./folder";
-import { baseName, type EncodedPath, fileHref, pathOfSegments } from "./paths";
+import { baseName, type EncodedPath, pathOfSegments } from "./paths";
 import { examine, type Place, routeOf } from "./place";
 import { download, readStart } from "./transfer";
 
@@ -22,7 +22,7 @@ function Crumbs({ place, segments }: { place: Place; segments: string[] }) {
         /
       </a>
       {paths.map((path) => (
-        <a key={path} href={fileHref(place.page, path)}>
+        <a key={path} href={place.page + path}>
           {baseName(path)}
         </a>
       ))}

@@ -14,7 +14,7 @@ import { Note } from "../ui/layout";
 import { Table } from "../ui/table";
 import { attempt, tell } from "../ui/toasts";
 import { Time } from "../ui/values";
-import { decoded, type EncodedPath, encodePath, fileHref } from "./paths";
+import { decoded, type EncodedPath, encodePath } from "./paths";
 import { exists, type Place, routeOf } from "./place";
 import { download } from "./transfer";
 
@@ -111,7 +111,7 @@ export function Folder({
   const nameOf = (entry: Entry) => (
     <span class={`entry is-${entry.type}`}>
       <Icon name={ICONS[entry.type]} />
-      <a href={fileHref(place.page, pathOf(entry))}>{printable(entry.name)}</a>
+      <a href={place.page + pathOf(entry)}>{printable(entry.name)}</a>
       <span class="about">{entry.problem ?? (entry.target && `→ ${printable(entry.target)}`)}</span>
     </span>
   );

@@ -38,7 +38,3 @@ export function decoded(encoded: string): string {
 export function baseName(path: EncodedPath): string {
   return decoded(path.slice(path.lastIndexOf("/") + 1));
 }
-
-export function fileHref(page: string, path: EncodedPath): string {
-  return page + path;
-}

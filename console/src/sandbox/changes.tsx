@@ -4,7 +4,7 @@ import { checkpointsOf } from "../actions/rollback";
 import { call, path } from "../api/http";
 import { useLoad } from "../api/load";
 import type { Diff, Sandbox } from "../api/types";
-import { encodePath, fileHref } from "../files/paths";
+import { encodePath } from "../files/paths";
 import { printable, size } from "../format";
 import { href } from "../router";
 import { Button } from "../ui/button";
@@ -46,10 +46,7 @@ function Comparison({
 
   const pathOf = (file: Diff["items"][number]) => {
     const text = printable(file.path) + (file.type === "directory" ? "/" : "");
-    const target = fileHref(
-      href("sandboxes", sandbox.id, "files"),
-      encodePath(file.path, file.path_base64),
-    );
+    const target = href("sandboxes", sandbox.id, "files") + encodePath(file.path, file.path_base64);
     return (
       <span class="mono">
         {file.change === "removed" || sandbox.state !== "running" ? (

@@ -27,6 +27,8 @@ export class Shell {
   /** What the screen holds. A rollback takes output back, and always changes the generation. */
   private drawn = { generation: -1, offset: 0 };
   private typed: BlobPart[] = [];
+  /** Input waits for this, as the ID may by now be another command's. */
+  private isAttached = false;
   private isSending = false;
   private resizing: Promise<unknown> = Promise.resolve();
 
@@ -40,6 +42,7 @@ export class Shell {
 
   /** Shows its output until it ends, and starts it if there is none. */
   async attach(signal: AbortSignal, onAttached: () => void): Promise<Exit> {
+    this.isAttached = false;
     const { renewal } = await call<Sandbox>("GET", path`/sandboxes/${this.sandbox}`, { signal });
     // Not aborted, and shared by attempts that overlap, or a shell could be left that nobody knows of.
     const process = await (this.starting ??= this.findOrStart().finally(
@@ -54,6 +57,7 @@ export class Shell {
     const query = { stdout_offset: this.drawn.offset };
     for await (const line of lines<OutputLine>("GET", this.route("output"), { query, signal })) {
       signal.throwIfAborted();
+      if (line.error || line.exit) this.isAttached = false;
       if (line.error) throw new ApiError(line.error);
       if (line.exit) {
         sessionStorage.removeItem(this.key);
@@ -61,6 +65,7 @@ export class Shell {
         return line.exit;
       }
       if (line.type === "start") {
+        this.isAttached = true;
         this.resize();
         void this.send();
         onAttached();
@@ -77,7 +82,7 @@ export class Shell {
 
   resize(): void {
     const send = () =>
-      this.process && call("POST", this.route("resize"), { json: this.screen.size() });
+      this.isAttached && call("POST", this.route("resize"), { json: this.screen.size() });
     // A failure shows on the stream of output too.
     this.resizing = this.resizing.then(send).catch(() => undefined);
   }
@@ -114,13 +119,12 @@ export class Shell {
     if (this.isSending) return;
     this.isSending = true;
     try {
-      while (this.process && this.typed.length > 0)
+      while (this.isAttached && this.typed.length > 0)
         await call("POST", this.route("stdin"), { body: new Blob(this.typed.splice(0)) });
     } catch (error) {
       // It may or may not have arrived, and the rest must not run without it.
       this.typed = [];
-      if (this.process && !hasCode(error, "conflict", "not_found"))
-        this.onLostInput(error as Error);
+      if (!hasCode(error, "conflict", "not_found")) this.onLostInput(error as Error);
     }
     this.isSending = false;
   }

@@ -141,7 +141,7 @@ function Details({ node }: { node: TreeNode }) {
 }
 
 export function Inspector({ node, actions }: { node: TreeNode; actions: Action[] }) {
-  const { icon, title } = lookOf(node);
+  const { icon, title, state } = lookOf(node);
   return (
     <aside class={`card inspector is-${node.kind}`} aria-label="Selected">
       <div class="inspector-head">
@@ -150,9 +150,7 @@ export function Inspector({ node, actions }: { node: TreeNode; actions: Action[]
         </span>
         <div>
           <h2>{node.kind === "sandbox" ? <SandboxLink {...node.sandbox} /> : title}</h2>
-          <div class="about">
-            {node.kind === "sandbox" ? `${node.sandbox.state} sandbox` : node.kind}
-          </div>
+          <div class="about">{node.kind === "sandbox" ? state : node.kind}</div>
         </div>
       </div>
       <div class="inspector-actions">

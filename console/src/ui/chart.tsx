@@ -17,7 +17,11 @@ interface Props {
 
 const HEIGHT = 132;
 const SHORTEST_SPAN = 120;
-const AXIS = { stroke: "#85859a", font: "11px system-ui, sans-serif", ticks: { show: false } };
+const AXIS = {
+  stroke: "#85859a",
+  font: "11px Inter, system-ui, sans-serif",
+  ticks: { show: false },
+};
 
 function timeOfDay(seconds: number): string {
   return new Date(seconds * 1000).toLocaleTimeString([], { timeStyle: "short", hourCycle: "h23" });
