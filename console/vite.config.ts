@@ -1,9 +1,23 @@
-import { defineConfig } from "vite";
+import { readFileSync } from "node:fs";
+import { defineConfig, type Plugin } from "vite";
+import { dependencies } from "./package.json";
+
+/** The bundled libraries ask that their licences go with every copy. */
+const licences: Plugin = {
+  name: "licences",
+  generateBundle() {
+    const texts = Object.keys(dependencies).map(
+      (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`,
+    );
+    this.emitFile({ type: "asset", fileName: "licences.txt", source: texts.join("\n\n") });
+  },
+};
 
 // The daemon embeds the output, so it is one flat folder with fixed names.
 export default defineConfig({
   base: "/console/",
   logLevel: "warn",
+  plugins: [licences],
   build: {
     target: "es2022",
     emptyOutDir: true,
