@@ -66,6 +66,8 @@ embed(bench disk_speed ${CMAKE_SOURCE_DIR}/guest/probes/disk_speed.py)
 embed(bench requests_speed ${CMAKE_SOURCE_DIR}/guest/probes/requests_speed.py)
 embed(audit audit_page ${CMAKE_SOURCE_DIR}/src/audit/page.html)
 embed(api openapi ${CMAKE_SOURCE_DIR}/docs/openapi.json)
+include(${CMAKE_SOURCE_DIR}/cmake/Console.cmake)
+embed(api console ${CMAKE_BINARY_DIR}/console.tar)
 
 # GCC takes a source that a unity build includes for a header.
 foreach(folder http fleet api)

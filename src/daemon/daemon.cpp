@@ -141,6 +141,7 @@ Result<void> serve(const config::Config& config, bool detached) {
       api_context(service, proxy, log, node.get(), daemon_calls(*host, server, proxy));
   http::Application application = api::envd::in_front_of(
       api::e2b::with_control_api(api::v1::make_application(context), context), context);
+  application = api::with_console(std::move(application), proxy);
   if (node)
     application =
         fleet::with_forwarding(std::move(application), *node, api::request_reader(context));
