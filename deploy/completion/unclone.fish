@@ -1,7 +1,7 @@
 function __unclone_complete
     set -l current (commandline --current-token --cut-at-cursor)
     set -l before (commandline --tokenize --current-process --cut-at-cursor)
-    set -l found (unclone --complete $before[2..] "$current" 2>/dev/null)
+    set -l found (unclone --complete-with-names $before[2..] "$current" 2>/dev/null)
     string join \n -- $found
     set -q found[1]; or __fish_complete_path "$current"
 end

@@ -76,8 +76,12 @@ class Session {
   Result<int> run() {
     ApiCall call = attachment_->output;
     call.tick = [this] { return tick(); };
-    const RawTerminal raw(attachment_->terminal && attachment_->pass_input);
-    Result<void> followed = client_->follow(call, [this](const Json& line) { return take(line); });
+    Result<void> followed = follow(call);
+    if (out_of_memory_) {
+      complain(
+          "the command was killed, as the sandbox ran out of memory; 'create' and 'run' take "
+          "--memory");
+    }
     if (status_) return *status_;
     if (followed) return fail(Fault::internal, "the process's output ended before the process did");
     if (followed.error().fault == Fault::guest) followed.error().message += console_excerpt();
@@ -89,6 +93,11 @@ class Session {
   }
 
  private:
+  Result<void> follow(const ApiCall& call) {
+    const RawTerminal raw(attachment_->terminal && attachment_->pass_input);
+    return client_->follow(call, [this](const Json& line) { return take(line); });
+  }
+
   std::vector<std::string> path_to(const char* action) const {
     return {"sandboxes", attachment_->sandbox, "processes", process_, action};
   }
@@ -115,9 +124,11 @@ class Session {
       return write_to(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
                       from_base64(line.value("data", "")).value_or(""));
     }
-    if (type == "exit")
-      status_ =
-          line.at("exit").at("timed_out") ? kTimedOut : line.at("exit").at("status").get<int>();
+    if (type == "exit") {
+      const Json& end = line.at("exit");
+      status_ = end.at("timed_out") ? kTimedOut : end.at("status").get<int>();
+      out_of_memory_ = end.value("out_of_memory", false);
+    }
     if (type != "start") return {};
     process_ = line.at("process").at("id").dump();
     if (!attachment_->pass_input) return {};
@@ -146,6 +157,7 @@ class Session {
   std::string process_;
   Json size_ = Json::object();
   std::optional<int> status_;
+  bool out_of_memory_ = false;
   std::jthread input_;
 };
 

@@ -38,7 +38,7 @@ void SandboxFlags::declare_start(const Subcommand& command) {
 
 void SandboxFlags::declare(const Subcommand& command) {
   declare_start(command);
-  command.text("--ttl", ttl, "The time to live, such as 30m, or none");
+  command.text("--ttl", ttl, "The time to live, such as 1h30m, or none");
   command.text("--on-expiry", on_expiry, "remove (the default), park or park-cold");
   command.list("-e,--env", environment, "NAME=VALUE for every command, or NAME to pass on ours");
   command.list("-l,--label", labels, "NAME=VALUE");
@@ -65,6 +65,7 @@ Result<Json> SandboxFlags::to_body() const {
 
 void CreateArguments::declare_origin(const Subcommand& command) {
   command.text("origin", origin, "A template's name, a snapshot's ID, or docker://IMAGE");
+  command.text("--name", name, "A name that works in place of its ID");
   command.number("--cpus", cpus, 1, 64, "Other than the template's; baked once");
   command.text("--memory", memory, "Other than the template's, such as 2GiB; baked once");
   command.text("--disk", disk, "The size of its disk, such as 50GiB");
@@ -79,6 +80,7 @@ Result<Json> create_sandbox(const Client& client, const CreateArguments& argumen
   if (call.body.value("credentials", Json()).size() != arguments.options.grants.entries.size())
     return fail(Fault::invalid, "--credential: {{n}} is only for the children of a fork");
   call.body[arguments.origin.starts_with("sn_") ? "snapshot" : "template"] = arguments.origin;
+  if (!arguments.name.empty()) call.body["name"] = arguments.name;
   if (arguments.cold) call.body["cold"] = true;
   if (!arguments.volumes.empty())
     call.body["volumes"] = TRY(mounts_json(client, arguments.volumes));

@@ -40,6 +40,7 @@ struct CreateArguments {
   void declare_origin(const Subcommand& command);
 
   std::string origin;
+  std::string name;
   std::size_t cpus = 0;
   std::string memory;
   std::string disk;

@@ -18,19 +18,12 @@ std::string cell_of(const Json& item, const char* field) {
   return plain(value);
 }
 
-/// The last failure is the result.
 Result<int> delete_each(const Targets& targets) {
   const Client client = TRY(Client::connect());
-  Result<int> outcome = kSuccess;
-  for (const std::string& id : targets.ids) {
-    const Result<Json> removed =
-        client.call({"DELETE", {targets.collection, id}, {{"tenant", targets.tenant}}});
-    if (removed) continue;
-    if (!outcome) complain(outcome.error().message);
-    outcome = Failure(removed.error());
-    if (removed.error().fault == Fault::interrupted) break;
-  }
-  return outcome;
+  return act_on_each(targets.ids, [&](const std::string& id) {
+    return without_value(
+        client.call({"DELETE", {targets.collection, id}, {{"tenant", targets.tenant}}}));
+  });
 }
 
 }  // namespace
@@ -78,6 +71,19 @@ Result<int> print_all(std::vector<std::string> path, bool as_json,
 Result<int> print_item(const Json& item, bool as_json, const char* field) {
   if (as_json) return print_json(item);
   return finish(print(printable(plain(item.at(field))) + '\n'));
+}
+
+Result<int> act_on_each(const std::vector<std::string>& ids,
+                        const std::function<Result<void>(const std::string&)>& act) {
+  Result<int> outcome = kSuccess;
+  for (const std::string& id : ids) {
+    const Result<void> done = act(id);
+    if (done) continue;
+    if (!outcome) complain(outcome.error().message);
+    outcome = Failure(done.error());
+    if (done.error().fault == Fault::interrupted) break;
+  }
+  return outcome;
 }
 
 Targets& deletes_from(const Subcommand& command, const char* collection) {

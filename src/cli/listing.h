@@ -25,6 +25,10 @@ struct Target {
   bool json = false;
 };
 
+/// Goes on past a failure, but not past a stop signal. The last failure is the result.
+Result<int> act_on_each(const std::vector<std::string>& ids,
+                        const std::function<Result<void>(const std::string&)>& act);
+
 struct Targets {
   std::string collection;
   std::vector<std::string> ids;

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "base/result.h"
+#include "cli/help/outline.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace unclone::cli {
 
@@ -28,16 +30,23 @@ Result<int> finish(const Result<T>& last_step) {
   return last_step ? Result<int>(kSuccess) : Failure(last_step.error());
 }
 
-/// What parsing has found so far.
-struct Invocation {
-  Action action;
-  /// The words after "--", until a command takes them. CLI11 never sees these.
-  std::vector<std::string> trailing;
+/// An option or a positional argument that takes text.
+class Argument {
+ public:
+  explicit Argument(CLI::Option& option) : option_(&option) {}
+
+  Argument optional() const;
+  /// For the help, and for shells' completion.
+  Argument refers_to(Referent referent) const;
+
+ private:
+  CLI::Option* option_;
 };
 
 class Subcommand {
  public:
-  Subcommand(CLI::App& app, Invocation& invocation) : app_(&app), invocation_(&invocation) {}
+  /// Parsing sets `chosen`.
+  Subcommand(CLI::App& app, Action& chosen) : app_(&app), chosen_(&chosen) {}
 
   /// `example` is what follows "unclone" on a command line.
   Subcommand add(const std::string& name, const std::string& summary,
@@ -46,14 +55,16 @@ class Subcommand {
   Subcommand add_group(const std::string& name, const std::string& summary) const;
 
   // A name without dashes is a positional argument. Those must be given, unless they have a
-  // default.
+  // default. All words after "--" are positional.
   void flag(const std::string& name, bool& value, const std::string& help) const;
-  void text(const std::string& name, std::string& value, const std::string& help) const;
+  Argument text(const std::string& name, std::string& value, const std::string& help) const;
   void number(const std::string& name, std::size_t& value, std::size_t least, std::size_t most,
               const std::string& help) const;
-  void list(const std::string& name, std::vector<std::string>& values,
-            const std::string& help) const;
-  /// The command line of another program: the last positional words, and all after "--".
+  Argument list(const std::string& name, std::vector<std::string>& values,
+                const std::string& help) const;
+  /// The positional argument "id".
+  Argument sandbox(std::string& value) const;
+  /// The command line of another program: the last positional words.
   void command_line(std::vector<std::string>& words) const;
 
   /// Makes the command's arguments, and has `run` called with them if this command is chosen.
@@ -68,7 +79,7 @@ class Subcommand {
   void on_chosen(Action action) const;
 
   CLI::App* app_;
-  Invocation* invocation_;
+  Action* chosen_;
 };
 
 /// Parses the command line against what `declare` adds, and runs the chosen command.

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/io/wait.h"
+#include "base/process/environment.h"
 #include "base/text/text.h"
 
 namespace unclone::cli {
@@ -28,6 +29,13 @@ struct StatusLine {
 };
 
 }  // namespace
+
+std::optional<Screen> screen_at(int descriptor) {
+  winsize size{};
+  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || variable("TERM") == "dumb")
+    return std::nullopt;
+  return size.ws_col > 10 && size.ws_row > 0 ? Screen{size.ws_col, size.ws_row} : Screen{};
+}
 
 Result<void> write_to(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -60,15 +68,13 @@ void show_progress(Tell kind, std::string_view text) {
   StatusLine& line = StatusLine::get();
   const std::scoped_lock lock(line.mutex);
   const std::string safe = printable(text);
-  winsize size{};
-  const bool terminal = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 10;
   std::string output;
   if (kind != Tell::detail) {
     output = fmt::format("unclone: {}{}\n", kind == Tell::warning ? "warning: " : "", safe);
   } else if (line.is_verbose) {
     output = fmt::format("  {}\n", safe);
-  } else if (terminal) {
-    output = fmt::format("  {:.{}}", safe, size.ws_col - 4);
+  } else if (const std::optional<Screen> screen = screen_at(STDERR_FILENO)) {
+    output = fmt::format("  {:.{}}", safe, screen->columns - 4);
   } else if (time_since(line.last_printed) >= 10s) {
     output = fmt::format("  {:.120}\n", safe);
   } else {
@@ -78,6 +84,16 @@ void show_progress(Tell kind, std::string_view text) {
   line.shown = !output.ends_with('\n');
   line.last_printed = Clock::now();
   best_effort(write_to(STDERR_FILENO, output));
+}
+
+void show_status(std::string_view text) {
+  StatusLine& line = StatusLine::get();
+  const std::scoped_lock lock(line.mutex);
+  const std::optional<Screen> screen = screen_at(STDERR_FILENO);
+  if (!screen || text.empty()) return line.clear();
+  line.shown = true;
+  best_effort(write_to(STDERR_FILENO, fmt::format("\r  {:.{}}\033[K", printable(first_line(text)),
+                                                  screen->columns - 4)));
 }
 
 void show_every_detail() {

@@ -88,11 +88,16 @@ Client::Client(std::string url, Path socket)
       curl_(curl_easy_init(), curl_easy_cleanup) {}
 
 Result<Client> Client::connect() {
-  if (const std::optional<std::string> url = variable("UNCLONE_URL"))
-    return Client(url->substr(0, url->find_last_not_of('/') + 1), {});
+  if (variable("UNCLONE_URL")) return find();
   const config::Config config = TRY(config::Config::load());
   TRY(ensure_daemon(config));
   return to_socket(config.socket());
+}
+
+Result<Client> Client::find() {
+  if (const std::optional<std::string> url = variable("UNCLONE_URL"))
+    return Client(url->substr(0, url->find_last_not_of('/') + 1), {});
+  return to_socket(TRY(config::Config::load()).socket());
 }
 
 std::string Client::url_of(const ApiCall& call) const {

@@ -31,6 +31,8 @@ class Client {
  public:
   /// To UNCLONE_URL if that is set. Otherwise to the local daemon, which is started if none runs.
   static Result<Client> connect();
+  /// The same, but it starts no daemon.
+  static Result<Client> find();
   static Client to_socket(const Path& socket) { return {"", socket}; }
 
   Client another() const { return {url_, socket_}; }

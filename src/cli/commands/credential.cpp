@@ -97,7 +97,7 @@ void declare_credential(const Subcommand& unclone) {
   const Subcommand ls = group.add("ls", "List credentials, or one sandbox's with their uses",
                                   "credential ls --sandbox $ID");
   Target& listed = ls.runs(run_credential_ls);
-  ls.text("--sandbox", listed.id, "The sandbox");
+  ls.text("--sandbox", listed.id, "The sandbox").refers_to(Referent::sandbox);
   ls.flag("--json", listed.json, "Print JSON");
 
   const Subcommand rm =
@@ -108,7 +108,7 @@ void declare_credential(const Subcommand& unclone) {
 
   const auto on_sandbox = [](const Subcommand& command, auto run) -> CredentialArguments& {
     CredentialArguments& arguments = command.runs(run);
-    command.text("id", arguments.id, "The sandbox");
+    command.sandbox(arguments.id);
     command.text("name", arguments.name, "The credential");
     return arguments;
   };

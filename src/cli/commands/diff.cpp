@@ -64,8 +64,9 @@ void declare_diff(const Subcommand& unclone) {
   const Subcommand diff = unclone.add("diff", "List the files that were added, changed and removed",
                                       "diff $ID $SNAPSHOT");
   DiffArguments& arguments = diff.runs(run_diff);
-  diff.text("id", arguments.id, "The sandbox");
-  diff.text("snapshot", arguments.snapshot, "The checkpoint to compare it with");
+  diff.sandbox(arguments.id);
+  diff.text("snapshot", arguments.snapshot, "The checkpoint to compare it with")
+      .refers_to(Referent::snapshot);
   diff.text("--path", arguments.path, "Only this folder or file");
   diff.flag("--json", arguments.json, "Print JSON");
 }

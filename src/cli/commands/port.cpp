@@ -88,11 +88,11 @@ Result<Forward> listen_for(std::string_view text) {
   return Forward{ntohs(address.sin_port), *remote, std::move(listener)};
 }
 
-void forward_connection(const Client& daemon, const ForwardCall& arguments, std::uint16_t port,
-                        const Fd& local) {
+void forward_connection(const Client& daemon, const std::string& id, bool any_user,
+                        std::uint16_t port, const Fd& local) {
   const auto carry = [&]() -> Result<void> {
-    if (!arguments.any_user) TRY(check_peer_is_us(local));
-    return TRY(Tunnel::open(daemon, arguments.id, port)).carry(local);
+    if (!any_user) TRY(check_peer_is_us(local));
+    return TRY(Tunnel::open(daemon, id, port)).carry(local);
   };
   const Result<void> carried = carry();
   if (carried) return;
@@ -123,7 +123,7 @@ Result<int> forward_ports(const ForwardCall& arguments) {
     forwards.push_back(TRY(listen_for(text)));
     listeners.push_back({forwards.back().listener.get(), POLLIN, 0});
   }
-  TRY(client.call({"GET", {"sandboxes", arguments.id, "ports"}}));
+  const std::string id = TRY(client.call({"GET", {"sandboxes", arguments.id}})).at("id");
   TRY(announce_forwards(forwards, arguments.json));
 
   Tasks connections(kMostForwarded);
@@ -136,7 +136,7 @@ Result<int> forward_ports(const ForwardCall& arguments) {
       if (accepted < 0) continue;
       const bool started =
           connections.start([&, port = forward.remote, local = std::make_shared<Fd>(accepted)] {
-            forward_connection(client, arguments, port, *local);
+            forward_connection(client, id, arguments.any_user, port, *local);
           });
       if (!started) complain("too many connections are open; one more was closed");
     }
@@ -150,7 +150,7 @@ void declare_ports(const Subcommand& unclone) {
       unclone.add("port", "Print a port's URL and set its rule, or list the ports that have one",
                   "port $ID 8000 --public");
   PortCall& shown = port.runs(show_port);
-  port.text("id", shown.id, "The sandbox");
+  port.sandbox(shown.id);
   port.text("port", shown.port, "The port in the sandbox");
   port.flag("--public", shown.is_public, "Let anyone in. This and --wake replace the port's rule");
   port.flag("--wake", shown.wake, "Let a request resume the sandbox, if it is parked");
@@ -163,7 +163,7 @@ void declare_ports(const Subcommand& unclone) {
       unclone.add("port-forward", "Carry TCP from ports on loopback to a sandbox, until stopped",
                   "port-forward $ID 5432 8080:80");
   ForwardCall& forwarded = forward.runs(forward_ports);
-  forward.text("id", forwarded.id, "The sandbox");
+  forward.sandbox(forwarded.id);
   forward.list("ports", forwarded.ports, "[LOCAL:]REMOTE; a LOCAL of 0 picks a free port");
   forward.flag("--any-user", forwarded.any_user, "Let in this machine's other users too");
   forward.flag("--json", forwarded.json, "Print JSON");

@@ -69,7 +69,8 @@ Result<int> execute(const Client& client, const std::string& id, const ExecArgum
 
 Result<int> run_exec(const ExecArguments& arguments) {
   const Json body = TRY(arguments.to_body());
-  return execute(TRY(Client::connect()), arguments.id, arguments, body);
+  const Client client = TRY(Client::connect());
+  return execute(client, TRY(whole_sandbox_id(client, arguments.id)), arguments, body);
 }
 
 struct RunArguments {
@@ -104,14 +105,27 @@ Result<int> run_once(const RunArguments& arguments) {
   return status;
 }
 
+std::string describe_exit(const Json& end) {
+  if (end.is_null()) return "-";
+  const std::string status = plain(end.at("status"));
+  if (end.value("out_of_memory", false)) return status + " (out of memory)";
+  if (end.at("timed_out")) return status + " (timed out)";
+  return end.at("signal").is_null()
+             ? status
+             : fmt::format("{} (signal {})", status, plain(end.at("signal")));
+}
+
 Result<int> run_ps(const Target& arguments) {
-  return print_all({"sandboxes", arguments.id, "processes"}, arguments.json,
-                   {"id", "pid", "user", "exit", "command"});
+  const ApiCall call{"GET", {"sandboxes", arguments.id, "processes"}};
+  Json processes = TRY(TRY(Client::connect()).list(call));
+  if (arguments.json) return print_json(processes);
+  for (Json& process : processes) process["exit"] = describe_exit(process.at("exit"));
+  return print_list(processes, false, {"id", "pid", "user", "exit", "command"});
 }
 
 struct ProcessArguments {
   void declare(const Subcommand& command) {
-    command.text("id", id, "The sandbox");
+    command.sandbox(id);
     command.text("process", process, "The process's ID, as 'unclone ps' shows it");
   }
 
@@ -123,12 +137,13 @@ struct ProcessArguments {
 };
 
 Result<int> run_attach(const ProcessArguments& arguments) {
-  return attach(TRY(Client::connect()),
-                {arguments.id,
-                 {"GET", {"sandboxes", arguments.id, "processes", arguments.process, "output"}},
-                 arguments.interactive,
-                 arguments.terminal,
-                 false});
+  const Client client = TRY(Client::connect());
+  const std::string id = TRY(whole_sandbox_id(client, arguments.id));
+  return attach(client, {id,
+                         {"GET", {"sandboxes", id, "processes", arguments.process, "output"}},
+                         arguments.interactive,
+                         arguments.terminal,
+                         false});
 }
 
 Result<int> run_kill(const ProcessArguments& arguments) {
@@ -150,14 +165,14 @@ void declare_processes(const Subcommand& unclone) {
 
   const Subcommand exec = unclone.add("exec", "Run a command in a sandbox", "exec -it $ID -- bash");
   ExecArguments& command = exec.runs(run_exec);
-  exec.text("id", command.id, "The sandbox");
+  exec.sandbox(command.id);
   command.declare(exec);
   exec.flag("-d,--detach", command.detach, "Leave it in the background, and print its ID");
 
   const Subcommand ps =
       unclone.add("ps", "List the commands that run in a sandbox, or lately did", "ps $ID");
   Target& listed = ps.runs(run_ps);
-  ps.text("id", listed.id, "The sandbox");
+  ps.sandbox(listed.id);
   ps.flag("--json", listed.json, "Print JSON");
 
   const Subcommand attach =

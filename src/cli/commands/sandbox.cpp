@@ -1,9 +1,12 @@
-// unclone create, fork, park, resume, checkpoint, rollback, ttl, network, ls, inspect, logs and rm
+// unclone create, fork, park, resume, checkpoint, rollback, ttl, network, inspect, logs and rm
 #include "base/text/text.h"
 #include "cli/commands.h"
 #include "cli/creation.h"
+#include "cli/display/activity.h"
 #include "cli/handover.h"
 #include "cli/listing.h"
+#include "cli/sandboxes/overview.h"
+#include "cli/sandboxes/selection.h"
 #include "cli/terminal.h"
 #include "service/operations/fork.h"
 
@@ -47,8 +50,9 @@ Result<int> run_fork(const ForkArguments& arguments) {
     body["children"].push_back({{"secrets", secrets}, {"credentials", grants}});
   }
   const Client client = TRY(Client::connect());
-  const Json children = TRY(
-      start_sandboxes(client, {"POST", {"sandboxes", arguments.id, "fork"}, {}, body}))["items"];
+  const Json children = TRY(while_showing("forking " + arguments.id, [&] {
+    return start_sandboxes(client, {"POST", {"sandboxes", arguments.id, "fork"}, {}, body});
+  }))["items"];
   return hand_over(client, children, arguments.json);
 }
 
@@ -66,11 +70,13 @@ Result<int> run_checkpoint(const CheckpointArguments& arguments) {
                {"cold", arguments.cold}};
   if (arguments.max_restores != 0) body["max_restores"] = arguments.max_restores;
   if (!arguments.ttl.empty()) body["ttl_seconds"] = TRY(seconds_or_none("--ttl", arguments.ttl));
-  return print_item(TRY(act_on(arguments.id, "checkpoint", body)), arguments.json);
+  const Json snapshot = TRY(while_showing(
+      "checkpointing " + arguments.id, [&] { return act_on(arguments.id, "checkpoint", body); }));
+  return print_item(snapshot, arguments.json);
 }
 
-struct TargetAndValue : Target {
-  std::string value;
+struct TtlArguments : Target {
+  std::vector<std::string> duration;
   std::string on_expiry;
 };
 
@@ -82,12 +88,21 @@ struct SwitchArguments : Target {
   bool cold = false;
 };
 
-struct ParkArguments : Target {
+struct ParkArguments : Selection {
   bool cold = false;
 };
 
 Result<int> run_park(const ParkArguments& arguments) {
-  return finish(act_on(arguments.id, "park", {{"cold", arguments.cold}}));
+  return arguments.change_each("running", [&](const Client& client, const std::string& id) {
+    const Activity activity("parking " + id);
+    return client.call({"POST", {"sandboxes", id, "park"}, {}, {{"cold", arguments.cold}}});
+  });
+}
+
+Result<int> remove_sandboxes(const Selection& selection) {
+  return selection.change_each("", [](const Client& client, const std::string& id) {
+    return client.call({"DELETE", {"sandboxes", id}});
+  });
 }
 
 Result<int> resume_or_roll_back(const SwitchArguments& arguments, const char* action, Json body) {
@@ -98,16 +113,18 @@ Result<int> resume_or_roll_back(const SwitchArguments& arguments, const char* ac
 }
 
 Result<int> run_resume(const SwitchArguments& arguments) {
+  const Activity activity("resuming " + arguments.id);
   return resume_or_roll_back(arguments, "resume", {});
 }
 
 Result<int> run_rollback(const SwitchArguments& arguments) {
+  const Activity activity("rolling back " + arguments.id);
   return resume_or_roll_back(arguments, "rollback", {{"snapshot", arguments.snapshot}});
 }
 
-Result<int> run_ttl(const TargetAndValue& arguments) {
+Result<int> run_ttl(const TtlArguments& arguments) {
   Json body;
-  body["ttl_seconds"] = TRY(seconds_or_none("ttl", arguments.value));
+  body["ttl_seconds"] = TRY(seconds_or_none("ttl", join(arguments.duration, " ")));
   if (!arguments.on_expiry.empty()) body["on_expiry"] = arguments.on_expiry;
   return finish(act_on(arguments.id, "ttl", body));
 }
@@ -122,23 +139,6 @@ Result<int> run_network(const NetworkArguments& arguments) {
                            ? ApiCall{"GET", {"sandboxes", arguments.id}}
                            : ApiCall{"PUT", {"sandboxes", arguments.id, "network"}, {}, rules};
   return print_json(TRY(ask_daemon(call))["network"]);
-}
-
-struct ListArguments : Target {
-  std::string state;
-  std::string template_name;
-  std::vector<std::string> labels;
-};
-
-Result<int> run_ls(const ListArguments& arguments) {
-  ApiCall call{
-      "GET",
-      {"sandboxes"},
-      {{"state", arguments.state}, {"template", arguments.template_name}, {"limit", "1000"}}};
-  for (const std::string& label : arguments.labels) call.query.emplace_back("label", label);
-  return print_list(TRY(TRY(Client::connect()).list(call)), arguments.json,
-                    {"id", "state", "template", "created_at", "expires_at", "alone_bytes",
-                     "shared_bytes", "labels"});
 }
 
 struct InspectArguments : Target {
@@ -160,13 +160,13 @@ Result<int> run_logs(const Target& arguments) {
 template <class Arguments>
 Arguments& on_sandbox(const Subcommand& command, Result<int> (*run)(const Arguments&)) {
   Arguments& arguments = command.runs(run);
-  command.text("id", arguments.id, "The sandbox");
+  command.sandbox(arguments.id);
   return arguments;
 }
 
 void declare_creation(const Subcommand& unclone) {
   const Subcommand create =
-      unclone.add("create", "Start a sandbox, and print its ID", "create base --ttl 1h");
+      unclone.add("create", "Start a sandbox, and print its ID", "create base --name web --ttl 1h");
   CreateArguments& created = create.runs(run_create);
   created.declare_origin(create);
   created.options.declare(create);
@@ -185,8 +185,10 @@ void declare_creation(const Subcommand& unclone) {
 }
 
 void declare_changes(const Subcommand& unclone) {
-  const Subcommand park = unclone.add("park", "Store a sandbox, and free its memory", "park $ID");
-  park.flag("--cold", on_sandbox(park, run_park).cold, "Keep its disk alone");
+  const Subcommand park = unclone.add("park", "Store sandboxes, and free their memory", "park $ID");
+  ParkArguments& parked = park.runs(run_park);
+  parked.declare(park);
+  park.flag("--cold", parked.cold, "Keep the disk alone");
   const Subcommand resume =
       unclone.add("resume", "Run a parked or lost sandbox again", "resume $ID");
   SwitchArguments& resumed = on_sandbox(resume, run_resume);
@@ -213,15 +215,15 @@ void declare_changes(const Subcommand& unclone) {
   const Subcommand rollback = unclone.add("rollback", "Return a sandbox to one of its checkpoints",
                                           "rollback $ID $SNAPSHOT");
   SwitchArguments& switched = on_sandbox(rollback, run_rollback);
-  rollback.text("snapshot", switched.snapshot, "The checkpoint");
+  rollback.text("snapshot", switched.snapshot, "The checkpoint").refers_to(Referent::snapshot);
   switched.secrets.declare(rollback);
   rollback.flag("--cold", switched.cold, kBootHelp);
   rollback.text("--disk", switched.disk, kGrowHelp);
   rollback.text("--node", switched.node, kNodeHelp);
 
   const Subcommand ttl = unclone.add("ttl", "Set a sandbox's time to live, from now", "ttl $ID 2h");
-  TargetAndValue& timed = on_sandbox(ttl, run_ttl);
-  ttl.text("duration", timed.value, "Such as 30m, or none");
+  TtlArguments& timed = on_sandbox(ttl, run_ttl);
+  ttl.list("duration", timed.duration, "Such as 1h30m or 7 days, or none");
   ttl.text("--on-expiry", timed.on_expiry, "remove, park or park-cold");
 
   const Subcommand network =
@@ -232,17 +234,10 @@ void declare_changes(const Subcommand& unclone) {
   network.flag("--json", ruled.json, "It is JSON either way");
 
   const Subcommand rm = unclone.add("rm", "Remove sandboxes", "rm $ID");
-  rm.list("ids", deletes_from(rm, "sandboxes").ids, "The sandboxes");
+  rm.runs(remove_sandboxes).declare(rm);
 }
 
 void declare_reports(const Subcommand& unclone) {
-  const Subcommand ls = unclone.add("ls", "List sandboxes", "ls --state running --label job=7");
-  ListArguments& listed = ls.runs(run_ls);
-  ls.text("--state", listed.state, "running, parked or lost");
-  ls.text("--template", listed.template_name, "Only those of this template");
-  ls.list("-l,--label", listed.labels, "Only those with this NAME=VALUE");
-  ls.flag("--json", listed.json, "Print JSON");
-
   const Subcommand inspect =
       unclone.add("inspect", "Show a sandbox, its lineage, its last renewal and what that missed",
                   "inspect $ID");
@@ -257,6 +252,7 @@ void declare_reports(const Subcommand& unclone) {
 void declare_sandboxes(const Subcommand& unclone) {
   declare_creation(unclone);
   declare_changes(unclone);
+  declare_overview(unclone);
   declare_reports(unclone);
 }
 

@@ -1,6 +1,7 @@
 // unclone scan
 #include <fcntl.h>
 
+#include "catalog/lookup.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/local_host.h"
@@ -49,9 +50,8 @@ Result<sandbox::ScanOutcome> scan_subject(const ScanArguments& arguments,
   const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
   catalog::SnapshotRecord record;
   if (subject.starts_with("sn_")) {
-    record =
-        TRY(catalog::get_snapshot(*host->repository.database, TRY(SnapshotId::parse(subject))));
-    if (!record.stored) return record.id().missing();
+    record = TRY(catalog::find_snapshot(*host->repository.database, subject,
+                                        &catalog::SnapshotRecord::stored));
   } else {
     const catalog::Template built =
         TRY(templates::get_template(host->repository, host->vms, arguments.tenant, subject));

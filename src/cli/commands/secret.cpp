@@ -43,7 +43,7 @@ void declare_secret(const Subcommand& unclone) {
       unclone.add_group("secret", "Give, list and withdraw a sandbox's secrets");
   const auto on_sandbox = [](const Subcommand& command, auto run) -> SecretCall& {
     SecretCall& arguments = command.runs(run);
-    command.text("id", arguments.id, "The sandbox");
+    command.sandbox(arguments.id);
     return arguments;
   };
   const Subcommand set =

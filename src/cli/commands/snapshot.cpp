@@ -60,8 +60,10 @@ Result<int> run_tree(const Target& arguments) {
     return known.contains(plain(parent)) ? plain(parent) : "";
   };
   for (const Json& sandbox : TRY(client.list({"GET", {"sandboxes"}, {{"limit", "1000"}}}))) {
-    branches.emplace(under(sandbox.at("snapshot")),
-                     std::pair(plain(sandbox.at("id")), plain(sandbox.at("state"))));
+    std::string label = plain(sandbox.at("state"));
+    if (const Json name = sandbox.value("name", Json()); !name.is_null())
+      label += "  " + plain(name);
+    branches.emplace(under(sandbox.at("snapshot")), std::pair(plain(sandbox.at("id")), label));
   }
   for (const Json& snapshot : snapshots) {
     branches.emplace(under(snapshot.at("parent")),
@@ -118,7 +120,7 @@ void declare_snapshot(const Subcommand& unclone) {
   const Subcommand set =
       group.add("set", "Change a checkpoint's limits", "snapshot set $SNAPSHOT --max-live 4");
   LimitArguments& limits = set.runs(run_set_limits);
-  set.text("id", limits.id, "The checkpoint");
+  set.text("id", limits.id, "The checkpoint").refers_to(Referent::snapshot);
   set.text("--max-live", limits.max_live, "The most live descendants, or none for no limit");
   set.text("--max-restores", limits.max_restores, "The most restores ever, or none");
   set.text("--ttl", limits.ttl, "When it expires, from now, such as 7d, or none");
@@ -128,12 +130,13 @@ void declare_snapshot(const Subcommand& unclone) {
       group.add("verify", "Check every byte of a snapshot, or of all", "snapshot verify");
   Target& verified = verify.runs(run_verify);
   verified.id = "all";
-  verify.text("id", verified.id, "The snapshot");
+  verify.text("id", verified.id, "The snapshot").refers_to(Referent::snapshot);
   verify.flag("--json", verified.json, "Print JSON");
 
   const Subcommand rm =
       group.add("rm", "Remove checkpoints; their descendants run on", "snapshot rm $SNAPSHOT");
-  rm.list("ids", deletes_from(rm, "snapshots").ids, "The checkpoints");
+  rm.list("ids", deletes_from(rm, "snapshots").ids, "The checkpoints")
+      .refers_to(Referent::snapshot);
 
   declare_export_and_import(group);
   group.add("gc", "Remove the stored data that nothing needs", "snapshot gc").runs(run_gc);

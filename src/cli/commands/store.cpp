@@ -3,6 +3,7 @@
 
 #include "base/io/file.h"
 #include "base/names.h"
+#include "catalog/lookup.h"
 #include "catalog/templates.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
@@ -47,7 +48,7 @@ class NewFile {
 Result<int> run_export(const ExportArguments& arguments) {
   const std::unique_ptr<daemon::Host> host = TRY(open_local_host());
   const catalog::SnapshotRecord record =
-      TRY(catalog::get_snapshot(*host->repository.database, TRY(SnapshotId::parse(arguments.id))));
+      TRY(catalog::find_snapshot(*host->repository.database, arguments.id));
   NewFile file(arguments.file);
   NewFile key_file(arguments.key());
   const Fd& data = *TRY(file.get());
@@ -103,7 +104,8 @@ void declare_export_and_import(const Subcommand& snapshot) {
   const Subcommand out = snapshot.add("export", "Write a snapshot to an encrypted file",
                                       "snapshot export $SNAPSHOT warm.unclone");
   ExportArguments& leaving = out.runs(run_export);
-  out.text("id", leaving.id, "A checkpoint, or a template's snapshot");
+  out.text("id", leaving.id, "A checkpoint, or a template's snapshot")
+      .refers_to(Referent::snapshot);
   out.text("file", leaving.file, "The new file");
   out.text("--key-file", leaving.key_file, "Where its key goes, instead of FILE.key");
   out.flag("--allow-secrets", leaving.allow_secrets, "Go on even if the snapshot holds a secret");

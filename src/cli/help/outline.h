@@ -1,11 +1,15 @@
 // The commands and their options as data, for the manual page and for shells' completion.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace unclone::cli {
+
+/// What an argument names, of the things that the daemon knows.
+enum class Referent : std::uint8_t { nothing, sandbox, snapshot, sandbox_path };
 
 struct OptionOutline {
   /// With their dashes. A positional argument has one name, without.
@@ -14,6 +18,7 @@ struct OptionOutline {
   bool takes_value = false;
   bool is_required = false;
   bool repeats = false;
+  Referent referent = Referent::nothing;
 
   bool is_positional() const { return !names.front().starts_with('-'); }
 };
@@ -30,8 +35,13 @@ struct Outline {
 /// unclone(1), in roff.
 std::string manual_page(const Outline& program);
 
-/// What the last of `words` could become. They are a command line without its program. None means
-/// that the shell should offer files.
-std::vector<std::string> completions(const Outline& program, std::span<const std::string> words);
+/// With neither, the shell should offer files.
+struct Completions {
+  std::vector<std::string> words;
+  Referent referent = Referent::nothing;
+};
+
+/// What the last of `words` could become. They are a command line without its program.
+Completions completions(const Outline& program, std::span<const std::string> words);
 
 }  // namespace unclone::cli
