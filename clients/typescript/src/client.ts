@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { encoding, route } from "./call.js";
 import { type ClientOptions, Connection } from "./connection.js";
 import { Credentials } from "./credentials.js";
+import { Daemon, Keys, Logins, Nodes } from "./daemon.js";
 import { ConnectionLostError, UnreachableError } from "./errors.js";
 import type { Abortable } from "./processes.js";
 import { Sandbox, snapshotId } from "./sandbox.js";
@@ -106,6 +107,7 @@ export class Sandboxes {
     }
   }
 
+  /** It also takes a name, or the start of an ID. */
   async get(id: string): Promise<Sandbox> {
     const path = route("sandboxes", id);
     return new Sandbox(this.#connection, await this.#connection.json({ method: "GET", path }));
@@ -148,6 +150,11 @@ export class Snapshots {
   async remove(snapshot: Snapshot | string): Promise<void> {
     const path = route("snapshots", snapshotId(snapshot));
     await this.#connection.read({ method: "DELETE", path });
+  }
+
+  /** Removes the stored data that nothing needs. Only the host's owner may. */
+  async gc(): Promise<void> {
+    await this.#connection.read({ method: "POST", path: "/gc", repeatable: true });
   }
 
   list(): Promise<Snapshot[]> {
@@ -212,6 +219,10 @@ export class Unclone implements Disposable {
   readonly templates: Templates;
   readonly credentials: Credentials;
   readonly volumes: Volumes;
+  readonly keys: Keys;
+  readonly logins: Logins;
+  readonly nodes: Nodes;
+  readonly daemon: Daemon;
   readonly #connection: Connection;
 
   constructor(options: ClientOptions = {}) {
@@ -221,6 +232,10 @@ export class Unclone implements Disposable {
     this.templates = new Templates(this.#connection);
     this.credentials = new Credentials(this.#connection);
     this.volumes = new Volumes(this.#connection);
+    this.keys = new Keys(this.#connection);
+    this.logins = new Logins(this.#connection);
+    this.nodes = new Nodes(this.#connection);
+    this.daemon = new Daemon(this.#connection);
   }
 
   [Symbol.dispose](): void {

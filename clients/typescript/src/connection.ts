@@ -1,6 +1,7 @@
 // Making calls over HTTP.
 import { EventEmitter } from "node:events";
 import type { ClientRequest, IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -95,6 +96,14 @@ export class Connection {
     }
   }
 
+  /** For a call that leaves HTTP. */
+  async upgrade(call: Call): Promise<Socket> {
+    const response = await this.#persist(call, () => this.#send(call, this.#timeoutMs));
+    if (response.statusCode === 101) return response.socket;
+    response.destroy();
+    throw new UncloneError("the server did not switch protocols");
+  }
+
   async #persist<T>(call: Call, attempt: () => Promise<T>): Promise<T> {
     for (let count = 0, lost = false; ; count++) {
       call.signal?.throwIfAborted();
@@ -160,6 +169,11 @@ export class Connection {
       });
       request.on("timeout", stop);
       request.on("response", succeed);
+      request.on("upgrade", (response, socket, firstBytes) => {
+        socket.setTimeout(0).unshift(firstBytes);
+        socket.allowHalfOpen = true;
+        succeed(response);
+      });
       request.on("error", (cause) => fail(this.#failure(call, cause, connected)));
     });
   }

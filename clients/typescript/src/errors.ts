@@ -128,7 +128,8 @@ export class ExitError extends UncloneError {
   readonly #result: Result;
 
   constructor(result: Result) {
-    super(`the command ${result.timed_out ? "timed out" : `ended with status ${result.status}`}`);
+    const how = result.timed_out ? "timed out" : `ended with status ${result.status}`;
+    super(`the command ${result.out_of_memory ? "was killed, as the sandbox ran out of memory" : how}`);
     this.#result = result;
   }
 

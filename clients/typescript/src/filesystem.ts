@@ -1,7 +1,11 @@
 // The files of a sandbox or of a volume. In a sandbox, a path is absolute or from the home of
 // `user`, whose rights apply. In a volume it is from the top folder, and there is no `user`.
+import { mkdir, realpath } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+
 import type { Call, Content, Query } from "./call.js";
 import type { Connection } from "./connection.js";
+import { below, FolderCopy } from "./folders.js";
 import type { Abortable } from "./processes.js";
 import type { Change, File } from "./types.js";
 
@@ -42,6 +46,23 @@ export class Files {
   async write(path: Path, content: Content, options: As & { mode?: number } = {}): Promise<void> {
     const query = { path, ...options, mode: octal(options.mode) };
     await this.#connection.read({ ...this.#call("PUT", "", query), content });
+  }
+
+  /** Copies what is in the local folder `source` into `path`, with its modes and links. */
+  async uploadFolder(source: string, path: Path, { user }: As = {}): Promise<void> {
+    await new FolderCopy(this, user).sendFolder(Buffer.from(source), Buffer.from(path));
+  }
+
+  /**
+   * Copies what is in `path` into the local folder `to`, and writes nothing outside that.
+   * A link that may lead outside is left out with a warning, unless `outsideLinks` is given.
+   */
+  async downloadFolder(path: Path, to: string, how: As & { outsideLinks?: boolean } = {}): Promise<void> {
+    const from = Buffer.from(path);
+    const entry = await this.stat(from.length > 0 ? below(from, "") : from, { user: how.user });
+    const top = await realpath(to).catch(() => resolve(to));
+    await mkdir(dirname(top), { recursive: true });
+    await new FolderCopy(this, how.user, how.outsideLinks).fetchFolder(from, Buffer.from(top), entry);
   }
 
   stat(path: Path, options: As = {}): Promise<File> {

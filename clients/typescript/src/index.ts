@@ -4,6 +4,7 @@ export { Unclone } from "./client.js";
 export type * from "./client.js";
 export type { ClientOptions } from "./connection.js";
 export type * from "./credentials.js";
+export type * from "./daemon.js";
 export * from "./errors.js";
 export type * from "./filesystem.js";
 export type * from "./ports.js";

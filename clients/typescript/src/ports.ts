@@ -1,4 +1,6 @@
 // The URLs of a sandbox's ports, and who may use them.
+import type { Socket } from "node:net";
+
 import { hiding, route } from "./call.js";
 import type { Connection } from "./connection.js";
 import { ConflictError } from "./errors.js";
@@ -21,6 +23,17 @@ export class Ports {
   async set(port: number, body: PortRule = {}): Promise<Port> {
     const path = this.#path + route(port);
     return this.#connection.json({ method: "PUT", path, body, repeatable: true });
+  }
+
+  /** Removes the port's rule, so that it is private and wakes nothing. */
+  async reset(port: number): Promise<void> {
+    await this.#connection.read({ method: "DELETE", path: this.#path + route(port), repeatable: true });
+  }
+
+  /** Returns once the server in the sandbox has accepted. Each side may end on its own. */
+  async connect(port: number): Promise<Socket> {
+    const headers = { Connection: "Upgrade", Upgrade: "tcp" };
+    return this.#connection.upgrade({ method: "GET", path: this.#path + route(port, "tunnel"), headers });
   }
 
   /** While the port is private, a request needs the access token in `Unclone-Token`. */

@@ -24,6 +24,7 @@ import type {
   Network,
   ProcessInfo,
   Result,
+  Sample,
   SandboxInfo,
   Secret,
   ResumeOptions,
@@ -40,6 +41,7 @@ export function snapshotId(snapshot: Snapshot | string): string {
 /** With `await using`, it is removed at the end. Its forks and checkpoints are not. */
 export class Sandbox implements AsyncDisposable {
   readonly id: string;
+  readonly name: string | null;
   /** The URL of the create's `publicPort`. */
   url: string | undefined;
   /** What the daemon last said of it. */
@@ -52,6 +54,7 @@ export class Sandbox implements AsyncDisposable {
 
   constructor(connection: Connection, info: SandboxInfo) {
     this.id = info.id;
+    this.name = info.name;
     this.info = hiding(info, "access_token");
     this.#connection = connection;
     this.#path = route("sandboxes", info.id);
@@ -165,6 +168,11 @@ export class Sandbox implements AsyncDisposable {
   /** Those that it has or has had, with its uses. */
   credentials(): Promise<CredentialUse[]> {
     return this.#connection.items(this.#call("GET", "/credentials"));
+  }
+
+  /** Oldest first. Sampling begins with the first call, so that one finds none. */
+  stats(query: { last?: number } = {}): Promise<Sample[]> {
+    return this.#connection.items({ ...this.#call("GET", "/stats"), query });
   }
 
   /** The end of its console. */

@@ -6,12 +6,13 @@ type BodyOf<Name extends keyof operations> =
   NonNullable<operations[Name]["requestBody"]> extends { content: { "application/json": infer T } }
     ? T
     : never;
-type AnswerOf<Name extends keyof operations> = operations[Name]["responses"] extends {
-  200: { content: { "application/json": infer T } };
+type AnswerOf<Name extends keyof operations, Status extends number = 200> = operations[Name]["responses"] extends {
+  [_ in Status]: { content: { "application/json": infer T } };
 }
   ? T
   : never;
 
+export type Capacity = Schemas["Capacity"];
 export type Change = Schemas["ChangeLine"];
 export type ChangedFile = Schemas["ChangedFile"];
 export type Credential = Schemas["Credential"];
@@ -20,17 +21,21 @@ export type Diff = Schemas["Diff"];
 export type Event = Schemas["Event"];
 export type Exit = Schemas["Exit"];
 export type File = Schemas["File"];
+export type Key = Schemas["Key"];
 export type Mount = Schemas["Mount"];
 export type Network = Schemas["Network"];
+export type Node = Schemas["Node"];
 export type Port = Schemas["Port"];
 export type Problem = Schemas["Problem"];
 export type ProcessInfo = Schemas["Process"];
+export type Sample = Schemas["Sample"];
 export type SandboxInfo = Schemas["Sandbox"];
 export type Secret = Schemas["Secret"];
 export type Secrets = Schemas["Secrets"];
 export type Snapshot = Schemas["Snapshot"];
 export type Template = Schemas["Template"];
 export type Volume = Schemas["Volume"];
+export type AuditLine = Schemas["AuditLine"];
 export type Build = Schemas["Build"];
 export type BuildLine = Schemas["BuildLine"];
 export type OutputLine = Schemas["OutputLine"];
@@ -48,6 +53,12 @@ export type VolumeOptions = Omit<BodyOf<"createVolume">, "name">;
 export type Binding = Omit<BodyOf<"setCredential">, "value">;
 export type GrantTerms = BodyOf<"grantCredential">;
 export type PortRule = BodyOf<"putPort">;
+export type KeyOptions = BodyOf<"createKey">;
+export type ConsoleLink = AnswerOf<"makeConsoleLink", 201>;
+export type Login = AnswerOf<"redeemLogin", 201>;
+export type Drain = AnswerOf<"drainNode">;
+export type Health = AnswerOf<"getHealth">;
+export type Listener = AnswerOf<"getListener">;
 export type LoginLink = AnswerOf<"makeLoginLink">;
 export type Verification = AnswerOf<"verifySnapshot">;
 

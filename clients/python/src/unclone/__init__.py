@@ -3,9 +3,11 @@
 from unclone._async.client import AsyncUnclone
 from unclone._async.processes import AsyncProcess
 from unclone._async.sandbox import AsyncSandbox
+from unclone._async.tunnel import AsyncTunnel
 from unclone._sync.client import Unclone
 from unclone._sync.processes import Process
 from unclone._sync.sandbox import Sandbox
+from unclone._sync.tunnel import Tunnel
 from unclone.errors import (
     BusyError,
     CommandFailedError,
@@ -51,6 +53,7 @@ from unclone.records import (
 __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
+    "AsyncTunnel",
     "AsyncUnclone",
     "AuditReport",
     "BusyError",
@@ -85,6 +88,7 @@ __all__ = [
     "Template",
     "TimedOutError",
     "TooLargeError",
+    "Tunnel",
     "UnauthenticatedError",
     "UnavailableError",
     "Unclone",

@@ -45,6 +45,11 @@ def route(*segments: str | int) -> str:
     return "".join(f"/{quote(str(segment), safe='')}" for segment in segments)
 
 
+def given(**fields: object) -> dict[str, object]:
+    """Those that are not None."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
@@ -65,12 +70,12 @@ def to_bytes(data: str | bytes | memoryview) -> bytes:
 
 def _query_text(query: Query) -> str:
     """A name that is not UTF-8 is given as `os.fsdecode` gives it, and is sent as its bytes."""
-    given = {
+    fields = {
         name: str(value).lower() if isinstance(value, bool) else value
         for name, value in query.items()
         if value is not None
     }
-    return "?" + urlencode(given, doseq=True, errors="surrogateescape") if given else ""
+    return "?" + urlencode(fields, doseq=True, errors="surrogateescape") if fields else ""
 
 
 @dataclass(frozen=True, repr=False)

@@ -44,10 +44,15 @@ class Capture:
         err.tell(b"", final=True)
         truncated = len(out.kept) < out.end or len(err.kept) < err.end
         result = Result(
-            end.status, end.signal, end.timed_out, truncated, bytes(out.kept), bytes(err.kept)
+            **vars(end),
+            truncated=truncated,
+            stdout_bytes=bytes(out.kept),
+            stderr_bytes=bytes(err.kept),
         )
         if check and end.status != 0:
             how = "timed out" if end.timed_out else f"ended with status {end.status}"
+            if end.out_of_memory:
+                how = "was killed, as the sandbox ran out of memory"
             error = ExitError(f"the command {how}")
             error.result = result
             raise error

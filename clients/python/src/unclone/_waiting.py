@@ -4,14 +4,25 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextlib import nullcontext as shielded
+from operator import call as in_thread
 from time import sleep
 
 from anyio import move_on_after, run_process
 from anyio import sleep as async_sleep
+from anyio.to_thread import run_sync as async_in_thread
 
 from unclone.errors import ConnectionLostError
 
-__all__ = ["async_run", "async_shielded", "async_sleep", "run", "shielded", "sleep"]
+__all__ = [
+    "async_in_thread",
+    "async_run",
+    "async_shielded",
+    "async_sleep",
+    "in_thread",
+    "run",
+    "shielded",
+    "sleep",
+]
 
 LONGEST_CLEAN_UP = 60
 

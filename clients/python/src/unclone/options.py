@@ -114,6 +114,9 @@ class MountOptions(TypedDict, total=False):
 
 
 class CreateOptions(CloneOptions, total=False):
+    """A `name` works in place of the ID. It is unique in its tenant, and forks have none."""
+
+    name: str
     cpus: int
     memory_mib: int
     disk_mib: int

@@ -92,6 +92,7 @@ class SandboxInfo:
     """`secrets` has names only. A list's entries lack `lineage` and `access_token`."""
 
     id: str
+    name: str | None
     state: State
     reason: str | None
     tenant: str
@@ -121,6 +122,18 @@ class SandboxInfo:
     cold: bool = False
     disk_bytes: int = 0
     disk_mib: int = 0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """As the guest sees it. All of its processors together are 100 percent."""
+
+    time: datetime
+    cpu_percent: float
+    memory_used_bytes: int
+    memory_total_bytes: int
+    disk_used_bytes: int
+    disk_total_bytes: int
 
 
 @dataclass(frozen=True)
@@ -251,6 +264,7 @@ class Exit:
     status: int
     signal: int | None
     timed_out: bool
+    out_of_memory: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -356,6 +370,95 @@ class Event:
     sandbox: str | None = None
     snapshot: str | None = None
     took_ms: float | None = None
+
+
+@dataclass(frozen=True)
+class Health:
+    status: Literal["ok"]
+    version: str
+
+
+@dataclass(frozen=True)
+class Listener:
+    url: str
+    port_domain: str
+
+
+@dataclass(frozen=True)
+class Allowance:
+    used: int
+    limit: int | None
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    fleet: bool
+    vmm: str
+    cpus: int
+    memory_limit_bytes: int
+    memory_committed_bytes: int
+    memory_measured_bytes: int
+    disk_free_bytes: int
+    disk_reserve_bytes: int
+    pool_ready: int
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What the caller's tenant uses and may use. Only the host's owner sees the `host`."""
+
+    tenant: str
+    owner: bool
+    sandboxes: Allowance
+    memory_bytes: Allowance
+    disk_bytes: Allowance
+    host: Host | None
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    tenant: str
+    metrics: bool
+    created_at: datetime
+    key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class ConsoleLink:
+    url: str = field(repr=False)
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Login:
+    token: str = field(repr=False)
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Node:
+    """Its `id` is its name."""
+
+    id: str
+    state: Literal["ready", "draining", "silent"]
+    address: str
+    lease: int
+    version: str
+    vmm: str
+    sandboxes: int
+    free_memory_mib: int
+    memory_limit_mib: int
+
+
+@dataclass(frozen=True)
+class Drain:
+    """The sandboxes that no other node could take are `parked`."""
+
+    id: str
+    moved: int
+    parked: int
 
 
 @dataclass(frozen=True)

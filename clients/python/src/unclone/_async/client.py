@@ -9,6 +9,7 @@ from typing import Self, Unpack
 
 from unclone._async.connection import AsyncConnection
 from unclone._async.credentials import AsyncCredentials
+from unclone._async.daemon import AsyncDaemon, AsyncKeys, AsyncLogins, AsyncNodes
 from unclone._async.sandbox import AsyncSandbox, snapshot_id
 from unclone._async.volumes import AsyncVolumes
 from unclone._call import Call, route, to_json
@@ -88,6 +89,7 @@ class AsyncSandboxes:
         return sandbox
 
     async def get(self, sandbox_id: str) -> AsyncSandbox:
+        """It also takes a name, or the start of an ID."""
         record = await self._connection.json(Call("GET", route("sandboxes", sandbox_id)))
         return AsyncSandbox(self._connection, record)
 
@@ -130,6 +132,10 @@ class AsyncSnapshots:
 
     async def remove(self, snapshot: Snapshot | str) -> None:
         await self._connection.read(Call("DELETE", route("snapshots", snapshot_id(snapshot))))
+
+    async def gc(self) -> None:
+        """Removes the stored data that nothing needs. Only the host's owner may."""
+        await self._connection.read(Call("POST", "/gc", repeatable=True))
 
     async def list(self) -> list[Snapshot]:
         return decode(list[Snapshot], await self._connection.items(Call("GET", "/snapshots")))
@@ -208,6 +214,10 @@ class AsyncUnclone:
         self.templates = AsyncTemplates(self._connection)
         self.credentials = AsyncCredentials(self._connection)
         self.volumes = AsyncVolumes(self._connection)
+        self.keys = AsyncKeys(self._connection)
+        self.logins = AsyncLogins(self._connection)
+        self.nodes = AsyncNodes(self._connection)
+        self.daemon = AsyncDaemon(self._connection)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._connection.endpoint}>"

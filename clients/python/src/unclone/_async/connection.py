@@ -112,6 +112,14 @@ class AsyncConnection:
                 for line in lines:
                     yield parse_object(line)
 
+    async def upgrade(self, call: Call) -> httpx.Response:
+        """For a call that leaves HTTP. The caller is to close the response."""
+        response = await self._persist(call, lambda: self._send(call, self._timeout))
+        if response.status_code != httpx.codes.SWITCHING_PROTOCOLS:
+            await response.aclose()
+            raise UncloneError("the server did not switch protocols")
+        return response
+
     async def program(self, *arguments: str, anywhere: bool = False) -> Finished:
         """Runs `unclone` on the daemon's home. Status 1 is a finding, and no failure."""
         if not self.endpoint.home and not anywhere:
@@ -161,7 +169,7 @@ class AsyncConnection:
         request.extensions["trace"] = keep_alive
         try:
             response = await self._http.send(request, stream=True)
-            if response.is_success:
+            if response.is_success or response.is_informational:
                 return response
             async with aclosing(response):
                 await response.aread()

@@ -4,10 +4,12 @@ In a sandbox, a path is absolute or from the home of `user`, whose rights apply.
 from the top folder, and there is no `user`.
 """
 
+import os
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 
 from unclone._async.connection import LARGEST_ANSWER, AsyncConnection
+from unclone._async.folders import AsyncFolderCopy
 from unclone._call import Call, to_bytes
 from unclone.options import octal
 from unclone.records import Change, File, decode
@@ -47,6 +49,29 @@ class AsyncFiles:
         query = {"path": path, "mode": octal(mode), "user": user}
         content = to_bytes(data) if isinstance(data, str | bytes | bytearray | memoryview) else data
         await self._connection.read(Call("PUT", self._path, query=query, content=content))
+
+    async def upload_folder(
+        self, source: str | os.PathLike[str], path: str, *, user: str | None = None
+    ) -> None:
+        """Copies what is in the local folder `source` into `path`, with its modes and links."""
+        await AsyncFolderCopy(self, user).send_folder(os.fsencode(source), path)
+
+    async def download_folder(
+        self,
+        path: str,
+        to: str | os.PathLike[str],
+        *,
+        user: str | None = None,
+        outside_links: bool = False,
+    ) -> None:
+        """Copies what is in `path` into the local folder `to`, and writes nothing outside that.
+
+        A link that may lead outside is left out with a warning, unless `outside_links` is given.
+        """
+        entry = await self.stat(path and f"{path}/", user=user)
+        top = os.path.realpath(os.fsencode(to))
+        os.makedirs(os.path.dirname(top), exist_ok=True)
+        await AsyncFolderCopy(self, user, outside_links).fetch_folder(path, top, entry)
 
     async def stat(self, path: str, *, user: str | None = None) -> File:
         call = self._call("GET", "/stat", path=path, user=user)

@@ -1,6 +1,7 @@
 """The URLs of a sandbox's ports, and who may use them."""
 
 from unclone._async.connection import AsyncConnection
+from unclone._async.tunnel import AsyncTunnel
 from unclone._call import Call, route
 from unclone.errors import ConflictError
 from unclone.records import LoginLink, Port, decode
@@ -19,6 +20,16 @@ class AsyncPorts:
         rule = {"public": public, "wake": wake}
         call = Call("PUT", self._path + route(port), rule, repeatable=True)
         return decode(Port, await self._connection.json(call))
+
+    async def reset(self, port: int) -> None:
+        """Removes the port's rule, so that it is private and wakes nothing."""
+        await self._connection.read(Call("DELETE", self._path + route(port), repeatable=True))
+
+    async def connect(self, port: int) -> AsyncTunnel:
+        """Returns once the server in the sandbox has accepted. It needs no TCP listener."""
+        headers = {"Connection": "Upgrade", "Upgrade": "tcp"}
+        call = Call("GET", self._path + route(port, "tunnel"), headers=headers)
+        return AsyncTunnel(await self._connection.upgrade(call))
 
     async def url(self, port: int) -> str:
         """While the port is private, a request needs the access token in `Unclone-Token`."""

@@ -35,6 +35,7 @@ from unclone.records import (
     OnExpiry,
     ProcessInfo,
     Result,
+    Sample,
     SandboxInfo,
     Snapshot,
     decode,
@@ -54,6 +55,7 @@ class AsyncSandbox:
     def __init__(self, connection: AsyncConnection, record: Json) -> None:
         self.info = decode(SandboxInfo, record)
         self.id = self.info.id
+        self.name = self.info.name
         self.url: str | None = None
         self._connection = connection
         self._path = route("sandboxes", self.id)
@@ -218,6 +220,11 @@ class AsyncSandbox:
         """Those that it has or has had, with its uses."""
         items = await self._connection.items(Call("GET", f"{self._path}/credentials"))
         return decode(list[CredentialUse], items)
+
+    async def stats(self, *, last: int | None = None) -> list[Sample]:
+        """Oldest first. Sampling begins with the first call, so that one finds none."""
+        call = Call("GET", f"{self._path}/stats", query={"last": last})
+        return decode(list[Sample], await self._connection.items(call))
 
     async def logs(self) -> str:
         """The end of its console."""

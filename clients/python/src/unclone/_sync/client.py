@@ -12,6 +12,7 @@ from unclone._call import Call, route, to_json
 from unclone._endpoint import Endpoint
 from unclone._sync.connection import Connection
 from unclone._sync.credentials import Credentials
+from unclone._sync.daemon import Daemon, Keys, Logins, Nodes
 from unclone._sync.sandbox import Sandbox, snapshot_id
 from unclone._sync.volumes import Volumes
 from unclone._waiting import shielded
@@ -89,6 +90,7 @@ class Sandboxes:
         return sandbox
 
     def get(self, sandbox_id: str) -> Sandbox:
+        """It also takes a name, or the start of an ID."""
         record = self._connection.json(Call("GET", route("sandboxes", sandbox_id)))
         return Sandbox(self._connection, record)
 
@@ -131,6 +133,10 @@ class Snapshots:
 
     def remove(self, snapshot: Snapshot | str) -> None:
         self._connection.read(Call("DELETE", route("snapshots", snapshot_id(snapshot))))
+
+    def gc(self) -> None:
+        """Removes the stored data that nothing needs. Only the host's owner may."""
+        self._connection.read(Call("POST", "/gc", repeatable=True))
 
     def list(self) -> list[Snapshot]:
         return decode(list[Snapshot], self._connection.items(Call("GET", "/snapshots")))
@@ -209,6 +215,10 @@ class Unclone:
         self.templates = Templates(self._connection)
         self.credentials = Credentials(self._connection)
         self.volumes = Volumes(self._connection)
+        self.keys = Keys(self._connection)
+        self.logins = Logins(self._connection)
+        self.nodes = Nodes(self._connection)
+        self.daemon = Daemon(self._connection)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._connection.endpoint}>"

@@ -112,6 +112,14 @@ class Connection:
                 for line in lines:
                     yield parse_object(line)
 
+    def upgrade(self, call: Call) -> httpx.Response:
+        """For a call that leaves HTTP. The caller is to close the response."""
+        response = self._persist(call, lambda: self._send(call, self._timeout))
+        if response.status_code != httpx.codes.SWITCHING_PROTOCOLS:
+            response.close()
+            raise UncloneError("the server did not switch protocols")
+        return response
+
     def program(self, *arguments: str, anywhere: bool = False) -> Finished:
         """Runs `unclone` on the daemon's home. Status 1 is a finding, and no failure."""
         if not self.endpoint.home and not anywhere:
@@ -161,7 +169,7 @@ class Connection:
         request.extensions["trace"] = keep_alive
         try:
             response = self._http.send(request, stream=True)
-            if response.is_success:
+            if response.is_success or response.is_informational:
                 return response
             with closing(response):
                 response.read()

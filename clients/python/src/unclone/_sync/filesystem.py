@@ -5,11 +5,13 @@ In a sandbox, a path is absolute or from the home of `user`, whose rights apply.
 from the top folder, and there is no `user`.
 """
 
+import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
 
 from unclone._call import Call, to_bytes
 from unclone._sync.connection import LARGEST_ANSWER, Connection
+from unclone._sync.folders import FolderCopy
 from unclone.options import octal
 from unclone.records import Change, File, decode
 
@@ -46,6 +48,29 @@ class Files:
         query = {"path": path, "mode": octal(mode), "user": user}
         content = to_bytes(data) if isinstance(data, str | bytes | bytearray | memoryview) else data
         self._connection.read(Call("PUT", self._path, query=query, content=content))
+
+    def upload_folder(
+        self, source: str | os.PathLike[str], path: str, *, user: str | None = None
+    ) -> None:
+        """Copies what is in the local folder `source` into `path`, with its modes and links."""
+        FolderCopy(self, user).send_folder(os.fsencode(source), path)
+
+    def download_folder(
+        self,
+        path: str,
+        to: str | os.PathLike[str],
+        *,
+        user: str | None = None,
+        outside_links: bool = False,
+    ) -> None:
+        """Copies what is in `path` into the local folder `to`, and writes nothing outside that.
+
+        A link that may lead outside is left out with a warning, unless `outside_links` is given.
+        """
+        entry = self.stat(path and f"{path}/", user=user)
+        top = os.path.realpath(os.fsencode(to))
+        os.makedirs(os.path.dirname(top), exist_ok=True)
+        FolderCopy(self, user, outside_links).fetch_folder(path, top, entry)
 
     def stat(self, path: str, *, user: str | None = None) -> File:
         call = self._call("GET", "/stat", path=path, user=user)

@@ -3,6 +3,7 @@
 
 from unclone._call import Call, route
 from unclone._sync.connection import Connection
+from unclone._sync.tunnel import Tunnel
 from unclone.errors import ConflictError
 from unclone.records import LoginLink, Port, decode
 
@@ -20,6 +21,16 @@ class Ports:
         rule = {"public": public, "wake": wake}
         call = Call("PUT", self._path + route(port), rule, repeatable=True)
         return decode(Port, self._connection.json(call))
+
+    def reset(self, port: int) -> None:
+        """Removes the port's rule, so that it is private and wakes nothing."""
+        self._connection.read(Call("DELETE", self._path + route(port), repeatable=True))
+
+    def connect(self, port: int) -> Tunnel:
+        """Returns once the server in the sandbox has accepted. It needs no TCP listener."""
+        headers = {"Connection": "Upgrade", "Upgrade": "tcp"}
+        call = Call("GET", self._path + route(port, "tunnel"), headers=headers)
+        return Tunnel(self._connection.upgrade(call))
 
     def url(self, port: int) -> str:
         """While the port is private, a request needs the access token in `Unclone-Token`."""

@@ -36,6 +36,7 @@ from unclone.records import (
     OnExpiry,
     ProcessInfo,
     Result,
+    Sample,
     SandboxInfo,
     Snapshot,
     decode,
@@ -55,6 +56,7 @@ class Sandbox:
     def __init__(self, connection: Connection, record: Json) -> None:
         self.info = decode(SandboxInfo, record)
         self.id = self.info.id
+        self.name = self.info.name
         self.url: str | None = None
         self._connection = connection
         self._path = route("sandboxes", self.id)
@@ -219,6 +221,11 @@ class Sandbox:
         """Those that it has or has had, with its uses."""
         items = self._connection.items(Call("GET", f"{self._path}/credentials"))
         return decode(list[CredentialUse], items)
+
+    def stats(self, *, last: int | None = None) -> list[Sample]:
+        """Oldest first. Sampling begins with the first call, so that one finds none."""
+        call = Call("GET", f"{self._path}/stats", query={"last": last})
+        return decode(list[Sample], self._connection.items(call))
 
     def logs(self) -> str:
         """The end of its console."""
