@@ -1,9 +1,12 @@
 """The Python and TypeScript clients, as a user installs them, and the examples that use them."""
 
 import asyncio
+import base64
 import contextlib
 import dataclasses
+import inspect
 import io
+import json
 import logging
 import math
 import os
@@ -16,6 +19,7 @@ import sys
 import tarfile
 import time
 import traceback
+import warnings
 from pathlib import Path
 
 import anyio
@@ -24,8 +28,11 @@ import pytest
 import unclone as package
 from back_end import SLOWNESS
 from faulty_proxy import FaultyProxy
-from harness import PROGRAM, ROOT
+from harness import PROGRAM, ROOT, eventually
+from mock_daemon import OPERATIONS, MockDaemon, page, record
 from test_audit_driver import Fake
+from test_everyday import HOG
+from trees import describe_tree, make_tree
 from unclone import AsyncUnclone, Exit, Secret, Unclone, records
 
 from api import SPEC
@@ -38,6 +45,15 @@ name = "sent"
 memory = "128MiB"
 copy = { sent = "/srv/" }
 ready = "test -s /srv/sent"
+"""
+# It answers each connection when that has ended, so a tunnel must end one way at a time.
+REVERSER = """
+import socket
+server = socket.create_server(("127.0.0.1", 7000))
+print(flush=True)
+while peer := server.accept()[0]:
+    peer.sendall(peer.makefile("rb").read()[::-1])
+    peer.close()
 """
 PROMISED = """
 from unclone import Unclone
@@ -100,8 +116,9 @@ def project(tmp_path_factory):
     (source / "node_modules").symlink_to(NODE_TOOLS)  # Or it would fetch a compiler.
     (project / "package.json").write_text("{}")
     run("npm", "install", "--offline", "--no-audit", "--install-links", source, cwd=project)
-    for program in ("examples/web_app.mts", "tests/blackbox/programs/client.mts"):
-        shutil.copy(ROOT / program, project)
+    shutil.copy(ROOT / "examples/web_app.mts", project)
+    for program in ("client.mts", "every_method.mjs", "copy_folder.mjs"):
+        shutil.copy(ROOT / "tests/blackbox/programs" / program, project)
     options = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"]
     options += ["--typeRoots", NODE_TOOLS / "@types", "--types", "node"]
     run(NODE_TOOLS / ".bin/tsc", *options, "web_app.mts", "client.mts", cwd=project)
@@ -116,7 +133,8 @@ def client():
 
 @pytest.fixture(scope="module")
 def sandbox(client):
-    with client.sandboxes.create(labels={"use": "shared"}, secrets={"token": TOKEN}) as sandbox:
+    options = {"name": "shared", "labels": {"use": "shared"}, "secrets": {"token": TOKEN}}
+    with client.sandboxes.create(**options) as sandbox:
         yield sandbox
 
 
@@ -210,9 +228,10 @@ def test_a_download_holds_its_file(sandbox):
 def test_records_and_errors_follow_the_schema():
     schemas = SPEC["components"]["schemas"]
     same = ["Ancestor", "Snapshot", "Template", "Exit", "File", "Port", "Event", "Volume"]
+    same += ["Sample", "Capacity", "Key", "Node"]
     names = {"SandboxInfo": "Sandbox", "ProcessInfo": "Process", "Change": "ChangeLine"}
-    for record, name in (names | {name: name for name in same}).items():
-        for field in dataclasses.fields(getattr(records, record)):
+    for kind, name in (names | {name: name for name in same}).items():
+        for field in dataclasses.fields(getattr(records, kind)):
             assert field.name in schemas[name]["properties"]
             assert (field.default is None) != (field.name in schemas[name]["required"]), field
     for code in schemas["Problem"]["properties"]["code"]["enum"]:
@@ -288,6 +307,224 @@ def test_files(sandbox):
     with pytest.raises(package.NotFoundError) as caught:
         files.stat("/srv/many")
     assert (caught.value.status, caught.value.code) == (404, "not_found")
+
+
+async def call_every_method(value, visited):
+    """Of a client, blocking or not, and of its parts and what they return."""
+    value = value[0] if isinstance(value, list) and value else value
+    if not re.match(r"unclone\._a?sync", type(value).__module__) or type(value) in visited:
+        return
+    visited.add(type(value))
+    for name, member in inspect.getmembers(value):
+        if name.startswith("_") or name.endswith("close"):
+            continue
+        outcome = member
+        try:
+            if inspect.ismethod(member):
+                parameters = inspect.signature(member).parameters.values()
+                needed = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_KEYWORD]
+                outcome = member(*["1"] * len(needed))
+            if inspect.isgenerator(outcome):
+                next(outcome, None)
+            elif inspect.isasyncgen(outcome):
+                await anext(outcome, None)
+            elif inspect.isawaitable(outcome):
+                outcome = await outcome
+        except (package.UncloneError, FileNotFoundError) as error:
+            # The mock's streams are empty, but what it answers must be understood.
+            if "that was expected" in str(error):
+                raise
+        await call_every_method(outcome, visited)
+
+
+@pytest.mark.parametrize("kind", [Unclone, AsyncUnclone, "TypeScript"])
+def test_every_route_has_a_method(kind, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with MockDaemon() as mock:
+        if kind == "TypeScript":
+            program = request.getfixturevalue("project") / "every_method.mjs"
+            run("node", program, env=os.environ | mock.env)
+        else:
+            asyncio.run(call_every_method(kind(mock.url, retries=0), set()))
+    assert set(OPERATIONS) - mock.reached == set()
+
+
+@pytest.fixture(params=["blocking", "async", "TypeScript"])
+def copy_folder(request):
+    """Takes a sandbox, "upload" or "download", and two paths. Returns the errors and warnings."""
+
+    async def with_async(box, method, *paths, **options):
+        async with AsyncUnclone() as client:
+            await getattr((await client.sandboxes.get(box)).filesystem, method)(*paths, **options)
+
+    def in_python(box, way, *paths, **options):
+        with warnings.catch_warnings(record=True) as said, Unclone() as client:
+            warnings.simplefilter("always", package.UncloneWarning)
+            try:
+                if request.param == "async":
+                    asyncio.run(with_async(box, f"{way}_folder", *paths, **options))
+                else:
+                    files = client.sandboxes.get(box).filesystem
+                    getattr(files, f"{way}_folder")(*paths, **options)
+            except (package.UncloneError, OSError) as error:
+                return repr(error)
+        return "".join(str(one.message) for one in said)
+
+    def in_node(box, way, *paths, outside_links=False, **options):
+        program = request.getfixturevalue("project") / "copy_folder.mjs"
+        options = json.dumps(options | {"outsideLinks": outside_links})
+        command = ["node", program, box, f"{way}Folder", *paths, options]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+    return in_node if request.param == "TypeScript" else in_python
+
+
+def test_a_folder_comes_back_as_it_went_in(sandbox, copy_folder, tmp_path):
+    tree, there = make_tree(tmp_path / "tree"), f"/tmp/{tmp_path.name}"
+    assert copy_folder("shared", "upload", tree, there) == ""
+    assert copy_folder("shared", "download", there, tmp_path / "new/back") == ""
+    assert describe_tree(tmp_path / "new/back") == describe_tree(tree)
+    assert (
+        copy_folder("shared", "upload", tree / "closed", f"{there}/shared/own", user="user") == ""
+    )
+    assert sandbox.filesystem.stat(f"{there}/shared/own/note").mode == "0400"
+    assert "Not a directory" in copy_folder("shared", "download", f"{there}/tool", tmp_path / "no")
+    assert not (tmp_path / "no").exists()
+
+
+@pytest.fixture
+def hostile(monkeypatch):
+    """Takes the entries that the guest is to list in /top. In a folder it lists `inner`."""
+
+    def entry(**fields):
+        return record("File", **{"name": "x", "mode": "6777"} | fields)
+
+    def lists(*entries, inner=({},)):
+        mock.answers["listFiles"] = lambda query: page(
+            *(entry(**one) for one in (entries if query["path"] in ("/top", "/top/.") else inner))
+        )
+
+    with MockDaemon(statFile=lambda _: entry(type="directory"), readFile=lambda _: b"evil") as mock:
+        monkeypatch.setenv("UNCLONE_URL", mock.url)
+        yield lists
+
+
+def check_confined(download, hostile, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    link = {"type": "link", "target": str(outside)}
+    names = [{"name": name} for name in ("", "../outside/x", f"{outside}/x", "x\0")]
+    names += [
+        {"name": "..", "type": "directory"},
+        {"name_base64": base64.b64encode(b"../x").decode()},
+    ]
+    for name in names:
+        hostile(name)
+        assert "no file can have" in download(tmp_path / "top")
+    hostile(link, {"type": "directory"})
+    assert re.search("exists|EEXIST", download(tmp_path / "top"))
+    hostile(link | {"target": f"{outside}/x"}, {})
+    assert download(tmp_path / "top") == ""
+    assert describe_tree(tmp_path / "top")["x"] == ("-rwxrwxrwx", b"evil")
+    assert (tmp_path / "top").stat().st_mode & 0o077 == 0
+    assert sorted(tmp_path.rglob("*")) == [outside, tmp_path / "top", tmp_path / "top/x"]
+    hostile({"name": "d", "type": "directory"}, inner=[{"name": "d", "type": "directory"}])
+    assert "256 deep" in download(tmp_path / "top")
+
+
+def test_a_hostile_listing_leads_no_write_outside_the_folder(copy_folder, hostile, tmp_path):
+    def download(to):
+        return copy_folder("1", "download", "/top", to, outside_links=True)
+
+    check_confined(download, hostile, tmp_path)
+
+
+def test_a_hostile_listing_leads_no_write_of_cp_outside_the_folder(hostile, tmp_path):
+    def download(to):
+        to.mkdir(0o700, exist_ok=True)
+        command = ["unclone", "cp", "1:/top/.", to]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+    check_confined(download, hostile, tmp_path)
+
+
+def test_a_link_that_may_lead_outside_is_left_out(copy_folder, hostile, tmp_path):
+    kept = {"up": "..", "beside": "../x", "down": "./a//b"}
+    others = {"absolute": "/etc", "far": "../..", "through": "up/.."}
+    links = [{"name": n, "type": "link", "target": to} for n, to in (kept | others).items()]
+    hostile({"name": "d", "type": "directory"}, {"type": "other"}, inner=links)
+    said = copy_folder("1", "download", "/top", tmp_path)
+    assert re.findall(r"left out ./top/([\w/]+)", said) == [*(f"d/{name}" for name in others), "x"]
+    assert {link.name: os.readlink(link) for link in (tmp_path / "d").iterdir()} == kept
+
+
+def test_a_name_finds_a_sandbox_whose_use_and_lack_of_memory_are_told(client, sandbox):
+    found = client.sandboxes.get("shared")
+    assert (found.id, found.name) == (sandbox.id, "shared")
+    found.stats()
+    with pytest.raises(package.ExitError, match="ran out of memory") as caught:
+        found.exec(HOG, check=True)
+    assert (caught.value.result.status, caught.value.result.out_of_memory) == (137, True)
+    [sample] = eventually(lambda: found.stats(last=1), "a sample")
+    assert 0 < sample.memory_used_bytes < sample.memory_total_bytes
+
+
+def test_a_tunnel_carries_bytes_and_ends_one_way_at_a_time(unclone, sandbox):
+    async def through_tcp():
+        async with AsyncUnclone(url_of(unclone), unclone("key", "create")) as far:
+            box = await far.sandboxes.get("shared")
+            async with await box.ports.connect(7000) as tunnel:
+                await tunnel.write("ab")
+                tunnel.end()
+                return await tunnel.read(), await tunnel.read()
+
+    server = sandbox.start(["python3", "-Sc", REVERSER])
+    next(server.output())
+    data = os.urandom(200_000)
+    with sandbox.ports.connect(7000) as tunnel:
+        tunnel.write(data)
+        tunnel.end()
+        assert b"".join(iter(tunnel.read, b"")) == data[::-1]
+    assert asyncio.run(through_tcp()) == (b"ba", b"")
+    server.signal()
+    with pytest.raises(package.GuestFailedError):
+        sandbox.ports.connect(7001)
+    sandbox.ports.set(7000, wake=True)
+    sandbox.ports.reset(7000)
+    assert 7000 not in [rule.port for rule in sandbox.ports.list()]
+
+
+def test_the_owner_makes_keys_and_logins_and_asks_the_daemon(client):
+    assert client.daemon.alive() == client.daemon.health()
+    assert client.daemon.openapi() == SPEC
+    assert "unclone_" in client.daemon.metrics()
+    assert client.daemon.capacity().host.cpus > 0
+    client.snapshots.gc()
+    with pytest.raises(package.ConflictError):
+        client.nodes.list()
+    with pytest.raises(package.NotFoundError):
+        client.daemon.audit(template="missing")
+
+    url, key = client.daemon.listener().url, client.keys.create(tenant="ada")
+    assert dataclasses.replace(key, key=None) in client.keys.list()
+    link = Unclone(url, key.key).logins.create()
+    login = Unclone(url).logins.redeem(code := link.url.partition("#login=")[2])
+    assert not any(hidden in repr([key, link, login]) for hidden in (key.key, code, login.token))
+    browser = Unclone(url, login.token)
+    assert browser.daemon.capacity().tenant == "ada"
+    browser.logins.logout()
+    client.keys.remove(key.id)
+    for gone in (login.token, key.key):
+        with pytest.raises(package.UnauthenticatedError):
+            Unclone(url, gone).daemon.capacity()
+
+
+@pytest.mark.slow
+def test_the_daemon_runs_an_audit(client):
+    log = []
+    report = client.daemon.audit(clones=2, on_log=log.append)
+    assert (report.clones, bool(log)) == (2, True)
+    assert "boot_id" in report.modes["unclone"].judged("unique")
 
 
 def test_credentials_are_set_granted_and_revoked(client):
@@ -666,6 +903,7 @@ def test_the_typescript_client(unclone, project, proxy, platform, tar):
     unclone("shutdown")
     (project / "sent.tar").write_bytes(tar)
     env = os.environ | {"PROXY": proxy.url, "DRIVER": str(platform.driver), "RECIPE": RECIPE}
+    env |= {"REVERSER": REVERSER, "HOG": HOG}
     with FaultyProxy(unclone.home) as one, FaultyProxy(unclone.home) as other:
         output = run(
             "node", "client.mjs", cwd=project, env=env | {"DOOMED": f"{one.url} {other.url}"}

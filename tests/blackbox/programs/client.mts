@@ -14,10 +14,11 @@ import * as unclone from "unclone";
 
 const { Unclone } = unclone;
 const { DOOMED = "", DRIVER = "", PROXY = "", RECIPE = "", UNCLONE_HOME = "" } = process.env;
+const { HOG = "", REVERSER = "" } = process.env;
 const TOKEN = "t0ken-5f2c9a71d3e8b640";
 
 const client = new Unclone();
-const sandbox = await client.sandboxes.create({ publicPort: 80, secrets: { token: TOKEN } });
+const sandbox = await client.sandboxes.create({ name: "node", publicPort: 80, secrets: { token: TOKEN } });
 const listener = `http://127.0.0.1:${new URL(sandbox.url).port}`;
 const apiKey = execFileSync("unclone", ["key", "create"]).toString().trim();
 after(() => sandbox.remove());
@@ -62,6 +63,39 @@ test("a created sandbox has its ID and public URL", async () => {
   assert.notEqual(await terms(), before);
   // @ts-expect-error The generated types know the modes.
   await assert.rejects(sandbox.fork({ identity: "same" }), unclone.InvalidRequestError);
+});
+
+test("a name finds a sandbox, and a lack of memory is told", async () => {
+  const found = await client.sandboxes.get("node");
+  assert.deepEqual([found.id, found.name], [sandbox.id, "node"]);
+  assert.deepEqual(await found.stats({ last: 1 }), []);
+  await assert.rejects(found.exec(HOG, { check: true }), /ran out of memory/);
+});
+
+test("a tunnel carries bytes, and ends one way at a time", async () => {
+  const server = await sandbox.start(["python3", "-Sc", REVERSER]);
+  for await (const piece of server.output()) if (piece.type === "stdout") break;
+  const data = randomBytes(200_000);
+  const tunnel = await sandbox.ports.connect(7000);
+  assert.deepEqual(await buffer(tunnel.end(data)), Buffer.from(data).reverse());
+  await server.signal();
+  await assert.rejects(sandbox.ports.connect(7001), unclone.GuestFailedError);
+});
+
+test("the owner makes keys and logins, which are not printed", async () => {
+  const { url } = await client.daemon.listener();
+  const made = await client.keys.create({ tenant: "eve" });
+  const link = await new Unclone({ url, apiKey: made.key }).logins.create();
+  const code = link.url.split("#login=")[1];
+  const login = await new Unclone({ url }).logins.redeem(code);
+  for (const hidden of [made.key, code, login.token]) {
+    assert.ok(!inspect([made, link, login]).includes(hidden));
+  }
+  const browser = new Unclone({ url, apiKey: login.token });
+  assert.equal((await browser.daemon.capacity()).tenant, "eve");
+  await client.keys.remove(made.id);
+  await assert.rejects(browser.daemon.capacity(), unclone.UnauthenticatedError);
+  await assert.rejects(client.daemon.audit({ template: "missing" }), unclone.NotFoundError);
 });
 
 test("commands stream their output, take input and can be left", async () => {

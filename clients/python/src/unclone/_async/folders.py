@@ -82,9 +82,7 @@ class AsyncFolderCopy:
             await self.fetch_folder(path, to, entry, depth + 1)
         elif entry.type == "file":
             with local.new_file(to, entry) as file:
-                async with aclosing(self._files.download(path, user=self._user)) as pieces:
-                    async for piece in pieces:
-                        await async_in_thread(file.write, piece)
+                await self._fill(file, path)
         elif entry.type != "link":
             warn(f"left out {path!r}: it is no file, folder or link")
         elif not target or b"\0" in target:
@@ -93,3 +91,8 @@ class AsyncFolderCopy:
             local.new_link(to, target)
         else:
             warn(f"left out {path!r}: the link may lead outside the folder")
+
+    async def _fill(self, file: BinaryIO, path: str) -> None:
+        async with aclosing(self._files.download(path, user=self._user)) as pieces:
+            async for piece in pieces:
+                await async_in_thread(file.write, piece)

@@ -83,9 +83,7 @@ class FolderCopy:
             self.fetch_folder(path, to, entry, depth + 1)
         elif entry.type == "file":
             with local.new_file(to, entry) as file:
-                with closing(self._files.download(path, user=self._user)) as pieces:
-                    for piece in pieces:
-                        in_thread(file.write, piece)
+                self._fill(file, path)
         elif entry.type != "link":
             warn(f"left out {path!r}: it is no file, folder or link")
         elif not target or b"\0" in target:
@@ -94,3 +92,8 @@ class FolderCopy:
             local.new_link(to, target)
         else:
             warn(f"left out {path!r}: the link may lead outside the folder")
+
+    def _fill(self, file: BinaryIO, path: str) -> None:
+        with closing(self._files.download(path, user=self._user)) as pieces:
+            for piece in pieces:
+                in_thread(file.write, piece)
