@@ -27,12 +27,12 @@ std::string complaint(const Result<T>& result) {
 
 WorkFolder test_folder();
 
-/// Checks a property on 200 cases, always the same ones.
+/// Checks a property on so many cases, always the same ones.
 template <class Property>
-void check_property(Property property) {
+void check_property(Property property, int cases = 200) {
   const rc::detail::TestResult result =
       rc::detail::checkTestable(std::move(property), rc::detail::TestMetadata(),
-                                rc::detail::TestParams{.seed = 20261225, .maxSuccess = 200});
+                                rc::detail::TestParams{.seed = 20261225, .maxSuccess = cases});
   std::ostringstream report;
   rc::detail::printResultMessage(result, report);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << report.str();

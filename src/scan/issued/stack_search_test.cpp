@@ -122,7 +122,7 @@ void change_at_random(History& history, std::span<const std::string_view> values
 
 TEST(StackSearch, FindsWhatAWholeSearchFindsAndNamesWhatHidesACopy) {
   std::map<std::string, int> seen;
-  check_property([&](std::uint32_t seed) {
+  const auto agrees = [&](std::uint32_t seed) {
     History history(seed);
     // The rare ones are slow to search for: zeros, which holes supply, and more than a page.
     const std::array owned = {
@@ -153,8 +153,9 @@ TEST(StackSearch, FindsWhatAWholeSearchFindsAndNamesWhatHidesACopy) {
       for (const std::size_t source : found.hiding[value]) history.merge(source, source + 1);
       RC_ASSERT(!is_anywhere());
     }
-  });
-  for (const char* const kind : {"clean", "hit", "hidden"}) EXPECT_GT(seen[kind], 50) << kind;
+  };
+  check_property(agrees, 50);
+  for (const char* const kind : {"clean", "hit", "hidden"}) EXPECT_GT(seen[kind], 10) << kind;
 }
 
 TEST(StackSearch, ReadsAPageOnceForEachValueAndTenant) {

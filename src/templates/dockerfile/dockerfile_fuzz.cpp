@@ -5,8 +5,8 @@
 #include "templates/dockerfile/build_log.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace unclone;  // NOLINT(*-using-namespace)
-  using namespace templates::dockerfile;
+  using namespace unclone;                // NOLINT(*-using-namespace)
+  using namespace templates::dockerfile;  // NOLINT(*-using-namespace)
   const std::string text(data, data + size);
   if (const auto patterns = image::Dockerignore::parse(text, "file")) {
     patterns->excludes("some/file.txt");
