@@ -7,6 +7,8 @@ import pytest
 from harness import ROOT
 from unclone import AuditReport
 
+pytestmark = pytest.mark.slow
+
 CLONES = 2
 TABLE = (ROOT / "src/image/families.cpp").read_text()
 ENTRIES = re.findall(r'\{"(\w+)",\s+(secret|identity|statistical),', TABLE)
@@ -72,7 +74,6 @@ def whole_audit(with_runtimes):
     return audit(with_runtimes, [*CONTROLS, *KEEPS], "--html", page), page.read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("probe", NATURES)
 def test_the_controls_share_it_and_each_mode_keeps_its_promise(whole_audit, probe):
     done, page = whole_audit
@@ -82,7 +83,6 @@ def test_the_controls_share_it_and_each_mode_keeps_its_promise(whole_audit, prob
     assert re.findall(r'<td class="(\w+)"', row) == [*right.values()]
 
 
-@pytest.mark.slow
 def test_the_whole_audit_is_clean(whole_audit, with_runtimes):
     done, page = whole_audit
     assert done.returncode == 0, done.stderr

@@ -17,6 +17,8 @@ from compilers import TOOLS, c_program
 from harness import ROOT, some
 from talking import compare, keys_of
 
+pytestmark = pytest.mark.slow
+
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 STATIC_OPENSSL = [LIBRARIES / "libssl.a", LIBRARIES / "libcrypto.a"]
 PROBES = {
@@ -268,7 +270,6 @@ def copy_from_conda_forge(folder, name, *packages):
         shutil.copy(library, folder / name, follow_symlinks=False)
 
 
-@pytest.mark.slow
 def test_other_versions_and_musl_are_renewed_too(with_runtimes, tmp_path):
     copy_from_conda_forge(tmp_path, "old", "libsqlite=3.39")
     for_gnutls = ["nettle", "gmp", "libtasn1", "libidn2", "libunistring", "p11-kit", "libffi"]

@@ -85,6 +85,7 @@ def test_a_standby_gives_way_to_a_create_that_lacks_only_its_room(own_unclone):
     assert waiting not in own_unclone.vmms(), "with room it would have taken the guest"
 
 
+@pytest.mark.slow
 def test_growth_drains_the_pool_and_then_parks_the_idlest(own_unclone):
     api = own_unclone.api(memory_limit="2GiB", high_watermark=30)
     idle, busy = api.create(), api.create()

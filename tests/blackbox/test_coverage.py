@@ -46,6 +46,7 @@ def test_the_libraries_that_are_named_are_those_that_repeat(box, tmp_path):
     assert not process["cryptographic"]
 
 
+@pytest.mark.slow
 def test_programs_that_keep_no_randomness_get_no_warning(box):
     box.sh("/usr/sbin/sshd; mkfifo /run/never")
     waiting = "dd", "sort", "gzip", "sed p", "tar t", "git hash-object --stdin", "bash", "sh"

@@ -205,6 +205,7 @@ def test_a_budget_holds_through_a_crash_and_with_no_daemon_nothing_is_sent(
 
 
 @both_versions
+@pytest.mark.slow
 def test_events_and_large_bodies_stream_in_bounded_memory(unclone, box, version):
     script = f"""curl -sSNk {version} {LOGIN} https://one.test/private/v1/messages |
         {{ read -r first; curl -sk https://one.test/next; grep -c text_delta; }}"""

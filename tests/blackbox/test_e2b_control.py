@@ -327,6 +327,7 @@ def test_a_pause_or_snapshot_without_memory_keeps_the_files(inside):
     Sandbox.delete_snapshot(snapshot)
 
 
+@pytest.mark.slow
 def test_a_connect_can_give_up_the_memory(inside):
     box = Sandbox.create()
     boot = box.commands.run(BOOT_ID).stdout

@@ -10,6 +10,8 @@ import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import Sandbox
 
+pytestmark = pytest.mark.slow
+
 PNG = b"\x89PNG\r\n\x1a\n"
 HOUR = 3600
 
@@ -159,7 +161,6 @@ def test_a_timeout_interrupts_the_cell_and_drops_one_that_waits(sandbox):
     assert value_of(sandbox, "mark", timeout=60) == "kept"
 
 
-@pytest.mark.slow
 def test_contexts_are_made_listed_restarted_and_removed(sandbox):
     context = sandbox.create_code_context(cwd="/tmp")
     assert [(x.id, x.language, x.cwd) for x in sandbox.list_code_contexts()] == [

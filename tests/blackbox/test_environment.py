@@ -73,6 +73,7 @@ def test_a_replaced_key_and_a_commands_are_listed_while_something_holds_them(api
     assert sorted(child.fork()[0].record["carried_secrets"]) == sorted(listed)
 
 
+@pytest.mark.slow
 def test_a_snapshot_with_a_key_leaves_its_tenant_only_when_the_call_says(
     unclone, api, key, tmp_path
 ):

@@ -77,6 +77,7 @@ def saved(folder, program):
     return folder / "here"
 
 
+@pytest.mark.slow
 def test_gos_unseeded_generators_are_renewed_in_fresh_clones_on_every_thread(box, tmp_path):
     program = go_program(tmp_path, "draws.go")
     seeding = {"SEED": "7", "GODEBUG": "randseednop=0,fips140=on"}

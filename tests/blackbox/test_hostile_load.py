@@ -8,6 +8,8 @@ from harness import eventually
 
 from api import output_of
 
+pytestmark = pytest.mark.slow
+
 GROUP = "/sys/fs/cgroup"
 IDENTITY = "hostname; cat /etc/hostname /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
 

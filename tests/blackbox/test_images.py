@@ -227,6 +227,7 @@ def cached_ids(box):
     return [*re.search("SEEN=(.*)-(.*)", said).groups(), *journal]
 
 
+@pytest.mark.slow
 def test_systemd_runs_its_units_and_is_frozen_and_renewed_like_the_rest(api, systemd):
     box = api.create(template=systemd)
     assert box.read("/booted") == b"booted\n"

@@ -56,9 +56,8 @@ def system(tmp_path_factory):
         yield ["nsenter", f"--target={holder.pid}", "--mount", "--net"]
 
 
-@pytest.mark.parametrize(
-    "user", [pytest.param([], marks=pytest.mark.slow), ORDINARY], ids=["root", "ordinary"]
-)
+@pytest.mark.parametrize("user", [[], ORDINARY], ids=["root", "ordinary"])
+@pytest.mark.slow
 def test_the_package_runs_a_command_and_the_audit(system, baked_home, user):
     with tempfile.TemporaryDirectory() as name:
         output_of("cp", "-a", "--sparse=always", baked_home, name)

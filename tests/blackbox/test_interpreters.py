@@ -10,6 +10,8 @@ from harness import ROOT, some
 from interpreters import PERL, PHP, RUBY, RUBY_SEEDING, SEEDED, UNSEEDED, perl, php, ruby
 from talking import compare, put
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = ROOT / "guest" / "probes" / "families"
 PROBES = {
     "ruby": "ruby /srv/ruby.rb",
@@ -155,7 +157,6 @@ def test_what_a_script_may_hold_is_named(with_runtimes):
     assert all("may still hold" in named[name] for name in ("rub", "per"))
 
 
-@pytest.mark.slow
 def test_a_seed_that_ruby_is_setting_at_the_capture_stays(with_runtimes):
     api = with_runtimes.api()
     box = api.create(template="runtimes")
@@ -188,7 +189,6 @@ def with_version(api, spec):
     return box, prefix / "bin"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [
@@ -226,7 +226,6 @@ def test_other_versions_are_renewed_too(with_runtimes, spec):
     api.remove_all()
 
 
-@pytest.mark.slow
 def test_a_version_that_is_not_recognised_is_named_and_left_alone(with_runtimes):
     api = with_runtimes.api()
     box, path = with_version(api, "perl=5.22.0.1")

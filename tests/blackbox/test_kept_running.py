@@ -2,7 +2,10 @@
 
 import itertools
 
+import pytest
 from harness import eventually
+
+pytestmark = pytest.mark.slow
 
 RECIPE = """
 name = "kept"

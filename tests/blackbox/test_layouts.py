@@ -11,6 +11,8 @@ from harness import eventually
 
 from api import Api, race
 
+pytestmark = pytest.mark.slow
+
 # The agent's stack and the kernel's text.
 LAYOUT = "grep stack /proc/1/maps; grep -m1 ' _text' /proc/kallsyms"
 
@@ -42,7 +44,6 @@ def test_no_bake_has_more_clones_than_its_limit_even_when_creates_race(unclone, 
     assert len(stored_bakes(unclone)) == 1
 
 
-@pytest.mark.slow
 def test_a_successor_is_baked_before_a_bake_is_worn_out(unclone, api):
     build(unclone, "rotate_after_clones = 6")
     [old] = stored_bakes(unclone)
@@ -52,7 +53,6 @@ def test_a_successor_is_baked_before_a_bake_is_worn_out(unclone, api):
     assert layout(api) not in first
 
 
-@pytest.mark.slow
 def test_an_old_bake_is_not_used(unclone, api):
     build(unclone, 'rotate_after = "10s"')
     worn_at = time.monotonic() + 10
@@ -92,7 +92,6 @@ def test_no_two_tenants_share_a_layout_and_each_has_a_pool_and_a_standby(own_unc
     assert takes_a_standby() or takes_a_standby()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("apart", ["false", "true"])
 def test_a_host_may_share_bakes_unless_the_template_forbids_it(own_unclone, apart):
     own_unclone.api(bake_per_tenant="false")
@@ -100,7 +99,6 @@ def test_a_host_may_share_bakes_unless_the_template_forbids_it(own_unclone, apar
     assert len(set(map(layout, tenants_of(own_unclone)))) == (2 if apart == "true" else 1)
 
 
-@pytest.mark.slow
 def test_an_sdk_is_told_to_try_again_before_its_timeout_and_the_bake_goes_on(own_unclone):
     build(own_unclone, 'public = true\nready = "sleep 60"\nready_timeout = "5m"')
     with e2b_server.serving(own_unclone, tenant="a"):

@@ -187,6 +187,7 @@ def identified(paths):
 
 
 @pytest.mark.soak
+@pytest.mark.slow
 def test_nothing_is_left_after_many_sandboxes_and_a_crash(unclone, api, lab):
     def cells():
         """The files that list the IDs of this home's VMMs, each with its cgroups."""

@@ -8,6 +8,8 @@ import pytest
 from harness import ROOT, some
 from talking import PROGRAMS, ask, compare, keys_of, put, start
 
+pytestmark = pytest.mark.slow
+
 TOOLS = ROOT / "build" / "tools"
 FOR_IDS = """base64id@2 bson4@npm:bson@4 bson6@npm:bson@6 bson8@npm:bson@8 hyperid@3
     nanoid3@npm:nanoid@3 nanoid5@npm:nanoid@5 nanoid6@npm:nanoid@6 uuid8@npm:uuid@8
@@ -151,7 +153,6 @@ def test_whoever_keeps_random_bytes_is_named_by_its_package_or_file(api):
     assert named == {*HOLDERS, "/srv/app.js", "hyperid", "uuid8"}
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("version", [24, 25, 26])
 def test_later_versions_of_node_are_renewed_and_stock_servers_get_no_warning(api, version):

@@ -85,6 +85,7 @@ def test_memory_that_is_marked_between_two_captures_is_wiped_without_a_walk_of_i
     assert "anon_inode:bpf-prog" in box.sh("readlink /proc/1/fd/*")
 
 
+@pytest.mark.slow
 def test_hooks_run_in_order_around_the_frozen_time(box):
     box.start(["sh", "-c", "while :; do read -r now </proc/uptime; echo $now >>/run/ticks; done"])
     # Whether the workload runs meanwhile.

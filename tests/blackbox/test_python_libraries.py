@@ -9,6 +9,8 @@ import pytest
 from harness import ROOT, some
 from talking import PROGRAMS, ask, compare, keys_of, put, start
 
+pytestmark = pytest.mark.slow
+
 TOOLS = ROOT / "build" / "tools"
 FRAMEWORKS = "django fastapi flask httpx openai pandas requests uvicorn gunicorn pymongo"
 
@@ -91,7 +93,6 @@ def test_so_is_the_main_script_but_not_a_program_that_uses_bson(stock):
     assert others == ["app.py has drawn random bytes, and may still hold them in NODE (app.py:2)"]
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_pytorch_is_renewed_unless_the_program_chose_its_seed(with_runtimes):
     parent = with_runtimes.api().create(template="runtimes")
@@ -119,7 +120,6 @@ def frameworks():
     return folder
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_stock_frameworks_get_no_warning_and_their_workers_are_renewed(
     with_runtimes, frameworks, tmp_path
@@ -151,7 +151,6 @@ def other_python(request):
     return folder
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("other_python", ["3.10", "3.12", "3.13", "3.14", "3.15"], indirect=True)
 def test_each_version_of_python_is_renewed_and_names_holders(with_runtimes, other_python, tmp_path):

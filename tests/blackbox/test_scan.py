@@ -143,6 +143,7 @@ def test_only_a_public_images_key_is_no_secret(unclone, tmp_path, login):
     assert (done.returncode, "in /srv/key" in done.stderr) == ((125, True) if login else (0, False))
 
 
+@pytest.mark.slow
 def test_a_bake_with_a_finding_fails_unless_its_template_allows_it(unclone, password):
     recipe = f'name = "t"\nmemory = "256MiB"\nenv = {{ API_TOKEN = "{password}" }}\n'
     starts = '[[start]]\ncommand = "sleep 1000"'

@@ -16,6 +16,8 @@ from lab import Namespace
 
 from api import SPEC
 
+pytestmark = pytest.mark.slow
+
 OPERATIONS = {one["operationId"] for methods in SPEC["paths"].values() for one in methods.values()}
 CHECKS = [
     "not_a_server_error",

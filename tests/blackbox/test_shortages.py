@@ -46,6 +46,7 @@ def test_a_write_that_the_host_refuses_is_tried_again(on_own_disk):
     assert "I/O error" not in box.sh("dmesg")
 
 
+@pytest.mark.slow
 def test_a_tenant_at_its_disk_quota_stops_only_itself(own_unclone):
     config = 'bake_per_tenant = false\n[[tenant]]\nname = "small"\nmax_disk = "48MiB"'
     (own_unclone.home / "config.toml").write_text(config)
@@ -80,6 +81,7 @@ def test_guests_that_cannot_be_parked_do_not_get_the_hosts_memory(own_unclone):
     eventually(lambda: not boxes[0].inspect()["held"], "the last one goes on")
 
 
+@pytest.mark.slow
 def test_a_park_needs_no_copy_of_the_guests_memory(own_unclone):
     box = own_unclone.api().create()
     box.sh("yes | head -c 200M > /dev/shm/a")

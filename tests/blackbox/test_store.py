@@ -315,6 +315,7 @@ def other_host(tmp_path):
     shutil.rmtree(other.home, ignore_errors=True)
 
 
+@pytest.mark.slow
 def test_a_snapshot_moves_to_another_host_as_an_encrypted_file(unclone, box, other_host, tmp_path):
     canary, file = secrets.token_hex(16), tmp_path / "moved"
     box.sh(f"echo {canary} | tee /srv/a >/run/a; sync")

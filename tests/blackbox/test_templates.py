@@ -68,6 +68,7 @@ def test_seeds_keys_and_ids_are_not_in_the_image(server, unclone, baked_home):
 
 
 @pytest.mark.parametrize("port", [22, 23], ids=["rereads its keys", "holds its keys"])
+@pytest.mark.slow
 def test_a_running_sshd_presents_each_clones_own_keys(server, port):
     script = f"""
         for try in $(seq 50); do ssh-keyscan -p {port} localhost >/tmp/keys && break; done

@@ -47,6 +47,7 @@ def family(unclone):
 
 @pytest.mark.parametrize("version", ["-tls1_2", "-tls1_3"])
 @pytest.mark.parametrize("port", SERVERS.values(), ids=SERVERS)
+@pytest.mark.slow
 def test_a_ticket_is_good_only_where_it_was_issued(family, port, version):
     one, other = family["fresh"]
     assert resumes(one, one, port, version)

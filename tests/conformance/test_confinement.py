@@ -323,6 +323,7 @@ def test_an_id_and_its_cgroups_last_as_long_as_the_vmm(own_unclone):
     eventually(lambda: not adopted.remains(), "the adopted one has left nothing")
 
 
+@pytest.mark.slow
 def test_disk_rate_slows_a_guest(own_unclone):
     api = own_unclone.api(disk_rate="2MiB")
     vmm = Vmm(own_unclone, api)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness import data_of, eventually, stalled
 
 MIB = 1 << 20
@@ -79,6 +80,7 @@ sync /srv"""
     assert child.sh("cat /etc/machine-id") not in identity
 
 
+@pytest.mark.slow
 def test_a_guest_that_ends_in_any_way_comes_back_with_its_files(unclone, box):
     ends = {
         "killed by signal 9": lambda: os.kill(*unclone.vms(), signal.SIGKILL),

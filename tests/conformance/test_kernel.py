@@ -122,6 +122,7 @@ def layout(box):
     return {"text": text, "module": module, "direct map": direct}
 
 
+@pytest.mark.slow
 def test_two_bakes_have_their_kernels_at_different_addresses(api):
     shared = layout(api.create())
     assert layout(api.create()) == shared

@@ -52,6 +52,7 @@ def test_egress_off_holds_for_a_child_whose_parent_has_egress(box):
     assert reached(box, ONE, ONE6, "one.test") == [ONE, ONE6, "one.test"]
 
 
+@pytest.mark.slow
 def test_a_build_goes_on_after_the_pause_between_its_steps_and_keeps_its_rules(unclone, api):
     step = f"for host in one.test {TWO}; do echo $host >/dev/tcp/$host/{PORT} && echo $host; done"
     recipe = f"""name = "online"
@@ -64,6 +65,7 @@ def test_a_build_goes_on_after_the_pause_between_its_steps_and_keeps_its_rules(u
     assert reached(box, "one.test", TWO) == ["one.test"]
 
 
+@pytest.mark.slow
 def test_network_rate_slows_both_directions(unclone):
     # The template was baked with no limit.
     box = unclone.api(network_rate="64KiB").create()

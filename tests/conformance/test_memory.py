@@ -97,6 +97,7 @@ def other_size(unclone):
     api.remove_all()
 
 
+@pytest.mark.slow
 def test_another_size_is_baked_once_and_a_child_runs_on_both_its_cpus(other_size):
     first, second = other_size
     assert first.record["snapshot"] == second.record["snapshot"]

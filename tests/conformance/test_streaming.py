@@ -8,7 +8,10 @@ import s3
 from back_end import SLOWNESS
 from harness import eventually
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.R_OK | os.W_OK), reason="needs FUSE")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not os.access("/dev/fuse", os.R_OK | os.W_OK), reason="needs FUSE"),
+]
 
 PYTHON = "python3 -S -c 'print(sum(range(10)))'"
 
