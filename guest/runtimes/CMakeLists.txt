@@ -2,7 +2,8 @@
 #
 # The libraries are loaded into other people's programs, on a C library of any age. So they name no
 # library and no symbol version, use nothing of the C++ runtime, and export only what is marked.
-add_compile_options(-fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden
+# Unoptimized, they would still call that runtime for checks that cannot fail, and so not load.
+add_compile_options(-O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden
                     -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS -U_FORTIFY_SOURCE)
 add_link_options(-nostdlib LINKER:-z,now,-z,relro,-z,noseparate-code,-z,nodelete,--as-needed)
 include_directories(. include)

@@ -85,8 +85,11 @@ def test_an_audit_runs_through_the_api_one_at_a_time(api):
         assert next(lines)["type"] == "progress"
         api.refused("429 busy", "POST", "/audit")
         modes = list(lines)[-1]["report"]["modes"]
-    verdicts = {
-        mode: {probe["verdict"] for probe in modes[mode]["probes"].values()} for mode in modes
+    shared = {
+        mode: {
+            name: one for name, one in modes[mode]["probes"].items() if one["verdict"] == "shared"
+        }
+        for mode in modes
     }
-    assert "shared" in verdicts["bare"]
-    assert "shared" not in verdicts["unclone"]
+    assert "getrandom" in shared["bare"]
+    assert shared["unclone"] == {}
