@@ -97,7 +97,7 @@ def test_open_files_last_through_every_restore_and_show_nothing_stale(unclone, a
     # What the guest remembers grants nothing.
     assert "is a mount" in unclone.fails(2, "diff", box.id, "--path", "/data/new")
     stranger = api.create(snapshot=mark)
-    assert stranger.sh("ls -A /data; grep -c /data /proc/mounts || true") == "0"
+    assert stranger.sh("ls -A /data; findmnt -no FSTYPE /data") == "tmpfs"
     assert "Read-only" in stranger.sh("echo result >/data/out || true")
     assert "not connected" in stranger.sh("cat /proc/$(pgrep -x python3)/fd/3 || true")
     assert stranger.fork()[0].sh("echo fine") == "fine"
