@@ -24,7 +24,7 @@ std::vector<std::string> bootstrap_arguments() {
       std::string("--keyring=") + kDebianKeyring,
       "--include=bash,ca-certificates,curl,gcc,git,iproute2,iptables,jq,less,libc6-dev,make,mount,"
       "netbase,nodejs,npm,openssh-client,openssh-server,openssl,patch,procps,python3,python3-numpy,"
-      "python3-pip,python3-venv,python-is-python3,sudo,unzip",
+      "python3-pip,python3-venv,python-is-python3,rsync,sudo,unzip",
       "--dpkgopt=force-unsafe-io",
       "--dpkgopt=path-exclude=/usr/share/man/*",
       "--dpkgopt=path-exclude=/usr/share/locale/*",
