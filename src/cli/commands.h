@@ -11,6 +11,8 @@ void declare_sandboxes(const Subcommand& unclone);
 void declare_diff(const Subcommand& unclone);
 void declare_copy(const Subcommand& unclone);
 void declare_ports(const Subcommand& unclone);
+void declare_ssh(const Subcommand& unclone);
+void declare_mcp(const Subcommand& unclone);
 void declare_secret(const Subcommand& unclone);
 void declare_credential(const Subcommand& unclone);
 void declare_scan(const Subcommand& unclone);

@@ -20,10 +20,10 @@ namespace {
 
 void declare_all(const Subcommand& unclone) {
   for (const auto declare :
-       {declare_audit, declare_processes, declare_sandboxes, declare_diff, declare_copy,
-        declare_ports, declare_secret, declare_credential, declare_scan, declare_store,
-        declare_template, declare_snapshot, declare_volume, declare_daemon, declare_node,
-        declare_env, declare_doctor, declare_bench}) {
+       {declare_audit,  declare_processes, declare_sandboxes, declare_diff,     declare_copy,
+        declare_ports,  declare_ssh,       declare_mcp,       declare_secret,   declare_credential,
+        declare_scan,   declare_store,     declare_template,  declare_snapshot, declare_volume,
+        declare_daemon, declare_node,      declare_env,       declare_doctor,   declare_bench}) {
     declare(unclone);
   }
 }
