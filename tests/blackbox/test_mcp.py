@@ -287,6 +287,24 @@ def test_it_checkpoints_lists_changes_forks_and_rolls_back(agent, owner):
     assert owner.ids() == [agent.sandbox]
 
 
+@pytest.mark.slow
+def test_a_cancelled_fork_leaves_no_sandbox(agent, owner):
+    def restores():
+        return len(owner.events(type="restore"))
+
+    hook = "/etc/unclone/before-capture.d/hold"
+    agent("write_file", path=hook, content="#!/bin/sh\nrm $0; cat /tmp/hold\n")
+    agent.sh(f"chmod +x {hook}; mkfifo /tmp/hold")
+    before = restores()
+    with Sandbox(owner, {"id": agent.sandbox}).stream("exec 3>/tmp/hold; echo; sleep 2") as lines:
+        call = agent.start("fork")
+        # The hook has opened the pipe, and holds up the fork until it is closed.
+        assert [next(lines)["type"] for _ in range(2)] == ["start", "stdout"]
+        call.cancel()
+    eventually(lambda: restores() > before, "the child has started")
+    eventually(lambda: owner.ids() == [agent.sandbox], "it is removed")
+
+
 def test_it_touches_only_what_it_made_or_was_told_of(unclone, agent, owner):
     # A person's fork inherits the labels.
     [theirs] = Sandbox(owner, {"id": agent.sandbox}).fork(ttl_seconds=600)
