@@ -30,7 +30,7 @@ function askToFork(sandbox: Sandbox): void {
           />
           <Select label="Expires" name="ttl" options={[["", "as the parent does"], ...LIFETIMES]} />
         </div>
-        <LabelsField hint="Without any, the copies have the parent's." />
+        <LabelsField hint="The copies have the parent's too." />
         <More>
           <CopyOptions />
         </More>

@@ -21,6 +21,9 @@ const STEPS: Record<string, string> = {
   generation: "The generation that programs watch",
 };
 
+/** A sandbox gets these when it is made, and keeps them through captures, resumes and rollbacks. */
+const IDENTITY = ["machine_id", "boot_id", "hostname", "ssh_host_keys", "next_pid"];
+
 const INHERENT = {
   "Held values":
     "A token or a name that a program drew before the capture is the same in every copy.",
@@ -33,15 +36,18 @@ const INHERENT = {
 
 export function Renewal({ sandbox }: { sandbox: Sandbox }) {
   const { renewal, identity, uncovered, carried_secrets } = sandbox;
+  const hasOwnIdentity = identity !== "identical" && !sandbox.degraded;
+  const outcomeOf = (step: string) => {
+    if (renewal.steps.includes(step)) return <Badge tone="good">renewed</Badge>;
+    return <Badge>{hasOwnIdentity && IDENTITY.includes(step) ? "already its own" : "kept"}</Badge>;
+  };
   return (
     <div class="tiles">
       <Card
         title="The last renewal"
         about={
           <>
-            Generation {renewal.generation}, <Time at={renewal.time} />, in {renewal.took_ms} ms. A
-            sandbox gets its identity when it is made, and keeps it through captures, resumes and
-            rollbacks.
+            Generation {renewal.generation}, <Time at={renewal.time} />, in {renewal.took_ms} ms.
           </>
         }
       >
@@ -51,12 +57,7 @@ export function Renewal({ sandbox }: { sandbox: Sandbox }) {
           wide="What"
           columns={{
             What: (step) => STEPS[step] ?? step,
-            Outcome: (step) =>
-              renewal.steps.includes(step) ? (
-                <Badge tone="good">renewed</Badge>
-              ) : (
-                <Badge>kept</Badge>
-              ),
+            Outcome: outcomeOf,
           }}
           empty=""
         />

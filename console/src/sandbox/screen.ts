@@ -37,7 +37,7 @@ interface Listener {
 export class XtermScreen implements Screen {
   private readonly terminal: Terminal;
   private readonly resizing: ResizeObserver;
-  private isReplaying = false;
+  private waitingReplays = 0;
 
   constructor(element: HTMLElement, listener: Listener) {
     const { fontFamily } = getComputedStyle(element);
@@ -56,7 +56,9 @@ export class XtermScreen implements Screen {
     // A guest's link could say one thing and lead to another.
     terminal.parser.registerOscHandler(HYPERLINK, () => true);
     // Old output can hold questions to the terminal, which were answered when they were new.
-    terminal.onData((text) => (this.isReplaying && text.startsWith("\x1b")) || listener.type(text));
+    terminal.onData(
+      (text) => (this.waitingReplays > 0 && text.startsWith("\x1b")) || listener.type(text),
+    );
     terminal.onBinary((text) =>
       listener.type(Uint8Array.from(text, (letter) => letter.charCodeAt(0))),
     );
@@ -79,10 +81,14 @@ export class XtermScreen implements Screen {
     this.terminal.reset();
   }
 
-  async write(bytes: Uint8Array, isReplay: boolean): Promise<void> {
-    this.isReplaying = isReplay;
-    await new Promise<void>((drawn) => this.terminal.write(bytes, drawn));
-    this.isReplaying = false;
+  write(bytes: Uint8Array, isReplay: boolean): Promise<void> {
+    if (isReplay) this.waitingReplays++;
+    return new Promise((resolve) =>
+      this.terminal.write(bytes, () => {
+        if (isReplay) this.waitingReplays--;
+        resolve();
+      }),
+    );
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 // A shell in a sandbox. It outlives the connection, so a tab that was hidden or reloaded finds it again.
-import { ApiError, call, hasCode, lines, list, lostConnection, path } from "../api/http";
+import { ApiError, batches, call, hasCode, list, lostConnection, path, request } from "../api/http";
 import type { Exit, OutputLine, Process, Sandbox } from "../api/types";
 import { fromBase64 } from "../format";
 
@@ -55,22 +55,22 @@ export class Shell {
     }
     this.process = process;
     const query = { stdout_offset: this.drawn.offset };
-    for await (const line of lines<OutputLine>("GET", this.route("output"), { query, signal })) {
+    const response = await request("GET", this.route("output"), { query, signal });
+    for await (const lines of batches<OutputLine>(response)) {
       signal.throwIfAborted();
-      if (line.error || line.exit) this.isAttached = false;
-      if (line.error) throw new ApiError(line.error);
-      if (line.exit) {
-        sessionStorage.removeItem(this.key);
-        this.process = undefined;
-        return line.exit;
-      }
-      if (line.type === "start") {
-        this.isAttached = true;
+      const { error, exit } = lines.at(-1) ?? {};
+      this.isAttached = !error && !exit;
+      if (lines[0]?.type === "start") {
         this.resize();
         void this.send();
         onAttached();
       }
-      if (line.data) await this.draw(process, fromBase64(line.data), line.offset ?? 0);
+      await this.draw(process, lines);
+      if (error) throw new ApiError(error);
+      if (exit) {
+        sessionStorage.removeItem(this.key);
+        return exit;
+      }
     }
     return lostConnection();
   }
@@ -106,12 +106,18 @@ export class Shell {
     return process;
   }
 
-  private async draw(process: Remembered, bytes: Uint8Array, offset: number): Promise<void> {
-    const isReplay = offset < process.seen;
-    this.drawn.offset = offset + bytes.length;
-    process.seen = Math.max(process.seen, this.drawn.offset);
+  /** All at once: a terminal's output comes in many small pieces, and each wait takes a frame. */
+  private async draw(process: Remembered, lines: OutputLine[]): Promise<void> {
+    const written = lines.map(({ data, offset = 0 }) => {
+      if (!data) return Promise.resolve();
+      const bytes = fromBase64(data);
+      const isReplay = offset < process.seen;
+      this.drawn.offset = offset + bytes.length;
+      process.seen = Math.max(process.seen, this.drawn.offset);
+      return this.screen.write(bytes, isReplay);
+    });
     this.remember(process);
-    await this.screen.write(bytes, isReplay);
+    await Promise.all(written);
   }
 
   /** Requests can overtake each other, so one is under way at a time, with all that was typed before it. */

@@ -13,9 +13,11 @@ import { Copyable, SandboxLink, Time } from "../ui/values";
 import type { TreeNode } from "./lineage";
 import { lookOf } from "./row";
 
-export function actionsOf(node: TreeNode): Action[] {
+export function actionsOf(node: TreeNode, tenant: string): Action[] {
   switch (node.kind) {
     case "template": {
+      // The owner sees other tenants' templates, but creates as a tenant of its own.
+      if (node.template && !node.template.public && node.template.tenant !== tenant) return [];
       const run = () => askToCreate(node.name);
       return [{ label: "New sandbox", icon: "plus", shortcut: "n", run }];
     }

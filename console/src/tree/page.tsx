@@ -1,6 +1,7 @@
 // The first screen.
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { askToCreate } from "../actions/create";
+import { useCapacity } from "../api/caller";
 import { list } from "../api/http";
 import { useLoad } from "../api/load";
 import type { Sandbox, Snapshot, Template } from "../api/types";
@@ -103,6 +104,7 @@ function Toolbar() {
 
 function Explorer({ inventory }: { inventory: Inventory }) {
   const [wanted, closed, selectedId] = [useStore(filter), useStore(folded), useStore(selection)];
+  const { tenant } = useCapacity();
   const roots = useMemo(() => lineage(inventory), [inventory]);
   const rows = useMemo(
     () => rowsOf(roots, closed, matching(roots, wanted)),
@@ -116,7 +118,7 @@ function Explorer({ inventory }: { inventory: Inventory }) {
     ? (rowWith(selectedId) ?? rowWith(shown.current.id) ?? rows[shown.current.index] ?? rows.at(-1))
     : (rows.find(({ isContext }) => !isContext) ?? rows[0]);
   if (selected) shown.current = { id: selected.node.id, index: rows.indexOf(selected) };
-  const actions = selected ? actionsOf(selected.node) : [];
+  const actions = selected ? actionsOf(selected.node, tenant) : [];
 
   return (
     <div class="explorer">
@@ -160,7 +162,7 @@ export function TreePage() {
   return (
     <Page
       title="Sandboxes"
-      about={value && summary(value)}
+      about={value && !isEmpty(value) && summary(value)}
       actions={value && !isEmpty(value) && create}
     >
       <Await loaded={{ ...loaded, value }}>

@@ -24,7 +24,9 @@ export function lookOf(node: TreeNode): Look {
       return {
         icon: "template",
         title: node.name,
-        remark: node.template && shape(node.template),
+        remark:
+          node.template &&
+          `${node.template.public ? "public" : node.template.tenant} · ${shape(node.template)}`,
         state:
           node.template?.healthy === false ? (
             <Badge tone="bad">damaged</Badge>

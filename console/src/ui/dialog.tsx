@@ -58,7 +58,8 @@ function Dialog({ question }: { question: Question }) {
       // The user need not wait for a slow call, and must still hear of its failure.
       if (!dialog.current?.open) return tellFailure(failure as Error);
       setError(failure as Error);
-      if (hasCode(failure, "policy_refused"))
+      // The overrides of a policy are among the folded options.
+      if (hasCode(failure, "policy_refused") && failure.message.includes("allow_"))
         dialog.current.querySelector("details")?.setAttribute("open", "");
     } finally {
       setBusy(false);
