@@ -48,7 +48,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, e2fsprogs, erofs-utils, \
 fakechroot, fakeroot, kmod, mmdebstrap, mount, netbase, qemu-system-x86, skopeo, uidmap, xz-utils")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssl, ripgrep, zstd")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, openssl, ripgrep, zstd")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/deploy/debian/postinst
                                        ${CMAKE_SOURCE_DIR}/deploy/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
