@@ -19,7 +19,7 @@ SIMPLEST = {"string": "1", "integer": 1, "number": 1.0, "boolean": False}
 def example_of(schema):
     if "$ref" in schema:
         return example_of(SPEC["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
-    if "null" in schema["type"]:
+    if any("null" in one.get("type", "") for one in schema.get("oneOf", [schema])):
         return None
     if schema["type"] == "object":
         return {name: example_of(schema["properties"][name]) for name in schema.get("required", [])}

@@ -85,7 +85,9 @@ class Terminal:
 
 
 def rows_of(table):
-    head, *rows = (re.split(r" {2,}", line) for line in table.splitlines())
+    head, *rows = table.splitlines()
+    head = head.split()
+    rows = [re.split(r" {2,}", row, maxsplit=len(head) - 1) for row in rows]
     return [dict(zip(head, row, strict=True)) for row in rows]
 
 
@@ -158,26 +160,37 @@ def test_ls_fits_the_terminal(remote, mock, columns):
         head, row = terminal.to_the_end().splitlines()
     assert max(len(head), len(row)) <= columns
     assert row.isprintable()
-    assert re.match(r"sb_01234567\w*  n+\S*  running ", row)
+    assert re.match(r"sb_01234567\w*  n+\S*  running\b", row)
     if columns >= 80:
         assert re.search(r"118MiB/2GiB +5GiB .*3d1h +note=é", row)
     assert f"sb_0123456789abcdef  {'n' * 64}  running  {long['template']}" in remote("ls")
 
 
-@pytest.mark.single_host
-def test_labels_choose_what_is_parked_and_removed_in_one_tenant(unclone, web):
-    first, second = unclone("fork", "web", "--count", "2", "-l", "job=7").split()
-    key = unclone("key", "create", "--tenant", "ada")
-    foreign = Api(unclone.home, key=key).create(labels={"job": "7"})
+@pytest.mark.slow
+def test_labels_choose_what_is_parked(unclone, web):
+    first, second = unclone("fork", "web", "--count", "2", "-l", "job=6").split()
     unclone("park", first, "--cold")
-    assert unclone("park", "--label", "job=7", "--cold") == second
+    assert unclone("park", "--label", "job=6") == second
+    assert [one["cold"] for one in unclone.json("ls", "--state", "parked")].count(True) == 1
+    assert web.inspect()["state"] == "running"
+    unclone("rm", first, second)
+
+
+def test_labels_choose_what_is_removed(unclone, web):
+    children = unclone("fork", "web", "--count", "2", "-l", "job=7").split()
     assert "no sandbox has" in unclone.fails(0, "rm", "-l", "job=7", "-l", "job2=8")
-    done = unclone.attempt("rm", "--label", "job=7")
-    assert sorted(done.stdout.decode().split()) == sorted([first, second])
-    assert "need --tenant: 1" in done.stderr
-    assert foreign.inspect()["state"] == "running"
-    assert unclone("rm", "-l", "job=7", "--tenant", "ada") == foreign.id
+    assert sorted(unclone("rm", "--label", "job=7").split()) == sorted(children)
     assert unclone("ls", "--quiet") == web.id
+
+
+@pytest.mark.slow
+@pytest.mark.single_host
+def test_the_owners_labels_keep_to_one_tenant(unclone, web):
+    key = unclone("key", "create", "--tenant", "ada")
+    foreign = Api(unclone.home, key=key).create(labels={"job": "8"})
+    assert "need --tenant: 1" in unclone.fails(0, "rm", "--label", "job=8")
+    assert foreign.inspect()["state"] == "running"
+    assert unclone("rm", "-l", "job=8", "--tenant", "ada") == foreign.id
 
 
 @pytest.mark.parametrize("command", ["rm", "park"])
@@ -219,8 +232,7 @@ def test_a_command_that_is_killed_for_memory_says_so(unclone, web):
 
 @pytest.mark.slow
 def test_a_run_that_outgrows_its_sandbox_says_so(unclone):
-    hog = ["python3", "-c", "x = [b'x' * 2**20 + bytes(n % 2) for n in range(4096)]"]
-    assert "ran out of memory" in unclone.fails(137, "run", "base", "--", *hog)
+    assert "ran out of memory" in unclone.fails(137, "run", "base", "--", "tail", "/dev/zero")
 
 
 def test_two_dashes_end_the_options_of_every_command(unclone, web, tmp_path):

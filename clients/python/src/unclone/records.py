@@ -82,7 +82,7 @@ class Mount:
     """Only the host's owner sees a `host_folder`."""
 
     path: str
-    read_only: bool
+    read_only: bool = False
     name: str | None = None
     host_folder: str | None = None
 
