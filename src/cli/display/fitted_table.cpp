@@ -24,7 +24,8 @@ void cut_cell(std::string& cell, std::size_t width, std::string_view ending) {
   if (cell.size() <= width) return;
   std::size_t end = width - ending.size();
   while (end > 0 && (static_cast<unsigned char>(cell[end]) & 0xc0U) == 0x80) --end;  // In UTF-8.
-  cell.replace(end, std::string::npos, ending);
+  cell.resize(end);
+  cell += ending;
 }
 
 void narrow_column(Table& table, std::size_t width, const Narrowing& step) {

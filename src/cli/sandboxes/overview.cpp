@@ -20,7 +20,8 @@ constexpr Narrowing kShortId{"id", 11, true};
 
 std::string fitted_text(Table table, std::span<const Narrowing> steps) {
   const std::optional<Screen> screen = screen_at(STDOUT_FILENO);
-  return format_table(screen ? fit_table(std::move(table), screen->columns, steps) : table);
+  if (screen) table = fit_table(std::move(table), screen->columns, steps);
+  return format_table(table);
 }
 
 /// A tenth of a MiB is noise, and takes two cells.
