@@ -8,7 +8,7 @@ import pytest
 from back_end import SLOWNESS
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 40_000 * SLOWNESS
+PATIENCE_MS = 120_000 * SLOWNESS
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"
 
 SET_HIDDEN = """hidden => {

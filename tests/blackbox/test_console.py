@@ -418,3 +418,25 @@ def test_a_pasted_dockerfile_becomes_a_template(own_unclone, open_console, tmp_p
         console.press("Build")
         expect(console.page.get_by_text("Built pasted")).to_be_visible(timeout=500_000)
     assert api.create(template="pasted").read("/made").decode() == "grüße\n"
+
+
+@pytest.mark.slow
+def test_the_page_says_that_the_daemon_is_down_and_goes_on_after_it(own_unclone, open_console):
+    port = own_unclone("console").split("/")[2].split(":")[1]
+    box = own_unclone.api(listen=port).create()
+    console = open_console(own_unclone("console"))
+    page = console.page
+    expect(console.row(box.id)).to_be_visible()
+    console.visit(f"sandboxes/{box.id}/terminal")
+    console.type("kept=yes; echo set $kept")
+    expect(console.screen).to_contain_text("set yes")
+    own_unclone("shutdown")
+    expect(page.get_by_role("alert")).to_contain_text("unclone console")
+
+    api = own_unclone.api()
+    expect(page.get_by_text("Connected", exact=True)).to_be_visible()
+    console.type("echo still $kept")
+    expect(console.screen).to_contain_text("still yes")
+    api("POST", "/volumes", {"name": "after-the-restart"})
+    console.visit("events")
+    expect(console.record("after-the-restart")).to_be_visible()

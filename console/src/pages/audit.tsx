@@ -50,7 +50,7 @@ function Report({ report }: { report: AuditReport }) {
   return (
     <Card
       title={`${count(report.clones, "clone")} of ${report.template}, on ${report.vmm}`}
-      about="A figure is the number of distinct values, or the clock's worst error. The columns before unclone show restores with less renewal."
+      about="A figure counts distinct values. For wall_clock it is the worst error, and for window the draws that a sibling shared. The columns before unclone show restores with less renewal."
       actions={
         <Button
           label="Download"
@@ -62,7 +62,7 @@ function Report({ report }: { report: AuditReport }) {
       <Note tone={failed.length > 0 ? "bad" : "good"}>
         {failed.length > 0
           ? `With Unclone's renewal, these were shared or could not be measured: ${failed.join(", ")}.`
-          : `With Unclone's renewal, ${count(judged("unique").length, "value")} differed in every clone. No restore can change the ${judged("inherent").length} that are inherent.`}
+          : `With Unclone's renewal, ${count(judged("unique").length, "probe")} found nothing shared. No restore can change the ${judged("inherent").length} that are inherent.`}
       </Note>
       <Table
         rows={ours.map(([name]) => name)}

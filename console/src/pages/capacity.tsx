@@ -95,7 +95,7 @@ function Nodes() {
       <Await loaded={loaded}>
         {(nodes) => (
           <Table
-            rows={nodes}
+            rows={[...nodes].sort((a, b) => a.id.localeCompare(b.id))}
             keyOf={({ id }) => id}
             wide="Address"
             columns={{

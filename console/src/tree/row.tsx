@@ -114,6 +114,7 @@ export function TreeRow({ row, index, isSelected, select, toggle, open }: Props)
         ) : (
           <span class={titleClass}>{title}</span>
         )}
+        {row.level > row.rails.length + 1 && <Badge>level {row.level}</Badge>}
         {row.isOpen === false && <Badge>+{node.below || node.children.length}</Badge>}
         <span class="remark">{remark}</span>
       </span>

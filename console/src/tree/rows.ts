@@ -1,7 +1,8 @@
 // The tree as a flat list of the rows that can be seen, after folding and filtering.
 import { topDown, type TreeNode } from "./lineage";
 
-const DEEPEST_INDENT = 12;
+/** Deeper rows would have no room for their names. */
+const DEEPEST_INDENT = 8;
 
 export interface Row {
   node: TreeNode;
