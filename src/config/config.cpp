@@ -11,6 +11,7 @@
 #include "base/process/host_memory.h"
 #include "base/text/toml_table.h"
 #include "net/egress.h"
+#include "store/back_ends/s3_location.h"
 
 namespace unclone::config {
 namespace {
@@ -81,27 +82,15 @@ store::S3Settings& s3_of(Config& config) {
   return config.host.s3 ? *config.host.s3 : config.host.s3.emplace();
 }
 
-/// "https://HOST/BUCKET/PREFIX". An error does not repeat it, as it may hold credentials.
-Result<void> set_s3_url(Config& config, std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, '/');
-  if (parts.size() < 3 || (to_lower(parts[0]) != "https:" && to_lower(parts[0]) != "http:") ||
-      text.find_first_of("@?#") != std::string_view::npos) {
-    return fail(Fault::invalid, "give it as https://HOST/BUCKET, or with a /PREFIX after that");
-  }
-  store::S3Settings& s3 = s3_of(config);
-  s3.endpoint = fmt::format("{}//{}", to_lower(parts[0]), parts[1]);
-  s3.bucket = parts[2];
-  s3.prefix = join(std::vector<std::string>(parts.begin() + 3, parts.end()), "/");
-  return {};
-}
-
 /// The credentials come from the usual variables, so that no file of ours holds them.
-void finish_s3(Config& config) {
-  if (config.host.s3 && config.host.s3->endpoint.empty()) config.host.s3.reset();
-  if (!config.host.s3) return;
+Result<void> finish_s3(Config& config) {
+  if (config.s3_url.empty()) config.host.s3.reset();
+  if (config.s3_url.empty()) return {};
+  TRY(about("s3_url", store::locate_bucket(config.s3_url, s3_of(config))));
   config.host.s3->access_key = Secret(variable("AWS_ACCESS_KEY_ID").value_or(""));
   config.host.s3->secret_key = Secret(variable("AWS_SECRET_ACCESS_KEY").value_or(""));
   config.host.s3->session_token = Secret(variable("AWS_SESSION_TOKEN").value_or(""));
+  return {};
 }
 
 using Text = std::string_view;
@@ -202,7 +191,8 @@ constexpr std::array kOptions = {
     Option{
         "master_key_command", "A shell command that prints the master key",
         [](Config& c, Text text) { return assign(c.host.master_key_command, Result<Text>(text)); }},
-    Option{"s3_url", "Keep the store at https://HOST/BUCKET/PREFIX", set_s3_url},
+    Option{"s3_url", "Keep the store at https://HOST/BUCKET/PREFIX",
+           [](Config& c, Text text) { return assign(c.s3_url, Result<Text>(text)); }},
     Option{"s3_region", "The region that requests to S3 are signed for",
            [](Config& c, Text text) { return assign(s3_of(c).region, Result<Text>(text)); }},
     Option{"s3_cache_size", "The most that the local cache of S3 holds",
@@ -371,7 +361,7 @@ Result<Config> Config::load(const Path& file, const std::map<std::string, std::s
     if (flag != flags.end() && !flag->second.empty())
       TRY(about(option.name, option.set(config, flag->second)));
   }
-  finish_s3(config);
+  TRY(finish_s3(config));
   TRY(finish_fleet(config));
   if (config.tls_cert.empty() != config.tls_key.empty())
     return fail(Fault::invalid, "give both tls_cert and tls_key, or neither");
@@ -386,7 +376,7 @@ Result<Config> Config::of_home(const Path& home) {
   config.host.home = TRY(parse_path(home.native()));
   const Path file = config.host.home / "config.toml";
   if (path_exists(file)) TRY(read_config_file(file, config));
-  finish_s3(config);
+  TRY(finish_s3(config));
   return config;
 }
 

@@ -62,6 +62,8 @@ struct Config {
   std::string node_listen;
   Milliseconds gc_interval = 10min;
 
+  /// As it was given. `host.s3` has what it means.
+  std::string s3_url;
   Quota default_quota;
   std::map<std::string, Quota> quotas;
 };

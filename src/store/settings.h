@@ -27,7 +27,7 @@ struct S3Settings {
   std::string bucket;
   /// May be empty. Two stores must not share one.
   std::string prefix;
-  std::string region = "us-east-1";
+  std::string region;
   Secret access_key;
   Secret secret_key;
   Secret session_token;

@@ -21,7 +21,7 @@ class Postgres:
 
     PASSWORD = "not-to-be-shown-either"
 
-    def __init__(self, address="", prefix=()):
+    def __init__(self, address="", prefix=(), standby_of=None):
         self.folder = Path(tempfile.mkdtemp(prefix="unclone-postgres-"))
         self.address, self.server = address, None
         # It refuses to run as root.
@@ -29,9 +29,14 @@ class Postgres:
         self.prefix = [*prefix, "setpriv", *ordinary, "--pdeathsig=QUIT"]
         if ordinary:
             shutil.chown(self.folder, "nobody")
+        if standby_of:
+            source = ["-h", standby_of.folder, "-U", "unclone"]
+            self.call("pg_basebackup", *source, "-D", "data", "-R", "-N", "--checkpoint=fast")
+            self.start()
+            return
         options = ["--username=unclone", "--auth=trust", "--encoding=UTF8", "--no-locale", "-N"]
         self.call("initdb", *options, "data")
-        rules = "local all all trust\nhost all all all scram-sha-256\n"
+        rules = "local all,replication all trust\nhost all all all scram-sha-256\n"
         (self.folder / "data" / "pg_hba.conf").write_text(rules)
         self.start()
         self.sql(f"ALTER USER unclone PASSWORD '{self.PASSWORD}'")

@@ -123,6 +123,23 @@ def test_a_park_that_cannot_be_stored_fails_and_the_sandbox_runs_on(cold, proxy)
     assert box.sh("echo on") == "on"
 
 
+@pytest.mark.slow
+def test_a_listing_of_several_pages_misses_nothing_and_needs_no_token(cold, proxy):
+    api = cold()
+    needed = proxy.objects()
+    # The first page ends within a folder, and the keys that are needed lie before and after it.
+    folders = ",".join(digit * 32 for digit in "08f")
+    strays = f"/test/some/prefix/packs/{{{folders}}}/[1-700]"
+    assert s3.request(proxy.upstream, "PUT", strays, "-d", "x").returncode == 0
+    asked = []
+    proxy.fault = lambda _method, path: asked.append(path)
+    api("POST", "/gc")
+    assert len([path for path in asked if "start-after=" in path]) >= 2
+    assert not [path for path in asked if "continuation-token" in path]
+    assert {key for key in proxy.objects() if "/packs/" in key} <= set(needed)
+    assert api.create().sh(PYTHON) == "45"
+
+
 def test_wrong_credentials_are_named_and_never_shown(home):
     home("shutdown")
     done = home.attempt("ls", env={"AWS_SECRET_ACCESS_KEY": "wrong-and-not-to-be-shown"})

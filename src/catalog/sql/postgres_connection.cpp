@@ -50,12 +50,13 @@ Result<std::unique_ptr<PostgresConnection>> PostgresConnection::open(
     const PostgresSettings& settings) {
   const std::string options = settings.schema.empty() ? "" : "-c search_path=" + settings.schema;
   // The URL wins over what stands before it. A network that is cut shows within seconds.
-  const std::array<std::pair<const char*, const char*>, 9> given = {{
+  const std::array<std::pair<const char*, const char*>, 10> given = {{
       {"application_name", "unclone"},
       {"connect_timeout", "3"},
       {"tcp_user_timeout", "5000"},
       {"keepalives_idle", "2"},
       {"keepalives_interval", "1"},
+      {"target_session_attrs", "read-write"},
       {"dbname", settings.url.c_str()},
       {"client_encoding", "UTF8"},
       {"options", options.c_str()},
@@ -155,8 +156,10 @@ Failure PostgresConnection::failure_of(const pg_result* answer) {
   const char* const text = PQresultErrorField(answer, PG_DIAG_MESSAGE_PRIMARY);
   if (state == nullptr || text == nullptr) return break_off(PQerrorMessage(connection_.get()));
   const std::string_view code = state;
-  // The connection, the operator, a server that has become a standby, and an idle transaction.
-  if (code.starts_with("08") || code.starts_with("57") || code == "25006" || code == "25P03")
+  // The connection, the operator, an idle transaction, and a standby behind a pooler, which refuses
+  // both to write and to be serializable.
+  if (code.starts_with("08") || code.starts_with("57") || code == "25P03" || code == "25006" ||
+      code == "0A000")
     return break_off(text);
   clashed_ = clashed_ || code == "40001" || code == "40P01";
   if (code.starts_with("40") || code == "23505")

@@ -64,12 +64,17 @@ class Bucket final : public BackEnd {
   Result<std::vector<Listed>> list(const std::string& prefix) override {
     const std::string start = key_of(prefix);
     std::vector<Listed> found;
-    std::set<std::string> tokens;
-    for (std::string resume;;) {
-      const S3Answer answer =
-          TRY(client_.send({.query = resume + "list-type=2&prefix=" + escape_for_query(start)}));
+    const std::string all = "list-type=2&prefix=" + escape_for_query(start);
+    std::set<std::string> asked;
+    for (std::string query = all; asked.insert(query).second;) {
+      const S3Answer answer = TRY(client_.send({.query = query}));
       ListingPage page =
           TRY(about("S3 at " + client_.settings().endpoint, parse_listing(answer.body)));
+      // Tokens have '+' in them, which libcurl 8.14 to 8.18 sign wrongly. But among many deleted
+      // versions a page can be empty, and then only its token leads on.
+      query = page.files.empty()
+                  ? fmt::format("continuation-token={}&{}", escape_for_query(page.next_token), all)
+                  : fmt::format("{}&start-after={}", all, escape_for_query(page.files.back().name));
       for (Listed& file : page.files) {
         if (!file.name.starts_with(start))
           return fail(Fault::internal, "S3 lists keys outside {}", start);
@@ -77,10 +82,8 @@ class Bucket final : public BackEnd {
         found.push_back(std::move(file));
       }
       if (page.next_token.empty()) return found;
-      if (!tokens.insert(page.next_token).second)
-        return fail(Fault::internal, "S3's listing of {} runs in a circle", start);
-      resume = "continuation-token=" + escape_for_query(page.next_token) + "&";
     }
+    return fail(Fault::internal, "S3's listing of {} runs in a circle", start);
   }
 
   Result<void> remove(const std::string& path) override {
