@@ -16,7 +16,6 @@ const licences: Plugin = {
 // The daemon embeds the output, so it is one flat folder with fixed names.
 export default defineConfig({
   base: "/console/",
-  logLevel: "warn",
   plugins: [licences],
   build: {
     target: "es2022",
