@@ -27,4 +27,6 @@ export default defineConfig({
   },
   // For `npx vite`, which serves the sources and passes the API's calls on.
   server: { proxy: { "/v1": process.env.UNCLONE_URL ?? "http://127.0.0.1:8080" } },
+  // Found late, it would make Vite reload the page while that redeems its link.
+  optimizeDeps: { include: ["preact/jsx-dev-runtime"] },
 });
