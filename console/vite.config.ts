@@ -16,7 +16,6 @@ const licences: Plugin = {
 // The daemon embeds the output, so it is one flat folder with fixed names.
 export default defineConfig({
   base: "/console/",
-  logLevel: "warn",
   plugins: [licences],
   build: {
     target: "es2022",
@@ -28,4 +27,6 @@ export default defineConfig({
   },
   // For `npx vite`, which serves the sources and passes the API's calls on.
   server: { proxy: { "/v1": process.env.UNCLONE_URL ?? "http://127.0.0.1:8080" } },
+  // Found late, it would make Vite reload the page while that redeems its link.
+  optimizeDeps: { include: ["preact/jsx-dev-runtime"] },
 });
