@@ -231,8 +231,16 @@ def test_a_command_that_is_killed_for_memory_says_so(unclone, web):
 
 
 @pytest.mark.slow
-def test_a_run_that_outgrows_its_sandbox_says_so(unclone):
-    assert "ran out of memory" in unclone.fails(137, "run", "base", "--", "tail", "/dev/zero")
+@pytest.mark.parametrize(
+    "hog",
+    [
+        ["tail", "/dev/zero"],
+        ["python3", "-c", "[b'x' * 2**20 + bytes(n % 2) for n in range(4096)]"],
+    ],
+    ids=["at-once", "bit-by-bit"],
+)
+def test_a_run_that_outgrows_its_sandbox_says_so(unclone, hog):
+    assert "ran out of memory" in unclone.fails(137, "run", "--timeout", "2m", "base", "--", *hog)
 
 
 def test_two_dashes_end_the_options_of_every_command(unclone, web, tmp_path):

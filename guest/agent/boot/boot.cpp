@@ -159,6 +159,8 @@ Result<void> tune_kernel() {
   TRY(take_priority());
   for (const auto& [name, value] : kKernelSettings)
     best_effort(write_file(Path("/proc/sys") / name, value));
+  // With it and no swap, a program that slowly fills the memory thrashes, and is never killed.
+  best_effort(write_file("/sys/kernel/mm/lru_gen/enabled", "n"));
   return bring_up_loopback();
 }
 
