@@ -129,7 +129,8 @@ def test_ls_shows_names_sizes_and_the_time_left(unclone, web):
     [row] = rows_of(unclone("ls", "--label", "team=a"))
     assert [row[name] for name in ("id", "name", "labels")] == [web.id, "web", "team=a"]
     assert re.fullmatch(
-        r"[\d.]+\w+/512MiB [\d.]+\w*B 1h\d+m", "{memory} {disk} {left}".format(**row)
+        r"[\d.]+\w+/512MiB [\d.]+\w*B [\d.]+\w*B 1h\d+m",
+        "{memory} {disk} {shared} {left}".format(**row),
     )
     assert unclone("ls", "-q") == web.id
     for typed, left in ((["2", "days"], "1d23h"), (["1 week, 90min"], "7d1h"), (["none"], "-")):
@@ -149,7 +150,7 @@ def test_ls_fits_the_terminal(remote, mock, columns):
         template="docker://example.test/team/image:1.2",
         memory_mib=2048,
         private_memory_bytes=123_456_789,
-        disk_bytes=5 << 30,
+        alone_bytes=5 << 30,
         created_at=(now - timedelta(hours=2)).isoformat(),
         expires_at=(now + timedelta(days=3, minutes=90)).isoformat(),
         labels={"note": "é\t\x1b[2J\n" * 30},

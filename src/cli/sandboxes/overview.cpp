@@ -46,7 +46,8 @@ struct ListArguments {
 };
 
 std::string table_of_sandboxes(const Json& sandboxes) {
-  constexpr std::array<Narrowing, 12> kSteps = {{{"labels", 40},
+  constexpr std::array<Narrowing, 13> kSteps = {{{"labels", 40},
+                                                 {"shared"},
                                                  {"age"},
                                                  kShortId,
                                                  {"template", 16},
@@ -58,14 +59,16 @@ std::string table_of_sandboxes(const Json& sandboxes) {
                                                  {"labels"},
                                                  {"left"},
                                                  {"name", 4}}};
-  Table table = {{"id", "name", "state", "template", "memory", "disk", "age", "left", "labels"}};
+  Table table = {
+      {"id", "name", "state", "template", "memory", "disk", "shared", "age", "left", "labels"}};
   for (const Json& one : sandboxes) {
     const std::uint64_t memory = one.at("memory_mib").get<std::uint64_t>() * kMiB;
     table.push_back({plain(one.at("id")), plain(one.value("name", Json())), plain(one.at("state")),
                      plain(one.at("template")),
                      part_of_whole(one.at("private_memory_bytes"), memory),
-                     rough_size(one.at("disk_bytes")), time_until(one.at("created_at"), -1),
-                     time_until(one.at("expires_at")), plain(one.at("labels"))});
+                     rough_size(one.at("alone_bytes")), rough_size(one.at("shared_bytes")),
+                     time_until(one.at("created_at"), -1), time_until(one.at("expires_at")),
+                     plain(one.at("labels"))});
   }
   return fitted_text(std::move(table), kSteps);
 }
