@@ -50,8 +50,9 @@ Result<Account> Account::find(std::string_view name) {
   return account;
 }
 
-Path Account::start() const {
-  return image_defaults().directory.empty() ? home : image_defaults().directory;
+Path Account::locate(const std::string& path) const {
+  if (path == "~" || path.starts_with("~/")) return home + path.substr(1);
+  return Path(image_defaults().directory.empty() ? home : image_defaults().directory) / path;
 }
 
 std::string user_name(uid_t uid) {

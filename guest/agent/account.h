@@ -14,8 +14,8 @@ struct Account {
   /// "USER" or "USER:GROUP", each by name or number. An empty name is the image's user.
   static Result<Account> find(std::string_view name);
 
-  /// Where its commands and relative paths start: the image's directory, or else its home.
-  Path start() const;
+  /// A relative path starts in the image's directory, or else in its home, which "~" names too.
+  Path locate(const std::string& path) const;
 
   std::string name;
   uid_t uid = 0;

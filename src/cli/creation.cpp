@@ -128,7 +128,7 @@ Result<Json> seconds_in(std::string_view option, std::string_view duration) {
 }
 
 Result<Json> seconds_or_none(std::string_view option, std::string_view duration) {
-  if (duration == "none") return Json();
+  if (duration == "none" || duration == "never") return Json();
   return seconds_in(option, duration);
 }
 

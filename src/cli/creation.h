@@ -62,7 +62,7 @@ Result<Json> environment_object(const std::vector<std::string>& entries);
 /// Adds the value of --disk, if there is one.
 Result<void> add_disk_size(Json& body, std::string_view size);
 Result<Json> seconds_in(std::string_view option, std::string_view duration);
-/// Null for "none".
+/// Null for "none" or "never".
 Result<Json> seconds_or_none(std::string_view option, std::string_view duration);
 /// The same for a number from 1.
 Result<Json> count_or_none(std::string_view option, std::string_view count);

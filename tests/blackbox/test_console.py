@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from datetime import datetime
 
 import chromium
 import pytest
@@ -230,6 +231,10 @@ def test_a_refusal_says_what_to_do_and_the_tree_follows_others_changes(console, 
     alert = console.dialog.get_by_role("alert")
     expect(alert).to_contain_text(re.compile("max_live = 1.*Raise the checkpoint's limit"))
     console.dialog.get_by_label("Raise the limit to 2").check()
+    console.dialog.get_by_label("Name", exact=True).fill("source")
+    console.press("Create")
+    expect(alert).to_contain_text("is taken")
+    assert owner("GET", f"/snapshots/{mark}")["policy"]["max_live"] == 1
     console.answer("Create", Name="branch")
     expect(console.row("branch").last).to_have_attribute("aria-level", "4")
 
@@ -254,12 +259,28 @@ def test_a_refusal_says_what_to_do_and_the_tree_follows_others_changes(console, 
 
 
 @pytest.mark.slow
+def test_an_expiry_stays_when_only_its_outcome_is_changed(console, owner):
+    box = owner.create(ttl_seconds=5000)
+    console.visit(f"sandboxes/{box.id}")
+    console.press("Set expiry")
+    console.dialog.get_by_label("Then").select_option("park")
+    console.answer("Save")
+    now = box.inspect()
+    before, after = (datetime.fromisoformat(one["expires_at"]) for one in (box.record, now))
+    assert now["on_expiry"] == "park"
+    assert abs(after - before).total_seconds() < 60
+
+
+@pytest.mark.slow
 def test_the_terminal_finds_its_shell_after_a_reload_a_rollback_and_a_park(console, owner):
     box, page = owner.create(), console.page
     console.visit(f"sandboxes/{box.id}/terminal")
     console.type("step=1; echo set $step")
     expect(console.screen).to_contain_text("set 1")
-    mark = box.checkpoint()
+    console.press("Checkpoint")
+    console.answer("Checkpoint")
+    expect(page.locator(".xterm textarea")).to_be_focused()
+    mark = box.inspect()["snapshot"]
     page.reload()
     console.type("step=$((step + 1)); echo set $step")
     expect(console.screen).to_contain_text("set 2")

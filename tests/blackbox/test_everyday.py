@@ -244,6 +244,19 @@ def test_a_run_that_outgrows_its_sandbox_says_so(unclone, hog):
     assert "ran out of memory" in unclone.fails(137, "run", "--timeout", "2m", "base", "--", *hog)
 
 
+def test_a_tilde_is_the_users_home(web):
+    web.write("~/note", b"mine", user="user")
+    assert web.sh("pwd; cat note", user="user", cwd="~") == "/home/user\nmine"
+    web.write("./~", b"odd")
+    assert web.read("/root/~") == b"odd"
+
+
+def test_ls_names_the_tenants_if_there_are_several(remote, mock):
+    both = [record("Sandbox", name="web", tenant=tenant) for tenant in ("ada", "bob")]
+    mock.answers["listSandboxes"] = lambda _: page(*both)
+    assert [line.split()[2] for line in remote("ls").splitlines()] == ["tenant", "ada", "bob"]
+
+
 def test_two_dashes_end_the_options_of_every_command(unclone, web, tmp_path):
     for name in ("-x", "--", "[a,b]", "{}", "++", "ls"):
         (tmp_path / name).write_text(name)

@@ -347,7 +347,7 @@ def test_a_folder_goes_in_and_comes_out(agent, folders):
     (project / "link").symlink_to(folders / "inside/secret")
     os.mkfifo(project / "pipe")
     for _ in range(2):
-        reply = agent("upload", host_path="project", path="/opt/project")
+        reply = agent("upload", host_path=str(project), path="/opt/project")
         assert (reply["files"], reply["bytes"], reply["left_out"]) == (3, len(data), 1)
     assert agent.sh("cd /opt/project; chmod u+s tool; readlink link").endswith("/inside/secret")
 
@@ -367,6 +367,7 @@ def test_no_path_or_link_leads_out_of_the_folders(agent, folders):
             refusal = agent.fails(tool, host_path=f"{path}/secret", path="/etc/hosts")
             assert any(cause in refusal for cause in ("outside", "'..'", "leads out")), refusal
     assert "outside" in agent.fails("download", host_path=f"{folders}/in/x", path="/etc/hosts")
+    assert "absolute" in agent.fails("download", host_path="out/x", path="/etc/hosts")
     assert "NUL" in agent.fails("upload", host_path="a\0b", path="/tmp/x")
 
     agent.sh("mkdir -p /tmp/evil/relative; echo new | tee /tmp/evil/{soft,hard,relative/secret}")
@@ -375,7 +376,7 @@ def test_no_path_or_link_leads_out_of_the_folders(agent, folders):
     (out / "hard").unlink()
     (out / "hard").hardlink_to(outside / "secret")
     for name in ("soft", "hard"):
-        agent("download", host_path=name, path=f"/tmp/evil/{name}")
+        agent("download", host_path=str(out / name), path=f"/tmp/evil/{name}")
         assert (out / name).read_text() == "new\n"
     assert {path.name: path.read_text() for path in outside.iterdir()} == {"secret": "secret"}
 

@@ -86,7 +86,9 @@ def test_a_command_gets_its_words_input_and_variables_and_gives_its_status(unclo
 @pytest.mark.slow
 def test_an_account_without_a_password_gets_a_shell_on_a_terminal(unclone, web):
     web.sh("useradd -m app")
-    output = unclone("ssh", web.id[:9], "-t", "-u", "app", stdin=b"echo $(id -un):$(tty); exit\n")
+    output = unclone(
+        "ssh", f"app@{web.id[:9]}.unclone", "-t", stdin=b"echo $(id -un):$(tty); exit\n"
+    )
     assert "app:/dev/pts/" in output
 
 

@@ -19,7 +19,7 @@ function Limits({ policy, expiry }: { policy: Partial<Snapshot["policy"]>; expir
         label="Live descendants"
         name="max_live"
         defaultValue={String(policy.max_live ?? "")}
-        hint="The sandbox itself is one. With 1 it can roll back, and no other can start from the checkpoint."
+        hint="The sandbox itself is one. With 1 it can roll back, and no other can start from the checkpoint. Empty is no limit."
       />
       <div class="pair">
         <Input

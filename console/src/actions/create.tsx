@@ -7,7 +7,7 @@ import { selection } from "../tree/selection";
 import { ask } from "../ui/dialog";
 import { type Answers, Check, Input, More, Select } from "../ui/form";
 import { Note } from "../ui/layout";
-import { tell } from "../ui/toasts";
+import { tell, tellFailure } from "../ui/toasts";
 import { SandboxLink } from "../ui/values";
 import { CopyOptions, copyOptions, LabelsField, LIFETIMES } from "./copy-options";
 
@@ -122,9 +122,16 @@ export function askToBranch({ id, policy, descendants }: Snapshot): void {
       </>
     ),
     async run(answers) {
-      if (answers.flag("raise"))
-        await call("POST", path`/snapshots/${id}/limits`, { json: { max_live: needed } });
-      await create({ snapshot: id }, answers);
+      if (!answers.flag("raise")) return create({ snapshot: id }, answers);
+      const allow = (max_live: number | null) =>
+        call("POST", path`/snapshots/${id}/limits`, { json: { max_live } });
+      await allow(needed);
+      try {
+        await create({ snapshot: id }, answers);
+      } catch (failure) {
+        await allow(policy.max_live).catch(tellFailure);
+        throw failure;
+      }
     },
   });
 }

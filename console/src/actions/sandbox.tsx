@@ -109,7 +109,7 @@ export function askForExpiry(sandbox: Sandbox): void {
     verb: "Save",
     body: (
       <div class="pair">
-        <Select label="Expires" name="ttl" options={[...LIFETIMES].reverse()} />
+        <Select label="Expires" name="ttl" options={[["", "as before"], ...LIFETIMES]} />
         <Select
           label="Then"
           name="on_expiry"
@@ -117,16 +117,23 @@ export function askForExpiry(sandbox: Sandbox): void {
         />
       </div>
     ),
-    run: (answers) =>
-      call("POST", path`/sandboxes/${sandbox.id}/ttl`, {
-        json: { ttl_seconds: lifetime(answers), on_expiry: answers.text("on_expiry") },
-      }),
+    async run(answers) {
+      let ttl_seconds = lifetime(answers);
+      if (ttl_seconds === undefined) {
+        const { expires_at } = await call<Sandbox>("GET", path`/sandboxes/${sandbox.id}`);
+        ttl_seconds = expires_at ? Math.max(1, (Date.parse(expires_at) - Date.now()) / 1000) : null;
+      }
+      const json = { ttl_seconds, on_expiry: answers.text("on_expiry") };
+      await call("POST", path`/sandboxes/${sandbox.id}/ttl`, { json });
+    },
   });
 }
 
 export function askToRemoveAll(doomed: Sandbox[]): void {
   const what = doomed.length === 1 ? doomed.map(nameOf).join() : sandboxes(doomed.length);
-  askToRemove(what, "Memory and disk are lost for good. Checkpoints and forks stay.", async () => {
+  const tenants = [...new Set(doomed.map(({ tenant }) => tenant))].join(", ");
+  const loss = `Tenant: ${tenants}. Memory and disk are lost for good. Checkpoints and forks stay.`;
+  askToRemove(what, loss, async () => {
     for (const { id } of doomed) {
       await call("DELETE", path`/sandboxes/${id}`).catch(
         (error) => hasCode(error, "not_found") || Promise.reject(error),

@@ -33,7 +33,11 @@ function Session({ id, restart }: { id: string; restart: () => void }) {
         }
       }
     });
+    // Otherwise what is typed after a dialog would press the button that opened it.
+    const takeFocus = () => box.current?.querySelector("textarea")?.focus();
+    document.addEventListener("close", takeFocus, true);
     return () => {
+      document.removeEventListener("close", takeFocus, true);
       stop();
       screen.close();
     };

@@ -1,5 +1,6 @@
 // One row of the tree.
 import type { ComponentChildren } from "preact";
+import { useCapacity } from "../api/caller";
 import { count, nameOf, sandboxes, shape, size } from "../format";
 import { href } from "../router";
 import { Icon, type IconName } from "../ui/icon";
@@ -81,6 +82,7 @@ interface Props {
 
 export function TreeRow({ row, index, isSelected, select, toggle, open }: Props) {
   const { node } = row;
+  const { tenant } = useCapacity();
   const { icon, title, remark, state, memory, disk } = lookOf(node);
   const titleClass = `title ${title === node.id ? "mono" : ""}`;
   return (
@@ -116,6 +118,9 @@ export function TreeRow({ row, index, isSelected, select, toggle, open }: Props)
         )}
         {row.level > row.rails.length + 1 && <Badge>level {row.level}</Badge>}
         {row.isOpen === false && <Badge>+{node.below || node.children.length}</Badge>}
+        {node.kind === "sandbox" && node.sandbox.tenant !== tenant && (
+          <Badge>{node.sandbox.tenant}</Badge>
+        )}
         <span class="remark">{remark}</span>
       </span>
       <span class="about">{state}</span>

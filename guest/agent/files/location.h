@@ -16,7 +16,7 @@ auto at_location(const wire::Location& location, Work work) -> decltype(work(Pat
   const ActingAs user(account, location.privileged);
   if (location.expands_tilde && (location.path == "~" || location.path.starts_with("~/")))
     return work(account.home + location.path.substr(1));
-  return work(account.start() / location.path);
+  return work(account.locate(location.path));
 }
 
 }  // namespace unclone::agent

@@ -120,7 +120,7 @@ Result<void> resize_terminal(const Fd& terminal, wire::Terminal size) {
 }
 
 Result<wire::StartProcess> with_directory(wire::StartProcess request) {
-  const Path path = TRY(Account::find(request.user)).start() / request.directory;
+  const Path path = TRY(Account::find(request.user)).locate(request.directory);
   struct stat status{};
   const bool is_folder = ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
   if (!is_folder && !request.directory.empty())

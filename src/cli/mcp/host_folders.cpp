@@ -66,11 +66,14 @@ std::string HostFolders::names() const {
 }
 
 Result<HostPath> HostFolders::locate(const std::string& path) const {
-  const Path whole = tidy_path(folders_.front().real / path);
+  const Path whole = tidy_path(path);
   if (path.size() >= PATH_MAX || path.find('\0') != std::string::npos ||
       std::ranges::count(whole, Path("..")) > 0) {
     return fail(Fault::invalid, "host_path must be under {} bytes, with no '..' or NUL", PATH_MAX);
   }
+  // The agent may have another working folder in mind than the server has.
+  if (whole.is_relative())
+    return fail(Fault::invalid, "host_path must be absolute, and in one of: {}", names());
   for (const Folder& folder : folders_) {
     for (const Path& top : {folder.real, folder.given}) {
       if (std::ranges::mismatch(top, whole).in1 == top.end())

@@ -70,6 +70,16 @@ std::string table_of_sandboxes(const Json& sandboxes) {
                      time_until(one.at("created_at"), -1), time_until(one.at("expires_at")),
                      plain(one.at("labels"))});
   }
+  // Two tenants may use one name.
+  const auto is_of_another = [&](const Json& one) {
+    return one.at("tenant") != sandboxes.at(0).at("tenant");
+  };
+  if (std::ranges::any_of(sandboxes, is_of_another)) {
+    for (std::size_t row = 0; row < table.size(); ++row) {
+      table[row].insert(table[row].begin() + 2,
+                        row == 0 ? "tenant" : plain(sandboxes.at(row - 1).at("tenant")));
+    }
+  }
   return fitted_text(std::move(table), kSteps);
 }
 

@@ -57,9 +57,12 @@ std::string remote_command(std::vector<std::string> words) {
 }
 
 Result<int> become_ssh(const Arguments& arguments) {
-  const std::string id = TRY(ask_daemon({"GET", {"sandboxes", arguments.id}})).at("id");
+  const std::size_t at = arguments.id.find('@');
+  const std::string user = at == std::string::npos ? arguments.user : arguments.id.substr(0, at);
+  const std::string sandbox = TRY(sandbox_of(arguments.id.substr(at + 1)));
+  const std::string id = TRY(ask_daemon({"GET", {"sandboxes", sandbox}})).at("id");
   // The user's own settings are not read, as they may forward an agent or offer other keys.
-  std::vector<std::string> words = {"ssh", "-F", "/dev/null", "-l", arguments.user};
+  std::vector<std::string> words = {"ssh", "-F", "/dev/null", "-l", user};
   if (arguments.terminal) words.emplace_back("-tt");
   for (const std::string& option : arguments.options) words.push_back("-o" + option);
   for (const std::string& setting : TRY(client_settings())) words.push_back("-o" + setting);

@@ -13,7 +13,7 @@ constexpr const char* kHostKeyFile = "/etc/ssh/ssh_host_ed25519_key";
 /// The settings hold the sandbox's variables, which may be secret, so they are not arguments. sshd
 /// closes the descriptors that it inherits, and so opens this shell's. PAM lets in accounts that
 /// have no password. The copy of this sshd in a fork has no client, and ends by ClientAlive*.
-constexpr const char* kServerScript = R"sh(# unclone ssh
+constexpr const char* kServerScript = R"sh(unset UNCLONE_SSH
 sshd=$(PATH=/usr/sbin:/usr/local/sbin:/sbin:/usr/bin:$PATH; command -v sshd) || {
   echo "unclone: this sandbox has no sshd; add the package openssh-server to its template" >&2
   exit 127
@@ -52,11 +52,15 @@ exit
 }  // namespace
 
 ApiCall start_server(const std::string& sandbox, const std::string& public_key) {
-  const Json command = {"/bin/sh", "-c", kServerScript, "ssh", kHostKeyFile, public_key};
-  return {"POST",
-          {"sandboxes", sandbox, "exec"},
-          {},
-          {{"command", command}, {"user", "0"}, {"stdin", true}}};
+  // As an argument, the script would fill every list of processes.
+  const Json command = {"/bin/sh", "-c", R"(eval "$UNCLONE_SSH")"};
+  const std::string script =
+      fmt::format("set -- {} '{}'\n{}", kHostKeyFile, public_key, kServerScript);
+  return {
+      "POST",
+      {"sandboxes", sandbox, "exec"},
+      {},
+      {{"command", command}, {"env", {{"UNCLONE_SSH", script}}}, {"user", "0"}, {"stdin", true}}};
 }
 
 Result<std::string> read_host_key(const Client& client, const std::string& sandbox) {

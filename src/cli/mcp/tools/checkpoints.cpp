@@ -7,7 +7,7 @@ namespace {
 
 Result<Reply> checkpoint_tool(Sandboxes& sandboxes, Call& call) {
   const std::string id = TRY(sandboxes.use_running(call));
-  return Reply{pick(TRY(sandboxes.checkpoint(call, id)), {"id", "warnings"})};
+  return Reply{pick(TRY(sandboxes.checkpoint(call, id)), {"id", "expires_at", "warnings"})};
 }
 
 /// The daemon refuses any but the sandbox's own checkpoints.
@@ -47,7 +47,8 @@ Result<Reply> diff_tool(Sandboxes& sandboxes, Call& call) {
 void add_checkpoint_tools(Tools& tools, Sandboxes& sandboxes) {
   tools.push_back({"checkpoint",
                    "Save a sandbox's whole state, with its memory and processes, while it runs on. "
-                   "Returns an ID for rollback and diff. Take one before a risky step.",
+                   "Returns an ID for rollback and diff. Take one before a risky step. Using the "
+                   "sandbox puts off its expiry.",
                    Effect::adds,
                    {sandbox_parameter()},
                    [&](Call& call) { return checkpoint_tool(sandboxes, call); }});

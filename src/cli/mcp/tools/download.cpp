@@ -108,7 +108,8 @@ void add_download_tool(Tools& tools, Sandboxes& sandboxes, const HostFolders& wr
        Effect::overwrites,
        {sandbox_parameter(),
         {"path", "What to copy from the sandbox."},
-        {"host_path", "The copy's own path. It must be, or be in, one of: " + writable.names()}},
+        {"host_path",
+         "The copy's own absolute path. It must be, or be in, one of: " + writable.names()}},
        [&](Call& call) { return download_tool(sandboxes, writable, call); }});
 }
 

@@ -58,7 +58,7 @@ Result<Reply> list_tool(const Sandboxes& sandboxes, Call& call) {
     for (const Json& snapshot : snapshots) {
       if (snapshot.at("kind") == "checkpoint" && snapshot.at("stored") == true &&
           snapshot.at("source") == sandbox.at("id")) {
-        shown["checkpoints"].push_back(pick(snapshot, {"id", "created_at"}));
+        shown["checkpoints"].push_back(pick(snapshot, {"id", "created_at", "expires_at"}));
       }
     }
   }

@@ -86,7 +86,8 @@ void add_upload_tool(Tools& tools, Sandboxes& sandboxes, const HostFolders& read
        "links. Pipes, sockets and devices are left out.",
        Effect::overwrites,
        {sandbox_parameter(),
-        {"host_path", "What to copy. It must be, or be in, one of: " + readable.names()},
+        {"host_path",
+         "The absolute path to copy. It must be, or be in, one of: " + readable.names()},
         {"path", "The copy's own path in the sandbox, and not the folder above it."}},
        [&](Call& call) { return upload_tool(sandboxes, readable, call); }});
 }
