@@ -137,7 +137,7 @@ def test_only_the_owner_and_a_key_for_them_read_the_metrics(unclone, url, keys, 
     allowed = {
         path for method, path, _ in routes() if scraper.attempt(method, path).status_code != 403
     }
-    assert allowed == {"/alive", "/health", "/openapi.json", "/metrics"}
+    assert allowed == {"/alive", "/health", "/openapi.json", "/logins/redeem", "/metrics"}
     assert scraper.http.get(f"{url}/v2/sandboxes").status_code == 403
     port = {"Unclone-Sandbox": box.id, "Unclone-Port": "80", "Unclone-Token": made["key"]}
     assert scraper.http.get(url, headers=port).status_code == 404

@@ -152,6 +152,7 @@ def test_what_boots_no_kernel_is_passed_over_until_it_is_given_more_time(bare, k
     assert [trials("1ms"), trials("1ms"), trials("2ms")] == [2, 1, 2]
 
 
+@pytest.mark.slow
 def test_the_doctor_proves_vmgenid_in_a_guest_and_remembers(bare, kernels):
     first, again = (doctor(bare, kernels("bzImage")) for _ in range(2))
     assert first["vmgenid"]["status"] == again["vmgenid"]["status"] == "ok"

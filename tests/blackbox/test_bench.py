@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_each_ratio_is_of_two_figures_from_the_same_run(unclone):
     report = unclone.json("bench", "--rounds", 1, "--restores-only")
     median = {name: figure["p50"] for name, figure in report["figures"].items()}

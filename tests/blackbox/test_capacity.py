@@ -13,6 +13,7 @@ def fill_pool(api, size):
     eventually(lambda: api.metric("unclone_pool_ready") == size, "the pool is full")
 
 
+@pytest.mark.slow
 def test_pooled_clones_are_used_once_and_get_their_clock_and_environment_at_the_claim(own_unclone):
     tick = "while :; do date +%s.%N >> /run/ticks; sleep 0.2; done"
     recipe = f'name = "ticker"\npool = 2\n[[start]]\ncommand = "{tick}"'

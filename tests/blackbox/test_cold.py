@@ -14,6 +14,7 @@ command = "test ! -e /srv/broken || exit 3; echo $HI $SERVICE_API_KEY $OWN > /ru
 """
 
 
+@pytest.mark.slow
 def test_a_cold_park_keeps_what_was_in_the_page_cache_whatever_state_its_disk_is_in(unclone, box):
     box.sh("echo gone > /run/a; echo unsynced > /srv/a")
     box.sh("rm /etc/machine-id; mkdir /etc/machine-id")  # This would fail a fork's renewal.

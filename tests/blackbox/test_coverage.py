@@ -84,6 +84,7 @@ def test_fresh_copies_that_would_share_keys_are_refused(unclone, api, box):
     box.do("resume")
 
 
+@pytest.mark.slow
 def test_a_bake_that_would_share_keys_fails_unless_its_template_says_warn(unclone, api):
     recipe = """name = "keys"
         memory = "256MiB"

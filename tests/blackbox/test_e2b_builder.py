@@ -11,6 +11,8 @@ from harness import eventually
 
 import oci
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"cpu_count": 1, "memory_mb": 256}
 
 
@@ -104,7 +106,6 @@ def test_an_uploads_link_is_good_for_its_own_files_alone(http):
     assert http.get(f"/templates/app/files/{'a' * 64}").json()["present"]
 
 
-@pytest.mark.slow
 def test_a_failed_step_is_named_and_leaves_no_template(http):
     failing = Template().from_base_image().run_cmd("true").run_cmd("echo the $((6 * 7)); exit 3")
     info = Template.build_in_background(failing, "broken", **SMALL)
@@ -115,7 +116,6 @@ def test_a_failed_step_is_named_and_leaves_no_template(http):
     assert not Template.exists("broken")
 
 
-@pytest.mark.slow
 def test_the_javascript_sdk_builds_on_a_private_image(unclone, http, registry, tmp_path):
     bash = oci.file("bin/bash", '#!/bin/sh\nexec sh "$@"', mode=0o755)
     image = registry.push(oci.busybox(bash), "team/small:1").removeprefix("docker://")

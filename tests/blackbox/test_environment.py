@@ -93,6 +93,7 @@ def test_a_snapshot_with_a_key_leaves_its_tenant_only_when_the_call_says(
 
 
 @pytest.mark.single_host
+@pytest.mark.slow
 def test_a_templates_key_is_sealed_and_listed_and_public_only_if_its_file_says(unclone, api, key):
     head = 'name = "keyed"\nmemory = "192MiB"\n'
     variables = f'[env]\napi_key = "{key}"\nCOLOUR = "ultramarine"'

@@ -32,6 +32,7 @@ def names_in(box, path):
     return {entry["name"]: entry for entry in box.files("GET", "/list", path=path)["items"]}
 
 
+@pytest.mark.slow
 def test_a_busy_mount_fails_no_fork_and_its_readers_go_on(mounted):
     for reader in READERS:
         mounted.start(reader)

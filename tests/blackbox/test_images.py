@@ -51,6 +51,7 @@ def identities(boxes):
     return {box.read(path) for box in boxes for path in IDENTITY}
 
 
+@pytest.mark.slow
 def test_an_image_of_one_static_program_is_built_pooled_and_renewed(unclone, api, tmp_path):
     recipe = """
         pool = 1

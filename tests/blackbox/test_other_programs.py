@@ -39,6 +39,7 @@ def hook(box, path, script):
 
 
 @pytest.mark.parametrize("example", ["nonces", "dice", "tokens"])
+@pytest.mark.slow
 def test_the_examples_draw_their_own_values_in_each_clone(box, built, example):
     built(box, example)
     assert len({ask(child, example) for child in box.fork(2, identity="identical")}) == 1

@@ -3,6 +3,8 @@
 import pytest
 from talking import ask, put, start
 
+pytestmark = pytest.mark.slow
+
 SERVERS = {"python": 4431, "node": 4433, "libssl": 4435}
 WITH_OWN_KEYS = {"python": 4432, "node": 4434}
 BY_SESSION_ID = "-tls1_2 -no_ticket"
@@ -47,7 +49,6 @@ def family(unclone):
 
 @pytest.mark.parametrize("version", ["-tls1_2", "-tls1_3"])
 @pytest.mark.parametrize("port", SERVERS.values(), ids=SERVERS)
-@pytest.mark.slow
 def test_a_ticket_is_good_only_where_it_was_issued(family, port, version):
     one, other = family["fresh"]
     assert resumes(one, one, port, version)

@@ -147,6 +147,7 @@ def test_a_wrong_mount_is_refused_with_its_cause(unclone, api, mounts, message):
     assert api.ids() == []
 
 
+@pytest.mark.slow
 def test_no_link_in_the_guest_puts_its_secrets_in_a_volume(unclone, api):
     api("POST", "/volumes", {"name": "data"})
     for path in ("/var/run/secrets", "/var/run"):

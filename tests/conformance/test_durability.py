@@ -22,6 +22,7 @@ def wait_until_lost(box):
     eventually(lambda: box.inspect()["state"] == "lost", "it is lost")
 
 
+@pytest.mark.slow
 def test_what_a_guest_has_synced_survives_a_power_cut(on_own_disk):
     unclone = on_own_disk
     box = unclone.api().create(env={"COLOUR": "red"}, secrets={"token": {"value": "s3cr3t-value"}})

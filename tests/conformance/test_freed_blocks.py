@@ -43,6 +43,7 @@ def takes(box):
     return box.inspect()["disk_bytes"] / MIB
 
 
+@pytest.mark.slow
 def test_the_blocks_of_removed_files_go_back_unasked(unclone, box):
     write(box, "a b c", 8)
     before = on_host(unclone)

@@ -8,6 +8,8 @@ from harness import eventually
 
 from api import output_of, race
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 # Past 3.25 GiB, every back end continues a guest's memory at the address 4 GiB.
 LARGE_MIB = 3584
@@ -97,7 +99,6 @@ def other_size(unclone):
     api.remove_all()
 
 
-@pytest.mark.slow
 def test_another_size_is_baked_once_and_a_child_runs_on_both_its_cpus(other_size):
     first, second = other_size
     assert first.record["snapshot"] == second.record["snapshot"]

@@ -107,6 +107,7 @@ def test_a_server_can_write_to_nothing_but_its_top(unclone, box):
 
 
 @pytest.mark.parametrize("with_daemon", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_vm_ends_with_its_server_and_keeps_its_files(unclone, box, with_daemon):
     [vmm] = unclone.vms()
     server = disk_server_of(vmm)
