@@ -73,7 +73,6 @@ def app(unclone, busybox, tmp_path_factory):
     return options, build(unclone, *options)
 
 
-@pytest.mark.slow
 def test_a_dockerfile_is_built_as_docker_builds_it(unclone, app):
     _, told = app
     assert "line 16: COPY --chown=700:701 . /srv/app/" in told
