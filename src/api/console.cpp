@@ -42,8 +42,8 @@ std::optional<http::Response> console_file(const http::Request& request) {
 http::Application with_console(http::Application rest, const proxy::Proxy& proxy) {
   rest.handle = [&proxy, next = std::move(rest.handle)](const http::Request& request) {
     std::optional<http::Response> file;
-    if (request.method == "GET" && !proxy.route(request)) file = console_file(request);
-    return file ? *std::move(file) : next(request);
+    if (request.method == "GET") file = console_file(request);
+    return file && !proxy.route(request) ? *std::move(file) : next(request);
   };
   return rest;
 }

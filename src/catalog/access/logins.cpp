@@ -39,14 +39,14 @@ Result<std::pair<Login, Secret>> make_login_code(Database& database, const std::
 }
 
 Result<std::pair<Login, Secret>> redeem_login_code(Database& database, std::string_view code) {
-  const std::vector<Value> values = {Digest().add(code).finish(), wall_clock_ms()};
+  const std::string id = Digest().add(code).finish();
   std::optional<Login> link;
   // Anybody may ask, so a wrong code must cost no write.
-  if (code.starts_with(kCodePrefix) && TRY(login_stands(database, Digest().add(code).finish()))) {
+  if (code.starts_with(kCodePrefix) && TRY(login_stands(database, id))) {
     link = TRY(database.select_one(
         read_login,
         "DELETE FROM logins WHERE id = $1 AND expires > $2 RETURNING issuer, tenant, expires, id",
-        values));
+        {id, wall_clock_ms()}));
   }
   if (link) return add_login(database, *std::move(link), kLoginPrefix, kLoginLife);
   return fail(Fault::anonymous,
