@@ -88,8 +88,8 @@ void check_filters(const std::string& text) {
   best_effort(e2b::read_wanted_metadata(text));
   for (const std::string& moment : {text, "2030-01-31T12:00:00" + text, text + "-1-1T0:0:0Z"}) {
     const std::int64_t time =
-        std::clamp<std::int64_t>(e2b::parse_moment(moment).value_or(0), 0, kYear9999);
-    if (e2b::parse_moment(format_time(time)) != time) std::abort();
+        std::clamp<std::int64_t>(parse_time(moment).value_or(0), 0, kYear9999);
+    if (parse_time(format_time(time)) != time) std::abort();
   }
 }
 

@@ -5,9 +5,6 @@
 
 namespace unclone::api::e2b {
 
-/// RFC 3339, as milliseconds since 1970.
-Result<std::int64_t> parse_moment(const std::string& text);
-
 /// A query within the query, whose names and values the SDKs have escaped once more.
 Result<std::vector<catalog::Label>> read_wanted_metadata(const std::string& text);
 

@@ -2,6 +2,7 @@
 #include "api/e2b/filters.h"
 #include "api/e2b/views.h"
 #include "api/v1/requests.h"
+#include "base/text/units.h"
 
 namespace unclone::api::e2b {
 namespace {
@@ -24,7 +25,7 @@ Result<catalog::SandboxFilter> read_wanted(const Call& call) {
   if (const auto name = call.query("template"))
     filter.template_name = TemplateReference::split(template_named(call, *name)).name;
   if (const auto time = call.query("startedAfter"))
-    filter.created_since = TRY(about("startedAfter", parse_moment(*time)));
+    filter.created_since = TRY(about("startedAfter", parse_time(*time)));
   const std::string order = call.query("order").value_or("desc");
   if (order != "asc" && order != "desc") return fail(Fault::invalid, "order is asc or desc");
   filter.newest_first = order == "desc";

@@ -101,6 +101,25 @@ Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least, st
   return fail(Fault::invalid, "give a whole number from {} to {}", least, most);
 }
 
+Result<std::int64_t> parse_time(std::string text) {
+  constexpr std::size_t kDate = 10;
+  if (text.size() > kDate && text[kDate] == ' ') text[kDate] = 'T';
+  std::tm parts{};
+  const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  std::string fraction;
+  if (rest != nullptr && *rest == '.') {
+    const std::string_view after = std::string_view(rest).substr(1);
+    fraction = after.substr(0, after.find_first_not_of("0123456789"));
+    rest = std::next(rest, std::ssize(fraction) + 1);
+  }
+  if (rest != nullptr) rest = ::strptime(rest, "%z", &parts);
+  if (rest == nullptr || *rest != '\0')
+    return fail(Fault::invalid, "give a time such as 2030-01-31T12:00:00Z");
+  fraction.resize(3, '0');
+  const std::int64_t offset = parts.tm_gmtoff;  // timegm clears it.
+  return ((::timegm(&parts) - offset) * 1000) + parse_number<std::int64_t>(fraction).value_or(0);
+}
+
 std::string format_size(std::uint64_t bytes) {
   const auto in = [bytes](std::uint64_t unit) {
     return std::round(10 * static_cast<double>(bytes) / static_cast<double>(unit)) / 10;

@@ -21,6 +21,8 @@ Result<std::uint64_t> parse_size(std::string_view text);
 Result<std::chrono::milliseconds> parse_duration(std::string_view text);
 /// Reads "true" or "false".
 Result<bool> parse_truth(std::string_view text);
+/// Reads RFC 3339, with "T" or a space after the date, as milliseconds since 1970.
+Result<std::int64_t> parse_time(std::string text);
 Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least, std::uint32_t most);
 
 std::string format_size(std::uint64_t bytes);

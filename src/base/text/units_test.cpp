@@ -41,6 +41,13 @@ TEST(Units, WhatIsNoDurationIsRefused) {
   }
 }
 
+TEST(Units, ATimeIsReadToTheMillisecondInAnyZone) {
+  EXPECT_EQ(must(parse_time("2030-01-31T12:00:00Z")), 1'896'091'200'000);
+  EXPECT_EQ(must(parse_time("2030-01-31 13:30:00.1239+01:30")), 1'896'091'200'123);
+  for (const char* text : {"", "2030-01-31", "2030-01-31T12:00:00", "2030-01-31T12:00:00Z!"})
+    EXPECT_FALSE(parse_time(text)) << text;
+}
+
 TEST(Units, ASpanIsShownInTwoUnitsThatCanBeReadBack) {
   for (const char* text : {"0s", "59s", "1m", "59m59s", "1h", "1h29m", "23h59m", "1d", "6d23h"})
     EXPECT_EQ(format_span(must(parse_duration(text)) + 999ms), text);

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "api/e2b/filters.h"
 #include "base/io/wait.h"
 #include "base/text/units.h"
 #include "cli/display/fitted_table.h"
@@ -35,7 +34,7 @@ std::string part_of_whole(std::uint64_t part, std::uint64_t whole) {
 
 /// With a `sign` of -1 the time since then.
 std::string time_until(const Json& moment, int sign = 1) {
-  const Result<std::int64_t> then = api::e2b::parse_moment(plain(moment));
+  const Result<std::int64_t> then = parse_time(plain(moment));
   return then ? format_span(Milliseconds(sign * (*then - wall_clock_ms()))) : "-";
 }
 

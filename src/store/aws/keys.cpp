@@ -1,27 +1,20 @@
 #include "store/aws/keys.h"
 
-#include <ctime>
 #include <pugixml.hpp>
 
 #include <nlohmann/json.hpp>
 
+#include "base/text/units.h"
 #include "store/back_ends/s3_xml.h"
 
 namespace unclone::store::aws {
 namespace {
 
-/// RFC 3339, rounded down to a second.
+/// Never 0, which stands for keys that do not expire.
 Result<std::int64_t> parse_expiry(std::string text) {
-  constexpr std::size_t kDate = 10;
-  if (text.size() > kDate && text[kDate] == ' ') text[kDate] = 'T';
-  if (const std::size_t dot = text.find('.'); dot != std::string::npos)
-    text.erase(dot, text.find_first_not_of("0123456789", dot + 1) - dot);
-  std::tm parts{};
-  const char* const rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts);
-  if (rest == nullptr || *rest != '\0')
-    return fail(Fault::invalid, "the answer has no Expiration such as 2030-01-31T12:00:00Z");
-  const std::int64_t offset = parts.tm_gmtoff;
-  return std::max<std::int64_t>(::timegm(&parts) - offset, 1) * 1000;
+  const Result<std::int64_t> time = parse_time(std::move(text));
+  if (time) return std::max<std::int64_t>(*time, 1);
+  return fail(Fault::invalid, "the answer has no Expiration such as 2030-01-31T12:00:00Z");
 }
 
 Result<nlohmann::json> parse_object(std::string_view json) {

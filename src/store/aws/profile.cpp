@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/text/text.h"
+#include "base/text/unicode.h"
 
 namespace unclone::store::aws {
 namespace {
@@ -18,14 +19,15 @@ std::string section_of(std::string_view line) {
 
 }  // namespace
 
-Result<std::optional<Profile>> parse_profile(std::string_view text, std::string_view section) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+Result<std::optional<Profile>> parse_profile(std::string_view bytes, std::string_view section) {
+  std::optional<std::string> decoded = decode_text(bytes);
+  if (!decoded) return fail(Fault::invalid, "it begins as UTF-16, but is not");
+  const Secret text = Secret::take(*decoded);
   std::optional<Profile> profile;
   bool inside = false;
   // A line that is indented further than the last setting belongs to that.
   std::size_t last_indent = std::string_view::npos;
-  for (const std::string_view whole : split(text, '\n')) {
+  for (const std::string_view whole : split(text.reveal(), '\n')) {
     const std::string_view line = trim(whole);
     const std::size_t indent = whole.find_first_not_of(" \t");
     if (line.empty() || line.starts_with('#') || line.starts_with(';') || indent > last_indent)
@@ -34,7 +36,7 @@ Result<std::optional<Profile>> parse_profile(std::string_view text, std::string_
     const std::size_t mark = line.find_first_of(is_heading ? "]" : "=:");
     if (mark == std::string_view::npos) {
       return fail(Fault::invalid, "line {} is neither [SECTION] nor NAME = VALUE",
-                  1 + std::count(text.data(), whole.data(), '\n'));
+                  1 + std::count(text.reveal().data(), whole.data(), '\n'));
     }
     last_indent = is_heading ? std::string_view::npos : indent;
     if (is_heading) {

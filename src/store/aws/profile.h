@@ -14,7 +14,7 @@ namespace unclone::store::aws {
 using Profile = std::map<std::string, Secret>;
 
 /// `section` is such as "default" or "profile work". Empty if the text has none of that name.
-Result<std::optional<Profile>> parse_profile(std::string_view text, std::string_view section);
+Result<std::optional<Profile>> parse_profile(std::string_view bytes, std::string_view section);
 /// A missing file has no sections.
 Result<std::optional<Profile>> read_profile(const Path& file, std::string_view section);
 

@@ -98,6 +98,7 @@ TEST(AwsProfile, IsReadAsPeopleWriteIt) {
   EXPECT_EQ(profile.at("region").reveal(), "x");
   EXPECT_EQ(profile.at("key").reveal(), "a=b#c");
   EXPECT_FALSE(must(parse_profile(text, "c")));
+  EXPECT_TRUE(must(parse_profile({"\xff\xfe[\0z\0]\0", 8}, "z")));
   EXPECT_EQ(complaint(parse_profile("[a]\n\nsecret", "a")),
             "line 3 is neither [SECTION] nor NAME = VALUE");
 }
@@ -109,7 +110,7 @@ TEST(AwsKeys, AnExpiryIsReadInEachFormThatToolsPrint) {
   };
   for (const char* time : {"2030-01-31T12:00:00Z", "2030-01-31T12:00:00.123456789Z",
                            "2030-01-31T13:30:00+01:30", "2030-01-31 07:00:00-0500"})
-    EXPECT_EQ(must(with(fmt::format(R"(,"Expiration":"{}")", time))).expiry, 1'896'091'200'000);
+    EXPECT_EQ(must(with(fmt::format(R"(,"Expiration":"{}")", time))).expiry / 1000, 1'896'091'200);
   EXPECT_EQ(must(with("")).expiry, 0);
   EXPECT_THAT(complaint(with(R"(,"Expiration":1896091200)")), HasSubstr("no Expiration"));
   EXPECT_THAT(complaint(with(R"(,"SessionToken":"a\r\nHost: b")")), HasSubstr("line break"));
