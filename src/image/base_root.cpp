@@ -82,14 +82,9 @@ Result<void> bootstrap(const Path& folder, bool has_users, const jail::Settings&
       {has_users ? "--mode=root" : "--mode=fakechroot",
        "--setup-hook=upload apt.conf /etc/apt/apt.conf.d/99mmdebstrap", kSuite, "root.tar"});
   if (!has_users) {
-    // A cell finds and is lent only the program that it starts with.
-    const std::optional<Path> program = find_program(arguments.front());
-    if (!program) return fail(Fault::internal, "mmdebstrap is not installed; run 'unclone doctor'");
-    arguments.front() = *program;
+    tool.wrapper = TRY(prepare_fake_root(folder));
     // fakechroot leads /sys to the cell's own, and dpkg fails if that is no folder.
-    tool.lent.insert(tool.lent.end(), {*program, "/sys/devices/system/cpu/online"});
-    const std::vector<std::string> start = TRY(prepare_fake_root(folder));
-    arguments.insert(arguments.begin(), start.begin(), start.end());
+    tool.lent.emplace_back("/sys/devices/system/cpu/online");
     // mmdebstrap appends the guests' libraries, and its stand-in for chroot skips the loader.
     tool.command.environment.emplace_back("LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu:/usr/lib64");
   }

@@ -59,15 +59,21 @@ Result<void> remove_all_but_plain(const Path& folder) {
   return {};
 }
 
-}  // namespace
-
-Result<Cell> start_tool(Tool tool, const Settings& settings) {
-  Command& command = tool.command;
+/// Gives the command's program its full path, and has the cell show it.
+Result<void> lend_program(Command& command, Needs& needs) {
   std::string& name = command.arguments.front();
   const std::optional<Path> program = find_program(name);
   if (!program) return fail(Fault::internal, "{} is not installed; run 'unclone doctor'", name);
   name = *program;
+  if (std::ranges::count(needs.installed, program->parent_path()) == 0)
+    std::ranges::copy(TRY(files_of_program(*program)), std::back_inserter(needs.installed));
+  return {};
+}
 
+}  // namespace
+
+Result<Cell> start_tool(Tool tool, const Settings& settings) {
+  Command& command = tool.command;
   Needs needs{.folder = tool.folder,
               .installed = system_files(),
               .writable = {tool.folder},
@@ -79,9 +85,11 @@ Result<Cell> start_tool(Tool tool, const Settings& settings) {
   std::error_code ignored;
   if (Path real = std::filesystem::canonical(tool.folder, ignored); real != tool.folder)
     needs.writable.push_back(std::move(real));
-  const auto is_beside_it = [&](const Path& folder) { return folder == program->parent_path(); };
-  if (std::ranges::none_of(needs.installed, is_beside_it))
-    std::ranges::copy(TRY(files_of_program(*program)), std::back_inserter(needs.installed));
+  TRY(lend_program(command, needs));
+  if (!tool.wrapper.empty()) {
+    command.arguments.insert(command.arguments.begin(), tool.wrapper.begin(), tool.wrapper.end());
+    TRY(lend_program(command, needs));
+  }
   std::ranges::copy(tool.lent, std::back_inserter(needs.installed));
 
   const Path scratch = tool.freedom == Freedom::root_inside ? kScratchFolder : tool.folder;

@@ -20,6 +20,8 @@ struct Tool {
   /// With the host's network, it also gets our proxy settings.
   Network network = Network::none;
   Freedom freedom = Freedom::tool;
+  /// A command that is to start it, such as fakeroot.
+  std::vector<std::string> wrapper;
 };
 
 Result<Cell> start_tool(Tool tool, const Settings& settings);
