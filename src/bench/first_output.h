@@ -1,6 +1,7 @@
 // The moment that a user waits for: the first output of the first command.
 #pragma once
 
+#include "api/client/client.h"
 #include "vm/command.h"
 
 namespace unclone::bench {
@@ -18,6 +19,23 @@ inline Result<Clock::time_point> first_output(const vm::Guest& guest) {
                       }));
   if (!when) return fail(Fault::guest, "the first command printed nothing");
   return *when;
+}
+
+/// The same command through the API, and to its end.
+inline Result<void> run_quick_command(const api::Client& client, const SandboxId& id,
+                                      std::vector<std::string> headers = {}) {
+  bool succeeded = false;
+  TRY(client.follow({"POST",
+                     {"sandboxes", id.text, "exec"},
+                     {},
+                     {{"command", quick_command()}},
+                     std::move(headers)},
+                    [&](const api::Json& line) {
+                      if (line.contains("exit")) succeeded = line.at("exit").at("status") == 0;
+                      return Result<void>();
+                    }));
+  if (succeeded) return {};
+  return fail(Fault::guest, "{} failed", quick_command().front());
 }
 
 }  // namespace unclone::bench

@@ -35,16 +35,8 @@ Served::~Served() {  // NOLINT(bugprone-exception-escape): only for want of memo
 }
 
 Result<void> Served::run_command(const SandboxId& id) const {
-  bool succeeded = false;
-  const Result<void> followed =
-      client_.follow({"POST", {"sandboxes", id.text, "exec"}, {}, {{"command", quick_command()}}},
-                     [&](const api::Json& line) {
-                       if (line.contains("exit")) succeeded = line.at("exit").at("status") == 0;
-                       return Result<void>();
-                     });
-  if (!followed) return with_last_words(followed.error(), id);
-  if (succeeded) return {};
-  return fail(Fault::guest, "{} failed in sandbox {}", quick_command().front(), id);
+  const Result<void> ran = run_quick_command(client_, id);
+  return ran ? ran : with_last_words(ran.error(), id);
 }
 
 Failure Served::with_last_words(Error error, const SandboxId& id) const {

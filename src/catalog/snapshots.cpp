@@ -45,6 +45,14 @@ std::vector<Shareable> counted_in(const SnapshotRecord& snapshot) {
   return snapshot.manifest.holding().shareables;
 }
 
+Result<SnapshotRecord> select_snapshot(Database& database, const SnapshotId& id,
+                                       std::string_view restores) {
+  auto found = TRY(
+      database.select_one(read_snapshot, select_snapshots("WHERE id = $1", restores), {id.text}));
+  if (!found) return id.missing();
+  return *std::move(found);
+}
+
 }  // namespace
 
 Policy Policy::within(const Policy& other) const {
@@ -76,19 +84,12 @@ Result<void> add_snapshot(Database& database, const SnapshotRecord& snapshot) {
 }
 
 Result<SnapshotRecord> get_snapshot(Database& database, const SnapshotId& id) {
-  auto found =
-      TRY(database.select_one(read_snapshot, select_snapshots("WHERE id = $1"), {id.text}));
-  if (!found) return id.missing();
-  return *std::move(found);
+  return select_snapshot(database, id, kRestores);
 }
 
 Result<SnapshotRecord> get_snapshot_to_restore(Database& database, const SnapshotId& id) {
-  const std::string restores =
-      fmt::format("CASE WHEN max_restores IS NULL THEN 0 ELSE {} END", kRestores);
-  auto found = TRY(
-      database.select_one(read_snapshot, select_snapshots("WHERE id = $1", restores), {id.text}));
-  if (!found) return id.missing();
-  return *std::move(found);
+  return select_snapshot(
+      database, id, fmt::format("CASE WHEN max_restores IS NULL THEN 0 ELSE {} END", kRestores));
 }
 
 Result<void> count_restore(Database& database, const SnapshotId& id) {

@@ -53,15 +53,7 @@ Result<SandboxId> Tenant::create() const {
 }
 
 Result<void> Tenant::exec(const SandboxId& id) const {
-  bool succeeded = false;
-  TRY(client_.follow(
-      {"POST", {"sandboxes", id.text, "exec"}, {}, {{"command", quick_command()}}, {header_}},
-      [&](const api::Json& line) {
-        if (line.contains("exit")) succeeded = line.at("exit").at("status") == 0;
-        return Result<void>();
-      }));
-  if (succeeded) return {};
-  return fail(Fault::guest, "{} failed in sandbox {}", quick_command().front(), id);
+  return run_quick_command(client_, id, {header_});
 }
 
 Result<void> Tenant::list() const {

@@ -4,12 +4,6 @@
 
 namespace unclone::service {
 
-std::size_t FairGate::under_way(const std::string& tenant) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = shares_.find(tenant);
-  return found == shares_.end() ? 0 : found->second.under_way;
-}
-
 std::size_t FairGate::waiting() const {
   const std::scoped_lock lock(mutex_);
   std::size_t count = 0;

@@ -28,7 +28,6 @@ class FairGate {
       : width_(width), longest_turn_(longest_turn) {}
 
   std::size_t width() const { return width_; }
-  std::size_t under_way(const std::string& tenant);
   /// Of all tenants.
   std::size_t waiting() const;
 

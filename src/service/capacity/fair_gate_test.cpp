@@ -10,8 +10,8 @@
 namespace unclone::service {
 namespace {
 
-void wait_for_line(FairGate& gate, const std::string& tenant, std::size_t length) {
-  for (const Deadline deadline = 30s; gate.under_way(tenant) < length; must(back_off(1ms)))
+void wait_for_line(FairGate& gate, std::size_t length) {
+  for (const Deadline deadline = 30s; gate.waiting() < length; must(back_off(1ms)))
     ASSERT_FALSE(deadline.passed());
 }
 
@@ -25,7 +25,7 @@ TEST(FairGate, LetsOnlyItsWidthThroughAtOnce) {
     --inside;
     return waited;
   }));
-  EXPECT_EQ(gate.under_way("a"), 0);
+  EXPECT_EQ(gate.waiting(), 0);
 }
 
 TEST(FairGate, OneThatStallsDoesNotCloseIt) {
@@ -39,12 +39,12 @@ TEST(FairGate, AQuietTenantPassesTheLineOfOneThatFloods) {
   std::string order;
   std::vector<std::jthread> jobs;
   const auto join_line = [&](const std::string& tenant) {
-    const std::size_t before = gate.under_way(tenant);
+    const std::size_t before = gate.waiting();
     jobs.emplace_back([&, tenant] {
       const FairGate::Turn turn = must(gate.enter(tenant));
       order += tenant;
     });
-    wait_for_line(gate, tenant, before + 1);
+    wait_for_line(gate, before + 1);
   };
   FairGate::Turn flooding = must(gate.enter("f"));
   for (int more = 0; more < 3; ++more) join_line("f");
