@@ -244,7 +244,7 @@ void declare_reports(const Subcommand& unclone) {
   InspectArguments& inspected = on_sandbox(inspect, run_inspect);
   inspect.flag("--show-token", inspected.show_token, "Include the sandbox's access token");
   inspect.flag("--json", inspected.json, "It is JSON either way");
-  on_sandbox(unclone.add("logs", "Show a sandbox's console", "logs $ID"), run_logs);
+  on_sandbox(unclone.add("logs", "Show a sandbox's boot log", "logs $ID"), run_logs);
 }
 
 }  // namespace

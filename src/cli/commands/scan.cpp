@@ -101,7 +101,7 @@ void declare_scan(const Subcommand& unclone) {
   ScanArguments& arguments = command.runs(run_scan);
   command.text("subject", arguments.id, "A snapshot's ID, a template's name, or a file");
   command.text("--rules", arguments.rules, "A TOML file of your own rules and allow-list");
-  command.list("--allow", arguments.allow, "A kind, or one finding's ID, to pass over");
+  command.list("--allow", arguments.allow, "A kind, or one finding's fingerprint, to pass over");
   command.text("--tenant", arguments.tenant, "Whose template it is");
   command.flag("--json", arguments.json, "Print JSON");
 }
