@@ -1,6 +1,8 @@
 """Wrong requests, slow clients and guests that misbehave."""
 
+import contextlib
 import os
+import resource
 import signal
 import socket
 
@@ -79,6 +81,28 @@ def test_slow_clients_hold_up_nobody(unclone, box):
         assert box.fork()[0].sh("echo served") == box.sh("echo served")
     for client in idlers:
         client.close()
+
+
+@pytest.mark.single_host
+@pytest.mark.usefixtures("api")
+def test_connections_stop_at_a_quarter_of_the_open_files(unclone):
+    def is_served(client):
+        with contextlib.suppress(ConnectionError):
+            client.sendall(b"GET /v1/sandboxes HTTP/1.1\r\n\r\n")
+            return client.recv(4096).startswith(b"HTTP/1.1 200")
+        return False
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if files < 18_000:
+        pytest.skip("this needs a limit of 18,000 open files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+    most = min(files // 4, 65_536)
+    # The fixtures have a few connections too.
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(connect(unclone)) for _ in range(min(most + 1, 10_000))]
+        assert is_served(clients[4400])
+        assert is_served(clients[-1]) == (len(clients) < most)
+    eventually(lambda: unclone.attempt("ls").returncode == 0, "they have closed")
 
 
 def test_one_sandbox_cannot_take_all_connections(unclone, api, box):

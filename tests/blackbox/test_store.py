@@ -157,6 +157,23 @@ def test_a_checkpoint_expires_with_its_key_and_a_park_does_not(own_unclone):
     box.do("rollback", snapshot=kept)
 
 
+def test_a_removal_destroys_the_deltas_keys_at_once_while_the_sandbox_runs_on(own_unclone):
+    def keys():
+        return set(own_unclone.home.glob("store/keys/dl_*"))
+
+    api = own_unclone.api()
+    box, of_templates = api.create(), keys()
+    for rolls_back in (False, True):
+        expected = box.sh("head -c 1M /dev/urandom >/srv/a; sync; cksum /srv/a")
+        mark = box.checkpoint()
+        if rolls_back:
+            box.do("rollback", snapshot=mark)
+        assert keys() > of_templates
+        api("DELETE", f"/snapshots/{mark}")
+        assert keys() == of_templates
+        assert box.sh("echo 3 >/proc/sys/vm/drop_caches; cksum /srv/a") == expected
+
+
 def test_expired_data_goes_while_a_build_waits_for_its_guest(own_unclone):
     unclone, box = own_unclone, own_unclone.api().create()
     box.sh("head -c 8M /dev/urandom >/srv/a; sync")
