@@ -114,6 +114,8 @@ def build_red_hats_openssl(folder):
     build(
         folder / "red_hat", "libcrypto.so.3", "red_hats_seed.c", "-shared", "-fPIC", linker, *whole
     )
+    # The guest's may be of another release.
+    shutil.copy(LIBRARIES / "libssl.so.3", folder / "red_hat")
     build(folder / "red_hat", "openssl_red_hat", "openssl_user.c", "-lssl", "-lcrypto")
 
 
