@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "base/io/fd.h"
 #include "base/io/wait.h"
+#include "base/process/time_slice.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "diff/confined.h"
@@ -75,6 +76,7 @@ int main(int argc, char** argv) {
       const unclone::Result<void> started = unclone::fleet::run_watchdog(argv[2]);
       return started ? cli::kSuccess : cli::exit_status(started.error());
     }
+    unclone::ask_for_time_slice(unclone::kShortSlice);
     unclone::catch_stop_signals();
     const unclone::Result<int> status = cli::run_command_line(argc, argv, cli::declare_all);
     return status ? *status : cli::exit_status(status.error());

@@ -63,7 +63,7 @@ Result<Child> spawn_on_network(Command& command, const Needs& needs) {
 
 Result<Child> spawn_as_root(Command& command, const Needs& needs, const Settings& settings,
                             const Claim& claim, const LastSteps& last_steps) {
-  Cgroups cgroups(claim.cgroup_name(), needs, settings.disk_rate);
+  Cgroups cgroups(claim.cgroup_name(), needs, settings);
   TRY(claim.record(needs.folder, cgroups.folders()));
   TRY(cgroups.create());
   const Root root = TRY(Root::plan(needs, claim.id()));

@@ -1,11 +1,14 @@
 #include "jail/cell.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/io/file.h"
 #include "base/io/sparse.h"
 #include "base/io/wait.h"
+#include "base/process/parallel.h"
+#include "base/random.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "jail/cgroups.h"
@@ -23,7 +26,7 @@ class InACell : public testing::Test {
   Cell start(const std::string& script, bool is_confined = true) {
     Command command{.arguments = {"/bin/bash", "--norc", "-c", script},
                     .descriptors = {{0, input.read_end.get()}, {1, said.get()}, {2, said.get()}}};
-    return must(is_confined ? Cell::start(command, needs, {})
+    return must(is_confined ? Cell::start(command, needs, settings)
                             : Cell::start_unconfined(command, needs));
   }
 
@@ -45,6 +48,7 @@ class InACell : public testing::Test {
     return std::string(split(std::string_view(status).substr(status.find("Uid:")), '\t').at(1));
   }
 
+  Settings settings;
   WorkFolder folder = test_folder();
   Pipe input = must(Pipe::create());
   Fd said = must(make_memory_file("said", 0));
@@ -101,6 +105,49 @@ TEST_F(InACell, AProgramPastItsCpuIsHeldBack) {
     must(back_off(20ms));
   }
   EXPECT_THAT(must(read_file(counts)), HasSubstr("nr_throttled"));
+}
+
+TEST_F(InACell, ATenantGetsNoMoreOfABusyCoreByHavingMoreCells) {
+  if (!has_controller("cpu")) GTEST_SKIP() << "this needs root and CPU cgroups";
+  const auto time_used = [](const Cell& cell) {
+    return std::stod(must(read_file(fmt::format("/proc/{}/schedstat", cell.pid())))) / 1e9;
+  };
+  cpu_set_t one_core{};
+  CPU_SET(::sched_getcpu(), &one_core);
+  // The first cell's part of what it and seven of another tenant use.
+  const auto part_of_first = [&](const std::string& first, const std::string& other) {
+    std::vector<Cell> cells;
+    for (settings.tenant = first; cells.size() < 8; settings.tenant = other) {
+      const pid_t pid = cells.emplace_back(start("read; while :; do :; done")).pid();
+      EXPECT_EQ(::sched_setaffinity(pid, sizeof one_core, &one_core), 0);
+    }
+    must(input.write_end.write_all(std::string(cells.size(), '\n')));
+    double total = 0;
+    for (const Deadline deadline = 60s; total < 1 && !deadline.passed(); must(back_off(50ms))) {
+      total = 0;
+      for (const Cell& cell : cells) total += time_used(cell);
+    }
+    return time_used(cells.front()) / total;
+  };
+  EXPECT_LT(part_of_first("", ""), 0.25);
+  EXPECT_GT(part_of_first(std::to_string(random_number()), std::to_string(random_number())), 0.35);
+}
+
+TEST_F(InACell, ATenantsCgroupLastsAsLongAsItsCellsHoweverTheyComeAndGo) {
+  if (!has_controller("cpu")) GTEST_SKIP() << "this needs root and CPU cgroups";
+  settings.tenant = "../" + std::to_string(random_number());
+  std::optional<Cell> cell = start("read");
+  const std::string claim = must(read_file(Path(kClaims) / user_of(*cell)));
+  const std::size_t name = claim.find("/unclone-tenant-");
+  ASSERT_NE(name, std::string::npos);
+  const std::size_t line = claim.rfind('\n', name) + 1;
+  const Path tenants = claim.substr(line, claim.find('/', name + 1) - line);
+  EXPECT_TRUE(run("exit") == "[0]" && path_exists(tenants));
+  cell.reset();
+  must(in_parallel(60, 3, [&](std::size_t /*number*/) {
+    return without_value(start("exit").process().wait(60s));
+  }));
+  EXPECT_FALSE(path_exists(tenants));
 }
 
 TEST_F(InACell, AnIdIsKeptFromASweepUntilItsCellIsDropped) {

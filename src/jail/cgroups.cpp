@@ -10,12 +10,15 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
 #include "jail/membership.h"
 
 namespace unclone::jail {
 namespace {
+
+constexpr std::string_view kTenantPrefix = "unclone-tenant-";
 
 Result<void> set_control(const Path& file, std::string_view value) {
   return TRY(Fd::open(file, O_WRONLY)).write_all(value);
@@ -78,6 +81,30 @@ bool may_be_refused(std::string_view file) {
   return file.find("sw") != std::string_view::npos || file == "cpu.cfs_quota_us";
 }
 
+bool is_a_tenants(const Path& cgroup) {
+  return cgroup.filename().native().starts_with(kTenantPrefix);
+}
+
+Result<void> make_cgroup(const Path& folder) {
+  const Hierarchies& host = Hierarchies::of_host();
+  const Path above = folder.parent_path();
+  ::rmdir(folder.c_str());  // One whose record was lost.
+  // Any process removes a tenant's cgroup with the last cell in it, and so may undo these steps.
+  for (int tries = 100; ::mkdir(folder.c_str(), 0755) != 0; --tries) {
+    const bool lacks_tenant = errno == ENOENT || errno == ENODEV;
+    if (!lacks_tenant || !is_a_tenants(above) || tries == 0)
+      return fail_errno("make the cgroup {}", folder);
+    if (::mkdir(above.c_str(), 0755) != 0 && errno != EEXIST)
+      return fail_errno("make the cgroup {}", above);
+  }
+  if (!host.is_unified || !is_a_tenants(above)) return {};
+  for (const auto& [controller, parent] : host.parents) {
+    if (!hand_down(above, controller))
+      return fail(Fault::internal, "the cgroup {} refuses the controller {}", above, controller);
+  }
+  return {};
+}
+
 }  // namespace
 
 const Hierarchies& Hierarchies::of_host() {
@@ -94,14 +121,27 @@ std::optional<std::string> disk_under(const Path& path) {
   return numbers ? std::optional(std::string(trim(*numbers))) : std::nullopt;
 }
 
-Cgroups::Cgroups(const std::string& name, const Needs& needs, std::uint64_t disk_rate) {
+bool remove_cgroup(const Path& folder) {
+  if (::rmdir(folder.c_str()) != 0 && errno != ENOENT) return false;
+  if (is_a_tenants(folder.parent_path())) ::rmdir(folder.parent_path().c_str());
+  return true;
+}
+
+Cgroups::Cgroups(const std::string& name, const Needs& needs, const Settings& settings) {
   const Hierarchies& host = Hierarchies::of_host();
+  const std::string tenant =
+      fmt::format("{}{:.16}", kTenantPrefix, Digest().add(settings.tenant).finish());
   const auto limit = [&](const char* controller, std::vector<Setting> unified,
                          std::vector<Setting> legacy) {
     const auto parent = host.parents.find(controller);
     if (parent == host.parents.end()) return;
+    // Version 1 too may have other controllers in the hierarchy of the CPU's.
+    const auto cpu = host.parents.find("cpu");
+    const bool shares_cores = cpu != host.parents.end() && cpu->second == parent->second;
+    const Path above =
+        shares_cores && !settings.tenant.empty() ? parent->second / tenant : parent->second;
     std::ranges::move(host.is_unified ? unified : legacy,
-                      std::back_inserter(settings_[parent->second / name]));
+                      std::back_inserter(settings_[above / name]));
   };
   const std::string memory = std::to_string(needs.limits.memory + files_in_memory(needs));
   limit("memory", {{"memory.max", memory}, {"memory.swap.max", memory}},
@@ -111,6 +151,7 @@ Cgroups::Cgroups(const std::string& name, const Needs& needs, std::uint64_t disk
   limit("cpu", {{"cpu.max", quota}}, {{"cpu.cfs_quota_us", quota}});
   const std::string threads = std::to_string(needs.limits.threads);
   limit("pids", {{"pids.max", threads}}, {{"pids.max", threads}});
+  const std::uint64_t disk_rate = settings.disk_rate;
   if (const auto disk = disk_rate == 0 ? std::nullopt : disk_under(needs.folder)) {
     const std::string rate = fmt::format("{} {}", *disk, disk_rate);
     limit("io", {{"io.max", fmt::format("{0} rbps={1} wbps={1}", *disk, disk_rate)}},
@@ -127,8 +168,7 @@ std::vector<Path> Cgroups::folders() const {
 
 Result<void> Cgroups::create() {
   for (const auto& [folder, settings] : settings_) {
-    ::rmdir(folder.c_str());  // One whose record was lost.
-    if (::mkdir(folder.c_str(), 0755) != 0) return fail_errno("make the cgroup {}", folder);
+    TRY(make_cgroup(folder));
     for (const auto& [file, value] : settings) {
       Result<void> set = set_control(folder / file, value);
       if (!set && !may_be_refused(file)) return set;

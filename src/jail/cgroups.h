@@ -8,6 +8,7 @@
 
 #include "base/io/fd.h"
 #include "jail/needs.h"
+#include "jail/settings.h"
 
 namespace unclone::jail {
 
@@ -24,10 +25,13 @@ struct Hierarchies {
 /// "MAJOR:MINOR" of the whole disk that holds a file, if its file system lies directly on one.
 std::optional<std::string> disk_under(const Path& path);
 
+/// With its tenant's, if it was the last in that. False while it is in use.
+bool remove_cgroup(const Path& folder);
+
 class Cgroups {
  public:
   /// Makes nothing yet.
-  Cgroups(const std::string& name, const Needs& needs, std::uint64_t disk_rate);
+  Cgroups(const std::string& name, const Needs& needs, const Settings& settings);
 
   std::vector<Path> folders() const;
   Result<void> create();

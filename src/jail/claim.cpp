@@ -8,6 +8,7 @@
 #include "base/io/file.h"
 #include "base/random.h"
 #include "base/text/text.h"
+#include "jail/cgroups.h"
 
 namespace unclone::jail {
 namespace {
@@ -65,8 +66,7 @@ Claim::~Claim() {
   const Result<std::string> lines = read_file(path());
   if (!lines) return;
   for (const Path cgroup : split(*lines, '\n')) {
-    if (cgroup.filename() != cgroup_name()) continue;
-    if (::rmdir(cgroup.c_str()) != 0 && errno != ENOENT) return;
+    if (cgroup.filename() == cgroup_name() && !remove_cgroup(cgroup)) return;
   }
   ::unlink(path().c_str());
 }

@@ -1,7 +1,8 @@
-// What the operator decides about confinement.
+// The terms on which a program is confined.
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace unclone::jail {
 
@@ -12,6 +13,9 @@ struct Settings {
   std::uint64_t disk_rate = 0;
   /// Programs start even on a host that has no way to keep them out of the home.
   bool allow_unconfined = false;
+  /// When the cores are all busy, one tenant's cells together get as much of them as another's. A
+  /// cell without one counts as a tenant of its own.
+  std::string tenant;
 };
 
 }  // namespace unclone::jail

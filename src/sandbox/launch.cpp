@@ -65,7 +65,8 @@ Result<Launched> launch_once(vm::Factory& vms, const snapshots::Snapshot& snapsh
                              .outlives_owner = request.outlives_owner,
                              .use_standbys = request.use_standbys,
                              .egress = egress,
-                             .disk_size = request.disk_size}))};
+                             .disk_size = request.disk_size,
+                             .tenant = request.tenant}))};
   vm::Guest& guest = launched.guest;
   guest.secrets = request.secrets;
   if (request.oversight) guest.oversight = request.oversight;

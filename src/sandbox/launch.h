@@ -22,6 +22,8 @@ struct LaunchRequest {
   /// Renewal does not depend on vmgenid. The audit turns it off to show that.
   bool signal_vmgenid = true;
   bool outlives_owner = false;
+  /// Whose share of the cores it runs on.
+  std::string tenant;
   /// For an owner that restores again and again: it takes a standby, and orders the next.
   bool use_standbys = false;
   /// The generation counter goes on from this, if the snapshot's is lower.

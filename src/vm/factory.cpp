@@ -69,6 +69,7 @@ Result<Guest> Factory::restore(const snapshots::Snapshot& snapshot, const Restor
   vmm::Machine machine =
       TRY(about(fmt::format("snapshot {}", manifest.id), machine_for(manifest.blueprint)));
   machine.outlives_owner = options.outlives_owner;
+  if (machine.confinement) machine.confinement->tenant = options.tenant;
   if (!options.confined) machine.confinement.reset();
   VmSlotPlan plan = TRY(VmSlotPlan::of(snapshot, std::move(machine), options.egress));
   plan.plain_disk = options.plain_disk || has_substitute;

@@ -21,6 +21,8 @@ struct RestoreOptions {
   std::optional<std::uint64_t> disk_size;
   /// True only for the benchmark's comparison of disks.
   bool plain_disk = false;
+  /// Whose share of the cores it runs on.
+  std::string tenant;
 };
 
 /// Any thread may use it.

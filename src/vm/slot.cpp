@@ -20,10 +20,11 @@ bool VmSlotPlan::operator==(const VmSlotPlan& other) const {
   // but one that needs no way out is not given any.
   const auto traits = [](const VmSlotPlan& plan) {
     const bool leads_out = plan.egress && plan.egress->leads_out();
+    const auto& confinement = plan.machine.confinement;
+    const auto tenant = confinement ? std::optional(confinement->tenant) : std::nullopt;
     return std::tuple(plan.machine.size, plan.machine.layers, plan.layer_files,
-                      plan.machine.outlives_owner, plan.machine.confinement.has_value(),
-                      plan.egress.has_value(), leads_out, plan.disk_size, plan.plain_disk,
-                      plan.memory.lock());
+                      plan.machine.outlives_owner, tenant, plan.egress.has_value(), leads_out,
+                      plan.disk_size, plan.plain_disk, plan.memory.lock());
   };
   return traits(*this) == traits(other);
 }

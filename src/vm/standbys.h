@@ -1,7 +1,7 @@
 // VMMs that were started ahead of need, each in its cell and on its closed link.
 //
 // A standby has no snapshot yet: no device state, no patch and an empty disk. So it is nobody's
-// descendant, and serves any create, fork or resume on its image.
+// descendant, and serves any create, fork or resume of its tenant on its image.
 #pragma once
 
 #include <condition_variable>

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import hashlib
 import json
 import mmap
 import os
@@ -266,6 +267,27 @@ def test_its_limits_follow_the_size_of_its_machine(vmm):
         assert (cgroup / "cgroup.procs").read_text().split() == [str(vmm.pid)]
     limit = re.search(r"Max file size +(\d+)", (vmm.proc / "limits").read_text())
     assert int(limit[1]) == vmm.disk_size()
+
+
+def test_a_tenants_vmms_share_one_cgroup_of_the_cpu(pair):
+    [above] = {vmm.control("cpu.max", "cpu.cfs_quota_us").parent.parent for vmm in pair}
+    digest = hashlib.sha256(pair[0].box.record["tenant"].encode()).hexdigest()
+    assert above.name == f"unclone-tenant-{digest[:16]}"
+
+
+def test_the_daemon_has_short_time_slices_and_a_vmm_has_not(vmm, unclone):
+    def slices(process):
+        tables = [thread / "sched" for thread in Path(f"/proc/{process}/task").iterdir()]
+        found = set()
+        for table in tables:
+            with contextlib.suppress(OSError):
+                found.update(re.findall(r"se\.slice +: +(\d+)", table.read_text()))
+        return found
+
+    if [*map(int, re.findall(r"\d+", os.uname().release))] < [6, 12] or not slices("self"):
+        pytest.skip("this needs Linux 6.12 or later, and its tables of the scheduler")
+    assert slices(unclone.daemon()) == {"200000"}
+    assert slices(vmm.pid) == slices("self") != {"200000"}
 
 
 def test_the_disk_rate_is_set(vmm):

@@ -18,6 +18,7 @@
 #include "base/io/wait.h"
 #include "base/process/environment.h"
 #include "base/process/parent_thread.h"
+#include "base/process/time_slice.h"
 #include "base/text/kernel_tables.h"
 #include "base/text/text.h"
 
@@ -77,6 +78,7 @@ void wait_for_end(const Fd& pidfd, Deadline deadline) {
   const sigset_t none{};
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
   ::setsid();
+  ask_for_time_slice(kUsualSlice);
   if (const auto& enclosure = launch.command.enclosure; enclosure && enclosure->enter) {
     launch.failed_step = enclosure->enter();
     if (launch.failed_step != nullptr) give_up(launch);

@@ -10,6 +10,7 @@ Result<Clone> Launcher::launch(const SandboxRecord& sandbox, const snapshots::Sn
                                std::string_view purpose) const {
   const SnapshotId& origin = snapshot.manifest.id;
   request.outlives_owner = vms_outlive_us;
+  request.tenant = sandbox.tenant;
   request.use_standbys = true;
   const Vault vault = TRY(Vault::open(store, sandbox));
   request.secrets = vault.current;
