@@ -98,11 +98,11 @@ Result<void> make_cgroup(const Path& folder) {
       return fail_errno("make the cgroup {}", above);
   }
   if (!host.is_unified || !is_a_tenants(above)) return {};
-  for (const auto& [controller, parent] : host.parents) {
-    if (!hand_down(above, controller))
-      return fail(Fault::internal, "the cgroup {} refuses the controller {}", above, controller);
-  }
-  return {};
+  // Not read first: another's write shows there before the controllers' files are made.
+  std::string controllers;
+  for (const auto& [controller, parent] : host.parents)
+    controllers += fmt::format("+{} ", controller);
+  return set_control(above / "cgroup.subtree_control", controllers);
 }
 
 }  // namespace

@@ -83,25 +83,22 @@ def test_slow_clients_hold_up_nobody(unclone, box):
         client.close()
 
 
-@pytest.mark.single_host
-@pytest.mark.usefixtures("api")
-def test_connections_stop_at_a_quarter_of_the_open_files(unclone):
+def test_connections_stop_at_a_quarter_of_the_open_files(own_unclone):
     def is_served(client):
         with contextlib.suppress(ConnectionError):
             client.sendall(b"GET /v1/sandboxes HTTP/1.1\r\n\r\n")
             return client.recv(4096).startswith(b"HTTP/1.1 200")
         return False
 
-    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    unclone, files = own_unclone, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if files < 18_000:
         pytest.skip("this needs a limit of 18,000 open files")
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
-    most = min(files // 4, 65_536)
-    # The fixtures have a few connections too.
+    unclone.command = ["prlimit", "--nofile=18000", *unclone.command]
+    unclone("ls")
     with contextlib.ExitStack() as stack:
-        clients = [stack.enter_context(connect(unclone)) for _ in range(min(most + 1, 10_000))]
-        assert is_served(clients[4400])
-        assert is_served(clients[-1]) == (len(clients) < most)
+        clients = [stack.enter_context(connect(unclone)) for _ in range(4501)]
+        assert [is_served(clients[at]) for at in (4500, 4490)] == [False, True]
     eventually(lambda: unclone.attempt("ls").returncode == 0, "they have closed")
 
 

@@ -19,6 +19,8 @@ import back_end
 import pytest
 from harness import PROGRAM, eventually, some
 
+from api import Api
+
 CLAIMS = Path("/run/unclone/cells")
 NAMESPACES = ("ipc", "uts", "net", "cgroup", "pid", "mnt")
 MEMORY_IMAGE = "/proc/1/fd/6"
@@ -269,10 +271,14 @@ def test_its_limits_follow_the_size_of_its_machine(vmm):
     assert int(limit[1]) == vmm.disk_size()
 
 
-def test_a_tenants_vmms_share_one_cgroup_of_the_cpu(pair):
-    [above] = {vmm.control("cpu.max", "cpu.cfs_quota_us").parent.parent for vmm in pair}
-    digest = hashlib.sha256(pair[0].box.record["tenant"].encode()).hexdigest()
-    assert above.name == f"unclone-tenant-{digest[:16]}"
+def test_a_vmm_is_in_its_tenants_cgroup_even_where_another_left_a_standby(own_unclone):
+    unclone = own_unclone
+    (unclone.home / "config.toml").write_text("bake_per_tenant = false")
+    for tenant in ("one", "one", "other"):
+        vmm = Vmm(unclone, Api(unclone.home, key=unclone("key", "create", "--tenant", tenant)))
+        above = vmm.control("cpu.max", "cpu.cfs_quota_us").parent.parent
+        assert above.name == f"unclone-tenant-{hashlib.sha256(tenant.encode()).hexdigest()[:16]}"
+        eventually(unclone.standbys, "a standby waits")
 
 
 def test_the_daemon_has_short_time_slices_and_a_vmm_has_not(vmm, unclone):
