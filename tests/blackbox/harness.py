@@ -21,6 +21,12 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("UNCLONE_TEST_PROGRAM", ROOT / "build" / "unclone"))
 
 
+def rounds(usually, in_a_soak):
+    """How often a test that is marked `soak` repeats itself."""
+    default = in_a_soak if os.environ.get("UNCLONE_TEST_SOAK") == "1" else usually
+    return int(os.environ.get("UNCLONE_TEST_ROUNDS", default))
+
+
 def eventually(condition, what, timeout=60):
     """Returns the first true value of `condition`, for things that announce no event."""
     deadline = time.monotonic() + timeout * back_end.SLOWNESS

@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import eventually
+from harness import eventually, rounds
 
 from api import Sandbox
 
 SHUFFLE = (Path(__file__).parent / "programs/shuffle_files.py").read_text()
-ROUNDS = int(os.environ.get("UNCLONE_TEST_ROUNDS", "3"))
+ROUNDS = rounds(3, in_a_soak=20)
 
 
 def answer_of(box, **params):

@@ -1,12 +1,11 @@
 """Generators inside unmodified programs. `identical` forks are the control: they renew nothing."""
 
 import json
-import os
 import subprocess
 import sys
 
 import pytest
-from harness import ROOT, some
+from harness import ROOT, rounds, some
 from talking import PROGRAMS, ask, compare, keys_of, put, start
 
 WHEELS = ROOT / "build" / "tools" / "wheels"
@@ -200,7 +199,7 @@ def test_no_draw_that_begins_after_the_capture_is_shared_in_any_thread(box):
 def test_a_program_that_makes_and_frees_generators_survives_capture_after_capture(box):
     put(box, "churn.py")
     start(box, "churn", "python3 /srv/churn.py")
-    captures = int(os.environ.get("UNCLONE_TEST_ROUNDS", "30"))
+    captures = rounds(30, in_a_soak=200)
     # Only a fresh clone has every range written, so each capture is of the one before's child.
     for left in reversed(range(captures)):
         [child] = box.fork()

@@ -13,11 +13,11 @@ from collections import Counter
 
 import pytest
 from compilers import c_program, go_program, rust_program
-from harness import some
+from harness import rounds, some
 from npm import send, with_bson
 from talking import PROGRAMS, ask, start
 
-ROUNDS = int(os.environ.get("UNCLONE_TEST_ROUNDS", "3"))
+ROUNDS = rounds(3, in_a_soak=10)
 UNSEEN = "it runs without Unclone's hooks, so its generators cannot be seen"
 
 

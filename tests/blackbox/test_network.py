@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import eventually
+from harness import eventually, rounds
 from lab import HOST, HOST6, ONE, ONE6, PORT, PRIVATE, PRIVATE6, REACHABLE, TWO, Lab, reached
 from talking import ask, put, start
 
@@ -222,7 +222,7 @@ def test_nothing_is_left_after_many_sandboxes_and_a_crash(unclone, api, lab):
         note_cgroups()
         box.remove()
 
-    cycles = int(os.environ.get("UNCLONE_TEST_ROUNDS", "20"))
+    cycles = rounds(20, in_a_soak=200)
     survivor = api.create()
     note_cgroups()
     assert all(traces().values())

@@ -8,11 +8,12 @@ import threading
 
 import httpx
 import pytest
+from harness import rounds
 from talking import hear, put, start
 
 from api import Refusal, Sandbox
 
-ROUNDS = int(os.environ.get("UNCLONE_TEST_ROUNDS", "1"))
+ROUNDS = rounds(1, in_a_soak=5)
 SEED = int(os.environ.get("UNCLONE_TEST_SEED", "1"))
 MIB = int(os.environ.get("UNCLONE_TEST_MIB", "32"))
 MOST_SANDBOXES = 2

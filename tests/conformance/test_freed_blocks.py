@@ -5,9 +5,9 @@ import random
 import time
 
 import pytest
-from harness import eventually
+from harness import eventually, rounds
 
-ROUNDS = int(os.environ.get("UNCLONE_TEST_ROUNDS", "1"))
+ROUNDS = rounds(1, in_a_soak=5)
 MIB = 1 << 20
 # With direct reads, as the page cache would hide what happened to the disk.
 SUM = "sum_of() { dd if=$1 iflag=direct bs=1M status=none | cksum; }"
