@@ -3,6 +3,8 @@
 import os
 import signal
 
+import back_end
+import pytest
 from harness import eventually
 
 from api import output_of
@@ -46,3 +48,12 @@ def test_a_sandbox_whose_vmm_is_killed_says_so(unclone, box):
     os.kill(vmm, signal.SIGKILL)
     reason = eventually(lambda: box.inspect()["reason"], "it is lost")
     assert reason == "the guest has stopped: its VMM was killed by signal 9"
+
+
+def test_a_signal_that_firecracker_catches_is_named_by_its_own_number(unclone, box):
+    if not back_end.IS_FIRECRACKER:
+        pytest.skip("only Firecracker has exit statuses for signals")
+    [vmm] = unclone.vms()
+    os.kill(vmm, signal.SIGXCPU)
+    reason = eventually(lambda: box.inspect()["reason"], "it is lost")
+    assert reason == "the guest has stopped: its VMM was killed by signal 24"

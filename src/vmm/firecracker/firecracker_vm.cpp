@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <array>
+#include <csignal>
+#include <map>
 
 #include "base/io/file.h"
 #include "base/io/unix_socket.h"
@@ -208,6 +210,16 @@ Result<std::string> FirecrackerVm::save_devices() {
 Result<void> FirecrackerVm::finish_disk_reads() {
   // The thread that answers this also reads the disks, one request at a time.
   return state_ == State::running ? without_value(ask({"GET", "/", ""})) : Result<void>();
+}
+
+/// Firecracker catches these signals, and exits with a status of its own for each.
+std::optional<int> FirecrackerVm::exit_status(Deadline deadline) {
+  static const std::map<int, int> kSignals = {{148, SIGSYS},  {149, SIGBUS},  {150, SIGSEGV},
+                                              {151, SIGXFSZ}, {154, SIGXCPU}, {155, SIGPIPE},
+                                              {156, SIGHUP},  {157, SIGILL}};
+  const std::optional<int> status = CelledVm::exit_status(deadline);
+  const auto caught = kSignals.find(status.value_or(0));
+  return caught == kSignals.end() ? status : 128 + caught->second;
 }
 
 Result<void> FirecrackerVm::remap(const VerifiedImage& image) {

@@ -47,6 +47,7 @@ class FirecrackerVm final : public CelledVm {
   Result<void> announce_disk_size(std::uint64_t size) override;
   Result<std::string> save_devices() override;
   Result<void> remap(const VerifiedImage& image) override;
+  std::optional<int> exit_status(Deadline deadline) override;
 
  protected:
   Result<void> finish_disk_reads() override;
