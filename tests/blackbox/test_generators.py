@@ -29,6 +29,7 @@ COMMANDS = {
     "java": "java -cp /opt Draws",
     "jupyter": "python /srv/jupyter.py",
 }
+CAPTURES = rounds(30, in_a_soak=200)
 
 
 @pytest.fixture(scope="module")
@@ -196,12 +197,12 @@ def test_no_draw_that_begins_after_the_capture_is_shared_in_any_thread(box):
 
 @pytest.mark.slow
 @pytest.mark.soak
+@pytest.mark.timeout(600 + 10 * CAPTURES)
 def test_a_program_that_makes_and_frees_generators_survives_capture_after_capture(box):
     put(box, "churn.py")
     start(box, "churn", "python3 /srv/churn.py")
-    captures = rounds(30, in_a_soak=200)
     # Only a fresh clone has every range written, so each capture is of the one before's child.
-    for left in reversed(range(captures)):
+    for left in reversed(range(CAPTURES)):
         [child] = box.fork()
         assert child.record["uncovered"] == []
         box.remove()

@@ -203,7 +203,10 @@ def test_nothing_is_left_after_many_sandboxes_and_a_crash(unclone, api, lab):
         groups.update(identified(path for paths in cells().values() for path in paths))
 
     def traces():
-        held = [os.path.realpath(fd) for fd in Path(f"/proc/{unclone.daemon()}/fd").iterdir()]
+        held = []
+        for fd in Path(f"/proc/{unclone.daemon()}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                held.append(os.readlink(fd))
         own = os.readlink(lab.host.path)
         return {
             "namespaces": [x for x in held if "net:[" in x and not x.endswith(own)],

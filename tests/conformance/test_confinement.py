@@ -264,13 +264,16 @@ def test_its_limits_follow_the_size_of_its_machine(vmm):
     memory = int(vmm.control("memory.max", "memory.limit_in_bytes").read_text())
     assert memory >= (2 * 512 + 8 + 384) * MIB
     assert memory <= (2 * 512 + 8 + 384) * MIB + vmm.disk_size()
-    assert vmm.control("cpu.max", "cpu.cfs_quota_us").read_text().split()[0] == "150000"
+    cpu = vmm.control("cpu.max", "cpu.cfs_quota_us")
+    assert cpu.read_text().split()[0] == "150000"
+    assert cpu.parent.parent.name.startswith("unclone-tenant-")
     for cgroup in some(vmm.cgroups):
         assert (cgroup / "cgroup.procs").read_text().split() == [str(vmm.pid)]
     limit = re.search(r"Max file size +(\d+)", (vmm.proc / "limits").read_text())
     assert int(limit[1]) == vmm.disk_size()
 
 
+@pytest.mark.slow
 def test_a_vmm_is_in_its_tenants_cgroup_even_where_another_left_a_standby(own_unclone):
     unclone = own_unclone
     (unclone.home / "config.toml").write_text("bake_per_tenant = false")
