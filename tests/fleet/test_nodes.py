@@ -280,7 +280,7 @@ def test_an_audit_over_three_nodes_finds_only_what_is_meant_to_be_shared(fleet, 
     probes = json.loads(done.stdout)["modes"]["driver"]["probes"]
     shared = {probe for probe, finding in probes.items() if finding["verdict"] == "shared"}
     if identity == "fresh":
-        assert (shared, done.returncode) == (set(), 0)
+        assert (shared, done.returncode) == (set(), 0), done.stderr
         assert probes["boot_id"] == probes["python_random"] == {"distinct": 6, "verdict": "unique"}
     else:
         assert shared >= {"boot_id", "machine_id", "python_random"}
