@@ -2,11 +2,14 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/bytes.h"
 #include "base/io/fd.h"
+#include "base/io/file.h"
 #include "base/text/text.h"
 
 namespace unclone::probes {
@@ -34,9 +37,13 @@ std::string opening() {
   return "SSH-2.0-probe\r\n" + packet(offer) + packet(kEcdhInit + with_length(base_point));
 }
 
-}  // namespace
+bool sshd_runs() {
+  return std::ranges::any_of(
+      list_folder("/proc").value_or(std::vector<std::string>()),
+      [](const std::string& pid) { return read_file(Path("/proc") / pid / "comm") == "sshd\n"; });
+}
 
-Result<std::string> fetch_ssh_host_key(std::uint16_t port) {
+Result<std::string> ask_for_key(std::uint16_t port) {
   constexpr std::size_t kKeySize = 32;
   const Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
@@ -58,6 +65,17 @@ Result<std::string> fetch_ssh_host_key(std::uint16_t port) {
     }
   }
   return fail(Fault::guest, "sshd hung up before it showed a host key");
+}
+
+}  // namespace
+
+Result<std::string> fetch_ssh_host_key(std::uint16_t port) {
+  // A server that has been told to reload its keys stops listening for a moment.
+  for (int tries = 200;; --tries) {
+    Result<std::string> key = ask_for_key(port);
+    if (key || tries == 0 || !sshd_runs()) return key;
+    ::usleep(100'000);
+  }
 }
 
 }  // namespace unclone::probes
