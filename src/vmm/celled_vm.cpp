@@ -65,8 +65,16 @@ Result<jail::Cell> CelledVm::start_cell(const WorkFolder& folder, const Machine&
 }
 
 CelledVm::~CelledVm() {
-  ::syscall(SYS_pidfd_send_signal, cell_.process().exit_event().get(), SIGKILL, nullptr, 0);
+  kill();
   disk::end_server(folder_);
+}
+
+void CelledVm::kill() {
+  ::syscall(SYS_pidfd_send_signal, cell_.process().exit_event().get(), SIGKILL, nullptr, 0);
+}
+
+std::optional<int> CelledVm::exit_status(Deadline deadline) {
+  return has_halted_ ? 0 : cell_.process().peek_at_status(deadline);
 }
 
 Result<VerifiedImage> CelledVm::image() const {

@@ -1,6 +1,7 @@
 // What is the same for every VMM: it is one process in a cell, and is looked at from outside.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "jail/cell.h"
@@ -36,9 +37,7 @@ class CelledVm : public Vm {
   Result<std::vector<Extent>> touched_pages() override;
   Result<std::uint64_t> private_memory() const override;
   std::string console() override { return console_.text(); }
-  std::optional<int> exit_status(Deadline deadline) override {
-    return cell_.process().peek_at_status(deadline);
-  }
+  std::optional<int> exit_status(Deadline deadline) override;
   bool has_ended() override;
 
  protected:
@@ -72,11 +71,17 @@ class CelledVm : public Vm {
   Result<void> explained(Result<void> result);
 
  private:
+  void kill();
   Result<Extents> track_writes();
 
   Path folder_;
-  Console console_;
   jail::Cell cell_;
+  /// No VMM ends when its guest halts, and Firecracker has no power to turn off.
+  std::atomic<bool> has_halted_ = false;
+  Console console_{[this] {
+    has_halted_ = true;
+    kill();
+  }};
   std::vector<Extent> regions_;
   Extents image_data_;
   mapper::WriteTracker tracker_;

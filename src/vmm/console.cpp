@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace unclone::vmm {
+namespace {
+
+/// The last words of kernel/reboot.c.
+bool ends_with_halt(std::string_view text) {
+  return text.ends_with("] reboot: Power down\r\n") ||
+         text.ends_with("] reboot: System halted\r\n") ||
+         text.ends_with("] reboot: Power off not available: System halted instead\r\n");
+}
+
+}  // namespace
 
 void Console::follow(Fd source, std::span<const std::string_view> noise) {
   sources_.emplace_back(
@@ -20,6 +30,7 @@ void Console::follow(Fd source, std::span<const std::string_view> noise) {
           line.clear();
         }
         text_ += bytes;
+        if (ends_with_halt(text_)) on_halt_();
         if (text_.size() > 2 * kKept) text_.erase(0, text_.size() - kKept);
         return true;
       });

@@ -43,6 +43,13 @@ def test_a_sandbox_whose_guest_dies_is_lost_and_can_be_rolled_back(unclone, box)
     assert box.sh("echo back") == "back"
 
 
+@pytest.mark.parametrize("command", [0x4321FEDC, 0xCDEF0123], ids=["power off", "halt"])
+def test_a_sandbox_whose_guest_shuts_down_is_lost(box, command):
+    box.start(["perl", "-e", f"sleep 1; syscall 169, 0xfee1dead, 0x28121969, {command}"])
+    reason = eventually(lambda: box.inspect()["reason"], "it is lost", 20)
+    assert reason == "the guest has stopped: it shut down or rebooted"
+
+
 def test_a_sandbox_whose_vmm_is_killed_says_so(unclone, box):
     [vmm] = unclone.vms()
     os.kill(vmm, signal.SIGKILL)
