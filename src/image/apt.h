@@ -41,10 +41,10 @@ class Apt {
   Result<Path> download_target_of(const std::string& meta_package) const;
 
  private:
-  Apt(Path folder, std::vector<Path> lent, const jail::Settings& confinement, Progress progress)
+  Apt(Path folder, std::vector<Path> lent, jail::Settings confinement, Progress progress)
       : folder_(std::move(folder)),
         lent_(std::move(lent)),
-        confinement_(confinement),
+        confinement_(std::move(confinement)),
         progress_(std::move(progress)) {}
   Result<std::string> run(std::vector<std::string> arguments) const;
   Result<std::vector<Path>> downloaded(const Path& place) const;

@@ -13,12 +13,12 @@ constexpr const char* kLayerFile = "layer.erofs";
 
 }  // namespace
 
-Assembly::Assembly(const WorkFolder& work, BaseRoot base, const jail::Settings& confinement,
+Assembly::Assembly(const WorkFolder& work, BaseRoot base, jail::Settings confinement,
                    Progress progress)
     : work_(&work),
       folder_(work / "layer"),
       base_(std::move(base)),
-      confinement_(confinement),
+      confinement_(std::move(confinement)),
       progress_(std::move(progress)) {}
 
 Result<std::string> Assembly::run(std::vector<std::string> arguments,

@@ -20,8 +20,7 @@ class Assembly {
  public:
   static constexpr const char* kPythonPackages = "tree/usr/lib/python3/dist-packages";
 
-  Assembly(const WorkFolder& work, BaseRoot base, const jail::Settings& confinement,
-           Progress progress);
+  Assembly(const WorkFolder& work, BaseRoot base, jail::Settings confinement, Progress progress);
 
   const Path& folder() const { return folder_; }
   const BaseRoot& base() const { return base_; }

@@ -11,8 +11,8 @@ namespace unclone::image {
 
 class Cache {
  public:
-  explicit Cache(Path folder, const jail::Settings& confinement = {})
-      : folder_(std::move(folder)), confinement_(confinement) {}
+  explicit Cache(Path folder, jail::Settings confinement = {})
+      : folder_(std::move(folder)), confinement_(std::move(confinement)) {}
 
   /// For the tools that its builders run.
   const jail::Settings& confinement() const { return confinement_; }

@@ -19,11 +19,11 @@ namespace unclone::net {
 class HostNetwork {
  public:
   HostNetwork(Fd name_space, Ranges reachable, std::uint64_t rate = 0,
-              const jail::Settings& confinement = {})
+              jail::Settings confinement = {})
       : name_space_(std::move(name_space)),
         reachable_(std::move(reachable)),
         rate_(rate),
-        confinement_(confinement) {}
+        confinement_(std::move(confinement)) {}
 
   const Fd& name_space() const { return name_space_; }
   /// For relays.
